@@ -1,0 +1,119 @@
+# `make` builds build/tracer and installs nothing. `make help` lists the rest.
+
+VERSION := 0.1.0
+BUILD ?= $(if $(SANITIZE),build/sanitize,build)
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
+	-Iuser -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
+HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Ivmlinux $(WARNINGS)
+LIBS := -lbpf -lelf -lz -lzstd -lcjson -liberty -lZydis -pthread
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
+
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/bpf/%.skel.h)
+USER_SOURCES := $(sort $(shell find user -name '*.c'))
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
+UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
+UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
+FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+SCRIPTS := .ci/run $(wildcard tools/*.sh)
+Q := $(if $(V),,@)
+
+.PHONY: all help demo test test-unit test-e2e test-vm bench format lint clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/tracer ## build build/tracer (SANITIZE=1: with ASan and UBSan; WERROR=1; V=1)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z_.0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "%-24s%s\n", $$1, $$2 }'
+
+$(BUILD)/toolchain-checked:
+	$(Q)tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)'
+	$(Q)mkdir -p $(@D) && touch $@
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(BUILD)/toolchain-checked
+	@echo "  BPF   $<"
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+# Linking drops the DWARF, which would otherwise be embedded too.
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(Q)$(BPFTOOL) gen object $(@D)/$*.linked.o $<
+	$(Q)$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf > $@
+
+# Skeletons count as system headers, so -MMD would not list them.
+$(BUILD)/%.o: %.c | $(SKELETONS)
+	@echo "  CC    $<"
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
+
+$(BUILD)/tracer: $(USER_OBJECTS)
+	@echo "  LINK  $@"
+	$(Q)$(LINK)
+
+$(UNIT_OBJECTS): USER_FLAGS += -Itests/unit
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJECTS))
+	@echo "  LINK  $@"
+	$(Q)$(LINK) -lcmocka
+
+demo: ## as root: install what is missing, build, and profile a real program
+	$(Q)tools/install-packages.sh build
+	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all
+	$(Q)tools/demo.sh $(BUILD)/tracer
+
+test: ## as root: install what is missing, and run all tests
+	$(Q)tools/install-packages.sh build test
+	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all $(BUILD)/unit-tests
+	$(Q)$(MAKE) --no-print-directory test-unit test-e2e test-vm
+
+test-unit: $(BUILD)/unit-tests ## the tests that need no privilege
+	$(Q)$<
+
+test-e2e: $(BUILD)/tracer ## as root: the tests on real programs (T=pattern picks some)
+	$(Q)TRACER=$(abspath $<) $(PYTHON) -m pytest tests/e2e $(if $(T),-k '$(T)')
+
+test-vm: $(BUILD)/tracer ## as root: whole-machine tests on Debian's Linux 6.1, in QEMU
+	$(Q)TRACER=$(abspath $<) tools/vm-test.sh 6.1 $(if $(T),-k '$(T)')
+
+bench: ## as root: measure tracer beside its peers (T=name picks some)
+	$(Q)tools/install-packages.sh build test bench
+	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all
+	$(Q)TRACER=$(abspath $(BUILD)/tracer) PYTHONPATH=tests $(PYTHON) -m bench $(T)
+
+format: ## lay out all C code
+	$(Q)clang-format -i $(FORMATTED)
+
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES) \
+	$(wildcard tests/targets/*.c tests/targets/*.cpp))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(SKELETONS)
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) 2> >(grep -v 'warnings\? generated' >&2)
+	$(Q)mkdir -p $(@D) && touch $@
+
+$(BUILD)/tidy/%: SHELL := /bin/bash
+$(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
+
+lint: $(TIDY_STAMPS) ## check the layout, and run clang-tidy, flake8, mypy and shellcheck
+	$(Q)clang-format --dry-run --Werror $(FORMATTED)
+	$(Q)$(PYTHON) -m flake8 tests tools
+	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
+	$(Q)shellcheck $(SCRIPTS)
+
+compile_commands.json: $(SKELETONS) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd
+	$(Q)$(PYTHON) tools/compile_commands.py $(USER_SOURCES) $(UNIT_SOURCES) -- \
+		$(CC) $(USER_FLAGS) -Itests/unit > $@
+
+clean: ## remove all that was built
+	rm -rf build compile_commands.json
+
+-include $(USER_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(BPF_SOURCES:%.c=$(BUILD)/%.d)

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the kernel side must know of x86-64. */
+#pragma once
+
+#include "common.h"
+
+#define USER32_CS 0x23
+
+/* Where the kernel builds a signal frame: the FPU state at the top, and the frame below it. */
+#define FPU_STATE_ALIGNMENT 64
+#define FPU_STATE_MIN_BYTES 512
+#define FPU_STATE_MAX_BYTES 12288
+#define CONTEXT_BELOW_FPU_STATE 408
+#define CONTEXT_SP_AT 120
+#define CONTEXT_FPU_STATE_AT 184
+
+/* The registers that the task will return to user space with. */
+INLINE const struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (const void *)bpf_task_pt_regs(task);
+}
+
+INLINE void copy_registers(__u64 *out, const struct pt_regs *regs)
+{
+	out[REG_AX] = regs->ax;
+	out[REG_DX] = regs->dx;
+	out[REG_CX] = regs->cx;
+	out[REG_BX] = regs->bx;
+	out[REG_SI] = regs->si;
+	out[REG_DI] = regs->di;
+	out[REG_FP] = regs->bp;
+	out[REG_SP] = regs->sp;
+	out[REG_8] = regs->r8;
+	out[REG_9] = regs->r9;
+	out[REG_10] = regs->r10;
+	out[REG_11] = regs->r11;
+	out[REG_12] = regs->r12;
+	out[REG_13] = regs->r13;
+	out[REG_14] = regs->r14;
+	out[REG_15] = regs->r15;
+	out[REG_PC] = regs->ip;
+}
+
+INLINE bool is_32_bit(const struct pt_regs *regs)
+{
+	return (__u16)regs->cs == USER32_CS;
+}
+
+INLINE __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+INLINE __u64 read_word(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Go keeps its current goroutine just below the thread pointer. */
+INLINE __u64 possible_goroutine(struct task_struct *task)
+{
+	return read_word(thread_pointer(task) - 8);
+}
+
+struct signal_search {
+	__u64 top, interrupted_sp;
+};
+
+static long try_signal_frame(__u32 index, struct signal_search *search)
+{
+	__u64 fpu_state = ((search->top - FPU_STATE_MIN_BYTES) / FPU_STATE_ALIGNMENT - index) *
+			  FPU_STATE_ALIGNMENT;
+	__u64 context = fpu_state - CONTEXT_BELOW_FPU_STATE;
+
+	if (read_word(context + CONTEXT_FPU_STATE_AT) != fpu_state)
+		return 0;
+	search->interrupted_sp = read_word(context + CONTEXT_SP_AT);
+	return 1;
+}
+
+/*
+ * The stack pointer that the first handler on an alternate stack interrupted, or 0. The size of the
+ * FPU state varies, but the frame points at it, so we can tell when we have found the frame.
+ */
+INLINE __u64 interrupted_sp(__u64 alternate_top)
+{
+	struct signal_search search = { .top = alternate_top };
+
+	bpf_loop(FPU_STATE_MAX_BYTES / FPU_STATE_ALIGNMENT, try_signal_frame, &search, 0);
+	return search.interrupted_sp;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What every BPF object has: the licence, the maps that all share, and pids as the loader sees
+ * them. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+#include "settings.h"
+
+#define NOINLINE static __attribute__((noinline))
+
+char licence[] SEC("license") = "Dual BSD/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} events SEC(".maps");
+
+/* From a target's global pid to its start time, which tells it from a later owner of the pid. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 32768);
+	__type(key, __u32);
+	__type(value, __u64);
+} members SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} target_cgroup SEC(".maps");
+
+INLINE struct upid *pid_at_level(struct pid *pid, __u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* A task's id in a namespace, or 0. The helper for this fails for tasks in nested namespaces. */
+INLINE __u32 task_id_in(struct task_struct *task, const volatile struct pid_namespace_id *space)
+{
+	if (!space->level)
+		return BPF_CORE_READ(task, pid);
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = pid_at_level(pid, space->level);
+
+	if (BPF_CORE_READ(pid, level) < space->level ||
+	    (__u64)BPF_CORE_READ(number, ns) != space->address)
+		return 0;
+	return BPF_CORE_READ(number, nr);
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Runs the steps of include/program.h. They are constants to the verifier, so it follows the loop
+ * exactly: every offset is known to it, and the cases that no step uses are removed.
+ */
+#pragma once
+
+#include "filter.h"
+
+/* An event being built. */
+struct scratch {
+	struct event event;
+	__u8 cells[PROGRAM_MAX_CELL_BYTES];
+};
+
+/* Each source says what it knows of an event, and defines how its own inputs are read. */
+struct source_context;
+INLINE struct cell source_input(const struct source_context *source, __u8 input);
+
+INLINE long read_user(void *out, __u32 size, __u64 address)
+{
+#ifdef SOURCE_MAY_SLEEP
+	/* This one waits for a page that is not in memory yet. */
+	return bpf_copy_from_user(out, size, (void *)address);
+#else
+	return bpf_probe_read_user(out, size, (void *)address);
+#endif
+}
+
+INLINE struct cell read_cell(__u64 address, __u8 format)
+{
+	__u32 size = format & FORMAT_SIZE;
+	__u64 bits = 0;
+
+	if (size > sizeof(bits) || read_user(&bits, size, address))
+		return cell_null();
+	return cell_from_bits(bits, format);
+}
+
+INLINE bool is_address(const struct cell *cell)
+{
+	return cell->type == CELL_SIGNED || cell->type == CELL_UNSIGNED;
+}
+
+NOINLINE void read_string(struct cell *to, const struct cell *from, __u32 length,
+			  const struct cell *limit)
+{
+	char *bytes = (char *)(to + 1), touched;
+	__u64 address = from->bits;
+	long size = -1;
+
+	/* A read that fails clears its buffer. Keys are compared whole, so the padding must be
+	 * zero. */
+	bpf_probe_read_kernel(bytes, string_room(length), NULL);
+	*to = cell_null();
+	if (!is_address(from) || (limit && !is_address(limit)))
+		return;
+	/* Go and Rust pass a length, and their strings have no terminator. */
+	if (limit) {
+		__u64 wanted = limit->bits < length ? limit->bits : length;
+
+		barrier_var(wanted);
+		if (wanted <= length && !read_user(bytes, wanted, address))
+			*to = (struct cell){ limit->bits > length, CELL_STRING };
+		return;
+	}
+	/* The string helper cannot wait for a page, so on failure we touch the two that it may
+	 * need. */
+	for (__u64 attempt = 0; attempt < 3; attempt++) {
+		size = bpf_probe_read_user_str(bytes, length + 2, (void *)address);
+		if (size >= 0 || read_user(&touched, 1, address + attempt * length))
+			break;
+	}
+	if (size >= 0)
+		*to = (struct cell){ size == length + 2, CELL_STRING };
+	bytes[length] = '\0';
+}
+
+NOINLINE void compare_strings(struct cell *to, const struct cell *a, const struct cell *b,
+			      __u32 length)
+{
+	const __u64 *a_words = (const void *)(a + 1), *b_words = (const void *)(b + 1);
+	__u64 difference = 0;
+
+	for (__u32 i = 0; i < length / 8; i++)
+		difference |= a_words[i] ^ b_words[i];
+	*to = cell_is_null(*a) || cell_is_null(*b) ? cell_null() : cell_signed(!difference);
+}
+
+NOINLINE void apply_operator(struct cell *to, const struct cell *a, const struct cell *b,
+			     __u8 operation)
+{
+	*to = cell_apply(operation, *a, *b);
+}
+
+NOINLINE void apply_cast(struct cell *to, const struct cell *a, __u8 format)
+{
+	*to = cell_cast(*a, format);
+}
+
+INLINE void read_input(struct cell *to, const struct source_context *source, __u8 input)
+{
+	switch (input) {
+	case INPUT_PID:
+		*to = cell_signed(current_pid());
+		break;
+	case INPUT_TID:
+		*to = cell_signed(current_tid());
+		break;
+	case INPUT_CPU:
+		*to = cell_signed(bpf_get_smp_processor_id());
+		break;
+	case INPUT_COMM:
+		*to = (struct cell){ 0, CELL_STRING };
+		bpf_get_current_comm(to + 1, COMM_BYTES);
+		break;
+	default:
+		*to = source_input(source, input);
+	}
+}
+
+/* Runs steps from first up to end. False if a filter drops the event. */
+NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
+{
+	for (__u32 i = first; i < end; i++) {
+		const volatile struct step *step = &settings.program.steps[i];
+		struct cell *to = (void *)(cells + step->to), *a = (void *)(cells + step->a);
+
+		switch (step->code) {
+		case STEP_INPUT:
+			read_input(to, source, step->detail);
+			break;
+		case STEP_NUMBER:
+			*to = cell_from_bits(step->number, step->detail);
+			break;
+		case STEP_LITERAL:
+			*to = (struct cell){ 0, CELL_STRING };
+			bpf_probe_read_kernel(to + 1, step->length,
+					      (const char *)settings.program.literals +
+						      step->number);
+			break;
+		case STEP_READ:
+			*to = is_address(a) ? read_cell(a->bits, step->detail) : cell_null();
+			break;
+		case STEP_READ_STRING:
+			read_string(to, a, step->length,
+				    step->detail ? (void *)(cells + step->b) : NULL);
+			break;
+		case STEP_CAST:
+			apply_cast(to, a, step->detail);
+			break;
+		case STEP_OPERATOR:
+			apply_operator(to, a, (void *)(cells + step->b), step->detail);
+			break;
+		case STEP_SAME_STRING:
+			compare_strings(to, a, (void *)(cells + step->b), step->length);
+			break;
+		default:
+			if (cell_is_null(*a))
+				__sync_fetch_and_add(&control.null_filters, 1);
+			if (!cell_is_true(*a))
+				return false;
+		}
+	}
+	return true;
+}

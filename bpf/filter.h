@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Whether the current task is one that the user pointed at. */
+#pragma once
+
+#include "common.h"
+
+const volatile struct settings settings;
+struct control control;
+
+INLINE __u32 current_pid(void)
+{
+	if (!settings.scope.pid_namespace.level)
+		return bpf_get_current_pid_tgid() >> 32;
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	return task_id_in(BPF_CORE_READ(task, group_leader), &settings.scope.pid_namespace);
+}
+
+INLINE __u32 current_tid(void)
+{
+	if (!settings.scope.pid_namespace.level)
+		return bpf_get_current_pid_tgid();
+	return task_id_in((void *)bpf_get_current_task(), &settings.scope.pid_namespace);
+}
+
+NOINLINE bool comm_matches(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	const volatile struct comm_glob *glob = &settings.scope.comm;
+	__u8 name[COMM_BYTES];
+	__u32 states = 1;
+
+	BPF_CORE_READ_INTO(&name, task, group_leader, comm);
+	for (int i = 0; i < COMM_BYTES - 1 && name[i]; i++)
+		states = (states & glob->advances[name[i]]) << 1 | (states & glob->stays);
+	return states & glob->accepts;
+}
+
+INLINE bool is_in_scope(void)
+{
+	if (settings.scope.kind == SCOPE_MEMBERS) {
+		__u32 tgid = bpf_get_current_pid_tgid() >> 32;
+
+		return bpf_map_lookup_elem(&members, &tgid);
+	}
+	if (settings.scope.kind == SCOPE_ATTACHED)
+		return true;
+	if (settings.scope.kind == SCOPE_CGROUP &&
+	    bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+		return false;
+	__u32 pid = current_pid();
+
+	return pid && pid != settings.scope.ignored_pid;
+}
+
+INLINE bool is_wanted(void)
+{
+	return control.is_enabled && is_in_scope() &&
+	       (!settings.scope.comm.accepts || comm_matches());
+}
+
+INLINE void count_lost(void)
+{
+	__sync_fetch_and_add(&control.lost, 1);
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Keeps the members map: the processes that -p, -f and `-- CMD` cover. */
+#include "common.h"
+
+#define ANCESTORS_MAX_COUNT 128
+
+const volatile __u32 command_pid;
+const volatile bool follows_children;
+
+struct pid_namespace_id pid_namespace;
+__u64 missed_members;
+
+/* The pids that the user gave, in the loader's namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u32);
+	__type(value, __u32);
+} given_pids SEC(".maps");
+
+INLINE void add_member(struct task_struct *leader)
+{
+	__u32 tgid = BPF_CORE_READ(leader, tgid);
+	__u64 start_time = BPF_CORE_READ(leader, start_time);
+
+	if (bpf_map_update_elem(&members, &tgid, &start_time, BPF_ANY))
+		__sync_fetch_and_add(&missed_members, 1);
+}
+
+/* The loader runs this once, in its own context. */
+SEC("raw_tp")
+int find_namespace(void *context)
+{
+	struct task_struct *loader = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(loader, thread_pid);
+
+	pid_namespace.level = BPF_CORE_READ(pid, level);
+	struct upid *number = pid_at_level(pid, pid_namespace.level);
+
+	pid_namespace.address = (__u64)BPF_CORE_READ(number, ns);
+	return 0;
+}
+
+static long check_ancestor(__u32 depth, struct task_struct **walk)
+{
+	struct task_struct *leader = BPF_CORE_READ(walk[0], group_leader);
+	__u32 pid = task_id_in(leader, &pid_namespace);
+
+	if (pid && bpf_map_lookup_elem(&given_pids, &pid)) {
+		add_member(walk[1]);
+		return 1;
+	}
+	walk[0] = BPF_CORE_READ(leader, real_parent);
+	return !pid || !follows_children;
+}
+
+/* Runs once, after the tracepoints are attached, so that no fork falls between. */
+SEC("iter/task")
+int adopt(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (task && task->pid == task->tgid) {
+		struct task_struct *walk[2] = { task, task };
+
+		bpf_loop(ANCESTORS_MAX_COUNT, check_ancestor, walk, 0);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct task_struct *child = (void *)arguments[1];
+	__u32 parent = bpf_get_current_pid_tgid() >> 32, tgid = BPF_CORE_READ(child, tgid);
+
+	if (tgid == parent)
+		return 0;
+	if (follows_children && bpf_map_lookup_elem(&members, &parent))
+		add_member(child);
+	else if (bpf_map_lookup_elem(&members, &tgid))
+		bpf_map_delete_elem(&members, &tgid);
+	return 0;
+}
+
+/* Until its exec, the command runs our code. */
+SEC("raw_tp/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+
+	if (task_id_in(task, &pid_namespace) == command_pid)
+		add_member(task);
+	return 0;
+}
+
+/* Not at exit, for a process still works after that: it has memory to give back. */
+SEC("raw_tp/sched_process_free")
+int on_free(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	__u32 pid = BPF_CORE_READ(task, pid);
+	const __u64 *start_time = bpf_map_lookup_elem(&members, &pid);
+
+	if (start_time && *start_time == BPF_CORE_READ(task, start_time))
+		bpf_map_delete_elem(&members, &pid);
+	return 0;
+}

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Copies the live part of the user stack into a ring record. A reservation cannot shrink, so we
+ * decide the extent first; and one absent page fails a whole read, so we copy by pages.
+ */
+#pragma once
+
+#include "arch_x86_64.h"
+#include "filter.h"
+
+/* How far below its top we still take a stack pointer to be in that stack. */
+#define STACK_MAX_DEPTH (256ULL << 20)
+#define THREAD_STACK_USUAL_DEPTH (64ULL << 10)
+#define PENDING_RETURNS_MAX_COUNT 64
+
+struct stack_plan {
+	struct stack_extent pieces[2];
+	__u32 flags;
+};
+
+static long note_mapping_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end)
+{
+	*end = mapping->vm_end;
+	return 0;
+}
+
+/* The kernel does not know where a stack ends, but its owner leaves signs. */
+NOINLINE __u64 find_stack_top(struct task_struct *task, __u64 sp)
+{
+	__u64 first_sp = task->mm->start_stack + 16, thread = thread_pointer(task);
+	__u64 top = ~0ULL, bounds[2];
+
+	if (first_sp - sp <= STACK_MAX_DEPTH)
+		return first_sp;
+	/* A goroutine starts with its stack's bounds. */
+	if (!bpf_probe_read_user(bounds, sizeof(bounds), (void *)possible_goroutine(task)) &&
+	    bounds[0] <= sp && sp < bounds[1] && bounds[1] - bounds[0] <= STACK_MAX_DEPTH &&
+	    !((bounds[1] - bounds[0]) & (bounds[1] - bounds[0] - 1)) && !(bounds[1] & 1023))
+		return bounds[1];
+	/* glibc and musl put a thread's own block just above its stack. */
+	if (thread - sp <= THREAD_STACK_USUAL_DEPTH)
+		return thread;
+	bpf_find_vma(task, sp, note_mapping_end, &top, 0);
+	return thread > sp && thread < top ? thread : top;
+}
+
+INLINE void plan_piece(struct stack_plan *plan, int index, __u64 sp, __u64 top)
+{
+	__u64 address = sp - ARCH_RED_ZONE_BYTES, size = top - address;
+
+	if (size > settings.stack_max_bytes) {
+		size = settings.stack_max_bytes;
+		plan->flags |= STACK_CLIPPED;
+	}
+	plan->pieces[index] = (struct stack_extent){ address, size };
+}
+
+NOINLINE void plan_stack(struct stack_plan *plan, __u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	/* During exec, the new address space has no code until the very end. */
+	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER)) || !task->mm || !task->mm->end_code ||
+	    !sp) {
+		plan->flags = STACK_NO_USER;
+		return;
+	}
+	__u64 alternate = task->sas_ss_sp, alternate_size = task->sas_ss_size;
+
+	if (sp - alternate < alternate_size) {
+		plan_piece(plan, 0, sp, alternate + alternate_size);
+		sp = interrupted_sp(alternate + alternate_size);
+	}
+	if (sp)
+		plan_piece(plan, 1, sp, find_stack_top(task, sp));
+}
+
+/* The last page is copied through a whole page's window, which must lie inside the record. */
+INLINE __u32 stack_record_bytes(const struct stack_plan *plan)
+{
+	__u32 copied = plan->pieces[0].size + plan->pieces[1].size;
+
+	return sizeof(struct stack_record) + (copied ? copied + ARCH_PAGE_BYTES : 0);
+}
+
+struct stack_copy {
+	struct bpf_dynptr record;
+	struct stack_extent rest; /* what is left to copy; afterwards, the thread's own stack */
+	__u64 offset; /* in the record, of rest */
+	__u64 has_holes;
+	struct return_instance *pending_return;
+	__u64 trampoline;
+};
+
+static long copy_page(__u32 index, struct stack_copy *copy)
+{
+	__u64 size = ARCH_PAGE_BYTES - copy->rest.address % ARCH_PAGE_BYTES;
+	void *window = bpf_dynptr_data(&copy->record, copy->offset, ARCH_PAGE_BYTES);
+
+	if (size > copy->rest.size)
+		size = copy->rest.size;
+	barrier_var(size); /* or clang drops the bound that the verifier needs */
+	if (!window || !size || size > ARCH_PAGE_BYTES)
+		return 1;
+	copy->has_holes |= bpf_probe_read_user(window, size, (void *)copy->rest.address);
+	copy->offset += size;
+	copy->rest.address += size;
+	copy->rest.size -= size;
+	return 0;
+}
+
+/* The slot in the copy that holds the word at address, or NULL. */
+INLINE __u64 *copied_word(struct stack_copy *copy, __u64 address)
+{
+	__u64 inside = address - copy->rest.address;
+
+	return inside < copy->rest.size ? bpf_dynptr_data(&copy->record, copy->offset + inside, 8) :
+					  NULL;
+}
+
+/* A return probe, ours or another tool's, hides the caller behind the kernel's trampoline. */
+static long restore_caller(__u32 index, struct stack_copy *copy)
+{
+	struct return_instance *pending = copy->pending_return;
+
+	if (!pending)
+		return 1;
+	__u64 *slot = copied_word(copy, BPF_CORE_READ(pending, stack));
+
+	if (slot && *slot == copy->trampoline)
+		*slot = BPF_CORE_READ(pending, orig_ret_vaddr);
+	copy->pending_return = BPF_CORE_READ(pending, next);
+	return 0;
+}
+
+INLINE void restore_callers(struct stack_copy *copy, struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->utask))
+		return;
+	copy->pending_return = BPF_CORE_READ(task, utask, return_instances);
+	if (!copy->pending_return)
+		return;
+	copy->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+	bpf_loop(PENDING_RETURNS_MAX_COUNT, restore_caller, copy, 0);
+}
+
+/* Fills the stack record at copy->offset. */
+INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct stack_plan *plan)
+{
+	struct stack_record *stack = bpf_dynptr_data(&copy->record, copy->offset, sizeof(*stack));
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *regs = user_registers(task);
+
+	if (!stack)
+		return NULL;
+	copy->offset += sizeof(*stack);
+	for (int i = 0; i < 2; i++) {
+		stack->pieces[i] = copy->rest = plan->pieces[i];
+		bpf_loop(copy->rest.size / ARCH_PAGE_BYTES + 2, copy_page, copy, 0);
+	}
+	copy->rest = plan->pieces[1];
+	copy->offset -= copy->rest.size;
+	restore_callers(copy, task);
+	copy_registers(stack->registers, regs);
+	bpf_probe_read_user(stack->next_code, sizeof(stack->next_code), (void *)regs->ip);
+	stack->first_sp = task->mm->start_stack;
+	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) |
+		       (is_32_bit(regs) ? STACK_32_BIT : 0);
+	stack->kernel_frame_count = 0;
+	return stack;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The registers of x86-64, numbered as DWARF numbers them. */
+#pragma once
+
+enum arch_register {
+	REG_AX,
+	REG_DX,
+	REG_CX,
+	REG_BX,
+	REG_SI,
+	REG_DI,
+	REG_FP,
+	REG_SP,
+	REG_8,
+	REG_9,
+	REG_10,
+	REG_11,
+	REG_12,
+	REG_13,
+	REG_14,
+	REG_15,
+	REG_PC,
+	REG_COUNT,
+};
+
+#define ARCH_PAGE_BYTES 4096
+/* A function may keep data this far below its stack pointer. */
+#define ARCH_RED_ZONE_BYTES 128

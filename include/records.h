@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the kernel side sends. A ring record is an event, its cells, and perhaps a stack. */
+#pragma once
+
+#include "arch.h"
+#include "program.h"
+
+#define KERNEL_MAX_FRAMES 127
+#define NEXT_CODE_BYTES 8
+
+/* With the key cells that follow it, this is also the key of a sum. */
+struct event_key {
+	__u32 site; /* the source's number for the probe or function */
+	__s16 bucket;
+	__u16 cpu;
+};
+
+struct event {
+	__u64 time_ns;
+	__u32 pid, tid; /* in the loader's PID namespace */
+	char comm[COMM_BYTES];
+	__u32 job;
+	__u32 flags;
+	struct event_key key;
+};
+
+_Static_assert(sizeof(struct event) == 48, "shared layout");
+
+enum stack_flag {
+	STACK_NO_USER = 1, /* a kernel thread, or between two address spaces */
+	STACK_CLIPPED = 2,
+	STACK_HAS_HOLES = 4,
+	STACK_32_BIT = 8,
+};
+
+struct stack_extent {
+	__u64 address, size;
+};
+
+/* The bytes of both pieces follow it. */
+struct stack_record {
+	__u64 registers[REG_COUNT];
+	__u64 first_sp;
+	struct stack_extent pieces[2];
+	__u8 next_code[NEXT_CODE_BYTES];
+	__u32 flags;
+	__u32 kernel_frame_count;
+	__u64 kernel_frames[KERNEL_MAX_FRAMES];
+};
+
+_Static_assert(sizeof(struct stack_record) == 1208, "shared layout");
+
+/* The events of one key and bucket. All have one sign, so these are magnitudes. */
+struct sum {
+	__u64 count;
+	__u64 total_low, total_high;
+	__u64 min, max;
+};
+
+_Static_assert(sizeof(struct sum) == 40, "shared layout");

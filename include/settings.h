@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the loader tells the kernel side. */
+#pragma once
+
+#include "program.h"
+
+enum scope_kind {
+	SCOPE_ALL,
+	SCOPE_MEMBERS, /* the processes in the members map */
+	SCOPE_CGROUP,
+	SCOPE_ATTACHED, /* the attachment itself picks the process */
+};
+
+struct pid_namespace_id {
+	__u64 address;
+	__u32 level;
+	__u32 unused;
+};
+
+/* A glob as an automaton with one bit a state, which the name's bytes shift along. */
+struct comm_glob {
+	__u16 advances[256]; /* the states that each byte leaves for the next */
+	__u16 stays; /* those at a star */
+	__u16 accepts; /* 0 if there is no glob */
+	__u32 unused;
+};
+
+struct scope_settings {
+	struct pid_namespace_id pid_namespace;
+	struct comm_glob comm;
+	__u32 kind;
+	__u32 ignored_pid; /* our own, where tracing ourselves would feed back */
+};
+
+/* Constant once a program is loaded, so the verifier removes what they turn off. */
+struct settings {
+	struct scope_settings scope;
+	struct program program;
+	__u32 job;
+	__u32 stack_max_bytes; /* 0: no stacks */
+	__u32 wake_bytes; /* the loader is woken when the ring holds this much */
+	__u32 sums_in_kernel;
+};
+
+_Static_assert(sizeof(struct settings) == 4680, "shared layout");
+
+/* Shared while a program runs. */
+struct control {
+	__u32 is_enabled;
+	__u32 sums_in_use; /* 0 or 1; the loader empties the other table */
+	__u64 unused[7]; /* keeps the counters off the cache line that every event reads */
+	__u64 lost;
+	__u64 null_filters; /* events dropped because --where was null */
+};
+
+_Static_assert(sizeof(struct control) == 80, "shared layout");

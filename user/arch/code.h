@@ -1,0 +1,68 @@
+/* What machine code shows about itself. Each architecture implements this in its own folder. */
+#pragma once
+
+#include "arch.h"
+#include "base/vec.h"
+
+#define INSN_MAX_BYTES 15
+
+/* Some code, and the address at which it lies. */
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t vaddr;
+};
+
+enum insn_flow {
+	FLOW_NEXT,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_CALL,
+	FLOW_RETURN,
+	FLOW_TRAP,
+};
+
+struct insn {
+	enum insn_flow flow;
+	uint8_t length;
+	bool is_padding;
+	uint64_t target_vaddr; /* of a direct branch, jump or call; otherwise 0 */
+	uint64_t slot_vaddr; /* of the pointer, for one that goes through a fixed place; or 0 */
+};
+
+/* -EILSEQ if no whole instruction starts at vaddr. */
+int insn_decode(const struct code *code, uint64_t vaddr, struct insn *insn);
+
+/* Whether code, which ends at a supposed return address, ends with a call. */
+bool code_ends_with_call(const struct code *code);
+
+/*
+ * Appends the addresses in [low, high) that code seems to call or take the address of. This looks
+ * at byte patterns, so it is fast and now and then wrong.
+ */
+void code_find_entries(const struct code *code, uint64_t low, uint64_t high, u64_vec *entries);
+
+/* Where a frame keeps its caller's state. The CFA is the stack pointer before the call. */
+struct frame_layout {
+	uint64_t function_vaddr; /* where the function starts, if that was inferred */
+	bool is_outermost; /* there is no caller */
+	enum arch_register cfa_register;
+	int32_t cfa_offset;
+	int32_t saved_at[REG_COUNT]; /* from the CFA; 0 for a register that is not saved */
+};
+
+/* Derives the layout at vaddr by following code from its start, which is a function's. */
+int frame_layout_infer(const struct code *code, uint64_t vaddr, struct frame_layout *layout);
+
+/*
+ * The layout of a function that keeps a frame pointer. next, if known, is the code about to run,
+ * which shows when the frame is only half built or already gone.
+ */
+struct frame_layout frame_layout_usual(const struct code *next);
+
+/* The kernel's signal frame, as the trampoline that a handler returns to sees it. */
+struct frame_layout frame_layout_signal(void);
+bool code_is_sigreturn(const struct code *code);
+
+/* The registers that a function hands back as it found them, as a bit mask. */
+uint32_t arch_preserved_registers(void);

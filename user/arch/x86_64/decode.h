@@ -1,0 +1,17 @@
+/* The full form of an instruction, for this folder alone. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "arch/code.h"
+
+struct decoded {
+	struct insn insn;
+	ZydisDecodedInstruction info;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+int x86_decode(const struct code *code, uint64_t vaddr, struct decoded *decoded);
+
+/* The general register that holds reg, or REG_COUNT if none does. */
+enum arch_register x86_register(ZydisRegister reg);

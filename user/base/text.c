@@ -1,0 +1,188 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <sys/ioctl.h>
+#include <wchar.h>
+
+#define SUGGESTION_MAX_LENGTH 128
+
+size_t utf8_decode(const char *text, uint32_t *code_point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	*code_point = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t value = bytes[0] & (0x7f >> length);
+
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		value = value << 6 | (bytes[i] & 0x3f);
+	}
+	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
+		return 0;
+	*code_point = value;
+	return length;
+}
+
+bool is_control_character(uint32_t code_point)
+{
+	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
+	       (code_point >= 0x2028 && code_point <= 0x202e) ||
+	       (code_point >= 0x2066 && code_point <= 0x2069);
+}
+
+char *text_printable(const char *text)
+{
+	char *copy = xrealloc(NULL, 4 * strlen(text) + 1), *out = copy;
+
+	while (*text) {
+		uint32_t code_point;
+		size_t length = utf8_decode(text, &code_point);
+
+		if (length && !is_control_character(code_point)) {
+			out = mempcpy(out, text, length);
+			text += length;
+		} else {
+			out += snprintf(out, 5, "\\x%02x", (uint8_t)*text++);
+		}
+	}
+	*out = '\0';
+	return copy;
+}
+
+/* Steps over one character and returns its width. */
+static size_t next_columns(const char **text)
+{
+	uint32_t code_point;
+	size_t length = utf8_decode(*text, &code_point);
+	int columns = wcwidth((wchar_t)code_point);
+
+	*text += MAX(length, 1);
+	return columns < 0 ? 1 : columns;
+}
+
+size_t text_columns(const char *text)
+{
+	size_t columns = 0;
+
+	while (*text)
+		columns += next_columns(&text);
+	return columns;
+}
+
+char *text_fit(const char *text, size_t columns)
+{
+	AUTO_FREE char *safe = text_printable(text);
+	size_t left = text_columns(safe), used = 0;
+
+	columns = MAX(columns, 4);
+	if (left <= columns)
+		return take(safe);
+	const char *head_end = safe;
+
+	while (used + 2 <= (columns - 2) * 2 / 3)
+		used += next_columns(&head_end);
+	const char *tail = head_end;
+
+	for (left -= used; used + 2 + left > columns;)
+		left -= next_columns(&tail);
+	return xasprintf("%.*s..%s", (int)(head_end - safe), safe, tail);
+}
+
+unsigned int terminal_columns(int fd, unsigned int otherwise)
+{
+	struct winsize size;
+
+	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : otherwise;
+}
+
+static struct short_text format_digits(wide_int value, bool grouped)
+{
+	unsigned __int128 rest = value < 0 ? -(unsigned __int128)value : (unsigned __int128)value;
+	struct short_text out;
+	char *end = out.text + sizeof(out.text), *at = end;
+	int digits = 0;
+
+	*--at = '\0';
+	do {
+		if (grouped && digits && digits % 3 == 0)
+			*--at = ',';
+		*--at = (char)('0' + rest % 10);
+		digits++;
+	} while (rest /= 10);
+	if (value < 0)
+		*--at = '-';
+	memmove(out.text, at, end - at);
+	return out;
+}
+
+struct short_text format_integer(wide_int value)
+{
+	return format_digits(value, false);
+}
+
+struct short_text format_count(wide_int value)
+{
+	return format_digits(value, true);
+}
+
+struct short_text format_duration(wide_int ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double size = (double)(ns < 0 ? -ns : ns);
+	struct short_text out;
+	size_t unit = 0;
+
+	for (; size >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		size /= 1000;
+	int decimals = unit ? (size < 99.95) + (size < 9.995) : 0;
+
+	snprintf(out.text, sizeof(out.text), "%s%.*f %s", ns < 0 ? "-" : "", decimals, size,
+		 units[unit]);
+	return out;
+}
+
+/* Edits from a to b, where swapping two neighbours is one edit and case is free. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	uint8_t cost[SUGGESTION_MAX_LENGTH + 1][SUGGESTION_MAX_LENGTH + 1];
+
+	for (size_t i = 0; i <= a_length; i++) {
+		for (size_t j = 0; j <= b_length; j++) {
+			if (!i || !j) {
+				cost[i][j] = i + j;
+				continue;
+			}
+			int best = cost[i - 1][j - 1] +
+				   (tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1]));
+
+			best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				best = MIN(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = best;
+		}
+	}
+	return cost[a_length][b_length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+	size_t typed = strlen(suggestion->typed), length = strlen(candidate);
+	size_t limit = MIN(typed / 4 + 1, 4);
+
+	if (MAX(typed, length) > SUGGESTION_MAX_LENGTH || typed > length + limit ||
+	    length > typed + limit)
+		return;
+	size_t distance = edit_distance(suggestion->typed, typed, candidate, length);
+
+	if (distance <= limit && (!suggestion->best || distance < suggestion->distance)) {
+		suggestion->best = candidate;
+		suggestion->distance = distance;
+	}
+}

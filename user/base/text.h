@@ -1,0 +1,43 @@
+/* Text for people: foreign bytes made harmless, widths, amounts and near matches. */
+#pragma once
+
+#include "base/base.h"
+
+/* The length of the valid UTF-8 character at text, or 0 if there is none. */
+size_t utf8_decode(const char *text, uint32_t *code_point);
+
+/* C0 and C1 controls, line separators, and the marks that reorder text. */
+bool is_control_character(uint32_t code_point);
+
+/* A copy in which control characters and invalid bytes are spelled \xNN. */
+char *text_printable(const char *text);
+/* The terminal columns that printable text takes. */
+size_t text_columns(const char *text);
+/* A printable copy of at most that many columns; what is cut from the middle becomes "..". */
+char *text_fit(const char *text, size_t columns);
+unsigned int terminal_columns(int fd, unsigned int otherwise);
+
+/* Returned by value, so that it can stand in an argument list. */
+struct short_text {
+	char text[64];
+};
+
+struct short_text format_integer(wide_int value);
+/* 1,234,567 */
+struct short_text format_count(wide_int value);
+/* 1.25 ms */
+struct short_text format_duration(wide_int ns);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* Finds the candidate that the user most likely meant. Set typed, then offer each. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL while nothing is close */
+	size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);

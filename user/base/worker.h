@@ -1,0 +1,17 @@
+/* A thread that runs tasks in the order given. Callers bound the queue by its backlog. */
+#pragma once
+
+#include "base/base.h"
+
+struct worker;
+
+int worker_new(const char *name, struct worker **worker);
+/* Runs what is queued, then ends the thread. */
+void worker_free(struct worker *worker);
+
+/* Never blocks. */
+void worker_submit(struct worker *worker, void (*run)(void *task), void *task);
+/* Tasks queued or running. */
+size_t worker_backlog(struct worker *worker);
+/* Returns once the backlog is empty. */
+void worker_wait(struct worker *worker);

@@ -1,0 +1,186 @@
+/* Parses the command line. Options are never abbreviated, for a new one would break a script. */
+#include "cmd/args.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/options.h"
+#include "trace/session.h"
+
+static int apply(struct args *args, const struct option_spec *spec, const char *value)
+{
+	void *member = (char *)args + spec->offset;
+
+	if (!(spec->groups & args->command->option_groups))
+		return log_error(-EINVAL, "--%s is not an option of %s; see tracer %s --help",
+				 spec->name, args->command->name, args->command->name);
+	if (spec->value && !value)
+		return log_error(-EINVAL, "--%s needs a value: --%s %s", spec->name, spec->name,
+				 spec->value);
+	if (!spec->value && value)
+		return log_error(-EINVAL, "--%s takes no value; leave out '=%s'", spec->name,
+				 value);
+	if (spec->apply)
+		return spec->apply(args, spec, value);
+	if (spec->value)
+		*(const char **)member = value;
+	else
+		*(bool *)member = true;
+	return 0;
+}
+
+static int refuse_option(const struct args *args, const char *typed, const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+		if (!(spec->groups & args->command->option_groups))
+			continue;
+		suggestion_offer(&suggestion, spec->name);
+		if (!suggestion.best && strlen(name) > 2 && after_prefix(spec->name, name))
+			suggestion = (struct suggestion){ name, spec->name, SIZE_MAX };
+	}
+	if (suggestion.best)
+		return log_error(-EINVAL, "unknown option %s; did you mean --%s?", typed,
+				 suggestion.best);
+	return log_error(-EINVAL, "unknown option %s; see tracer %s --help", typed,
+			 args->command->name);
+}
+
+static const char *next_value(char ***words)
+{
+	return (*words)[1] && !streq((*words)[1], "--") ? *++*words : NULL;
+}
+
+static int parse_long(struct args *args, char ***words)
+{
+	const char *word = **words, *equals = strchr(word, '=');
+	AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));
+
+	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+		if (!streq(spec->name, typed + 2))
+			continue;
+		if (equals)
+			return apply(args, spec, equals + 1);
+		return apply(args, spec, spec->value ? next_value(words) : NULL);
+	}
+	return refuse_option(args, typed, typed + 2);
+}
+
+static int parse_short(struct args *args, char ***words)
+{
+	const char *word = **words;
+
+	for (const struct option_spec *spec = option_specs; spec->name; spec++)
+		if (streq(spec->name, word + 1))
+			return refuse_option(args, word, word + 1);
+	for (const char *letter = word + 1; *letter; letter++) {
+		const struct option_spec *spec = option_specs;
+
+		while (spec->name && spec->letter != *letter)
+			spec++;
+		if (!spec->name)
+			return refuse_option(args, word, word + 1);
+		if (spec->value)
+			return apply(args, spec, letter[1] ? letter + 1 : next_value(words));
+		int error = apply(args, spec, NULL);
+
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static int parse_rest(struct args *args, char **words)
+{
+	if (!(args->command->option_groups & OPTIONS_RUN)) {
+		for (; *words; words++)
+			vec_push(&args->operands, *words);
+		return 0;
+	}
+	if (!*words)
+		return log_error(-EINVAL, "no command follows --; write, for example, -- ls -l");
+	args->target.argv = words;
+	args->target.follows_children = true;
+	return options_set_target(args, TARGET_COMMAND);
+}
+
+static int parse_command(const char *word, struct args *args)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	for (const struct command *const *command = commands; *command; command++) {
+		args->command = *command;
+		if (streq((*command)->name, word))
+			return 0;
+		suggestion_offer(&suggestion, (*command)->name);
+	}
+	if (suggestion.best)
+		return log_error(-EINVAL, "unknown command %s; did you mean %s?", word,
+				 suggestion.best);
+	return log_error(-EINVAL,
+			 "unknown command %s; to profile a program, write tracer -- %s; for a "
+			 "process, tracer -p PID",
+			 word, word);
+}
+
+int args_parse(int argc, char **argv, struct args *args)
+{
+	char **words = argv + (argc > 0);
+	int error = 0;
+
+	*args = (struct args){ .command = commands[0],
+			       .stack_max_bytes = STACK_DEFAULT_BYTES,
+			       .profile.event = profile_events };
+	if (*words && streq(*words, "help")) {
+		args->wants_help = true;
+		words++;
+	}
+	if (*words && **words != '-') {
+		error = parse_command(*words++, args);
+		args->names_command = true;
+	}
+	for (; !error && *words; words++) {
+		if (streq(*words, "--"))
+			return parse_rest(args, words + 1);
+		if (after_prefix(*words, "--"))
+			error = parse_long(args, &words);
+		else if (**words == '-' && (*words)[1])
+			error = parse_short(args, &words);
+		else
+			vec_push(&args->operands, *words);
+	}
+	return error;
+}
+
+void args_free(struct args *args)
+{
+	vec_free(&args->operands);
+	vec_free(&args->by);
+	vec_free(&args->where);
+	vec_free(&args->files);
+	target_free(&args->target);
+}
+
+int args_need_target(const struct args *args)
+{
+	const struct target *target = &args->target;
+
+	if (!target->kind)
+		return log_error(-EINVAL, "no target; give -p PID, -- CMD, --cgroup PATH, "
+					  "--container ID or -a (see tracer --help)");
+	if (target->user && target->kind != TARGET_COMMAND)
+		return log_error(
+			-EINVAL,
+			"--user says who runs a command; use it with -- CMD, or leave it out");
+	return 0;
+}
+
+int args_need_no_operands(const struct args *args)
+{
+	if (!args->operands.count)
+		return 0;
+	return log_error(-EINVAL,
+			 "unexpected argument %s; a tracer command comes first, pids are joined by "
+			 "commas, and a program to run follows --",
+			 args->operands.items[0]);
+}

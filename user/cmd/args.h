@@ -1,0 +1,68 @@
+/* The command line. */
+#pragma once
+
+#include "output/format.h"
+#include "proc/target.h"
+#include "trace/source_profile.h"
+
+#define EXIT_USAGE 2
+
+typedef VEC(const char *) word_vec;
+
+/* Which options a command takes. */
+enum option_group {
+	OPTIONS_TARGET = 1 << 0,
+	OPTIONS_RUN = 1 << 1,
+	OPTIONS_QUERY = 1 << 2,
+	OPTIONS_SAMPLING = 1 << 3,
+	OPTIONS_OUTPUT = 1 << 4,
+	OPTIONS_GENERAL = 1 << 5,
+};
+
+struct destination {
+	const char *path;
+	const struct output_format *format;
+};
+
+struct args {
+	const struct command *command;
+	bool names_command;
+	word_vec operands;
+	struct target target;
+
+	uint64_t duration_ns, interval_ns;
+	uint64_t stack_max_bytes, ring_bytes;
+	bool allows_unsafe_kernel;
+	struct profile_options profile;
+
+	word_vec by, where;
+	const char *hist;
+	bool has_stack, lists_events;
+
+	VEC(struct destination) files;
+	const struct output_format *format; /* NULL unless given */
+	uint64_t max_rows;
+
+	bool wants_help, wants_version;
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* for the usage line */
+	const char *summary;
+	const char *examples;
+	uint32_t option_groups;
+	int (*run)(struct args *args); /* returns the exit status */
+};
+
+/* The first is the default, and NULL ends them. */
+extern const struct command *const commands[];
+extern const struct command command_profile, command_report, command_doctor;
+
+/* Errors are told to the user. */
+int args_parse(int argc, char **argv, struct args *args);
+void args_free(struct args *args);
+
+/* Both tell the user when it is otherwise. */
+int args_need_target(const struct args *args);
+int args_need_no_operands(const struct args *args);

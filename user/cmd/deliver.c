@@ -1,0 +1,115 @@
+#include "cmd/deliver.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "output/file.h"
+#include "output/text/text.h"
+
+#define FILE_COLUMNS 160
+
+const struct output_format *deliver_stdout_format(const struct args *args)
+{
+	bool is_wanted = !args->files.count || args->lists_events || args->interval_ns;
+
+	return args->format ?: is_wanted ? &output_text : NULL;
+}
+
+struct output_style deliver_style(const struct args *args, bool is_for_stdout)
+{
+	bool is_terminal = is_for_stdout && isatty(STDOUT_FILENO);
+
+	return (struct output_style){
+		.columns = is_terminal ? terminal_columns(STDOUT_FILENO, 80) : FILE_COLUMNS,
+		.max_rows = args->max_rows,
+		.wraps = is_terminal,
+		.has_colour = is_terminal && !*(getenv("NO_COLOR") ?: "") &&
+			      !streq(getenv("TERM") ?: "", "dumb"),
+		.is_one_line = is_for_stdout && args->interval_ns,
+	};
+}
+
+int deliver_check(const struct args *args)
+{
+	const struct output_format *format = deliver_stdout_format(args);
+
+	if (format && format->is_binary && (args->interval_ns || isatty(STDOUT_FILENO)))
+		return log_error(EXIT_USAGE,
+				 "the %s format is one binary file; write it with -o FILE%s",
+				 format->name, format->extension);
+	if (format && args->lists_events && !format->write_events)
+		return log_error(
+			EXIT_USAGE,
+			"the %s format cannot list single events; use --each with text or json",
+			format->name);
+	vec_each(&args->files, file) {
+		int error = output_file_check(file->path);
+
+		if (error)
+			return log_error(EXIT_FAILURE,
+					 "cannot write %s: %s; give -o a file in a folder that "
+					 "exists and that you may write to",
+					 file->path, strerror(-error));
+	}
+	return EXIT_SUCCESS;
+}
+
+int deliver_flush_stdout(void)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return 0;
+	if (errno == EPIPE)
+		return -EPIPE;
+	return log_error(last_error(), "cannot write to standard output: %m; make room, or use -o");
+}
+
+static int write_file(const struct args *args, const struct destination *destination,
+		      const struct report *report)
+{
+	CLEANUP(output_file_close) struct output_file file = { 0 };
+	struct output_style style = deliver_style(args, false);
+	int error = output_file_open(destination->path, &file)			    ?:
+			    destination->format->write(report, &style, file.stream) ?:
+			    output_file_commit(&file);
+
+	if (error)
+		return log_error(error, "cannot write %s: %s; the text report is shown instead",
+				 destination->path, strerror(-error));
+	log_info("wrote %s", destination->path);
+	return 0;
+}
+
+/* When nobody sees the text report, its last lines still matter. */
+static void tell_health(const struct report *report)
+{
+	struct output_style style = { .columns = FILE_COLUMNS };
+
+	text_write_health(&(struct page){ report, &style, stderr });
+}
+
+int deliver_report(const struct args *args, const struct report *report)
+{
+	const struct output_format *format = deliver_stdout_format(args);
+	struct output_style style = deliver_style(args, true);
+	int error = 0;
+
+	/* After a stream, only people want a summary of another shape; and -i has given them one.
+	 */
+	if (args->interval_ns || (args->lists_events && format && !format->is_for_people))
+		format = NULL;
+	vec_each(&args->files, file)
+		error = write_file(args, file, report) ?: error;
+	if (format && !ferror(stdout)) {
+		if (args->lists_events)
+			putchar('\n');
+		int unwritten = format->write(report, &style, stdout) ?: deliver_flush_stdout();
+
+		error = error ?: unwritten == -EPIPE ? 0 : unwritten;
+	}
+	if (error && (format != &output_text || ferror(stdout))) {
+		style = deliver_style(args, false);
+		output_text.write(report, &style, deliver_stdout_format(args) ? stderr : stdout);
+	} else if (!format && args->target.kind) {
+		tell_health(report);
+	}
+	return error;
+}

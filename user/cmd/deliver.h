@@ -1,0 +1,17 @@
+/* Where reports go: standard output and the files of -o. */
+#pragma once
+
+#include "cmd/args.h"
+
+/* The format for standard output, or NULL if nothing goes there. */
+const struct output_format *deliver_stdout_format(const struct args *args);
+struct output_style deliver_style(const struct args *args, bool is_for_stdout);
+
+/* Checks, before any work is done, that all can be written. Returns an exit status. */
+int deliver_check(const struct args *args);
+
+/* Writes the files, and standard output unless a stream has gone there. */
+int deliver_report(const struct args *args, const struct report *report);
+
+/* Tells the user of a failure to write, but not of a reader that has left. */
+int deliver_flush_stdout(void);

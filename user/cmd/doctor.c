@@ -1,0 +1,216 @@
+/* Tries what tracer needs, and says how to get what is missing. */
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/args.h"
+#include "elf/symbols.h"
+#include "proc/cgroup.h"
+#include "proc/tracker.h"
+#include "sym/kallsyms.h"
+#include "trace/kernel.h"
+#include "trace/session.h"
+#include "unwind/cfi.h"
+
+#define PROCESSES_MAX_COUNT 20
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_NOTE,
+	VERDICT_FAIL,
+};
+
+/* Returns whether it is a failure. */
+PRINTF(3) static bool say(enum verdict verdict, const char *topic, const char *format, ...)
+{
+	static const char *const words[] = { "ok", "note", "FAIL" };
+	char text[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	AUTO_FREE char *safe = text_printable(text);
+
+	printf("%-5s %-14s %s\n", words[verdict], topic, safe);
+	fflush(stdout);
+	return verdict == VERDICT_FAIL;
+}
+
+/* Takes problem. */
+static bool say_unless(char *problem, const char *topic, const char *all_well)
+{
+	bool failed = say(problem ? VERDICT_FAIL : VERDICT_OK, topic, "%s", problem ?: all_well);
+
+	free(problem);
+	return failed;
+}
+
+/* Loads and attaches all that a profile needs, aimed at ourselves, and never starts it. */
+static bool check_sampling(void)
+{
+	CLEANUP(target_free) struct target target = { .kind = TARGET_PIDS };
+	CLEANUP(query_free) struct query query = { .has_stack = true };
+	CLEANUP(session_free_at) struct session *session = NULL;
+	struct session_options options = { .target = &target,
+					   .stack_max_bytes = STACK_DEFAULT_BYTES };
+	struct job_request request = { &source_profile,
+				       &(struct profile_options){ .event = profile_events },
+				       &query };
+
+	vec_push(&target.pids, getpid());
+	if (target_resolve(&target) || session_new(&options, &request, 1, &session))
+		return say(VERDICT_FAIL, "sampling", "does not start; the line above says why");
+	return say(VERDICT_OK, "sampling", "the BPF program loads and attaches");
+}
+
+static void check_events(void)
+{
+	for (int is_missing = 0; is_missing < 2; is_missing++) {
+		char list[512] = "";
+
+		for (const struct profile_event *event = profile_events; event->name; event++)
+			if ((profile_event_probe(event) != 0) == is_missing)
+				snprintf(list + strlen(list), sizeof(list) - strlen(list), "%s%s",
+					 *list ? ", " : "", event->name);
+		if (*list)
+			say(is_missing ? VERDICT_NOTE : VERDICT_OK, "events",
+			    is_missing ? "no %s; in a virtual machine, have the host expose its "
+					 "counters" :
+					 "%s",
+			    list);
+	}
+}
+
+static void check_extras(void)
+{
+	AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
+	struct kallsyms *kallsyms = kallsyms_read(file);
+	AUTO_FREE char *dir = NULL, *name = NULL;
+
+	if (kallsyms_is_empty(kallsyms))
+		say(VERDICT_NOTE, "kernel names",
+		    "hidden; they take CAP_SYSLOG, and kernel.kptr_restrict below 2");
+	else
+		say(VERDICT_OK, "kernel names", "from /proc/kallsyms");
+	kallsyms_free(kallsyms);
+	if (cgroup_find_mount(&dir, &name))
+		say(VERDICT_NOTE, "cgroups",
+		    "v2 is not mounted, so --cgroup and --container cannot work; use -p PID -f");
+	else
+		say(VERDICT_OK, "cgroups", "v2 at %s", dir);
+	if (!kernel_has_capability(CAP_SYS_PTRACE))
+		say(VERDICT_NOTE, "other users",
+		    "reading their processes takes CAP_SYS_PTRACE; run with sudo");
+}
+
+static void check_file(struct object *object)
+{
+	CLEANUP(cfi_free_at) struct cfi *cfi = NULL;
+	bool has_rules =
+		!cfi_open(object, CFI_EH_FRAME, &cfi) || !cfi_open(object, CFI_DEBUG_FRAME, &cfi);
+	bool has_symtab = object_symbols(object)->has_symtab;
+
+	if (!object->is_64_bit)
+		say(VERDICT_NOTE, "  file",
+		    "%s: 32-bit, so stacks have only their innermost function", object->path);
+	else
+		say(has_symtab && has_rules ? VERDICT_OK : VERDICT_NOTE, "  file", "%s: %s%s",
+		    object->path,
+		    has_symtab ? "all symbols" : "stripped, so only exported functions have names",
+		    has_rules ? "" : "; no unwind rules, so they are inferred from its code");
+}
+
+static void check_jit(struct process *process)
+{
+	struct jit_space *space = jit_space_new(process);
+
+	jit_space_refresh(space, process);
+	AUTO_FREE char *advice = jit_space_advice(space);
+
+	if (jit_space_has_map(space))
+		say(VERDICT_OK, "  JIT code", "named by its perf map");
+	else
+		say(VERDICT_NOTE, "  JIT code", "%s", advice);
+	jit_space_unref(space);
+}
+
+static bool check_process(struct tracker *tracker, pid_t pid, struct interner *seen)
+{
+	struct process *process = tracker_adopt(tracker, pid);
+
+	process_read_status(process);
+	if (!process->mappings.count)
+		return false;
+	say(VERDICT_OK, "process", "%d (%s)", pid, process->status.comm);
+	vec_each(&process->mappings, mapping) {
+		size_t known = intern_count(seen);
+
+		if (mapping->object && *mapping->object->path == '/' &&
+		    intern(seen, &mapping->object->id, sizeof(uint64_t)) == known)
+			check_file(mapping->object);
+		else if (mapping->kind == MAPPING_LOST_FILE && *mapping->lost_path == '/')
+			say(VERDICT_NOTE, "  file",
+			    "%s: cannot be opened; a deleted file takes CAP_SYS_ADMIN or "
+			    "CAP_CHECKPOINT_RESTORE",
+			    mapping->lost_path);
+	}
+	if (process->has_generated_code)
+		check_jit(process);
+	return true;
+}
+
+static bool check_target(struct target *target)
+{
+	CLEANUP(interner_free) struct interner seen = { 0 };
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+	size_t shown = 0;
+
+	if (target_resolve(target))
+		return true;
+	struct tracker *tracker = tracker_new(target, (struct tracker_listener){ 0 }, false);
+
+	target_list(target, true, &pids);
+	for (size_t i = 0; i < pids.count && shown < PROCESSES_MAX_COUNT; i++)
+		shown += check_process(tracker, (pid_t)pids.items[i], &seen);
+	tracker_free(tracker);
+	if (shown == PROCESSES_MAX_COUNT)
+		say(VERDICT_NOTE, "target",
+		    "only the first %d processes are shown; narrow it with --comm",
+		    PROCESSES_MAX_COUNT);
+	return !shown &&
+	       say(VERDICT_FAIL, "target",
+		   "it has no process that can be read; check the target, and run with sudo");
+}
+
+static int doctor_run(struct args *args)
+{
+	struct utsname name = { 0 };
+
+	if (args_need_no_operands(args))
+		return EXIT_USAGE;
+	uname(&name);
+	bool failed = say_unless(kernel_check_interrupt_reads(), "kernel", name.release);
+
+	failed |= say_unless(kernel_check_privilege(), "privilege", "may load BPF programs");
+	failed |= say_unless(kernel_check_btf(), "BTF", "present");
+	failed = failed || check_sampling();
+	if (!failed)
+		check_events();
+	check_extras();
+	if (args->target.kind)
+		failed |= check_target(&args->target);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command command_doctor = {
+	.name = "doctor",
+	.operands = "[TARGET]",
+	.summary = "What works here and for this target, and how to get the rest.",
+	.examples = "  sudo tracer doctor\n"
+		    "  sudo tracer doctor -p 1234\n",
+	.option_groups = OPTIONS_TARGET | OPTIONS_GENERAL,
+	.run = doctor_run,
+};

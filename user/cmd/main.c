@@ -1,0 +1,41 @@
+#include <fcntl.h>
+#include <locale.h>
+
+#include "cmd/options.h"
+
+const struct command *const commands[] = {
+	&command_profile,
+	&command_report,
+	&command_doctor,
+	NULL,
+};
+
+/* With one of them closed, a target's file or a BPF map would take its number and get our output.
+ */
+static void open_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			exit(EXIT_FAILURE);
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(args_free) struct args args;
+
+	open_standard_streams();
+	memory_reserve();
+	/* For the widths of characters alone; numbers and messages stay as they are. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	if (args_parse(argc, argv, &args))
+		return EXIT_USAGE;
+	if (args.wants_version) {
+		puts("tracer " TRACER_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (args.wants_help || argc <= 1) {
+		help_write(args.command, !args.names_command, args.wants_help ? stdout : stderr);
+		return args.wants_help ? EXIT_SUCCESS : EXIT_USAGE;
+	}
+	return args.command->run(&args);
+}

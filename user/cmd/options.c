@@ -1,0 +1,204 @@
+#include "cmd/options.h"
+
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "trace/session.h"
+
+#define FREQUENCY_MAX_HZ 100000
+#define RING_MAX_BYTES (1024 * MIB)
+
+#define AT(member) .offset = offsetof(struct args, member)
+
+static void *member_of(struct args *args, const struct option_spec *spec)
+{
+	return (char *)args + spec->offset;
+}
+
+static int refuse(const struct option_spec *spec, const char *value, const char *wanted)
+{
+	if (spec->letter)
+		return log_error(-EINVAL, "-%c takes %s, not '%s'", spec->letter, wanted, value);
+	return log_error(-EINVAL, "--%s takes %s, not '%s'", spec->name, wanted, value);
+}
+
+int options_set_target(struct args *args, enum target_kind kind)
+{
+	if (args->target.kind && (args->target.kind != kind || kind != TARGET_PIDS))
+		return log_error(-EINVAL, "there are two targets; give only one of -p, --cgroup, "
+					  "--container, -a and -- CMD");
+	args->target.kind = kind;
+	return 0;
+}
+
+static int take_pids(struct args *args, const struct option_spec *spec, const char *value)
+{
+	AUTO_FREE char *list = xstrdup(value);
+	size_t count = 0;
+
+	/* pgrep and pidof separate with white space. */
+	for (char *rest = list, *word; (word = strsep(&rest, ", \n"));) {
+		bool is_new = true;
+		uint64_t pid;
+
+		if (!*word)
+			continue;
+		if (parse_unsigned(word, 1, INT32_MAX, &pid))
+			return refuse(
+				spec, value,
+				"pids such as 42 or 42,43 (to pick by name, use -a --comm NAME)");
+		vec_each(&args->target.pids, known)
+			is_new &= *known != pid;
+		if (is_new)
+			vec_push(&args->target.pids, pid);
+		count++;
+	}
+	return count ? options_set_target(args, TARGET_PIDS) :
+		       refuse(spec, value, "pids such as 42 or 42,43");
+}
+
+static int take_all(struct args *args, const struct option_spec *spec, const char *value)
+{
+	return options_set_target(args, TARGET_ALL);
+}
+
+static int take_group(struct args *args, const struct option_spec *spec, const char *value)
+{
+	const char **member = member_of(args, spec);
+
+	*member = value;
+	if (!*value)
+		return refuse(spec, value, "a name");
+	return options_set_target(args, member == &args->target.cgroup ? TARGET_CGROUP :
+									 TARGET_CONTAINER);
+}
+
+static int take_duration(struct args *args, const struct option_spec *spec, const char *value)
+{
+	uint64_t *ns = member_of(args, spec);
+
+	return parse_duration(value, ns) || *ns < NS_PER_MS ?
+		       refuse(spec, value, "a duration from 1ms on, such as 500ms, 10s or 2m") :
+		       0;
+}
+
+static int take_count(struct args *args, const struct option_spec *spec, const char *value)
+{
+	return parse_unsigned(value, 1, INT64_MAX, member_of(args, spec)) ?
+		       refuse(spec, value, "a whole number above zero") :
+		       0;
+}
+
+static int take_frequency(struct args *args, const struct option_spec *spec, const char *value)
+{
+	return parse_unsigned(value, 1, FREQUENCY_MAX_HZ, &args->profile.frequency_hz) ?
+		       refuse(spec, value, "a rate from 1 to 100000") :
+		       0;
+}
+
+static int take_stack_size(struct args *args, const struct option_spec *spec, const char *value)
+{
+	uint64_t *bytes = &args->stack_max_bytes;
+
+	if (parse_size(value, bytes) || *bytes < KIB || *bytes > STACK_LIMIT_BYTES)
+		return refuse(spec, value, "a size from 1K to 8M");
+	*bytes &= ~7ULL;
+	return 0;
+}
+
+static int take_buffer_size(struct args *args, const struct option_spec *spec, const char *value)
+{
+	uint64_t *bytes = &args->ring_bytes;
+
+	return parse_size(value, bytes) || *bytes < 4 * KIB || *bytes > RING_MAX_BYTES ?
+		       refuse(spec, value, "a size from 4K to 1024M") :
+		       0;
+}
+
+static int take_event(struct args *args, const struct option_spec *spec, const char *value)
+{
+	struct suggestion suggestion = { .typed = value };
+
+	for (const struct profile_event *event = profile_events; event->name; event++) {
+		args->profile.event = event;
+		if (streq(event->name, value))
+			return 0;
+		suggestion_offer(&suggestion, event->name);
+	}
+	if (suggestion.best)
+		return log_error(-EINVAL, "unknown event %s; did you mean %s?", value,
+				 suggestion.best);
+	return log_error(-EINVAL, "unknown event %s; `tracer doctor` lists those of this machine",
+			 value);
+}
+
+static int take_mode(struct args *args, const struct option_spec *spec, const char *value)
+{
+	return streq(value, "cpu") ?
+		       0 :
+		       log_error(-EINVAL, "this version has only --mode cpu; to see where threads "
+					  "go to sleep, use --event context-switches");
+}
+
+static int take_word(struct args *args, const struct option_spec *spec, const char *value)
+{
+	word_vec *words = member_of(args, spec);
+
+	vec_push(words, value);
+	return 0;
+}
+
+static int take_file(struct args *args, const struct option_spec *spec, const char *value)
+{
+	vec_push(&args->files, { value, output_format_of_path(value) });
+	return vec_last(&args->files)->format ? 0 : -EINVAL;
+}
+
+static int take_format(struct args *args, const struct option_spec *spec, const char *value)
+{
+	args->format = output_format_named(value);
+	return args->format ? 0 : -EINVAL;
+}
+
+static int take_verbose(struct args *args, const struct option_spec *spec, const char *value)
+{
+	log_set_verbose(true);
+	return 0;
+}
+
+/* clang-format off */
+const struct option_spec option_specs[] = {
+	{ "pid", 'p', "PID[,PID]", OPTIONS_TARGET, "these processes and all their threads", .apply = take_pids },
+	{ "follow", 'f', NULL, OPTIONS_TARGET, "with -p, their descendants too", AT(target.follows_children) },
+	{ "cgroup", 0, "PATH", OPTIONS_TARGET, "that cgroup and those below it", take_group, AT(target.cgroup) },
+	{ "container", 0, "ID", OPTIONS_TARGET, "a container, by a prefix of its id", take_group, AT(target.container) },
+	{ "all", 'a', NULL, OPTIONS_TARGET, "every process in this PID namespace", .apply = take_all },
+	{ "comm", 0, "GLOB", OPTIONS_TARGET, "only processes with such a name", AT(target.comm_glob) },
+
+	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, "samples a second on each CPU (99)", .apply = take_frequency },
+	{ "event", 0, "NAME", OPTIONS_SAMPLING, "sample on page-faults, cycles, ...", .apply = take_event },
+	{ "period", 0, "N", OPTIONS_SAMPLING, "sample once in N events", take_count, AT(profile.period) },
+	{ "mode", 0, "cpu", OPTIONS_SAMPLING, "which time to measure", .apply = take_mode },
+	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
+
+	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", take_word, AT(by) },
+	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", take_word, AT(where) },
+	{ "stack", 0, NULL, OPTIONS_QUERY, "group by stack too", AT(has_stack) },
+	{ "each", 0, NULL, OPTIONS_QUERY, "print every event as it happens", AT(lists_events) },
+
+	{ "duration", 'd', "TIME", OPTIONS_RUN, "stop after 500ms, 10s, 2m, ...", take_duration, AT(duration_ns) },
+	{ "interval", 'i', "TIME", OPTIONS_RUN, "report each interval's own figures", take_duration, AT(interval_ns) },
+	{ "user", 0, "NAME", OPTIONS_RUN, "run CMD as this user (sudo's caller)", AT(target.user) },
+	{ "stack-size", 0, "BYTES", OPTIONS_RUN, "the most to copy of a stack (256K)", .apply = take_stack_size },
+	{ "buffer-size", 0, "BYTES", OPTIONS_RUN, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
+
+	{ "output", 'o', "FILE", OPTIONS_OUTPUT, "write .txt, .json, .folded or .tracer", .apply = take_file },
+	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded", .apply = take_format },
+	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text", take_count, AT(max_rows) },
+
+	{ "verbose", 'v', NULL, OPTIONS_GENERAL, "explain each decision", .apply = take_verbose },
+	{ "help", 'h', NULL, OPTIONS_GENERAL, "show this", AT(wants_help) },
+	{ "version", 0, NULL, OPTIONS_GENERAL, "show the version", AT(wants_version) },
+	{ 0 },
+};
+/* clang-format on */

@@ -1,0 +1,82 @@
+#include "elf/dynamic.h"
+
+#include "base/cursor.h"
+
+#define SYMBOL_NAME_MAX_BYTES 4096
+
+static const struct section *linked(const struct object *object, const struct section *section)
+{
+	if (!section || section->header.sh_link >= object->sections.count)
+		return NULL;
+	return &object->sections.items[section->header.sh_link];
+}
+
+static char *symbol_name(const struct blob *symbols, const struct blob *strings, uint64_t index)
+{
+	struct cursor entry = cursor_over(symbols->bytes, symbols->size);
+	struct cursor name = cursor_over(strings->bytes, strings->size);
+	Elf64_Sym symbol;
+
+	cursor_seek(&entry, index * sizeof(symbol));
+	cursor_copy(&entry, &symbol, sizeof(symbol));
+	cursor_seek(&name, symbol.st_name);
+	return xstrndup(cursor_string(&name), SYMBOL_NAME_MAX_BYTES);
+}
+
+static void read_table(const struct object *object, const struct section *table,
+		       relocation_vec *relocations)
+{
+	CLEANUP(blob_free) struct blob entries = { 0 }, symbols = { 0 }, strings = { 0 };
+
+	if (object_read_section(object, table, &entries))
+		return;
+	/* A static program has IFUNC relocations but no symbols for them. */
+	object_read_section(object, linked(object, table), &symbols);
+	object_read_section(object, linked(object, linked(object, table)), &strings);
+	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
+	     cursor_left(&cursor);) {
+		Elf64_Rela entry;
+
+		cursor_copy(&cursor, &entry, sizeof(entry));
+		uint32_t type = ELF64_R_TYPE(entry.r_info);
+
+		if (type == R_X86_64_IRELATIVE)
+			vec_push(relocations, { entry.r_offset, NULL, entry.r_addend });
+		else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+			vec_push(relocations,
+				 { entry.r_offset,
+				   symbol_name(&symbols, &strings, ELF64_R_SYM(entry.r_info)), 0 });
+	}
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+	const struct relocation *a = left, *b = right;
+
+	return ORDER(a->slot_vaddr, b->slot_vaddr);
+}
+
+void relocations_read(const struct object *object, relocation_vec *relocations)
+{
+	if (!object->is_64_bit)
+		return;
+	read_table(object, object_section(object, ".rela.plt"), relocations);
+	read_table(object, object_section(object, ".rela.dyn"), relocations);
+	vec_sort(relocations, compare_slots);
+}
+
+void relocations_free(relocation_vec *relocations)
+{
+	vec_each(relocations, relocation)
+		free(relocation->symbol);
+	vec_free(relocations);
+}
+
+const struct relocation *relocations_find(const relocation_vec *relocations, uint64_t slot_vaddr)
+{
+	size_t rank = vec_rank(relocations, slot_vaddr, slot_vaddr);
+
+	if (!rank || relocations->items[rank - 1].slot_vaddr != slot_vaddr)
+		return NULL;
+	return &relocations->items[rank - 1];
+}

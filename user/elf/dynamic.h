@@ -1,0 +1,18 @@
+/* What a file asks of the dynamic linker. */
+#pragma once
+
+#include "elf/object.h"
+
+/* A pointer in the file that the dynamic linker fills in. */
+struct relocation {
+	uint64_t slot_vaddr;
+	char *symbol; /* NULL when an IFUNC of this file picks the value */
+	uint64_t resolver_vaddr; /* that IFUNC's */
+};
+
+typedef VEC(struct relocation) relocation_vec;
+
+/* The relocations that calls go through, sorted by slot. */
+void relocations_read(const struct object *object, relocation_vec *relocations);
+void relocations_free(relocation_vec *relocations);
+const struct relocation *relocations_find(const relocation_vec *relocations, uint64_t slot_vaddr);

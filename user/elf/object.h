@@ -1,0 +1,99 @@
+/*
+ * One ELF file, held open. Its headers are read at once and never change, so any thread may use
+ * them. Everything else is read on demand with pread, because a mapping would fault if the target
+ * truncated the file.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "base/vec.h"
+
+#define BUILD_ID_MAX_BYTES 32
+/* No section or table larger than this is read. */
+#define OBJECT_READ_MAX_BYTES (1024 * MIB)
+
+struct section {
+	char *name;
+	GElf_Shdr header;
+};
+
+/* What other modules derive from a file and keep for as long as it lives. */
+enum object_slot {
+	OBJECT_SYMBOLS,
+	OBJECT_UNWIND,
+	OBJECT_SLOT_COUNT,
+};
+
+struct object_extension {
+	void *(*load)(const void *object);
+	void (*release)(void *data);
+	enum object_slot slot;
+};
+
+struct object {
+	uint64_t id; /* never reused */
+	int fd;
+	struct stat status;
+	char *path; /* as the first process to map it knew it */
+	char build_id[2 * BUILD_ID_MAX_BYTES + 1];
+	uint64_t entry_vaddr;
+	bool is_64_bit, is_go;
+	VEC(GElf_Phdr) segments;
+	VEC(struct section) sections;
+
+	atomic_int references;
+	struct {
+		pthread_mutex_t lock;
+		_Atomic(const struct object_extension *) owner;
+		void *data;
+	} slots[OBJECT_SLOT_COUNT];
+};
+
+/* Takes fd, even on failure. -ENOEXEC if it is not ELF. */
+int object_new(int fd, const char *path, struct object **object);
+int object_from_memory(const void *bytes, size_t size, const char *name, struct object **object);
+/* Opens a regular file by a path of our own. */
+int object_open(const char *path, struct object **object);
+struct object *object_ref(struct object *object);
+void object_unref(struct object *object);
+DEFINE_CLEANUP(struct object *, object_unref)
+
+/* An extension's data, loaded once on first use. */
+void *object_extension(struct object *object, const struct object_extension *extension);
+
+/* Whether the file was written to since it was opened, so that what we read may be other code. */
+bool object_was_rewritten(const struct object *object);
+
+const struct section *object_section(const struct object *object, const char *name);
+const struct section *object_section_at(const struct object *object, uint64_t elf_vaddr);
+const GElf_Phdr *object_segment(const struct object *object, uint32_t type);
+/* The loaded segment whose bytes in the file include elf_vaddr. */
+const GElf_Phdr *object_segment_at(const struct object *object, uint64_t elf_vaddr);
+
+int object_file_offset(const struct object *object, uint64_t elf_vaddr, uint64_t *file_offset);
+/* For code alone: with lld, one offset can lie in two segments, but in only one that runs. */
+int object_code_vaddr(const struct object *object, uint64_t file_offset, uint64_t *elf_vaddr);
+
+/* A part of a file, in memory. */
+struct blob {
+	uint8_t *bytes; /* followed by a zero byte */
+	size_t size;
+};
+
+static inline void blob_free(struct blob *blob)
+{
+	free(take(blob->bytes));
+}
+
+int object_read(const struct object *object, uint64_t file_offset, uint64_t size,
+		struct blob *blob);
+/* Reads up to size bytes at an address; fewer where the segment ends. */
+int object_read_vaddr(const struct object *object, uint64_t elf_vaddr, uint64_t size,
+		      struct blob *blob);
+/* Reads a section, which may be NULL, and expands it if zlib or zstd compressed it. */
+int object_read_section(const struct object *object, const struct section *section,
+			struct blob *blob);

@@ -1,0 +1,220 @@
+#include "elf/symbols.h"
+
+#include "arch/code.h"
+#include "base/cursor.h"
+#include "base/log.h"
+#include "elf/dynamic.h"
+
+/* How far back to look for a function that encloses smaller symbols. */
+#define ENCLOSING_MAX_DISTANCE 32
+
+static Elf64_Sym next_entry(const struct object *object, struct cursor *cursor)
+{
+	Elf64_Sym wide;
+	Elf32_Sym narrow;
+
+	if (object->is_64_bit) {
+		cursor_copy(cursor, &wide, sizeof(wide));
+		return wide;
+	}
+	cursor_copy(cursor, &narrow, sizeof(narrow));
+	return (Elf64_Sym){ narrow.st_name,  narrow.st_info,  narrow.st_other,
+			    narrow.st_shndx, narrow.st_value, narrow.st_size };
+}
+
+static void add_entry(struct symbols *symbols, const struct object *object, const Elf64_Sym *entry,
+		      char *name)
+{
+	if (entry->st_shndx == SHN_UNDEF || entry->st_shndx >= object->sections.count || !*name)
+		return;
+	const GElf_Shdr *section = &object->sections.items[entry->st_shndx].header;
+	struct symbol symbol = {
+		.elf_vaddr = entry->st_value,
+		.name = name,
+		.size = MIN(entry->st_size, UINT32_MAX),
+		.is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL,
+	};
+
+	switch (ELF64_ST_TYPE(entry->st_info)) {
+	case STT_FUNC:
+		symbol.kind = SYMBOL_FUNCTION;
+		break;
+	case STT_GNU_IFUNC:
+		symbol.kind = SYMBOL_IFUNC;
+		break;
+	case STT_NOTYPE:
+		symbol.kind = section->sh_flags & SHF_EXECINSTR ? SYMBOL_LABEL : SYMBOL_DATA;
+		break;
+	case STT_OBJECT:
+		symbol.kind = SYMBOL_DATA;
+		break;
+	case STT_TLS:
+		symbol.kind = SYMBOL_THREAD_LOCAL;
+		break;
+	default:
+		return;
+	}
+	/* Go spells module versions with an @, where ELF appends symbol versions. */
+	if (!object->is_go)
+		*strchrnul(name + 1, '@') = '\0';
+	/* _init and _fini have no size, but each has a section to itself. */
+	if (!symbol.size && symbol.elf_vaddr == section->sh_addr &&
+	    (streq(name, "_init") || streq(name, "_fini")))
+		symbol.size = MIN(section->sh_size, UINT32_MAX);
+	vec_push(symbol.kind >= SYMBOL_DATA ? &symbols->data : &symbols->code, symbol);
+}
+
+static int read_table(struct symbols *symbols, const struct object *object, const char *name)
+{
+	CLEANUP(blob_free) struct blob entries = { 0 };
+	const struct section *table = object_section(object, name);
+	struct blob strings;
+
+	if (!table || table->header.sh_link >= object->sections.count)
+		return -ENOENT;
+	int error =
+		object_read_section(object, table, &entries) ?:
+			object_read_section(object, &object->sections.items[table->header.sh_link],
+					    &strings);
+
+	if (error)
+		return error;
+	vec_push(&symbols->storage, (char *)strings.bytes);
+	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
+	     cursor_left(&cursor);) {
+		Elf64_Sym entry = next_entry(object, &cursor);
+
+		if (entry.st_name < strings.size)
+			add_entry(symbols, object, &entry, (char *)strings.bytes + entry.st_name);
+	}
+	return 0;
+}
+
+/* Lower is better: malloc before __libc_malloc, a function before a label. */
+static uint64_t obscurity(const struct symbol *symbol)
+{
+	return (uint64_t)!symbol->size << 60 | (uint64_t)symbol->kind << 56 |
+	       (uint64_t)strspn(symbol->name, "_") << 32 | (uint64_t)symbol->is_local << 31 |
+	       strlen(symbol->name);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	if (a->elf_vaddr != b->elf_vaddr)
+		return ORDER(a->elf_vaddr, b->elf_vaddr);
+	return ORDER(obscurity(b), obscurity(a)) ?: strcmp(b->name, a->name);
+}
+
+static const char *relocation_name(const struct symbols *symbols, size_t sorted_count,
+				   const struct relocation *relocation)
+{
+	struct symbols sorted = { .code = { symbols->code.items, sorted_count, 0 } };
+
+	if (!relocation || relocation->symbol)
+		return relocation ? relocation->symbol : NULL;
+	for (size_t rank = vec_rank(&sorted.code, elf_vaddr, relocation->resolver_vaddr); rank--;) {
+		const struct symbol *symbol = &sorted.code.items[rank];
+
+		if (symbol->elf_vaddr != relocation->resolver_vaddr)
+			break;
+		if (symbol->kind == SYMBOL_IFUNC)
+			return symbol->name;
+	}
+	return NULL;
+}
+
+/* A PLT entry is a short run of code that jumps through one relocated pointer. */
+static void add_plt(struct symbols *symbols, size_t sorted_count, const struct object *object,
+		    const struct section *section, const relocation_vec *relocations)
+{
+	CLEANUP(blob_free) struct blob blob = { 0 };
+	struct insn insn;
+
+	if (object_read_section(object, section, &blob))
+		return;
+	struct code code = { blob.bytes, blob.size, section->header.sh_addr };
+	uint32_t entry_size = section->header.sh_entsize == 8 ? 8 : 16;
+
+	for (uint64_t at = code.vaddr; insn_decode(&code, at, &insn) == 0; at += insn.length) {
+		const char *name = relocation_name(symbols, sorted_count,
+						   relocations_find(relocations, insn.slot_vaddr));
+
+		if (insn.flow != FLOW_JUMP || !name)
+			continue;
+		vec_push(&symbols->storage, xasprintf("%s@plt", name));
+		vec_push(&symbols->code, { .elf_vaddr = at - (at - code.vaddr) % entry_size,
+					   .name = *vec_last(&symbols->storage),
+					   .size = entry_size,
+					   .kind = SYMBOL_PLT });
+	}
+}
+
+static void add_plts(struct symbols *symbols, const struct object *object)
+{
+	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	CLEANUP(relocations_free) relocation_vec relocations = { 0 };
+	size_t sorted_count = symbols->code.count;
+
+	relocations_read(object, &relocations);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		add_plt(symbols, sorted_count, object, object_section(object, names[i]),
+			&relocations);
+	if (symbols->code.count > sorted_count)
+		vec_sort(&symbols->code, compare_symbols);
+}
+
+static void *symbols_load(const void *source)
+{
+	const struct object *object = source;
+	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
+
+	if (object_was_rewritten(object)) {
+		log_debug("%s was overwritten while in use, so its symbols are lost", object->path);
+		return symbols;
+	}
+	/* .symtab repeats all of .dynsym, unless someone stripped it in part. */
+	symbols->has_symtab = read_table(symbols, object, ".symtab") == 0 && symbols->code.count;
+	read_table(symbols, object, ".dynsym");
+	vec_sort(&symbols->code, compare_symbols);
+	vec_sort(&symbols->data, compare_symbols);
+	add_plts(symbols, object);
+	log_debug("%s: %zu code symbols%s", object->path, symbols->code.count,
+		  symbols->has_symtab ? "" : " (stripped)");
+	return symbols;
+}
+
+static void symbols_release(void *data)
+{
+	struct symbols *symbols = data;
+
+	string_vec_free(&symbols->storage);
+	vec_free(&symbols->code);
+	vec_free(&symbols->data);
+	free(symbols);
+}
+
+const struct symbols *object_symbols(struct object *object)
+{
+	static const struct object_extension extension = { symbols_load, symbols_release,
+							   OBJECT_SYMBOLS };
+
+	return object_extension(object, &extension);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_vaddr)
+{
+	size_t rank = vec_rank(&symbols->code, elf_vaddr, elf_vaddr);
+	const struct symbol *sizeless = NULL;
+
+	for (size_t back = 1; back <= MIN(rank, ENCLOSING_MAX_DISTANCE); back++) {
+		const struct symbol *symbol = &symbols->code.items[rank - back];
+
+		if (elf_vaddr - symbol->elf_vaddr < symbol->size)
+			return symbol;
+		if (!sizeless && symbol->elf_vaddr == elf_vaddr)
+			sizeless = symbol;
+	}
+	return sizeless;
+}

@@ -1,0 +1,34 @@
+/* The symbols of a file: .symtab, .dynsym, and a made-up NAME@plt for each PLT entry. */
+#pragma once
+
+#include "elf/object.h"
+
+enum symbol_kind {
+	SYMBOL_FUNCTION,
+	SYMBOL_IFUNC, /* covers the resolver, not the code that it picks */
+	SYMBOL_LABEL, /* in code, but of no declared type */
+	SYMBOL_PLT,
+	SYMBOL_DATA,
+	SYMBOL_THREAD_LOCAL, /* elf_vaddr is an offset into the file's TLS block */
+};
+
+struct symbol {
+	uint64_t elf_vaddr;
+	const char *name; /* without a version */
+	uint32_t size;
+	uint8_t kind;
+	bool is_local;
+};
+
+struct symbols {
+	/* Each sorted by address, and of aliases the best known name comes last. */
+	VEC(struct symbol) code, data;
+	bool has_symtab;
+	string_vec storage;
+};
+
+/* Loads on first use; any thread may call it. The object owns the result. */
+const struct symbols *object_symbols(struct object *object);
+
+/* The function that covers elf_vaddr. One with no size covers its first byte alone. */
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_vaddr);

@@ -1,0 +1,66 @@
+/* The expression language of --hist, --by and --where: its trees, and the parser that makes them.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "program.h"
+
+#define STRING_DEFAULT_BYTES 128
+
+#define INPUT_BIT(input) (1U << (input))
+#define INPUTS_ARGUMENTS (INPUT_BIT(ARGUMENT_MAX_COUNT) - 1)
+#define INPUTS_AT_RETURN (INPUT_BIT(INPUT_RETVAL) | INPUT_BIT(INPUT_DURATION))
+#define INPUTS_OF_PROCESS (INPUT_BIT(INPUT_CONTAINER) | INPUT_BIT(INPUT_RANK))
+#define INPUTS_IN_LOADER (INPUTS_OF_PROCESS | INPUT_BIT(INPUT_PROBE))
+/* What every source has. */
+#define INPUTS_COMMON                                                         \
+	(INPUT_BIT(INPUT_PID) | INPUT_BIT(INPUT_TID) | INPUT_BIT(INPUT_CPU) | \
+	 INPUT_BIT(INPUT_COMM) | INPUTS_IN_LOADER)
+
+/* A node computes what the step of the same code does. */
+struct expr {
+	enum step_code code;
+	uint8_t detail;
+	uint64_t number;
+	char *literal;
+	uint32_t length; /* of a string, at most */
+	struct expr *a, *b;
+
+	bool is_string;
+	uint8_t pointee; /* of a pointer, the format of what it points at; otherwise 0 */
+	uint32_t inputs; /* all that it depends on */
+	unsigned int depth;
+};
+
+/* Where parsing stands in a text, and what went wrong. */
+struct expr_parser {
+	const char *source;
+	size_t at;
+	uint32_t inputs; /* those that the source has */
+	const char *source_name;
+	unsigned int depth;
+	char error[256];
+	size_t error_at;
+};
+
+/* Parses as much as makes an expression, and stops before what follows. NULL on error. */
+struct expr *expr_parse(struct expr_parser *parser);
+void expr_free(struct expr *expr);
+DEFINE_CLEANUP(struct expr *, expr_free)
+
+/* For grammars that embed expressions. All pass over white space and comments first. */
+char expr_peek(struct expr_parser *parser);
+bool expr_accept(struct expr_parser *parser, const char *token);
+bool expr_keyword(struct expr_parser *parser, const char *word);
+/* The length of the identifier that comes next, or 0. */
+size_t expr_word_length(struct expr_parser *parser);
+/* A copy of what was parsed from start on, without white space around it. */
+char *expr_text_since(const struct expr_parser *parser, size_t start);
+/* Records the first error, and returns NULL. */
+void *expr_fail(struct expr_parser *parser, size_t at, const char *format, ...) PRINTF(3);
+
+struct expr *expr_input(enum input input);
+struct expr *expr_number(int64_t value);
+/* Takes a and b, which are numbers. */
+struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct expr *b);
+struct expr *expr_copy(const struct expr *expr);

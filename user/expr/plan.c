@@ -1,0 +1,233 @@
+#include "expr/plan.h"
+
+struct compiler {
+	struct plan *plan;
+	VEC(struct step) at_entry, at_return;
+	uint32_t cell_bytes, literal_bytes;
+};
+
+static bool is_in_loader(const struct expr *expr)
+{
+	return expr->inputs & INPUTS_IN_LOADER;
+}
+
+static uint32_t string_bytes(const struct expr *expr)
+{
+	return expr->is_string ? string_room(expr->length) : 0;
+}
+
+static uint32_t allocate(struct compiler *compiler, const struct expr *expr)
+{
+	uint32_t offset = compiler->cell_bytes;
+
+	compiler->cell_bytes += sizeof(struct cell) + string_bytes(expr);
+	return offset;
+}
+
+static const struct field *find_field(const struct plan *plan, const struct expr *expr)
+{
+	vec_each(&plan->fields, field)
+		if (field->expr == expr)
+			return field;
+	return NULL;
+}
+
+static void add_field(struct compiler *compiler, const struct expr *expr)
+{
+	vec_push(&compiler->plan->fields, { expr, allocate(compiler, expr) });
+}
+
+/* Makes a field of each largest part that the kernel can compute. */
+static void add_fields(struct compiler *compiler, const struct expr *expr)
+{
+	if (!expr || expr->code == STEP_NUMBER || expr->code == STEP_LITERAL)
+		return;
+	if (!is_in_loader(expr)) {
+		add_field(compiler, expr);
+		return;
+	}
+	add_fields(compiler, expr->a);
+	add_fields(compiler, expr->b);
+}
+
+static void add_step(struct compiler *compiler, const struct expr *expr, struct step step)
+{
+	if (expr->inputs & INPUTS_AT_RETURN)
+		vec_push(&compiler->at_return, step);
+	else
+		vec_push(&compiler->at_entry, step);
+}
+
+static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_t to)
+{
+	struct step step = { .code = expr->code,
+			     .detail = expr->detail,
+			     .number = expr->number,
+			     .length = expr->length,
+			     .to = to };
+
+	if (expr->a)
+		step.a = emit(compiler, expr->a, allocate(compiler, expr->a));
+	if (expr->b)
+		step.b = emit(compiler, expr->b, allocate(compiler, expr->b));
+	/* Both end in zeros, so the shorter room decides. */
+	if (expr->code == STEP_SAME_STRING && expr->a && expr->b)
+		step.length = MIN(string_bytes(expr->a), string_bytes(expr->b));
+	if (expr->code == STEP_LITERAL) {
+		step.number = compiler->literal_bytes;
+		step.length = string_bytes(expr);
+		compiler->literal_bytes += string_bytes(expr);
+		if (compiler->literal_bytes <= PROGRAM_MAX_LITERAL_BYTES)
+			memcpy(compiler->plan->program.literals + step.number, expr->literal,
+			       expr->length);
+	}
+	add_step(compiler, expr, step);
+	return to;
+}
+
+/* Visits each side of && on its own, so that the kernel drops what it can as early as it can. */
+static void each_condition(struct compiler *compiler, const struct expr *filter,
+			   void (*visit)(struct compiler *compiler, const struct expr *condition))
+{
+	if (filter && filter->code == STEP_OPERATOR && filter->detail == OPERATOR_BOTH) {
+		each_condition(compiler, filter->a, visit);
+		each_condition(compiler, filter->b, visit);
+	} else if (filter) {
+		visit(compiler, filter);
+	}
+}
+
+static void place_loader_condition(struct compiler *compiler, const struct expr *condition)
+{
+	if (is_in_loader(condition)) {
+		vec_push(&compiler->plan->loader_filters, condition);
+		add_fields(compiler, condition);
+	}
+}
+
+static void emit_kernel_condition(struct compiler *compiler, const struct expr *condition)
+{
+	if (!is_in_loader(condition))
+		add_step(compiler, condition,
+			 (struct step){
+				 .code = STEP_FILTER,
+				 .a = emit(compiler, condition, allocate(compiler, condition)) });
+}
+
+static void place_fields(struct compiler *compiler)
+{
+	struct plan *plan = compiler->plan;
+	const struct query *query = plan->query;
+
+	vec_each(&query->keys, key)
+		add_fields(compiler, key->expr);
+	each_condition(compiler, query->filter, place_loader_condition);
+	if (query_inputs(query) & INPUTS_OF_PROCESS) {
+		plan->pid = expr_input(INPUT_PID);
+		add_field(compiler, plan->pid);
+	}
+	plan->program.has_value = query->value && !is_in_loader(query->value);
+	if (!plan->program.has_value)
+		add_fields(compiler, query->value);
+	plan->program.key_bytes = compiler->cell_bytes;
+	if (plan->program.has_value)
+		add_field(compiler, query->value);
+	vec_each(&query->details, detail)
+		add_fields(compiler, detail->expr);
+	plan->program.sent_bytes = compiler->cell_bytes;
+}
+
+int plan_compile(const struct query *query, struct plan *plan)
+{
+	struct compiler compiler = { .plan = plan };
+	struct program *program = &plan->program;
+
+	*plan = (struct plan){ .query = query };
+	place_fields(&compiler);
+	each_condition(&compiler, query->filter, emit_kernel_condition);
+	vec_each(&plan->fields, field)
+		emit(&compiler, field->expr, field->offset);
+	program->entry_steps = compiler.at_entry.count;
+	program->cell_bytes = compiler.cell_bytes;
+	bool fits = compiler.at_entry.count + compiler.at_return.count <= PROGRAM_MAX_STEPS &&
+		    compiler.cell_bytes <= PROGRAM_MAX_CELL_BYTES &&
+		    compiler.literal_bytes <= PROGRAM_MAX_LITERAL_BYTES;
+
+	if (fits) {
+		vec_each(&compiler.at_entry, step)
+			program->steps[program->step_count++] = *step;
+		vec_each(&compiler.at_return, step)
+			program->steps[program->step_count++] = *step;
+	}
+	vec_free(&compiler.at_entry);
+	vec_free(&compiler.at_return);
+	return fits ? 0 : -E2BIG;
+}
+
+void plan_free(struct plan *plan)
+{
+	vec_free(&plan->fields);
+	vec_free(&plan->loader_filters);
+	expr_free(take(plan->pid));
+}
+
+static struct plan_value number_value(struct cell cell)
+{
+	return (struct plan_value){ .cell = cell };
+}
+
+static struct plan_value string_value(const char *string)
+{
+	return string ? (struct plan_value){ { 0, CELL_STRING }, string, strlen(string) } :
+			number_value(cell_null());
+}
+
+static struct plan_value read_field(const struct field *field, const uint8_t *cells)
+{
+	struct plan_value value = { 0 };
+
+	memcpy(&value.cell, cells + field->offset, sizeof(value.cell));
+	if (field->expr->is_string && value.cell.type == CELL_STRING) {
+		value.string = (const char *)cells + field->offset + sizeof(value.cell);
+		value.length = strnlen(value.string, string_bytes(field->expr));
+	}
+	return value;
+}
+
+static struct cell compare_strings(struct plan_value a, struct plan_value b)
+{
+	if (!a.string || !b.string)
+		return cell_null();
+	return cell_signed(a.length == b.length && !memcmp(a.string, b.string, a.length));
+}
+
+struct plan_value plan_evaluate(const struct plan *plan, const struct expr *expr,
+				const struct plan_input *input)
+{
+	const struct field *field = find_field(plan, expr);
+
+	if (field)
+		return read_field(field, input->cells);
+	struct plan_value a =
+		expr->a ? plan_evaluate(plan, expr->a, input) : number_value(cell_null());
+	struct plan_value b =
+		expr->b ? plan_evaluate(plan, expr->b, input) : number_value(cell_null());
+
+	switch (expr->code) {
+	case STEP_NUMBER:
+		return number_value(cell_from_bits(expr->number, expr->detail));
+	case STEP_LITERAL:
+		return string_value(expr->literal);
+	case STEP_CAST:
+		return number_value(cell_cast(a.cell, expr->detail));
+	case STEP_OPERATOR:
+		return number_value(cell_apply(expr->detail, a.cell, b.cell));
+	case STEP_SAME_STRING:
+		return number_value(compare_strings(a, b));
+	default:
+		break;
+	}
+	if (expr->detail == INPUT_RANK)
+		return number_value(input->rank < 0 ? cell_null() : cell_signed(input->rank));
+	return string_value(expr->detail == INPUT_PROBE ? input->probe : input->container);
+}

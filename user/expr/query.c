@@ -1,0 +1,96 @@
+#include "expr/query.h"
+
+static void key_free(struct query_key *key)
+{
+	free(key->name);
+	expr_free(key->expr);
+}
+
+void query_free(struct query *query)
+{
+	vec_each(&query->keys, key)
+		key_free(key);
+	vec_each(&query->details, detail)
+		key_free(detail);
+	vec_free(&query->keys);
+	vec_free(&query->details);
+	expr_free(take(query->value));
+	expr_free(take(query->filter));
+	free(take(query->value_name));
+}
+
+void query_add_key(struct query *query, const char *name, struct expr *expr)
+{
+	vec_each(&query->keys, key) {
+		if (streq(key->name, name)) {
+			expr_free(expr);
+			return;
+		}
+	}
+	vec_push(&query->keys, { xstrdup(name), expr });
+}
+
+void query_add_filter(struct query *query, struct expr *expr)
+{
+	query->filter = query->filter ? expr_operator(OPERATOR_BOTH, query->filter, expr) : expr;
+}
+
+static bool expect_end(struct expr_parser *parser)
+{
+	return !expr_peek(parser) ||
+	       expr_fail(parser, parser->at, "expected an operator or the end");
+}
+
+bool query_parse_keys(struct query *query, struct expr_parser *parser)
+{
+	do {
+		size_t start = parser->at;
+
+		if (query->keys.count == QUERY_MAX_KEYS)
+			return expr_fail(parser, start, "there can be at most %d keys",
+					 QUERY_MAX_KEYS);
+		struct expr *expr = expr_parse(parser);
+
+		if (!expr)
+			return false;
+		AUTO_FREE char *name = expr_text_since(parser, start);
+
+		query_add_key(query, name, expr);
+	} while (expr_accept(parser, ","));
+	return expect_end(parser);
+}
+
+static struct expr *parse_number(struct expr_parser *parser, const char *remedy)
+{
+	CLEANUP(expr_free_at) struct expr *expr = expr_parse(parser);
+
+	if (!expr || !expect_end(parser))
+		return NULL;
+	return expr->is_string ? expr_fail(parser, 0, "this is a string; %s", remedy) : take(expr);
+}
+
+bool query_parse_value(struct query *query, struct expr_parser *parser)
+{
+	query->value = parse_number(parser, "count strings with --by");
+	query->value_name = expr_text_since(parser, 0);
+	return query->value;
+}
+
+bool query_parse_filter(struct query *query, struct expr_parser *parser)
+{
+	struct expr *expr = parse_number(parser, "compare it with == or !=");
+
+	if (expr)
+		query_add_filter(query, expr);
+	return expr;
+}
+
+uint32_t query_inputs(const struct query *query)
+{
+	uint32_t inputs = (query->value ? query->value->inputs : 0) |
+			  (query->filter ? query->filter->inputs : 0);
+
+	vec_each(&query->keys, key)
+		inputs |= key->expr->inputs;
+	return inputs;
+}

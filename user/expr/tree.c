@@ -1,0 +1,60 @@
+#include "expr/tree.h"
+
+struct expr *expr_node(struct expr node)
+{
+	const struct expr *children[] = { node.a, node.b };
+	struct expr *copy = xcalloc(1, sizeof(*copy));
+
+	for (size_t i = 0; i < ARRAY_SIZE(children) && children[i]; i++) {
+		node.inputs |= children[i]->inputs;
+		node.depth = MAX(node.depth, children[i]->depth + 1);
+	}
+	*copy = node;
+	return copy;
+}
+
+void expr_free(struct expr *expr)
+{
+	if (!expr)
+		return;
+	expr_free(expr->a);
+	expr_free(expr->b);
+	free(expr->literal);
+	free(expr);
+}
+
+struct expr *expr_copy(const struct expr *expr)
+{
+	if (!expr)
+		return NULL;
+	struct expr node = *expr;
+
+	node.a = expr_copy(expr->a);
+	node.b = expr_copy(expr->b);
+	node.literal = expr->literal ? xstrdup(expr->literal) : NULL;
+	return expr_node(node);
+}
+
+struct expr *expr_input(enum input input)
+{
+	return expr_node((struct expr){
+		.code = STEP_INPUT,
+		.detail = input,
+		.inputs = INPUT_BIT(input),
+		.is_string =
+			input == INPUT_COMM || input == INPUT_PROBE || input == INPUT_CONTAINER,
+		.length = COMM_BYTES - 2,
+	});
+}
+
+struct expr *expr_number(int64_t value)
+{
+	return expr_node(
+		(struct expr){ .code = STEP_NUMBER, .number = value, .detail = 8 | FORMAT_SIGNED });
+}
+
+struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct expr *b)
+{
+	return expr_node(
+		(struct expr){ .code = STEP_OPERATOR, .detail = operation, .a = a, .b = b });
+}

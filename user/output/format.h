@@ -1,0 +1,30 @@
+/* The ways to write a report. */
+#pragma once
+
+#include "report/report.h"
+
+/* How text is to look. Other formats always hold everything. */
+struct output_style {
+	unsigned int columns;
+	size_t max_rows; /* 0: what fits a screen or two */
+	bool has_colour, wraps;
+	bool is_one_line; /* JSON, for a stream of reports */
+};
+
+/* Writers leave stream errors for the caller to find with ferror(). */
+struct output_format {
+	const char *name;
+	const char *extension;
+	bool is_for_people;
+	bool is_binary;
+	int (*write)(const struct report *report, const struct output_style *style, FILE *out);
+	/* Writes report->events, a line or so each. NULL if the format has no form for that. */
+	void (*write_events)(const struct report *report, const struct output_style *style,
+			     FILE *out);
+};
+
+extern const struct output_format output_text, output_json, output_folded, output_recording;
+
+/* Both tell the user when there is none. */
+const struct output_format *output_format_named(const char *name);
+const struct output_format *output_format_of_path(const char *path);

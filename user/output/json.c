@@ -1,0 +1,265 @@
+/* JSON, streamed row by row. docs/formats.md describes it. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "output/format.h"
+#include "output/json.h"
+#include "report/view.h"
+
+#define EXACT_IN_DOUBLE ((wide_int)1 << 53)
+
+void json_string(FILE *out, const char *text)
+{
+	putc_unlocked('"', out);
+	while (*text) {
+		uint32_t code_point;
+		size_t length = utf8_decode(text, &code_point);
+
+		/* Spelled out, so that names that differ only in invalid bytes stay apart. */
+		if (!length)
+			fprintf(out, "\\\\x%02x", (uint8_t)*text);
+		else if (code_point == '"' || code_point == '\\')
+			fprintf(out, "\\%c", *text);
+		else if (is_control_character(code_point))
+			fprintf(out, "\\u%04x", code_point);
+		else
+			fwrite_unlocked(text, 1, length, out);
+		text += MAX(length, 1);
+	}
+	putc_unlocked('"', out);
+}
+
+static void write_integer(FILE *out, wide_int value)
+{
+	bool is_exact = value >= -EXACT_IN_DOUBLE && value <= EXACT_IN_DOUBLE;
+
+	fprintf(out, is_exact ? "%s" : "\"%s\"", format_integer(value).text);
+}
+
+static void integer_member(FILE *out, const char *name, wide_int value)
+{
+	fprintf(out, ",\"%s\":", name);
+	write_integer(out, value);
+}
+
+/* Left out if it is empty. */
+static void string_member(FILE *out, const char *name, const struct report *report, uint32_t id)
+{
+	if (id) {
+		fprintf(out, ",\"%s\":", name);
+		json_string(out, report_string(report, id));
+	}
+}
+
+static void write_key(FILE *out, const struct report *report, struct key key)
+{
+	struct short_text buffer;
+
+	if (key.type == KEY_SIGNED || key.type == KEY_UNSIGNED)
+		write_integer(out, key_to_integer(key));
+	else if (key.type == KEY_STRING ||
+		 (key.type == KEY_DOUBLE && !isfinite(key_to_double(key))))
+		json_string(out, key_text(report, key, &buffer));
+	else
+		fputs(key_text(report, key, &buffer), out);
+}
+
+static void write_frame(FILE *out, const struct report *report, const struct frame *frame)
+{
+	fputs("{\"function\":", out);
+	if (frame->function)
+		json_string(out, report_string(report, frame->function));
+	else
+		fputs("null", out);
+	string_member(out, "symbol", report, frame->symbol);
+	string_member(out, "module", report, frame->module);
+	fprintf(out, ",\"kind\":\"%s\",\"inlined\":false", frame_kind_name(frame->kind));
+	if (!frame->function) {
+		integer_member(out, "offset", frame->file_offset);
+		if (frame->elf_vaddr)
+			integer_member(out, "address", frame->elf_vaddr);
+		if (!frame->build_id)
+			fputs(",\"build_id\":null", out);
+	}
+	string_member(out, "build_id", report, frame->build_id);
+	putc('}', out);
+}
+
+/* The members that a row and an event share. */
+static void write_name_and_keys(FILE *out, const struct report *report, const struct row_id *id)
+{
+	fputs("{\"name\":", out);
+	json_string(out, report_string(report, id->name));
+	fputs(",\"keys\":{", out);
+	for (size_t i = 0; i < report->key_names.count; i++) {
+		fputs(i ? "," : "", out);
+		json_string(out, report_string(report, report->key_names.items[i]));
+		putc(':', out);
+		write_key(out, report, id->keys[i]);
+	}
+	putc('}', out);
+}
+
+static void write_stack(FILE *out, const struct report *report, const struct row_id *id)
+{
+	struct stack stack = report_stack(report, id->stack);
+
+	if (!(id->flags & ROW_HAS_STACK))
+		return;
+	fputs(",\"stack\":[", out);
+	for (size_t i = 0; i < stack.depth; i++) {
+		fputs(i ? "," : "", out);
+		write_frame(out, report, report_frame(report, stack.frames[i]));
+	}
+	fprintf(out, "],\"complete\":%s", id->cut_reason ? "false" : "true");
+	string_member(out, "reason", report, id->cut_reason);
+}
+
+static void write_value(FILE *out, const struct report *report, const struct row *row)
+{
+	const struct summary *value = &row->value;
+
+	fputs(",\"value\":{\"unit\":", out);
+	json_string(out, report_string(report, report->labels.unit));
+	if (value->count != row->count)
+		integer_member(out, "count", value->count);
+	integer_member(out, "sum", value->sum);
+	integer_member(out, "min", value->min);
+	integer_member(out, "max", value->max);
+	integer_member(out, "p50", summary_percentile(value, 50));
+	integer_member(out, "p90", summary_percentile(value, 90));
+	integer_member(out, "p99", summary_percentile(value, 99));
+	fputs(",\"buckets\":[", out);
+	vec_each(&value->buckets, bucket) {
+		fputs(bucket == value->buckets.items ? "{\"lo\":" : ",{\"lo\":", out);
+		write_integer(out, bucket_low(bucket->index));
+		integer_member(out, "hi", bucket_high(bucket->index));
+		integer_member(out, "count", bucket->count);
+		putc('}', out);
+	}
+	fputs("]}", out);
+}
+
+static void write_row(FILE *out, const struct report *report, uint32_t index)
+{
+	const struct row_id *id = report_row_id(report, index);
+	const struct row *row = &report->rows.items[index];
+
+	write_name_and_keys(out, report, id);
+	integer_member(out, "count", row->count);
+	for (const struct row_flag_name *flag = json_row_flags; flag->name; flag++)
+		if (id->flags & flag->flag)
+			fprintf(out, ",\"%s\":true", flag->name);
+	if (row->value.count)
+		write_value(out, report, row);
+	write_stack(out, report, id);
+	vec_each(&row->slices, slice)
+		fprintf(out, "%s[%u,%" PRIu64 "]",
+			slice == row->slices.items ? ",\"slices\":[" : ",",
+			(unsigned int)slice->index, (uint64_t)slice->count);
+	fputs(row->slices.count ? "]}" : "}", out);
+}
+
+const struct row_flag_name json_row_flags[] = {
+	{ ROW_OTHER, "other" },
+	{ ROW_ESTIMATED, "estimated" },
+	{ 0 },
+};
+
+static void write_counters(FILE *out, const struct report *report, const counter_vec *counters,
+			   bool is_first)
+{
+	vec_each(counters, counter) {
+		fputs(is_first ? "" : ",", out);
+		json_string(out, report_string(report, counter->name));
+		putc(':', out);
+		write_integer(out, counter->count);
+		is_first = false;
+	}
+}
+
+static void write_health(FILE *out, const struct report *report)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+
+	fputs(",\"health\":{\"events\":", out);
+	write_integer(out, health.events);
+	integer_member(out, "lost", report->lost);
+	integer_member(out, "stacks", health.stacks);
+	integer_member(out, "stacks_complete", health.stacks_complete);
+	write_counters(out, report, &report->counters, false);
+	fputs(",\"incomplete\":{", out);
+	write_counters(out, report, &health.incomplete, true);
+	fputs("},\"notes\":[", out);
+	vec_each(&report->notes, note) {
+		fputs(note == report->notes.items ? "" : ",", out);
+		json_string(out, report_string(report, *note));
+	}
+	fputs("]}", out);
+}
+
+void json_begin_report(FILE *out, const struct report *report)
+{
+	fprintf(out, "{\"version\":%d", JSON_VERSION);
+	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
+		string_member(out, json_label_names[i], report, report->labels.all[i]);
+	if (report->labels.mode)
+		integer_member(out, "period", report->period);
+	fprintf(out, ",\"start_unix_ns\":\"%" PRIu64 "\"", report->start_unix_ns);
+	integer_member(out, "duration_ns", report->duration_ns);
+	integer_member(out, "slice_ns", report->slice_ns);
+	write_health(out, report);
+	fputs(",\"rows\":[", out);
+}
+
+const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", "mode",
+							   "event",   "hist",	"unit" };
+
+static int json_write(const struct report *report, const struct output_style *style, FILE *out)
+{
+	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
+	const char *newline = style->is_one_line ? "" : "\n";
+
+	json_begin_report(out, report);
+	vec_each(&rows, row) {
+		fprintf(out, "%s%s", row == rows.items ? "" : ",", newline);
+		write_row(out, report, *row);
+	}
+	fprintf(out, "%s]}\n", newline);
+	return 0;
+}
+
+static void json_write_events(const struct report *report, const struct output_style *style,
+			      FILE *out)
+{
+	vec_each(&report->events, event) {
+		const struct row_id *id = report_row_id(report, event->row);
+
+		write_name_and_keys(out, report, id);
+		fprintf(out, ",\"time_unix_ns\":\"%" PRIu64 "\",\"pid\":%u,\"tid\":%u,\"comm\":",
+			report->start_unix_ns + event->time_ns, event->pid, event->tid);
+		json_string(out, report_string(report, event->comm));
+		if (report->labels.value_name || event->value.type != KEY_NULL) {
+			fputs(",\"value\":", out);
+			write_key(out, report, event->value);
+		}
+		if (report->detail_names.count) {
+			fputs(",\"args\":[", out);
+			for (size_t i = 0; i < event->detail_count; i++) {
+				fputs(i ? "," : "", out);
+				write_key(out, report,
+					  report->details.items[event->first_detail + i]);
+			}
+			putc(']', out);
+		}
+		write_stack(out, report, id);
+		fputs("}\n", out);
+	}
+}
+
+const struct output_format output_json = {
+	.name = "json",
+	.extension = ".json",
+	.write = json_write,
+	.write_events = json_write_events,
+};

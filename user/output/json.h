@@ -1,0 +1,19 @@
+/* What the writer of JSON shares with its reader, and with listings. */
+#pragma once
+
+#include "report/report.h"
+
+#define JSON_VERSION 1
+
+/* The members for a report's labels, in their order. */
+extern const char *const json_label_names[REPORT_LABEL_COUNT];
+
+/* The last has no name. */
+extern const struct row_flag_name {
+	uint32_t flag;
+	const char *name;
+} json_row_flags[];
+
+void json_string(FILE *out, const char *text);
+/* Everything up to the first row. */
+void json_begin_report(FILE *out, const struct report *report);

@@ -1,0 +1,18 @@
+/*
+ * The .tracer file: a magic number, a version, and one zstd frame of tagged sections, in which all
+ * numbers are LEB128. docs/formats.md gives each section. Readers pass over tags that they do not
+ * know, so new sections need no new version; a change to an old one does.
+ */
+#pragma once
+
+#define RECORDING_MAGIC "\x89TRACER\n"
+#define RECORDING_MAGIC_BYTES 8
+#define RECORDING_VERSION 1
+
+enum recording_section {
+	SECTION_STRINGS = 1,
+	SECTION_HEADER = 2,
+	SECTION_FRAMES = 3,
+	SECTION_STACKS = 4,
+	SECTION_ROWS = 5,
+};

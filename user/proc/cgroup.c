@@ -1,0 +1,167 @@
+#include "proc/cgroup.h"
+
+#include <fts.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+
+DEFINE_CLEANUP(FTS *, fts_close)
+
+/* The mount table spells a space as \040. */
+static char *unescape(const char *text)
+{
+	char *copy = xstrdup(text), *out = copy;
+
+	while (*text) {
+		if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
+			*out++ = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 |
+					(text[3] - '0'));
+			text += 4;
+		} else {
+			*out++ = *text++;
+		}
+	}
+	*out = '\0';
+	return copy;
+}
+
+int cgroup_find_mount(char **dir, char **name)
+{
+	AUTO_FREE char *table = fs_read_text("/proc/self/mountinfo");
+
+	for (char *rest = table, *line; (line = text_next_line(&rest));) {
+		const char *fields[5] = { 0 };
+
+		if (!strstr(line, " - cgroup2 "))
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			fields[i] = strsep(&line, " ") ?: "";
+		*name = unescape(fields[3]);
+		*dir = unescape(fields[4]);
+		return 0;
+	}
+	return -ENOENT;
+}
+
+static int require_mount(char **dir, char **name)
+{
+	if (cgroup_find_mount(dir, name))
+		return log_error(-ENOENT, "cgroup v2 is not mounted; mount it (mount -t cgroup2 "
+					  "none DIR) or use -p PID -f");
+	return 0;
+}
+
+bool cgroup_contains(const char *outer, const char *inner)
+{
+	const char *rest = after_prefix(inner, outer);
+
+	return rest && (!*rest || *rest == '/' || streq(outer, "/"));
+}
+
+static char *name_of_dir(const char *dir, const char *mount_dir, const char *mount_name)
+{
+	const char *below = dir + strlen(mount_dir);
+
+	return xasprintf("%s%s", streq(mount_name, "/") && *below ? "" : mount_name, below);
+}
+
+static char *existing_cgroup(const char *path, const char *mount_dir)
+{
+	AUTO_FREE char *dir = realpath(path, NULL);
+	AUTO_FREE char *procs = xasprintf("%s/cgroup.procs", path);
+	struct statfs system;
+
+	if (!dir || statfs(procs, &system) || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    !cgroup_contains(mount_dir, dir))
+		return NULL;
+	return take(dir);
+}
+
+int cgroup_resolve(const char *typed, char **dir, char **name)
+{
+	AUTO_FREE char *mount_dir = NULL, *mount_name = NULL;
+	int error = require_mount(&mount_dir, &mount_name);
+
+	if (error)
+		return error;
+	AUTO_FREE char *below_mount = xasprintf("%s/%s", mount_dir, typed);
+
+	*dir = existing_cgroup(typed, mount_dir) ?: existing_cgroup(below_mount, mount_dir);
+	if (!*dir)
+		return log_error(-ENOENT,
+				 "no cgroup v2 group %s; give a folder under %s, or the path on "
+				 "the 0:: line of /proc/PID/cgroup",
+				 typed, mount_dir);
+	*name = name_of_dir(*dir, mount_dir, mount_name);
+	return 0;
+}
+
+const char *cgroup_container_id(const char *name)
+{
+	const char *innermost = NULL;
+
+	/* docker/ID, docker-ID.scope, cri-containerd-ID.scope, crio-ID.scope, libpod-ID.scope */
+	for (const char *at = name; *at;) {
+		size_t length = strspn(at, "0123456789abcdef");
+		bool is_monitor = at - name >= 7 && after_prefix(at - 7, "conmon-");
+
+		if (length == CONTAINER_ID_LENGTH && !is_monitor)
+			innermost = at;
+		at += MAX(length, 1);
+	}
+	return innermost;
+}
+
+int cgroup_find_container(const char *id_prefix, char **dir, char **name)
+{
+	AUTO_FREE char *mount_dir = NULL, *mount_name = NULL, *found = NULL;
+	int error = require_mount(&mount_dir, &mount_name);
+
+	if (error)
+		return error;
+	CLEANUP(fts_close_at)
+	FTS *tree = fts_open((char *[]){ mount_dir, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+			     NULL);
+
+	for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+		const char *id =
+			entry->fts_info == FTS_D ? cgroup_container_id(entry->fts_name) : NULL;
+
+		if (!id || !after_prefix(id, id_prefix))
+			continue;
+		if (found)
+			return log_error(-ENOTUNIQ,
+					 "more than one container's id starts with %s (%.16s, "
+					 "%.16s); give more of it",
+					 id_prefix, cgroup_container_id(found), id);
+		found = xstrdup(entry->fts_path);
+		fts_set(tree, entry, FTS_SKIP);
+	}
+	if (!found)
+		return log_error(-ENOENT,
+				 "no running container has an id that starts with %s; give the id, "
+				 "not the name (docker ps, podman ps or crictl ps shows it)",
+				 id_prefix);
+	*name = name_of_dir(found, mount_dir, mount_name);
+	*dir = take(found);
+	return 0;
+}
+
+char *cgroup_of(pid_t pid)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/%d/cgroup", pid);
+
+	for (char *rest = text, *line; (line = text_next_line(&rest));)
+		if (after_prefix(line, "0::"))
+			return xstrdup(line + 3);
+	return NULL;
+}
+
+bool cgroup_is_populated(const char *dir)
+{
+	AUTO_FREE char *events = fs_read_text("%s/cgroup.events", dir);
+
+	return events && strstr(events, "populated 1");
+}

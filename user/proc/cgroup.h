@@ -1,0 +1,23 @@
+/* The cgroup v2 hierarchy, and the containers that runtimes keep in it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/base.h"
+
+#define CONTAINER_ID_LENGTH 64
+
+/* Where the hierarchy is mounted, and the name of the cgroup that the mount shows at its top. */
+int cgroup_find_mount(char **dir, char **name);
+
+/* Both give a folder and the name that /proc uses, and tell the user if there is none. */
+int cgroup_resolve(const char *typed, char **dir, char **name);
+int cgroup_find_container(const char *id_prefix, char **dir, char **name);
+
+/* The name of a process's cgroup, or NULL if the process is gone. */
+char *cgroup_of(pid_t pid);
+bool cgroup_contains(const char *outer, const char *inner);
+bool cgroup_is_populated(const char *dir);
+
+/* The id of the innermost container in a cgroup's name: 64 characters, not terminated. Or NULL. */
+const char *cgroup_container_id(const char *name);

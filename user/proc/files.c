@@ -1,0 +1,190 @@
+#include "proc/files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/log.h"
+
+/* A compiler that runs again and again keeps its symbols; a file held for long pins its mount. */
+#define UNUSED_MAX_NS (10 * NS_PER_S)
+#define UNUSED_MAX_COUNT 256
+#define DELETED_SUFFIX " (deleted)"
+
+struct cached_file {
+	struct file_key {
+		uint64_t device, inode;
+	} key; /* we hold the file, so nothing else can get its inode */
+	struct object *object;
+	uint64_t used_ns;
+	UT_hash_handle hh;
+};
+
+struct file_cache {
+	struct cached_file *files;
+	struct object *vdso;
+};
+
+struct root *root_open(pid_t tid, struct root *likely)
+{
+	AUTO_CLOSE int fd = fs_open(O_PATH | O_DIRECTORY, "/proc/%d/root", tid);
+	struct statx status;
+
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) ||
+	    (likely && likely->mount_id == status.stx_mnt_id && likely->inode == status.stx_ino))
+		return root_ref(likely);
+	struct root *root = xcalloc(1, sizeof(*root));
+
+	*root = (struct root){ take_fd(&fd), 1, status.stx_mnt_id, status.stx_ino };
+	return root;
+}
+
+struct root *root_ref(struct root *root)
+{
+	if (root)
+		root->references++;
+	return root;
+}
+
+void root_unref(struct root *root)
+{
+	if (root && !--root->references) {
+		close(root->fd);
+		free(root);
+	}
+}
+
+struct file_cache *file_cache_new(void)
+{
+	return xcalloc(1, sizeof(struct file_cache));
+}
+
+static void cached_file_free(struct cached_file *file)
+{
+	object_unref(file->object);
+	free(file);
+}
+
+void file_cache_free(struct file_cache *cache)
+{
+	if (!cache)
+		return;
+	hash_release_all(cache->files, cached_file_free);
+	object_unref(cache->vdso);
+	free(cache);
+}
+
+/*
+ * Keeps fd only if it is the mapped file. Devices are not compared, because btrfs and overlayfs
+ * show stat another one. Inode numbers are reused, so a file written after the mapping is not it.
+ */
+static int verified(int fd, const struct mapping_record *record, uint64_t time_ns)
+{
+	uint64_t now_unix_ns = clock_ns(CLOCK_REALTIME);
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) == 0 && status.st_ino == record->inode) {
+		uint64_t written_ns = timespec_ns(status.st_mtim);
+
+		if (!time_ns || written_ns > now_unix_ns ||
+		    written_ns <= now_unix_ns - (now_ns() - time_ns))
+			return fd;
+	}
+	close(fd);
+	return -ESTALE;
+}
+
+static int locate(pid_t tid, const struct root *root, const struct mapping_record *record,
+		  uint64_t time_ns)
+{
+	/* This link works for deleted files too, but only while the mapping is there, unsplit. */
+	int fd = verified(fs_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+				  record->start, record->end),
+			  record, 0);
+
+	if (fd < 0 && root)
+		fd = verified(fs_locate_beneath(root->fd, record->path, 0), record, time_ns);
+	if (fd < 0)
+		fd = verified(fs_open(O_PATH, "/proc/%d/exe", tid), record, time_ns);
+	/* For a process under chroot, /proc gives paths as we see them. */
+	if (fd < 0 && !time_ns)
+		fd = verified(fs_open(O_PATH, "%s", record->path), record, 0);
+	return fd;
+}
+
+static int open_object(pid_t tid, const struct root *root, const struct mapping_record *record,
+		       uint64_t time_ns, struct object **object)
+{
+	AUTO_CLOSE int path_fd = locate(tid, root, record, time_ns);
+	int fd = path_fd < 0 ? path_fd : fs_reopen_regular(path_fd);
+	AUTO_FREE char *path = file_path_of(record);
+
+	if (fd < 0)
+		return fd == -EINVAL ? -ENOEXEC : fd;
+	return object_new(fd, path, object);
+}
+
+char *file_path_of(const struct mapping_record *record)
+{
+	size_t cut = has_suffix(record->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0;
+
+	return xstrndup(record->path, strlen(record->path) - cut);
+}
+
+int file_cache_open(struct file_cache *cache, pid_t tid, const struct root *root,
+		    const struct mapping_record *record, uint64_t time_ns, struct object **object)
+{
+	struct file_key key = { record->device, record->inode };
+	struct cached_file *file;
+
+	HASH_FIND(hh, cache->files, &key, sizeof(key), file);
+	if (!file || object_was_rewritten(file->object)) {
+		struct object *opened = NULL;
+		int error = open_object(tid, root, record, time_ns, &opened);
+
+		if (error)
+			return error;
+		if (!file) {
+			file = xcalloc(1, sizeof(*file));
+			file->key = key;
+			HASH_ADD(hh, cache->files, key, sizeof(key), file);
+		}
+		object_unref(file->object);
+		file->object = opened;
+		log_debug("opened %s, mapped by thread %d", opened->path, tid);
+	}
+	file->used_ns = now_ns();
+	*object = object_ref(file->object);
+	return 0;
+}
+
+struct object *file_cache_vdso(struct file_cache *cache)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	/* Its section headers come last. */
+	if (!cache->vdso && header)
+		object_from_memory(header,
+				   header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
+				   "[vdso]", &cache->vdso);
+	return object_ref(cache->vdso);
+}
+
+void file_cache_trim(struct file_cache *cache, uint64_t now_ns)
+{
+	struct cached_file *file, *next;
+	size_t unused = 0;
+
+	HASH_ITER(hh, cache->files, file, next) {
+		if (file->object->references > 1) {
+			file->used_ns = now_ns;
+		} else if (++unused > UNUSED_MAX_COUNT || now_ns > file->used_ns + UNUSED_MAX_NS) {
+			HASH_DEL(cache->files, file);
+			cached_file_free(file);
+		}
+	}
+}

@@ -1,0 +1,29 @@
+/* The child for `tracer -- CMD`: forked at once, but held before exec until all is attached. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/base.h"
+
+struct launch {
+	pid_t pid;
+	char *program; /* the file that will run */
+	int socket_fd;
+	bool has_exited;
+	int exit_status; /* as a shell gives it */
+};
+
+/*
+ * Call it before any thread exists and before limits or signal masks change, for the child inherits
+ * them. user may be NULL: then sudo's caller, if there is one. Errors are told to the user.
+ */
+int launch_prepare(char **argv, const char *user, bool stdout_to_stderr, struct launch *launch);
+
+/* Lets the child exec, and returns once it has. */
+int launch_release(struct launch *launch);
+
+/* Reaps the child if it has exited, waiting up to timeout_ms (-1: for good). */
+bool launch_wait(struct launch *launch, int timeout_ms);
+
+/* A child that was never released exits without running anything. */
+void launch_free(struct launch *launch);

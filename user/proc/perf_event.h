@@ -1,0 +1,12 @@
+/* Opening one perf event on every CPU. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/vec.h"
+
+typedef VEC(int) fd_vec;
+
+/* Appends a descriptor for each CPU that is online. */
+int perf_event_open_all(struct perf_event_attr *attr, fd_vec *fds);
+void fd_vec_close(fd_vec *fds);

@@ -1,0 +1,40 @@
+/* Facts about a live process, from /proc. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+struct process_status {
+	char comm[16];
+	char state;
+	pid_t tgid, parent;
+	pid_t innermost_pid; /* what the process itself gets from getpid() */
+	uid_t real_uid, fs_uid;
+	int seccomp_mode;
+	uint64_t capabilities;
+};
+
+int procfs_status(pid_t pid, struct process_status *status);
+
+/* When the process was forked, on the wall clock, to a tick. */
+int procfs_start_time(pid_t pid, uint64_t *unix_ns);
+
+/* Appends the numbers that name entries of a folder. */
+void procfs_list(const char *folder, u32_vec *numbers);
+
+/* A thread through which the process can be read, for the main one may have exited; or 0. */
+pid_t procfs_live_thread(pid_t pid);
+
+/* The rank that an MPI launcher or Slurm gave the process. -EAGAIN while it is still in exec. */
+int procfs_rank(pid_t tid, int64_t *rank);
+
+/* An executable mapping, from /proc/PID/maps or from a side-band record. */
+struct mapping_record {
+	uint64_t start, end, file_offset;
+	uint64_t device, inode;
+	const char *path;
+};
+
+/* Parses the next executable mapping from the text of a maps file, in place. */
+bool procfs_next_mapping(char **text, struct mapping_record *record);

@@ -1,0 +1,341 @@
+#include "proc/tracker.h"
+
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/log.h"
+#include "proc/sideband.h"
+
+#define LOST_PATHS_MAX_COUNT 4096
+#define REREAD_MIN_NS NS_PER_S
+
+struct pid_entry {
+	pid_t pid;
+	struct process *latest;
+	UT_hash_handle hh;
+};
+
+struct tracker {
+	const struct target *target;
+	struct tracker_listener listener;
+	bool wants_labels;
+	struct sideband *sideband;
+	struct file_cache *files;
+	struct root *own_root;
+	struct pid_entry *pids;
+	struct interner lost_paths;
+	uint64_t drained_ns, losses;
+};
+
+struct tracker *tracker_new(const struct target *target, struct tracker_listener listener,
+			    bool wants_labels)
+{
+	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+
+	tracker->target = target;
+	tracker->listener = listener;
+	tracker->wants_labels = wants_labels;
+	tracker->files = file_cache_new();
+	tracker->own_root = root_open(getpid(), NULL);
+	return tracker;
+}
+
+/* Frees a process and all that had its pid before. */
+static void forget(struct tracker *tracker, struct process **link)
+{
+	while (*link) {
+		struct process *process = *link;
+
+		*link = process->earlier;
+		if (tracker->listener.forgotten)
+			tracker->listener.forgotten(tracker->listener.context, process);
+		process_free(process);
+	}
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
+		forget(tracker, &entry->latest);
+	hash_release_all(tracker->pids, free);
+	sideband_free(tracker->sideband);
+	file_cache_free(tracker->files);
+	root_unref(tracker->own_root);
+	interner_free(&tracker->lost_paths);
+	free(tracker);
+}
+
+int tracker_start(struct tracker *tracker)
+{
+	return sideband_open(&tracker->sideband);
+}
+
+const fd_vec *tracker_fds(const struct tracker *tracker)
+{
+	return sideband_fds(tracker->sideband);
+}
+
+uint64_t tracker_losses(const struct tracker *tracker)
+{
+	return tracker->losses;
+}
+
+static struct pid_entry *find_entry(const struct tracker *tracker, pid_t pid)
+{
+	struct pid_entry *entry;
+
+	HASH_FIND(hh, tracker->pids, &pid, sizeof(pid), entry);
+	return entry;
+}
+
+static struct process *find_live(const struct tracker *tracker, pid_t pid)
+{
+	const struct pid_entry *entry = find_entry(tracker, pid);
+
+	return entry && !entry->latest->died_ns ? entry->latest : NULL;
+}
+
+/* Gives a pid to a new process, which ends the one that had it. */
+static struct process *begin(struct tracker *tracker, pid_t pid, uint64_t born_ns,
+			     const struct process *ancestor)
+{
+	struct pid_entry *entry = find_entry(tracker, pid);
+	struct process *process = process_new(pid, born_ns, ancestor);
+
+	if (!entry) {
+		entry = xcalloc(1, sizeof(*entry));
+		entry->pid = pid;
+		HASH_ADD(hh, tracker->pids, pid, sizeof(pid), entry);
+	} else if (!entry->latest->died_ns) {
+		entry->latest->died_ns = born_ns;
+	}
+	process->earlier = entry->latest;
+	process->root = root_ref(ancestor ? ancestor->root : tracker->own_root);
+	entry->latest = process;
+	return process;
+}
+
+static void refresh_root(struct process *process)
+{
+	struct root *root = root_open(process->live_tid, process->root);
+
+	root_unref(process->root);
+	process->root = root;
+}
+
+static void announce(struct tracker *tracker, struct process *process,
+		     const struct mapping *mapping)
+{
+	if (mapping && tracker->listener.mapped)
+		tracker->listener.mapped(tracker->listener.context, process, mapping);
+}
+
+static const char *lost_path(struct tracker *tracker, const struct mapping_record *record)
+{
+	AUTO_FREE char *path = file_path_of(record);
+
+	if (intern_count(&tracker->lost_paths) >= LOST_PATHS_MAX_COUNT)
+		return "[lost file]";
+	return intern_bytes(&tracker->lost_paths, intern(&tracker->lost_paths, path, strlen(path)));
+}
+
+/* mapped_ns is 0 for a mapping that /proc shows now. */
+static void add_mapping(struct tracker *tracker, struct process *process,
+			const struct mapping_record *record, uint64_t mapped_ns, uint64_t born_ns)
+{
+	struct mapping mapping = { record->start, record->end, record->file_offset,
+				   .born_ns = born_ns };
+	int error = -ENOEXEC;
+
+	if (streq(record->path, "[vsyscall]"))
+		return;
+	if (streq(record->path, "[vdso]")) {
+		mapping.file_offset = 0;
+		mapping.object =
+			record->start > UINT32_MAX ? file_cache_vdso(tracker->files) : NULL;
+		error = mapping.object ? 0 : -ENOENT;
+	} else if (after_prefix(record->path, "[uprobes")) {
+		error = -ENOENT;
+	} else if (record->inode) {
+		error = file_cache_open(tracker->files, process->live_tid, process->root, record,
+					mapped_ns, &mapping.object);
+	}
+	if (error == -ENOEXEC) {
+		mapping.kind = MAPPING_GENERATED;
+	} else if (error) {
+		log_debug("cannot open %s of pid %d: %s", record->path, process->pid,
+			  strerror(-error));
+		mapping.kind = MAPPING_LOST_FILE;
+		mapping.lost_path = lost_path(tracker, record);
+	}
+	if (tracker->wants_labels)
+		process_read_labels(process);
+	announce(tracker, process, process_add_mapping(process, mapping));
+}
+
+static void read_mappings(struct tracker *tracker, struct process *process, uint64_t born_ns)
+{
+	struct mapping_record record;
+
+	process->reread_ns = now_ns();
+	process->live_tid = procfs_live_thread(process->pid);
+	process->main_thread_exited = process->live_tid != process->pid;
+	if (!process->live_tid)
+		return;
+	refresh_root(process);
+	AUTO_FREE char *text = fs_read_text("/proc/%d/maps", process->live_tid);
+
+	for (char *rest = text; procfs_next_mapping(&rest, &record);)
+		add_mapping(tracker, process, &record, 0, born_ns);
+}
+
+static struct process *adopt(struct tracker *tracker, pid_t pid, uint64_t born_ns)
+{
+	struct process *process = begin(tracker, pid, born_ns, NULL);
+
+	read_mappings(tracker, process, 0);
+	return process;
+}
+
+struct process *tracker_adopt(struct tracker *tracker, pid_t pid)
+{
+	return find_live(tracker, pid) ?: adopt(tracker, pid, 0);
+}
+
+void tracker_expect(struct tracker *tracker, pid_t pid)
+{
+	process_read_status(begin(tracker, pid, 0, NULL));
+}
+
+static void apply_fork(struct tracker *tracker, const struct change *change)
+{
+	const struct process *parent = find_live(tracker, change->parent);
+	struct process *previous = find_live(tracker, change->pid);
+
+	if (previous)
+		previous->died_ns = change->time_ns;
+	if (!parent || (tracker->target->kind == TARGET_PIDS && !tracker->target->follows_children))
+		return;
+	struct process *child = begin(tracker, change->pid, change->time_ns, parent);
+
+	child->start_unix_ns = clock_ns(CLOCK_REALTIME) - (now_ns() - change->time_ns);
+	process_copy_mappings(child, parent);
+	vec_each(&child->mappings, mapping)
+		announce(tracker, child, mapping);
+}
+
+static void apply(struct tracker *tracker, const struct change *change)
+{
+	struct process *process = find_live(tracker, change->pid);
+
+	switch (change->kind) {
+	case CHANGE_FORK:
+		apply_fork(tracker, change);
+		break;
+	case CHANGE_EXEC:
+		if (process || target_may_cover(tracker->target, change->pid))
+			refresh_root(begin(tracker, change->pid, change->time_ns, process));
+		break;
+	case CHANGE_MAIN_THREAD_EXIT:
+		if (process)
+			process->main_thread_exited = true;
+		break;
+	case CHANGE_MAPPING:
+		if (process) {
+			process->live_tid = change->tid;
+			add_mapping(tracker, process, &change->mapping, change->time_ns,
+				    change->time_ns);
+		}
+		break;
+	case CHANGE_LOSS:
+		tracker->losses++;
+		break;
+	}
+}
+
+void tracker_drain(struct tracker *tracker)
+{
+	uint64_t losses = tracker->losses, since_ns = tracker->drained_ns;
+	struct change change;
+
+	tracker->drained_ns = now_ns();
+	while (sideband_next(tracker->sideband, tracker->drained_ns, &change))
+		apply(tracker, &change);
+	if (tracker->losses == losses)
+		return;
+	log_debug("side-band records were lost; reading /proc again");
+	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
+		if (!entry->latest->died_ns)
+			read_mappings(tracker, entry->latest, since_ns);
+}
+
+struct process *tracker_find(struct tracker *tracker, pid_t pid, uint64_t time_ns)
+{
+	if (time_ns > tracker->drained_ns)
+		tracker_drain(tracker);
+	const struct pid_entry *entry = find_entry(tracker, pid);
+
+	if (!entry)
+		return adopt(tracker, pid, 0);
+	struct process *process = entry->latest;
+
+	/* The pid was reused by a process whose birth we did not follow. */
+	if (process->died_ns && time_ns > process->died_ns && procfs_live_thread(pid))
+		return adopt(tracker, pid, process->died_ns);
+	while (process->earlier && time_ns < process->born_ns)
+		process = process->earlier;
+	return process;
+}
+
+bool tracker_reread(struct tracker *tracker, struct process *process)
+{
+	if (process->died_ns || now_ns() < process->reread_ns + REREAD_MIN_NS)
+		return false;
+	tracker_drain(tracker);
+	if (process->died_ns)
+		return false;
+	size_t count = process->mappings.count;
+
+	read_mappings(tracker, process, process->born_ns);
+	return process->mappings.count != count;
+}
+
+/* True while it lives. */
+static bool check_life(struct process *process)
+{
+	if (!process->died_ns && process->main_thread_exited) {
+		process->live_tid = procfs_live_thread(process->pid);
+		process->died_ns = process->live_tid ? 0 : now_ns();
+	}
+	return !process->died_ns;
+}
+
+bool tracker_has_live(struct tracker *tracker)
+{
+	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
+		if (check_life(entry->latest))
+			return true;
+	return false;
+}
+
+void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns)
+{
+	struct pid_entry *entry, *next;
+
+	HASH_ITER(hh, tracker->pids, entry, next) {
+		struct process **link = &entry->latest;
+
+		check_life(entry->latest);
+		process_forget_replaced(entry->latest, horizon_ns);
+		while (*link && (!(*link)->died_ns || (*link)->died_ns >= horizon_ns))
+			link = &(*link)->earlier;
+		forget(tracker, link);
+		if (!entry->latest) {
+			HASH_DEL(tracker->pids, entry);
+			free(entry);
+		}
+	}
+	file_cache_trim(tracker->files, now_ns());
+}

@@ -1,0 +1,47 @@
+/*
+ * The target's processes and their mappings, over time. Side-band records keep it current; /proc
+ * supplies what happened before they began, or while they were lost. For one thread's use.
+ */
+#pragma once
+
+#include "proc/perf_event.h"
+#include "proc/process.h"
+#include "proc/target.h"
+
+struct tracker;
+
+/* Either may be NULL. */
+struct tracker_listener {
+	void *context;
+	void (*mapped)(void *context, struct process *process, const struct mapping *mapping);
+	void (*forgotten)(void *context, struct process *process);
+};
+
+struct tracker *tracker_new(const struct target *target, struct tracker_listener listener,
+			    bool wants_labels);
+void tracker_free(struct tracker *tracker);
+
+/* Starts the side-band records. Call it before the first adoption, so that nothing falls between.
+ */
+int tracker_start(struct tracker *tracker);
+/* These become readable as soon as there is something to drain. */
+const fd_vec *tracker_fds(const struct tracker *tracker);
+
+/* Reads a running process from /proc. */
+struct process *tracker_adopt(struct tracker *tracker, pid_t pid);
+/* Awaits the exec of a child that we hold. */
+void tracker_expect(struct tracker *tracker, pid_t pid);
+
+void tracker_drain(struct tracker *tracker);
+
+/* The process as it was at time_ns. It stays valid until the next tracker_tidy(). */
+struct process *tracker_find(struct tracker *tracker, pid_t pid, uint64_t time_ns);
+/* Reads /proc again, at most once a second, for an address that no record explains. */
+bool tracker_reread(struct tracker *tracker, struct process *process);
+
+/* Notices deaths, and forgets what only events from before horizon_ns could need. */
+void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns);
+/* Whether any process is left. */
+bool tracker_has_live(struct tracker *tracker);
+/* How often side-band records were dropped. */
+uint64_t tracker_losses(const struct tracker *tracker);

@@ -1,0 +1,167 @@
+#include "report/merge.h"
+
+struct span {
+	uint32_t start, end;
+};
+
+struct merge {
+	struct report *to;
+	const struct report *from;
+	const struct merge_options *options;
+	int key_sources[REPORT_MAX_KEYS];
+	/* Each frame is mapped once; spans index into mapped. */
+	VEC(struct span) spans;
+	u32_vec mapped, stack, rows;
+};
+
+static struct key import_key(const struct merge *merge, struct key key)
+{
+	if (key.type == KEY_STRING)
+		key.bits = report_import_string(merge->to, merge->from, key.bits);
+	return key;
+}
+
+struct frame report_import_frame(struct report *to, const struct report *from, uint32_t id)
+{
+	struct frame frame = *report_frame(from, id);
+
+	frame.function = report_import_string(to, from, frame.function);
+	frame.symbol = report_import_string(to, from, frame.symbol);
+	frame.module = report_import_string(to, from, frame.module);
+	frame.build_id = report_import_string(to, from, frame.build_id);
+	return frame;
+}
+
+static struct span map_frame(struct merge *merge, uint32_t id)
+{
+	vec_extend(&merge->spans, id + 1);
+	struct span *span = &merge->spans.items[id];
+
+	if (span->end)
+		return *span;
+	span->start = merge->mapped.count;
+	if (merge->options->map_frame) {
+		merge->options->map_frame(merge->options->context, merge->to, id, &merge->mapped);
+	} else {
+		struct frame frame = report_import_frame(merge->to, merge->from, id);
+
+		vec_push(&merge->mapped, report_add_frame(merge->to, &frame));
+	}
+	span->end = merge->mapped.count;
+	return *span;
+}
+
+static uint32_t import_stack(struct merge *merge, uint32_t id)
+{
+	struct stack stack = report_stack(merge->from, id);
+
+	merge->stack.count = 0;
+	for (size_t i = 0; i < stack.depth; i++)
+		for (struct span span = map_frame(merge, stack.frames[i]); span.start < span.end;
+		     span.start++)
+			vec_push(&merge->stack, merge->mapped.items[span.start]);
+	return report_add_stack(merge->to, &merge->stack);
+}
+
+static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
+{
+	struct report *to = merge->to;
+	struct row_id id = { .name = report_import_string(to, merge->from, from->name),
+			     .flags = from->flags };
+
+	if ((from->flags & ROW_OTHER) || report_is_swollen(to))
+		return report_other_row(to);
+	if (merge->options->drops_stacks) {
+		id.flags &= ~ROW_HAS_STACK;
+	} else {
+		id.stack = import_stack(merge, from->stack);
+		id.cut_reason = report_import_string(to, merge->from, from->cut_reason);
+	}
+	for (size_t i = 0; i < to->key_names.count; i++)
+		if (merge->key_sources[i] >= 0)
+			id.keys[i] = import_key(merge, from->keys[merge->key_sources[i]]);
+	return report_add_row(to, &id);
+}
+
+static void import_row(struct merge *merge, uint32_t index)
+{
+	const struct row *from = &merge->from->rows.items[index];
+	uint32_t target = import_row_id(merge, report_row_id(merge->from, index));
+	struct row *to = &merge->to->rows.items[target];
+
+	vec_push(&merge->rows, target);
+	to->count += from->count;
+	summary_add(&to->value, &from->value);
+	if (merge->options->drops_slices)
+		return;
+	vec_each(&from->slices, slice)
+		row_add_slice(
+			to,
+			MIN((merge->options->offset_ns + slice->index * merge->from->slice_ns) /
+				    merge->to->slice_ns,
+			    REPORT_MAX_SLICES - 1),
+			slice->count);
+}
+
+static void import_events(struct merge *merge)
+{
+	struct report *to = merge->to;
+
+	vec_each(&merge->from->events, from) {
+		struct report_event event = *from;
+
+		event.row = merge->rows.items[from->row];
+		event.comm = report_import_string(to, merge->from, from->comm);
+		event.first_detail = to->details.count;
+		for (size_t i = 0; i < from->detail_count; i++)
+			vec_push(&to->details,
+				 import_key(merge,
+					    merge->from->details.items[from->first_detail + i]));
+		vec_push(&to->events, event);
+	}
+}
+
+void report_merge(struct report *to, const struct report *from, const struct merge_options *options)
+{
+	struct merge merge = { .to = to, .from = from, .options = options };
+
+	for (size_t i = 0; i < to->key_names.count; i++)
+		merge.key_sources[i] =
+			report_key_index(from, report_string(to, to->key_names.items[i]));
+	report_widen_slices(to,
+			    MAX(from->slice_ns,
+				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
+	for (uint32_t row = 0; row < from->rows.count; row++)
+		import_row(&merge, row);
+	if (options->keeps_events && merge.rows.count)
+		import_events(&merge);
+	to->duration_ns += from->duration_ns;
+	to->lost += from->lost;
+	vec_each(&from->counters, counter)
+		report_add_counter(to, report_string(from, counter->name), counter->count);
+	vec_each(&from->notes, note)
+		report_add_note(to, "%s", report_string(from, *note));
+	vec_free(&merge.spans);
+	vec_free(&merge.mapped);
+	vec_free(&merge.stack);
+	vec_free(&merge.rows);
+}
+
+void report_append(struct report *to, const struct report *from)
+{
+	/* Keys can be added only while no row has been laid out. */
+	if (!to->rows.count) {
+		to->key_names.count = 0;
+		vec_each(&from->key_names, name)
+			vec_push(&to->key_names, report_import_string(to, from, *name));
+	}
+	vec_each(&from->key_names, name)
+		if (report_key_index(to, report_string(from, *name)) < 0)
+			report_add_note(to,
+					"rows are no longer grouped by %s, because the first "
+					"report was not",
+					report_string(from, *name));
+	if (to->period != from->period)
+		to->period = 0;
+	report_merge(to, from, &(struct merge_options){ .offset_ns = to->duration_ns });
+}

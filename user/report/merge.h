@@ -1,0 +1,24 @@
+/* Adds one report to another. Rows that come out equal become one. */
+#pragma once
+
+#include "report/report.h"
+
+struct merge_options {
+	/* Appends the frames of `to` that stand for a frame id of `from`. NULL copies it. */
+	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
+	void *context;
+	bool drops_stacks, drops_slices;
+	bool keeps_events;
+	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
+};
+
+/* Keys are matched by name: those that `to` lacks are dropped, and those that `from` lacks are
+ * null. */
+void report_merge(struct report *to, const struct report *from,
+		  const struct merge_options *options);
+
+/* Merges another run, as if it had followed at once. */
+void report_append(struct report *to, const struct report *from);
+
+/* A frame of `from`, with its strings interned in `to`. */
+struct frame report_import_frame(struct report *to, const struct report *from, uint32_t frame);

@@ -1,0 +1,210 @@
+#include "report/report.h"
+
+#include <stdarg.h>
+
+#define FIRST_SLICE_NS (100 * NS_PER_MS)
+#define SLICE_MAX_NS (1ULL << 50)
+#define NOTES_MAX_COUNT 64
+
+struct report *report_new(void)
+{
+	struct report *report = xcalloc(1, sizeof(*report));
+
+	report->slice_ns = FIRST_SLICE_NS;
+	intern(&report->strings, "", 0);
+	intern(&report->stacks, "", 0);
+	return report;
+}
+
+struct report *report_new_like(const struct report *model)
+{
+	struct report *report = report_new();
+
+	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
+		report->labels.all[i] = report_import_string(report, model, model->labels.all[i]);
+	vec_each(&model->key_names, name)
+		vec_push(&report->key_names, report_import_string(report, model, *name));
+	vec_each(&model->detail_names, name)
+		vec_push(&report->detail_names, report_import_string(report, model, *name));
+	report->period = model->period;
+	report->start_unix_ns = model->start_unix_ns;
+	return report;
+}
+
+void report_free(struct report *report)
+{
+	if (!report)
+		return;
+	vec_each(&report->rows, row) {
+		summary_free(&row->value);
+		vec_free(&row->slices);
+	}
+	vec_free(&report->rows);
+	vec_free(&report->key_names);
+	vec_free(&report->detail_names);
+	vec_free(&report->counters);
+	vec_free(&report->notes);
+	vec_free(&report->events);
+	vec_free(&report->details);
+	interner_free(&report->strings);
+	interner_free(&report->frames);
+	interner_free(&report->stacks);
+	interner_free(&report->row_ids);
+	free(report);
+}
+
+uint32_t report_add_string(struct report *report, const char *text)
+{
+	return text ? intern(&report->strings, text, strlen(text)) : 0;
+}
+
+uint32_t report_import_string(struct report *to, const struct report *from, uint32_t id)
+{
+	return id ? report_add_string(to, report_string(from, id)) : 0;
+}
+
+uint32_t report_add_frame(struct report *report, const struct frame *frame)
+{
+	return intern(&report->frames, frame, sizeof(*frame));
+}
+
+uint32_t report_add_stack(struct report *report, const u32_vec *frames)
+{
+	return intern(&report->stacks, frames->items, frames->count * sizeof(uint32_t));
+}
+
+int report_key_index(const struct report *report, const char *name)
+{
+	for (size_t i = 0; i < report->key_names.count; i++)
+		if (streq(report_string(report, report->key_names.items[i]), name))
+			return (int)i;
+	return -1;
+}
+
+bool report_is_swollen(const struct report *report)
+{
+	return report->strings.bytes + report->frames.bytes + report->stacks.bytes >=
+	       REPORT_MAX_BYTES;
+}
+
+static size_t row_id_size(const struct report *report)
+{
+	return offsetof(struct row_id, keys) + report->key_names.count * sizeof(struct key);
+}
+
+uint32_t report_add_row(struct report *report, const struct row_id *id)
+{
+	if (report->rows.count >= REPORT_MAX_ROWS && !(id->flags & ROW_OTHER)) {
+		uint32_t known = intern_find(&report->row_ids, id, row_id_size(report));
+
+		return known == INTERN_NONE ? report_other_row(report) : known;
+	}
+	uint32_t row = intern(&report->row_ids, id, row_id_size(report));
+
+	vec_extend(&report->rows, row + 1);
+	return row;
+}
+
+uint32_t report_other_row(struct report *report)
+{
+	return report_add_row(report,
+			      &(struct row_id){ .name = report_add_string(report, "[other]"),
+						.flags = ROW_OTHER });
+}
+
+void row_add_slice(struct row *row, uint64_t index, uint64_t count)
+{
+	size_t rank = row->slices.count;
+
+	while (rank && row->slices.items[rank - 1].index > index)
+		rank--;
+	if (rank && row->slices.items[rank - 1].index == index)
+		row->slices.items[rank - 1].count += count;
+	else
+		vec_insert(&row->slices, rank, (struct slice){ index, count });
+}
+
+void report_widen_slices(struct report *report, uint64_t slice_ns)
+{
+	for (; report->slice_ns < MIN(slice_ns, SLICE_MAX_NS); report->slice_ns *= 2) {
+		vec_each(&report->rows, row) {
+			size_t count = row->slices.count;
+
+			row->slices.count = 0;
+			for (size_t i = 0; i < count; i++)
+				row_add_slice(row, row->slices.items[i].index / 2,
+					      row->slices.items[i].count);
+		}
+	}
+}
+
+void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t time_ns)
+{
+	report_widen_slices(report, time_ns / REPORT_MAX_SLICES + 1);
+	report->rows.items[row].count += count;
+	row_add_slice(&report->rows.items[row], time_ns / report->slice_ns, count);
+}
+
+void report_add_note(struct report *report, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	if (report->notes.count > NOTES_MAX_COUNT)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	uint32_t id = report_add_string(report,
+					report->notes.count < NOTES_MAX_COUNT ?
+						text :
+						"more notes are left out; -v shows each decision");
+
+	vec_each(&report->notes, note)
+		if (*note == id)
+			return;
+	vec_push(&report->notes, id);
+}
+
+void counters_add(counter_vec *counters, uint32_t name, uint64_t count)
+{
+	vec_each(counters, counter) {
+		if (counter->name == name) {
+			counter->count += count;
+			return;
+		}
+	}
+	vec_push(counters, { name, count });
+}
+
+void report_add_counter(struct report *report, const char *name, uint64_t count)
+{
+	if (count)
+		counters_add(&report->counters, report_add_string(report, name), count);
+}
+
+uint64_t report_counter(const struct report *report, const char *name)
+{
+	vec_each(&report->counters, counter)
+		if (streq(report_string(report, counter->name), name))
+			return counter->count;
+	return 0;
+}
+
+struct key key_integer(wide_int value)
+{
+	return (struct key){ (uint64_t)value, value > INT64_MAX ? KEY_UNSIGNED : KEY_SIGNED };
+}
+
+struct key key_double(double value)
+{
+	struct key key = { .type = KEY_DOUBLE };
+
+	memcpy(&key.bits, &value, sizeof(value));
+	return key;
+}
+
+struct key key_string(struct report *report, const char *text)
+{
+	return (struct key){ report_add_string(report, text), KEY_STRING };
+}

@@ -1,0 +1,177 @@
+/*
+ * The aggregate, which every source fills and every output reads: rows of
+ * (name, keys, stack) -> count, values and activity over time. Strings, frames and stacks are
+ * interned, and id 0 is the empty string or stack.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "report/summary.h"
+
+#define REPORT_MAX_KEYS 18
+/* Beyond these, new rows are folded into one marked as "other". */
+#define REPORT_MAX_ROWS 1000000
+#define REPORT_MAX_BYTES (512 * MIB)
+#define REPORT_MAX_SLICES 512
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_KIND_COUNT,
+};
+
+/* Interned by its bytes, so it has no padding. */
+struct frame {
+	uint32_t function, symbol, module, build_id; /* strings; symbol only if it was mangled */
+	uint64_t kind;
+	/* Only without a name: the start of the function, in the file and in its ELF addresses. */
+	uint64_t file_offset, elf_vaddr;
+};
+
+enum key_type {
+	KEY_NULL,
+	KEY_SIGNED,
+	KEY_UNSIGNED, /* only for what is too large to be signed */
+	KEY_DOUBLE,
+	KEY_STRING,
+	KEY_TYPE_COUNT,
+};
+
+struct key {
+	uint64_t bits;
+	uint64_t type;
+};
+
+enum row_flag {
+	ROW_OTHER = 1,
+	ROW_ESTIMATED = 2,
+	ROW_HAS_STACK = 4,
+};
+
+/* What tells one row from another. Only as many keys count as the report has. */
+struct row_id {
+	uint32_t name, stack;
+	uint32_t cut_reason; /* a string; 0 if the stack is complete */
+	uint32_t flags;
+	struct key keys[REPORT_MAX_KEYS];
+};
+
+struct slice {
+	uint64_t index : 12, count : 52;
+};
+
+struct row {
+	uint64_t count;
+	struct summary value; /* of the events whose value was not null */
+	VEC(struct slice) slices; /* sorted, and only those in use */
+};
+
+/* One event, for --each and timelines. */
+struct report_event {
+	uint64_t time_ns; /* since the report's start */
+	uint32_t row, comm, pid, tid;
+	uint32_t first_detail, detail_count;
+	struct key value;
+};
+
+/* A figure of health that only some runs have. */
+struct counter {
+	uint32_t name;
+	uint64_t count;
+};
+
+typedef VEC(struct counter) counter_vec;
+
+#define REPORT_LABEL_COUNT 6
+
+/* All strings. Recordings store them in this order. */
+union report_labels {
+	struct {
+		uint32_t command, target, mode, event, value_name, unit;
+	};
+	uint32_t all[REPORT_LABEL_COUNT];
+};
+
+struct report {
+	union report_labels labels;
+	uint64_t period;
+	uint64_t start_unix_ns, duration_ns, slice_ns;
+	u32_vec key_names, detail_names;
+
+	uint64_t lost;
+	counter_vec counters;
+	u32_vec notes;
+
+	struct interner strings, frames, stacks, row_ids;
+	VEC(struct row) rows;
+
+	VEC(struct report_event) events;
+	VEC(struct key) details;
+};
+
+struct report *report_new(void);
+/* An empty report with the labels, keys and start of another. */
+struct report *report_new_like(const struct report *model);
+void report_free(struct report *report);
+DEFINE_CLEANUP(struct report *, report_free)
+
+/* Interns a string of another report. */
+uint32_t report_import_string(struct report *to, const struct report *from, uint32_t id);
+/* NULL is the empty string. */
+uint32_t report_add_string(struct report *report, const char *text);
+uint32_t report_add_frame(struct report *report, const struct frame *frame);
+/* Frame ids, innermost first. */
+uint32_t report_add_stack(struct report *report, const u32_vec *frames);
+/* Finds or makes a row; gives the "other" row once there are too many. */
+uint32_t report_add_row(struct report *report, const struct row_id *id);
+uint32_t report_other_row(struct report *report);
+/* When true, intern nothing more for a row, and use the "other" row. */
+bool report_is_swollen(const struct report *report);
+/* -1 if the report has no such key. */
+int report_key_index(const struct report *report, const char *name);
+
+/* Adds to a row's count, at a time since the report's start. */
+void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t time_ns);
+void report_widen_slices(struct report *report, uint64_t slice_ns);
+void row_add_slice(struct row *row, uint64_t index, uint64_t count);
+
+void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
+void report_add_counter(struct report *report, const char *name, uint64_t count);
+void counters_add(counter_vec *counters, uint32_t name, uint64_t count);
+uint64_t report_counter(const struct report *report, const char *name);
+
+struct key key_integer(wide_int value);
+struct key key_double(double value);
+struct key key_string(struct report *report, const char *text);
+
+static inline wide_int key_to_integer(struct key key)
+{
+	return key.type == KEY_SIGNED ? (wide_int)(int64_t)key.bits : (wide_int)key.bits;
+}
+
+static inline const char *report_string(const struct report *report, uint32_t id)
+{
+	return intern_bytes(&report->strings, id);
+}
+
+static inline const struct frame *report_frame(const struct report *report, uint32_t id)
+{
+	return intern_bytes(&report->frames, id);
+}
+
+static inline const struct row_id *report_row_id(const struct report *report, uint32_t row)
+{
+	return intern_bytes(&report->row_ids, row);
+}
+
+struct stack {
+	const uint32_t *frames; /* innermost first */
+	size_t depth;
+};
+
+static inline struct stack report_stack(const struct report *report, uint32_t id)
+{
+	return (struct stack){ intern_bytes(&report->stacks, id),
+			       intern_size(&report->stacks, id) / sizeof(uint32_t) };
+}

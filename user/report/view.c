@@ -1,0 +1,122 @@
+#include "report/view.h"
+
+#include <inttypes.h>
+
+static int compare_counters(const void *left, const void *right)
+{
+	const struct counter *a = left, *b = right;
+
+	return ORDER(b->count, a->count);
+}
+
+void counters_sort(counter_vec *counters)
+{
+	vec_sort(counters, compare_counters);
+}
+
+struct health report_health(const struct report *report)
+{
+	struct health health = { 0 };
+
+	for (uint32_t row = 0; row < report->rows.count; row++) {
+		const struct row_id *id = report_row_id(report, row);
+		uint64_t count = report->rows.items[row].count;
+
+		health.events += count;
+		if (!(id->flags & ROW_HAS_STACK))
+			continue;
+		health.stacks += count;
+		if (id->cut_reason)
+			counters_add(&health.incomplete, id->cut_reason, count);
+		else
+			health.stacks_complete += count;
+	}
+	counters_sort(&health.incomplete);
+	return health;
+}
+
+bool report_is_profile(const struct report *report)
+{
+	return streq(report_string(report, report->labels.command), "profile");
+}
+
+bool report_is_in_ns(const struct report *report)
+{
+	return streq(report_string(report, report->labels.unit), "ns");
+}
+
+double report_weight(const struct report *report, uint32_t index)
+{
+	const struct row *row = &report->rows.items[index];
+
+	return report_is_profile(report) && row->value.count ? (double)row->value.sum :
+							       (double)row->count;
+}
+
+struct ranked_row {
+	double weight;
+	uint32_t row;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+
+	return ORDER(b->weight, a->weight) ?: ORDER(a->row, b->row);
+}
+
+u32_vec report_sorted_rows(const struct report *report)
+{
+	VEC(struct ranked_row) ranked = { 0 };
+	u32_vec rows = { 0 };
+
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		vec_push(&ranked, { report_weight(report, row), row });
+	vec_sort(&ranked, compare_ranked);
+	vec_each(&ranked, entry)
+		vec_push(&rows, entry->row);
+	vec_free(&ranked);
+	return rows;
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[FRAME_KIND_COUNT] = { "native", "kernel", "jit" };
+
+	return names[kind];
+}
+
+char *frame_label(const struct report *report, const struct frame *frame)
+{
+	if (frame->function)
+		return xstrdup(report_string(report, frame->function));
+	return xasprintf("%s+0x%" PRIx64, path_base(report_string(report, frame->module)),
+			 frame->file_offset);
+}
+
+double key_to_double(struct key key)
+{
+	double value;
+
+	memcpy(&value, &key.bits, sizeof(value));
+	return value;
+}
+
+const char *key_text(const struct report *report, struct key key, struct short_text *buffer)
+{
+	if (key.type == KEY_NULL)
+		return "null";
+	if (key.type == KEY_STRING)
+		return report_string(report, key.bits);
+	if (key.type != KEY_DOUBLE) {
+		*buffer = format_integer(key_to_integer(key));
+		return buffer->text;
+	}
+	/* The fewest digits that give the same number back. */
+	for (int digits = 15; digits <= 17; digits++) {
+		snprintf(buffer->text, sizeof(buffer->text), "%.*g", digits, key_to_double(key));
+		if (strtod(buffer->text, NULL) == key_to_double(key))
+			break;
+	}
+	return buffer->text;
+}

@@ -1,0 +1,36 @@
+/* What outputs derive from a report: order, totals and the spelling of its parts. */
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+struct health {
+	uint64_t events, stacks, stacks_complete;
+	counter_vec incomplete; /* by reason, commonest first */
+};
+
+/* Largest first. */
+void counters_sort(counter_vec *counters);
+
+struct health report_health(const struct report *report);
+
+static inline void health_free(struct health *health)
+{
+	vec_free(&health->incomplete);
+}
+
+/* What a row stands for: the sum of its values if they are amounts, otherwise its count. */
+double report_weight(const struct report *report, uint32_t row);
+bool report_is_profile(const struct report *report);
+bool report_is_in_ns(const struct report *report);
+
+/* Row indexes, largest first. */
+u32_vec report_sorted_rows(const struct report *report);
+
+const char *frame_kind_name(enum frame_kind kind);
+/* The function's name, or module+0xOFFSET. The caller frees it. */
+char *frame_label(const struct report *report, const struct frame *frame);
+
+double key_to_double(struct key key);
+/* The key as plain text. It may be in buffer. */
+const char *key_text(const struct report *report, struct key key, struct short_text *buffer);

@@ -1,0 +1,55 @@
+#include "trace/batch.h"
+
+#include "report/merge.h"
+
+struct batch *batch_new(const struct report *model)
+{
+	struct batch *batch = xcalloc(1, sizeof(*batch));
+
+	batch->report = report_new_like(model);
+	return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+	for (uint32_t id = 0; id < intern_count(&batch->places); id++)
+		place_release(intern_bytes(&batch->places, id));
+	interner_free(&batch->places);
+	report_free(batch->report);
+	free(batch);
+}
+
+uint32_t batch_add_place(struct batch *batch, const struct place *place)
+{
+	size_t known = intern_count(&batch->places);
+	uint32_t id = intern(&batch->places, place, sizeof(*place));
+
+	if (id == known)
+		place_hold(place);
+	return id;
+}
+
+struct naming {
+	const struct batch *batch;
+	struct symbolizer *symbolizer;
+};
+
+static void name_place(void *context, struct report *to, uint32_t id, u32_vec *frames)
+{
+	const struct naming *naming = context;
+
+	symbolizer_name(naming->symbolizer, intern_bytes(&naming->batch->places, id), to, frames);
+}
+
+void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,
+		 struct report *to)
+{
+	struct naming naming = { batch, symbolizer };
+
+	report_merge(to, batch->report,
+		     &(struct merge_options){ .map_frame = name_place,
+					      .context = &naming,
+					      .keeps_events = keeps_events });
+}

@@ -1,0 +1,15 @@
+/* Puts what the kernel sends into a job's batch. */
+#pragma once
+
+#include "trace/job.h"
+#include "trace/stacks.h"
+
+struct collector {
+	struct tracker *tracker;
+	struct stacks *stacks;
+	uint64_t start_ns;
+};
+
+/* One record from the ring. The cursor is at its cells. */
+void collect_event(const struct collector *collector, struct job *job, const struct event *event,
+		   struct cursor *record);

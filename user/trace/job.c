@@ -1,0 +1,104 @@
+#include "trace/job.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/log.h"
+#include "trace/batch.h"
+#include "trace/kernel.h"
+#include "trace/scope.h"
+
+DEFINE_CLEANUP(struct job *, job_free)
+
+static void label_model(struct job *job)
+{
+	const struct query *query = job->request.query;
+	AUTO_FREE char *target = target_describe(job->environment->target);
+	struct report *model = job->model;
+
+	model->labels.command = report_add_string(model, job->request.source->command);
+	model->labels.target = report_add_string(model, target);
+	model->labels.value_name = report_add_string(model, query->value_name);
+	if (query->value && query->value->code == STEP_INPUT &&
+	    query->value->detail == INPUT_DURATION)
+		model->labels.unit = report_add_string(model, "ns");
+	vec_each(&query->keys, key)
+		vec_push(&model->key_names, report_add_string(model, key->name));
+	vec_each(&query->details, detail)
+		vec_push(&model->detail_names, report_add_string(model, detail->name));
+}
+
+int job_new(const struct job_request *request, const struct job_environment *environment,
+	    uint32_t index, struct job **result)
+{
+	CLEANUP(job_free_at) struct job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct job){ .request = *request,
+			     .environment = environment,
+			     .index = index,
+			     .model = report_new() };
+	label_model(job);
+	if (plan_compile(request->query, &job->plan))
+		return log_error(-E2BIG,
+				 "the expressions need more than %d steps or %d bytes; use fewer, "
+				 "or shorter strings",
+				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
+	int error = request->source->load(job);
+
+	if (error)
+		return error;
+	job->batch = batch_new(job->model);
+	*result = take(job);
+	return 0;
+}
+
+void job_free(struct job *job)
+{
+	if (!job)
+		return;
+	if (job->state)
+		job->request.source->release(job);
+	batch_free(job->batch);
+	report_free(job->model);
+	plan_free(&job->plan);
+	free(job->activity);
+	free(job);
+}
+
+struct settings job_settings(const struct job *job)
+{
+	const struct job_environment *environment = job->environment;
+
+	return (struct settings){
+		.scope = *scope_settings(environment->scope),
+		.program = job->plan.program,
+		.job = job->index,
+		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
+		.wake_bytes = environment->ring_bytes / 8,
+	};
+}
+
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, struct control *control)
+{
+	int error = scope_share(job->environment->scope, *skeleton->obj) ?:
+			    bpf_object__load_skeleton(skeleton);
+
+	if (error)
+		return kernel_explain(error, "load the tracing program");
+	job->control = control;
+	return 0;
+}
+
+struct batch *job_take_batch(struct job *job)
+{
+	struct control now = *job->control;
+	struct batch *batch = job->batch;
+
+	batch->report->lost += now.lost - job->counted.lost;
+	batch->null_values += now.null_filters - job->counted.null_filters;
+	job->counted = now;
+	report_add_counter(batch->report, "null_values", batch->null_values);
+	report_add_counter(batch->report, "stack_bytes", batch->stack_bytes);
+	report_add_counter(batch->report, "unlisted_events", batch->unlisted_events);
+	job->batch = batch_new(job->model);
+	return batch;
+}

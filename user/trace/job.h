@@ -1,0 +1,72 @@
+/* One source of events and one query: what a command asks a session to run. */
+#pragma once
+
+#include "expr/plan.h"
+#include "proc/process.h"
+#include "proc/target.h"
+#include "records.h"
+#include "report/report.h"
+#include "settings.h"
+
+struct bpf_object_skeleton;
+struct job;
+
+/* Errors are told to the user. All of these run on the collector's thread; some may be NULL. */
+struct source {
+	const char *command;
+	uint32_t inputs;
+
+	/* Loads the program through job_load(), labels job->model, and sets job->activity. */
+	int (*load)(struct job *job);
+	/* A process of the target has this mapping. Those that exist at the start come before
+	 * attach. */
+	void (*mapped)(struct job *job, struct process *process, const struct mapping *mapping);
+	int (*attach)(struct job *job);
+	const char *(*site_name)(struct job *job, uint32_t site);
+	/* Adds to the last batch what only the source knows. */
+	void (*finish)(struct job *job, struct report *batch);
+	void (*release)(struct job *job);
+};
+
+/* What a command fills in. All must outlive the session. */
+struct job_request {
+	const struct source *source;
+	const void *options; /* the source's own */
+	const struct query *query;
+};
+
+/* What all jobs of a session share. */
+struct job_environment {
+	const struct target *target;
+	const struct scope *scope;
+	const char *program; /* the file that a command will run, or NULL */
+	size_t ring_bytes, stack_max_bytes;
+	bool allows_unsafe_kernel;
+};
+
+struct job {
+	struct job_request request;
+	const struct job_environment *environment;
+	uint32_t index;
+	struct plan plan;
+	struct report *model; /* empty, with the labels that all of this job's reports get */
+	void *state; /* the source's own */
+	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
+	bool is_estimated;
+
+	volatile struct control *control;
+	struct control counted; /* what has gone into batches so far */
+	struct batch *batch;
+};
+
+int job_new(const struct job_request *request, const struct job_environment *environment,
+	    uint32_t index, struct job **job);
+void job_free(struct job *job);
+
+/* The settings that a source starts from. */
+struct settings job_settings(const struct job *job);
+/* Loads an opened skeleton whose settings are filled in. control is the one in its data. */
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, struct control *control);
+
+/* Takes the batch that has been filled, with the kernel's counters added, and starts another. */
+struct batch *job_take_batch(struct job *job);

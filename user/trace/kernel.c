@@ -1,0 +1,103 @@
+#include "trace/kernel.h"
+
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <sys/utsname.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "proc/procfs.h"
+
+#define VERSION(major, minor, patch) ((major)*100000000L + (minor)*100000L + (patch))
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+bool kernel_has_capability(int capability)
+{
+	struct process_status status;
+
+	return procfs_status(getpid(), &status) == 0 && (status.capabilities >> capability & 1);
+}
+
+char *kernel_check_privilege(void)
+{
+	AUTO_FREE char *uid_map = fs_read_text("/proc/self/uid_map");
+
+	if (uid_map && !strstr(uid_map, "4294967295"))
+		return xstrdup("no privilege to trace from inside a user namespace; run tracer as "
+			       "the host's root");
+	if (kernel_has_capability(CAP_SYS_ADMIN) ||
+	    (kernel_has_capability(CAP_BPF) && kernel_has_capability(CAP_PERFMON)))
+		return NULL;
+	return xstrdup("no privilege to trace; run it as root with sudo, or grant CAP_BPF, "
+		       "CAP_PERFMON and CAP_SYS_PTRACE");
+}
+
+char *kernel_check_btf(void)
+{
+	struct stat status;
+
+	if (stat(BTF_PATH, &status) == 0 && status.st_size > 0)
+		return NULL;
+	return xstrdup("the kernel's BTF is missing (" BTF_PATH
+		       "); mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+}
+
+static long parse_version(const char *text)
+{
+	long parts[3] = { 0 };
+	char *end;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++, text = end + 1) {
+		parts[i] = strtol(text, &end, 10);
+		if (*end != '.')
+			break;
+	}
+	return VERSION(parts[0], parts[1], parts[2]);
+}
+
+bool kernel_deadlocks_in_interrupts(const char *release, const char *version)
+{
+	/* Debian calls every 6.1 kernel 6.1.0, and gives the true release here. */
+	const char *debian = strstr(version, "Debian ");
+	long running = parse_version(debian ? debian + strlen("Debian ") : release);
+
+	/* "mm: Fix copy_from_user_nofault()" reached 6.1.36, 6.3.10 and 6.4. */
+	return (running >= VERSION(5, 19, 0) && running < VERSION(6, 1, 36)) ||
+	       (running >= VERSION(6, 2, 0) && running < VERSION(6, 3, 10));
+}
+
+char *kernel_check_interrupt_reads(void)
+{
+	struct utsname name;
+
+	if (uname(&name) || !kernel_deadlocks_in_interrupts(name.release, name.version))
+		return NULL;
+	return xasprintf("kernel %s can deadlock when a sampler reads user memory; upgrade to "
+			 "6.1.36, 6.3.10 or later, or pass --unsafe-kernel if yours has the fix",
+			 name.release);
+}
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list args)
+{
+	return log_is_verbose() && level == LIBBPF_WARN ? vfprintf(stderr, format, args) : 0;
+}
+
+void kernel_route_logs(void)
+{
+	libbpf_set_print(print_libbpf);
+}
+
+int kernel_explain(int error, const char *step)
+{
+	const char *remedy = "Linux 6.1 or later is needed; -v shows the kernel's reason";
+
+	if (error == -EPERM || error == -EACCES)
+		remedy = "run as root, or see what `tracer doctor` finds missing; -v shows the "
+			 "kernel's reason";
+	else if (error == -EMFILE)
+		remedy = "raise the limit on open files (ulimit -n)";
+	else if (error == -ENOMEM)
+		remedy = "free some memory, or lower --buffer-size";
+	return log_error(error, "cannot %s: %s; %s", step, strerror(-error), remedy);
+}

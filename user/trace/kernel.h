@@ -1,0 +1,22 @@
+/* What the running kernel allows, and the words for when it does not. */
+#pragma once
+
+#include "base/base.h"
+
+/* Each returns NULL if all is well, and otherwise the cause and the remedy, for the caller to free.
+ */
+char *kernel_check_privilege(void);
+char *kernel_check_btf(void);
+/* The deadlock when user memory is read in an interrupt. It is known by version, not probed. */
+char *kernel_check_interrupt_reads(void);
+
+/* The same, for the release and version strings of uname. */
+bool kernel_deadlocks_in_interrupts(const char *release, const char *version);
+
+bool kernel_has_capability(int capability);
+
+/* Sends libbpf's messages to -v. */
+void kernel_route_logs(void);
+
+/* Tells the user why a step such as "load the sampling program" failed, and returns error. */
+int kernel_explain(int error, const char *step);

@@ -1,0 +1,26 @@
+/* The thread that names batches, keeps the totals and writes streams, so that the collector never
+ * waits. */
+#pragma once
+
+#include "trace/batch.h"
+
+/* Both run on the reporter's thread. Either may be NULL. */
+struct report_sink {
+	void *context;
+	void (*events)(void *context, const struct report *report);
+	void (*interval)(void *context, size_t job, const struct report *report);
+};
+
+struct reporter;
+
+int reporter_new(size_t job_count, struct report_sink sink, struct reporter **reporter);
+void reporter_free(struct reporter *reporter);
+
+/* Takes the batch. While the reporter is busy, keep filling the next one instead of queueing more.
+ */
+void reporter_submit(struct reporter *reporter, size_t job, struct batch *batch,
+		     bool ends_interval);
+bool reporter_is_busy(struct reporter *reporter);
+
+/* Waits for the queue, and gives up a job's report of the whole run. */
+struct report *reporter_take_total(struct reporter *reporter, size_t job);

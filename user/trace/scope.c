@@ -1,0 +1,133 @@
+#include "trace/scope.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "scope.skel.h"
+#include "trace/comm_glob.h"
+#include "trace/kernel.h"
+
+struct scope {
+	struct scope_bpf *bpf;
+	struct scope_settings settings;
+};
+
+DEFINE_CLEANUP(struct scope *, scope_free)
+DEFINE_CLEANUP(struct bpf_link *, bpf_link__destroy)
+
+static int load(struct scope *scope, const struct target *target, size_t ring_bytes)
+{
+	struct scope_bpf *bpf = scope->bpf = scope_bpf__open();
+
+	if (!bpf)
+		return last_error();
+	bool is_command = target->kind == TARGET_COMMAND;
+
+	bpf->rodata->command_pid = is_command ? target->pids.items[0] : 0;
+	bpf->rodata->follows_children = target->follows_children;
+	bpf_map__set_max_entries(bpf->maps.events, ring_bytes);
+	bpf_map__set_max_entries(bpf->maps.given_pids, MAX(target->pids.count, 1));
+	if (!target->follows_children)
+		bpf_map__set_max_entries(bpf->maps.members, MAX(target->pids.count, 1));
+	bpf_program__set_autoload(bpf->progs.on_fork, target->pids.count);
+	bpf_program__set_autoload(bpf->progs.on_free, target->follows_children);
+	bpf_program__set_autoload(bpf->progs.on_exec, is_command);
+	bpf_program__set_autoload(bpf->progs.adopt, target->kind == TARGET_PIDS);
+	bpf_program__set_autoattach(bpf->progs.adopt, false);
+	bpf_program__set_autoattach(bpf->progs.find_namespace, false);
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	return scope_bpf__load(bpf)								?:
+		       bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_namespace), &run) ?:
+		       scope_bpf__attach(bpf);
+}
+
+static int adopt_pids(struct scope *scope, const struct target *target)
+{
+	vec_each(&target->pids, pid)
+		if (bpf_map_update_elem(bpf_map__fd(scope->bpf->maps.given_pids), pid, pid,
+					BPF_ANY))
+			return last_error();
+	CLEANUP(bpf_link__destroy_at)
+	struct bpf_link *link = bpf_program__attach_iter(scope->bpf->progs.adopt, NULL);
+	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	char nothing;
+
+	while (fd >= 0 && read(fd, &nothing, 1) < 0)
+		if (errno != EAGAIN)
+			return last_error();
+	return fd < 0 ? last_error() : 0;
+}
+
+static int set_cgroup(struct scope *scope, const char *dir)
+{
+	AUTO_CLOSE int fd = fs_open(O_RDONLY | O_DIRECTORY, "%s", dir);
+	uint32_t zero = 0;
+
+	return fd < 0 ? fd :
+			bpf_map_update_elem(bpf_map__fd(scope->bpf->maps.target_cgroup), &zero, &fd,
+					    BPF_ANY);
+}
+
+int scope_new(const struct target *target, size_t ring_bytes, struct scope **result)
+{
+	CLEANUP(scope_free_at) struct scope *scope = xcalloc(1, sizeof(*scope));
+
+	if (target->comm_glob && comm_glob_compile(target->comm_glob, &scope->settings.comm))
+		return log_error(-EINVAL,
+				 "--comm %s can match nothing, for the kernel keeps only 15 bytes "
+				 "of a name; shorten it",
+				 target->comm_glob);
+	int error = load(scope, target, ring_bytes);
+
+	if (!error && target->kind == TARGET_PIDS)
+		error = adopt_pids(scope, target);
+	if (!error && target->cgroup_dir)
+		error = set_cgroup(scope, target->cgroup_dir);
+	if (error)
+		return kernel_explain(error, "load the program that follows the target");
+	scope->settings.pid_namespace = scope->bpf->bss->pid_namespace;
+	if (target->pids.count)
+		scope->settings.kind = SCOPE_MEMBERS;
+	else
+		scope->settings.kind = target->cgroup_dir ? SCOPE_CGROUP : SCOPE_ALL;
+	*result = take(scope);
+	return 0;
+}
+
+void scope_free(struct scope *scope)
+{
+	if (scope)
+		scope_bpf__destroy(scope->bpf);
+	free(scope);
+}
+
+const struct scope_settings *scope_settings(const struct scope *scope)
+{
+	return &scope->settings;
+}
+
+int scope_ring_fd(const struct scope *scope)
+{
+	return bpf_map__fd(scope->bpf->maps.events);
+}
+
+uint64_t scope_missed(const struct scope *scope)
+{
+	return scope->bpf->bss->missed_members;
+}
+
+int scope_share(const struct scope *scope, struct bpf_object *object)
+{
+	const struct bpf_map *shared[] = { scope->bpf->maps.events, scope->bpf->maps.members,
+					   scope->bpf->maps.target_cgroup };
+	int error = 0;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(shared); i++)
+		error = bpf_map__reuse_fd(
+			bpf_object__find_map_by_name(object, bpf_map__name(shared[i])),
+			bpf_map__fd(shared[i]));
+	return error;
+}

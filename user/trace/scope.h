@@ -1,0 +1,19 @@
+/* The kernel's side of a target, and the maps that all of a session's programs share. */
+#pragma once
+
+#include "proc/target.h"
+#include "settings.h"
+
+struct bpf_object;
+struct scope;
+
+/* Errors are told to the user. */
+int scope_new(const struct target *target, size_t ring_bytes, struct scope **scope);
+void scope_free(struct scope *scope);
+
+const struct scope_settings *scope_settings(const struct scope *scope);
+int scope_ring_fd(const struct scope *scope);
+/* Makes an object that is not loaded yet use the shared maps. */
+int scope_share(const struct scope *scope, struct bpf_object *object);
+/* Descendants that could not be followed. */
+uint64_t scope_missed(const struct scope *scope);

@@ -1,0 +1,26 @@
+/* Samples on the clock, or on another perf event. */
+#pragma once
+
+#include "trace/job.h"
+
+#define PROFILE_DEFAULT_HZ 99
+
+struct profile_event {
+	const char *name;
+	uint32_t type;
+	uint64_t config;
+	uint64_t usual_period; /* 0: by frequency */
+};
+
+/* The first is the clock, and the last has no name. */
+extern const struct profile_event profile_events[];
+
+struct profile_options {
+	const struct profile_event *event;
+	uint64_t frequency_hz, period; /* at most one of them */
+};
+
+extern const struct source source_profile;
+
+/* Whether this machine can count the event. */
+int profile_event_probe(const struct profile_event *event);

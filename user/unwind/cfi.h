@@ -1,0 +1,29 @@
+/*
+ * One table of unwind rules in a file. Only its index is read at first; a function's rules are read
+ * when first asked for, and kept. A table belongs to one thread.
+ */
+#pragma once
+
+#include "elf/object.h"
+#include "unwind/rule.h"
+
+struct cfi;
+
+enum cfi_section {
+	CFI_EH_FRAME,
+	CFI_DEBUG_FRAME,
+};
+
+/* The object must outlive the table. -ENOENT if the file has no such section. */
+int cfi_open(const struct object *object, enum cfi_section section, struct cfi **cfi);
+void cfi_free(struct cfi *cfi);
+DEFINE_CLEANUP(struct cfi *, cfi_free)
+
+struct vaddr_range {
+	uint64_t start, end;
+};
+
+/* The function that covers elf_vaddr. Or -ENOENT, and then the gap in which it lies. */
+int cfi_find_function(struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range);
+
+int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule);

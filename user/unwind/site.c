@@ -1,0 +1,238 @@
+#include "unwind/site.h"
+
+#include "elf/symbols.h"
+#include "unwind/cfi.h"
+
+/* Limits on reading code that has no rules. */
+#define FUNCTION_MAX_BYTES (64 * KIB)
+#define CALLER_MAX_DISTANCE (2 * MIB)
+#define REGION_BYTES MIB
+
+struct entry {
+	uint64_t vaddr;
+};
+
+/* A stretch of code without rules, and where functions seem to start in it. */
+struct gap {
+	struct vaddr_range range;
+	VEC(struct entry) entries;
+};
+
+struct unwind_data {
+	struct cfi *tables[2];
+	bool tried_debug_frame;
+	VEC(struct gap) gaps;
+};
+
+static void *unwind_data_load(const void *object)
+{
+	struct unwind_data *data = xcalloc(1, sizeof(*data));
+
+	cfi_open(object, CFI_EH_FRAME, &data->tables[CFI_EH_FRAME]);
+	return data;
+}
+
+static void unwind_data_release(void *opaque)
+{
+	struct unwind_data *data = opaque;
+
+	cfi_free(data->tables[CFI_EH_FRAME]);
+	cfi_free(data->tables[CFI_DEBUG_FRAME]);
+	vec_each(&data->gaps, gap)
+		vec_free(&gap->entries);
+	vec_free(&data->gaps);
+	free(data);
+}
+
+/* The table that covers elf_vaddr and the function's range; or NULL and the gap's range. */
+static struct cfi *find_table(struct unwind_data *data, const struct object *object,
+			      uint64_t elf_vaddr, struct vaddr_range *range)
+{
+	*range = (struct vaddr_range){ 0, UINT64_MAX };
+	for (size_t i = 0; i < ARRAY_SIZE(data->tables); i++) {
+		struct vaddr_range found;
+
+		/* Go's rules leave out its frame pointer, and run on past a goroutine's start. */
+		if (i == CFI_DEBUG_FRAME && !data->tried_debug_frame && !object->is_go) {
+			data->tried_debug_frame = true;
+			cfi_open(object, CFI_DEBUG_FRAME, &data->tables[i]);
+		}
+		if (!data->tables[i])
+			continue;
+		if (cfi_find_function(data->tables[i], elf_vaddr, &found) == 0) {
+			*range = found;
+			return data->tables[i];
+		}
+		*range = (struct vaddr_range){ MAX(range->start, found.start),
+					       MIN(range->end, found.end) };
+	}
+	return NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return ORDER(a->vaddr, b->vaddr);
+}
+
+static void find_entries(struct object *object, const GElf_Phdr *segment, struct gap *gap)
+{
+	const struct vaddr_range *range = &gap->range;
+	uint64_t from = range->start - MIN(range->start - segment->p_vaddr, CALLER_MAX_DISTANCE);
+	CLEANUP(blob_free) struct blob blob = { 0 };
+	u64_vec found = { 0 };
+
+	vec_push(&found, range->start);
+	vec_push(&found, object->entry_vaddr);
+	if (!object_read_vaddr(object, from, range->end - from + CALLER_MAX_DISTANCE, &blob))
+		code_find_entries(&(struct code){ blob.bytes, blob.size, from }, range->start,
+				  range->end, &found);
+	vec_each(&object_symbols(object)->code, symbol) {
+		if (symbol->elf_vaddr < range->end &&
+		    symbol->elf_vaddr + symbol->size >= range->start) {
+			vec_push(&found, symbol->elf_vaddr);
+			vec_push(&found, symbol->elf_vaddr + symbol->size);
+		}
+	}
+	vec_each(&found, vaddr)
+		if (*vaddr >= range->start && *vaddr < range->end)
+			vec_push(&gap->entries, { *vaddr });
+	vec_free(&found);
+	vec_sort(&gap->entries, compare_entries);
+}
+
+static const struct gap *find_gap(struct unwind_data *data, struct object *object,
+				  uint64_t elf_vaddr, struct vaddr_range range)
+{
+	const GElf_Phdr *segment = object_segment_at(object, elf_vaddr);
+	const struct section *section = object_section_at(object, elf_vaddr);
+	uint64_t region = elf_vaddr - elf_vaddr % REGION_BYTES;
+
+	if (!segment)
+		return NULL;
+	/* A huge gap is searched a region at a time, with a margin for functions that straddle. */
+	range.start =
+		MAX(range.start, MAX(segment->p_vaddr, region - MIN(region, FUNCTION_MAX_BYTES)));
+	range.end = MIN(range.end, region + REGION_BYTES + FUNCTION_MAX_BYTES);
+	if (section) {
+		range.start = MAX(range.start, section->header.sh_addr);
+		range.end = MIN(range.end, section->header.sh_addr + section->header.sh_size);
+	}
+	if (elf_vaddr < range.start || elf_vaddr >= range.end)
+		return NULL;
+	vec_each(&data->gaps, gap)
+		if (gap->range.start == range.start && gap->range.end == range.end)
+			return gap;
+	vec_push(&data->gaps, { .range = range });
+	find_entries(object, segment, vec_last(&data->gaps));
+	return vec_last(&data->gaps);
+}
+
+/* Narrows a gap to the function in it that covers elf_vaddr. */
+static int find_bare_function(struct unwind_data *data, struct object *object, uint64_t elf_vaddr,
+			      struct vaddr_range *range)
+{
+	const struct symbol *symbol = symbols_find(object_symbols(object), elf_vaddr);
+
+	if (symbol && symbol->size) {
+		*range =
+			(struct vaddr_range){ symbol->elf_vaddr, symbol->elf_vaddr + symbol->size };
+		return 0;
+	}
+	const struct gap *gap = find_gap(data, object, elf_vaddr, *range);
+	size_t rank = gap ? vec_rank(&gap->entries, vaddr, elf_vaddr) : 0;
+
+	if (!rank)
+		return -ENOENT;
+	range->start = gap->entries.items[rank - 1].vaddr;
+	range->end = rank < gap->entries.count ? gap->entries.items[rank].vaddr : gap->range.end;
+	return 0;
+}
+
+struct rule rule_from_layout(const struct frame_layout *layout)
+{
+	struct rule rule = { .cfa_register = layout->cfa_register,
+			     .cfa_offset = layout->cfa_offset };
+
+	for (int number = 0; number < REG_COUNT; number++)
+		if (layout->saved_at[number])
+			rule.registers[number] =
+				(struct location){ layout->saved_at[number], LOCATION_AT_OFFSET };
+	if (layout->is_outermost)
+		rule.registers[REG_PC].kind = LOCATION_UNDEFINED;
+	return rule;
+}
+
+static void infer_rule(const struct object *object, struct vaddr_range function, uint64_t elf_vaddr,
+		       struct site *site)
+{
+	CLEANUP(blob_free) struct blob blob = { 0 };
+	struct frame_layout layout;
+
+	if (object_read_vaddr(object, function.start,
+			      MIN(function.end - function.start, FUNCTION_MAX_BYTES), &blob) ||
+	    frame_layout_infer(&(struct code){ blob.bytes, blob.size, function.start }, elf_vaddr,
+			       &layout))
+		return;
+	site->source = RULE_INFERRED;
+	site->rule = rule_from_layout(&layout);
+	site->function_vaddr = layout.function_vaddr;
+}
+
+static void read_surroundings(const struct object *object, uint64_t elf_vaddr, struct site *site)
+{
+	const GElf_Phdr *segment = object_segment_at(object, elf_vaddr);
+	CLEANUP(blob_free) struct blob blob = { 0 };
+
+	if (!segment)
+		return;
+	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, INSN_MAX_BYTES);
+	uint64_t from = elf_vaddr + 1 - before;
+
+	if (object_read_vaddr(object, from, before + INSN_MAX_BYTES, &blob))
+		return;
+	site->ends_call = code_ends_with_call(&(struct code){ blob.bytes, before, from });
+	site->precedes_sigreturn = code_is_sigreturn(
+		&(struct code){ blob.bytes + before, blob.size - before, elf_vaddr + 1 });
+}
+
+/* The kernel's signal frame, for trampolines that do not describe it, such as musl's. */
+static struct rule signal_rule(void)
+{
+	struct frame_layout layout = frame_layout_signal();
+	struct rule rule = rule_from_layout(&layout);
+
+	rule.is_signal_frame = true;
+	return rule;
+}
+
+void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
+{
+	static const struct object_extension extension = { unwind_data_load, unwind_data_release,
+							   OBJECT_UNWIND };
+	struct unwind_data *data = object_extension(object, &extension);
+	struct vaddr_range range, next;
+
+	*site = (struct site){ .function_vaddr = elf_vaddr };
+	if (!object->is_64_bit || object_was_rewritten(object))
+		return;
+	read_surroundings(object, elf_vaddr, site);
+	if (site->precedes_sigreturn) {
+		site->source = RULE_DECLARED;
+		site->rule = signal_rule();
+		site->function_vaddr = elf_vaddr + 1;
+		return;
+	}
+	site->precedes_entry = !site->ends_call && find_table(data, object, elf_vaddr + 1, &next) &&
+			       next.start == elf_vaddr + 1;
+	struct cfi *table = find_table(data, object, elf_vaddr, &range);
+
+	if (table) {
+		site->function_vaddr = range.start;
+		if (cfi_find_rule(table, elf_vaddr, &site->rule) == 0)
+			site->source = RULE_DECLARED;
+	}
+	if (!site->source && (table || find_bare_function(data, object, elf_vaddr, &range) == 0))
+		infer_rule(object, range, elf_vaddr, site);
+}
