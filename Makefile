@@ -5,7 +5,9 @@ BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
+KERNEL ?= 6.1
 CFLAGS ?= -O2 -g
+export PYTHONDONTWRITEBYTECODE := 1
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
@@ -62,7 +64,7 @@ $(BUILD)/tracer: $(USER_OBJECTS)
 $(UNIT_OBJECTS): USER_FLAGS += -Itests/unit
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJECTS))
 	@echo "  LINK  $@"
-	$(Q)$(LINK) -lcmocka
+	$(Q)$(LINK) -lcmocka -lm
 
 demo: ## as root: install what is missing, build, and profile a real program
 	$(Q)tools/install-packages.sh build
@@ -80,8 +82,9 @@ test-unit: $(BUILD)/unit-tests ## the tests that need no privilege
 test-e2e: $(BUILD)/tracer ## as root: the tests on real programs (T=pattern picks some)
 	$(Q)TRACER=$(abspath $<) $(PYTHON) -m pytest tests/e2e $(if $(T),-k '$(T)')
 
-test-vm: $(BUILD)/tracer ## as root: whole-machine tests on Debian's Linux 6.1, in QEMU
-	$(Q)TRACER=$(abspath $<) tools/vm-test.sh 6.1 $(if $(T),-k '$(T)')
+test-vm: $(BUILD)/tracer ## as root: whole-machine and kernel tests, in QEMU (KERNEL=6.1)
+	$(Q)tools/vm-run.sh $(KERNEL) env TRACER=$(abspath $<) $(PYTHON) -m pytest --assert=plain \
+		-m kernel $$(grep -rl mark.kernel --include='test_*.py' tests) $(if $(T),-k '$(T)')
 
 bench: ## as root: measure tracer beside its peers (T=name picks some)
 	$(Q)tools/install-packages.sh build test bench

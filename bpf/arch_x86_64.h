@@ -5,6 +5,12 @@
 #include "common.h"
 
 #define USER32_CS 0x23
+#define SYSCALL_INSN_BYTES 2
+#define SYSCALL_RT_SIGRETURN 15
+#define SYSCALL_CLONE 56
+#define SYSCALL_EXECVE 59
+#define SYSCALL_EXECVEAT 322
+#define SYSCALL_CLONE3 435
 
 /* Where the kernel builds a signal frame: the FPU state at the top, and the frame below it. */
 #define FPU_STATE_ALIGNMENT 64
@@ -38,12 +44,20 @@ INLINE void copy_registers(__u64 *out, const struct pt_regs *regs)
 	out[REG_13] = regs->r13;
 	out[REG_14] = regs->r14;
 	out[REG_15] = regs->r15;
-	out[REG_PC] = regs->ip;
+	/* Nothing follows this system call, so the address after it is in no function. */
+	out[REG_PC] = regs->ip - (regs->orig_ax == SYSCALL_RT_SIGRETURN ? SYSCALL_INSN_BYTES : 0);
 }
 
-INLINE bool is_32_bit(const struct pt_regs *regs)
+/* What the registers say of a stack that cannot be unwound as usual. */
+INLINE __u32 stack_flags_of(const struct pt_regs *regs)
 {
-	return (__u16)regs->cs == USER32_CS;
+	if ((__u16)regs->cs == USER32_CS)
+		return STACK_32_BIT;
+	if (regs->orig_ax == SYSCALL_EXECVE || regs->orig_ax == SYSCALL_EXECVEAT)
+		return STACK_IN_EXEC;
+	return (regs->orig_ax == SYSCALL_CLONE || regs->orig_ax == SYSCALL_CLONE3) && !regs->ax ?
+		       STACK_NEW_THREAD :
+		       0;
 }
 
 INLINE __u64 thread_pointer(struct task_struct *task)

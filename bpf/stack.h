@@ -164,8 +164,7 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	copy_registers(stack->registers, regs);
 	bpf_probe_read_user(stack->next_code, sizeof(stack->next_code), (void *)regs->ip);
 	stack->first_sp = task->mm->start_stack;
-	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) |
-		       (is_32_bit(regs) ? STACK_32_BIT : 0);
+	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) | stack_flags_of(regs);
 	stack->kernel_frame_count = 0;
 	return stack;
 }

@@ -31,6 +31,8 @@ enum stack_flag {
 	STACK_CLIPPED = 2,
 	STACK_HAS_HOLES = 4,
 	STACK_32_BIT = 8,
+	STACK_IN_EXEC = 16, /* the registers may still be those of the old program */
+	STACK_NEW_THREAD = 32, /* back from clone, and not yet in user space */
 };
 
 struct stack_extent {

@@ -203,6 +203,11 @@ const struct symbols *object_symbols(struct object *object)
 	return object_extension(object, &extension);
 }
 
+bool object_has_loaded_symbols(const struct object *object)
+{
+	return object->slots[OBJECT_SYMBOLS].owner;
+}
+
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_vaddr)
 {
 	size_t rank = vec_rank(&symbols->code, elf_vaddr, elf_vaddr);

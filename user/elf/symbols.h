@@ -29,6 +29,7 @@ struct symbols {
 
 /* Loads on first use; any thread may call it. The object owns the result. */
 const struct symbols *object_symbols(struct object *object);
+bool object_has_loaded_symbols(const struct object *object);
 
 /* The function that covers elf_vaddr. One with no size covers its first byte alone. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_vaddr);

@@ -230,11 +230,10 @@ static void note_unnamed(const struct symbolizer *symbolizer, struct report *rep
 				"%.0f%% of stacks have JIT code of pid %d without names: %s",
 				100 * share, jit_space_pid(space), advice);
 		else if (*module == '/')
-			report_add_note(
-				report,
-				"%s has no symbols for the innermost function of %.0f%% of stacks; "
-				"run a build that is not stripped to see those names",
-				module, 100 * share);
+			report_add_note(report,
+					"%.0f%% of stacks are in functions of %s that have no "
+					"symbols; run a build that is not stripped to name them",
+					100 * share, module);
 	}
 	vec_free(&modules);
 }

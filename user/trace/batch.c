@@ -1,5 +1,6 @@
 #include "trace/batch.h"
 
+#include "elf/symbols.h"
 #include "report/merge.h"
 
 struct batch *batch_new(const struct report *model)
@@ -26,8 +27,11 @@ uint32_t batch_add_place(struct batch *batch, const struct place *place)
 	size_t known = intern_count(&batch->places);
 	uint32_t id = intern(&batch->places, place, sizeof(*place));
 
-	if (id == known)
+	if (id == known) {
 		place_hold(place);
+		batch->has_unread_file |=
+			place->kind == PLACE_FILE && !object_has_loaded_symbols(place->object);
+	}
 	return id;
 }
 

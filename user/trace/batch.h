@@ -6,6 +6,7 @@
 struct batch {
 	struct report *report; /* its stacks hold ids of places */
 	struct interner places;
+	bool has_unread_file; /* its symbols should be read soon, before it can be overwritten */
 	uint64_t null_values, stack_bytes, unlisted_events;
 };
 

@@ -264,9 +264,12 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 	uint64_t interval_ns = session->options.interval_ns;
 	/* The run's end closes the last interval. */
 	bool ends_interval = now >= session->interval_end_ns && session->interval_end_ns < end_ns;
+	bool is_due =
+		ends_interval || session->lists_events || now >= session->batch_start_ns + BATCH_NS;
 
-	if (reporter_is_busy(session->reporter) ||
-	    !(ends_interval || session->lists_events || now >= session->batch_start_ns + BATCH_NS))
+	vec_each(&session->jobs, job)
+		is_due |= (*job)->batch->has_unread_file;
+	if (!is_due || reporter_is_busy(session->reporter))
 		return;
 	submit_batches(session, now, ends_interval);
 	if (ends_interval)

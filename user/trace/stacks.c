@@ -127,6 +127,11 @@ static enum unwind_end add_user_places(struct stacks *stacks, struct tracker *tr
 	}
 	enum unwind_end end = unwind(stacks->unwinder, &input, &stacks->unwound);
 
+	if (end && (stack->flags & STACK_IN_EXEC) && process->born_ns && stacks->unwound.count == 1)
+		return UNWIND_COMPLETE;
+	/* It has called nothing yet; glibc leaves the code that it starts in without rules. */
+	if (end && (stack->flags & STACK_NEW_THREAD) && stacks->unwound.count == 1)
+		end = UNWIND_COMPLETE;
 	/* mremap moves code without a record. */
 	if (end == UNWIND_UNMAPPED && tracker_reread(tracker, process))
 		end = unwind(stacks->unwinder, &input, &stacks->unwound);

@@ -5,6 +5,8 @@
 
 /* Limits on reading code that has no rules. */
 #define FUNCTION_MAX_BYTES (64 * KIB)
+#define FUNCTION_USUAL_BYTES (16 * KIB)
+#define ENTRY_MAX_TRIES 3
 #define CALLER_MAX_DISTANCE (2 * MIB)
 #define REGION_BYTES MIB
 
@@ -129,27 +131,6 @@ static const struct gap *find_gap(struct unwind_data *data, struct object *objec
 	return vec_last(&data->gaps);
 }
 
-/* Narrows a gap to the function in it that covers elf_vaddr. */
-static int find_bare_function(struct unwind_data *data, struct object *object, uint64_t elf_vaddr,
-			      struct vaddr_range *range)
-{
-	const struct symbol *symbol = symbols_find(object_symbols(object), elf_vaddr);
-
-	if (symbol && symbol->size) {
-		*range =
-			(struct vaddr_range){ symbol->elf_vaddr, symbol->elf_vaddr + symbol->size };
-		return 0;
-	}
-	const struct gap *gap = find_gap(data, object, elf_vaddr, *range);
-	size_t rank = gap ? vec_rank(&gap->entries, vaddr, elf_vaddr) : 0;
-
-	if (!rank)
-		return -ENOENT;
-	range->start = gap->entries.items[rank - 1].vaddr;
-	range->end = rank < gap->entries.count ? gap->entries.items[rank].vaddr : gap->range.end;
-	return 0;
-}
-
 struct rule rule_from_layout(const struct frame_layout *layout)
 {
 	struct rule rule = { .cfa_register = layout->cfa_register,
@@ -164,20 +145,52 @@ struct rule rule_from_layout(const struct frame_layout *layout)
 	return rule;
 }
 
-static void infer_rule(const struct object *object, struct vaddr_range function, uint64_t elf_vaddr,
+static bool infer_from(const struct object *object, struct vaddr_range code, uint64_t elf_vaddr,
 		       struct site *site)
 {
 	CLEANUP(blob_free) struct blob blob = { 0 };
 	struct frame_layout layout;
 
-	if (object_read_vaddr(object, function.start,
-			      MIN(function.end - function.start, FUNCTION_MAX_BYTES), &blob) ||
-	    frame_layout_infer(&(struct code){ blob.bytes, blob.size, function.start }, elf_vaddr,
+	if (object_read_vaddr(object, code.start, MIN(code.end - code.start, FUNCTION_MAX_BYTES),
+			      &blob) ||
+	    frame_layout_infer(&(struct code){ blob.bytes, blob.size, code.start }, elf_vaddr,
 			       &layout))
-		return;
+		return false;
 	site->source = RULE_INFERRED;
 	site->rule = rule_from_layout(&layout);
 	site->function_vaddr = layout.function_vaddr;
+	return true;
+}
+
+static void infer_in_gap(struct unwind_data *data, struct object *object, struct vaddr_range range,
+			 uint64_t elf_vaddr, struct site *site)
+{
+	const struct symbol *symbol = symbols_find(object_symbols(object), elf_vaddr);
+
+	if (symbol && symbol->size) {
+		infer_from(
+			object,
+			(struct vaddr_range){ symbol->elf_vaddr, symbol->elf_vaddr + symbol->size },
+			elf_vaddr, site);
+		return;
+	}
+	const struct gap *gap = find_gap(data, object, elf_vaddr, range);
+	size_t rank = gap ? vec_rank(&gap->entries, vaddr, elf_vaddr) : 0;
+
+	/* The nearest entry can be a false one. */
+	for (uint64_t tries = 0, tried = 0; rank-- && tries < ENTRY_MAX_TRIES;) {
+		uint64_t start = gap->entries.items[rank].vaddr;
+
+		if (start == tried)
+			continue;
+		if (infer_from(object,
+			       (struct vaddr_range){ start, MIN(gap->range.end,
+								elf_vaddr + FUNCTION_USUAL_BYTES) },
+			       elf_vaddr, site))
+			return;
+		tried = start;
+		tries++;
+	}
 }
 
 static void read_surroundings(const struct object *object, uint64_t elf_vaddr, struct site *site)
@@ -228,11 +241,13 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 			       next.start == elf_vaddr + 1;
 	struct cfi *table = find_table(data, object, elf_vaddr, &range);
 
-	if (table) {
-		site->function_vaddr = range.start;
-		if (cfi_find_rule(table, elf_vaddr, &site->rule) == 0)
-			site->source = RULE_DECLARED;
+	if (!table) {
+		infer_in_gap(data, object, range, elf_vaddr, site);
+		return;
 	}
-	if (!site->source && (table || find_bare_function(data, object, elf_vaddr, &range) == 0))
-		infer_rule(object, range, elf_vaddr, site);
+	if (cfi_find_rule(table, elf_vaddr, &site->rule) == 0)
+		site->source = RULE_DECLARED;
+	else
+		infer_from(object, range, elf_vaddr, site);
+	site->function_vaddr = range.start;
 }

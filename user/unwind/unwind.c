@@ -113,15 +113,13 @@ static bool is_first_frame(const struct unwind_input *input, const struct positi
 		return true;
 	if (site->precedes_entry && !at->is_interrupted)
 		return true;
-	if (site->source == RULE_DECLARED)
-		return false;
 	/* The dynamic linker's entry has no rules, but nothing can lie above the first stack
 	 * pointer. */
 	if (registers->values[REG_SP] - input->first_sp < 16)
 		return true;
 	/* A goroutine's first function returns into goexit, with a zero frame pointer. */
-	return is_go(at) && !at->is_interrupted && (registers->known >> REG_FP & 1) &&
-	       !registers->values[REG_FP];
+	return is_go(at) && site->source != RULE_DECLARED && !at->is_interrupted &&
+	       (registers->known >> REG_FP & 1) && !registers->values[REG_FP];
 }
 
 static int try_rule(struct unwinder *unwinder, const struct unwind_input *input,

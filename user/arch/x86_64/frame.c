@@ -6,6 +6,9 @@
 #include "arch/x86_64/decode.h"
 
 #define UNKNOWN INT32_MIN
+#define FUNCTION_ALIGNMENT 16
+/* Each check may read the whole function again. */
+#define CHECKS_MAX_COUNT 64
 #define FRAME_MAX_BYTES (1 << 28)
 
 struct path {
@@ -19,6 +22,7 @@ struct walk {
 	const struct code *code;
 	uint64_t goal_vaddr;
 	uint8_t *visited;
+	unsigned int checks;
 	VEC(struct path) pending;
 	struct path resume; /* the state for code that no direct branch reaches */
 };
@@ -136,30 +140,80 @@ static void apply(struct path *path, const struct decoded *decoded)
 	}
 }
 
+/* Takes one instruction, and queues where it may branch to. False where the path ends. */
+static bool step(struct walk *walk, struct path *path, struct insn *insn)
+{
+	uint64_t offset = path->vaddr - walk->code->vaddr;
+	struct decoded decoded;
+
+	*insn = (struct insn){ .flow = FLOW_TRAP };
+	if (x86_decode(walk->code, path->vaddr, &decoded) || walk->visited[offset])
+		return false;
+	*insn = decoded.insn;
+	memset(walk->visited + offset, 1, insn->length);
+	apply(path, &decoded);
+	path->vaddr += insn->length;
+	if (insn->flow == FLOW_BRANCH || (insn->flow == FLOW_JUMP && insn->target_vaddr)) {
+		vec_push(&walk->pending, *path);
+		vec_last(&walk->pending)->vaddr = insn->target_vaddr;
+	}
+	return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;
+}
+
+/* A call that never returns can be the last instruction before the next function. */
+static bool may_leave_function(const struct walk *walk, const struct path *path,
+			       const struct insn *last)
+{
+	struct insn next;
+
+	return last->flow == FLOW_CALL &&
+	       (path->vaddr % FUNCTION_ALIGNMENT == 0 ||
+		(insn_decode(walk->code, path->vaddr, &next) == 0 && next.is_padding));
+}
+
+/* False if the path arrives at a return with more or less on the stack than its address. */
+static bool is_balanced(const struct code *code, struct path path)
+{
+	AUTO_FREE uint8_t *visited = xcalloc(code->size, 1);
+	struct walk walk = { .code = code, .visited = visited };
+	struct insn insn = { 0 };
+
+	vec_push(&walk.pending, path);
+	while (walk.pending.count && insn.flow != FLOW_RETURN) {
+		path = walk.pending.items[--walk.pending.count];
+		while (step(&walk, &path, &insn) && !may_leave_function(&walk, &path, &insn))
+			continue;
+	}
+	vec_free(&walk.pending);
+	return insn.flow != FLOW_RETURN || path.sp_depth == UNKNOWN ||
+	       path.sp_depth == at_entry.sp_depth;
+}
+
+static bool passes_check(struct walk *walk, const struct path *path)
+{
+	return walk->checks++ >= CHECKS_MAX_COUNT || is_balanced(walk->code, *path);
+}
+
 /* Follows one path until it ends. True if it stopped at the goal. */
 static bool follow(struct walk *walk, struct path *path)
 {
-	struct decoded decoded;
-	const struct insn *insn = &decoded.insn;
+	for (;;) {
+		struct path before = *path;
+		struct insn insn;
+		bool goes_on = step(walk, path, &insn);
 
-	while (x86_decode(walk->code, path->vaddr, &decoded) == 0 &&
-	       !walk->visited[path->vaddr - walk->code->vaddr]) {
-		if (walk->goal_vaddr - path->vaddr < insn->length)
+		if (walk->goal_vaddr - before.vaddr < insn.length) {
+			*path = before;
 			return true;
-		memset(walk->visited + (path->vaddr - walk->code->vaddr), 1, insn->length);
-		apply(path, &decoded);
-		path->vaddr += insn->length;
-		if (insn->flow == FLOW_BRANCH || (insn->flow == FLOW_JUMP && insn->target_vaddr)) {
-			vec_push(&walk->pending, *path);
-			vec_last(&walk->pending)->vaddr = insn->target_vaddr;
-		} else if (insn->flow == FLOW_JUMP && path->sp_depth != at_entry.sp_depth &&
-			   !insn->slot_vaddr) {
-			walk->resume = *path; /* a switch: its cases start in this state */
 		}
-		if (insn->flow == FLOW_JUMP || insn->flow == FLOW_RETURN || insn->flow == FLOW_TRAP)
-			break;
+		/* A switch: its cases start in this state. */
+		if (insn.flow == FLOW_JUMP && !insn.target_vaddr && !insn.slot_vaddr &&
+		    path->sp_depth != at_entry.sp_depth)
+			walk->resume = *path;
+		if (!goes_on ||
+		    (may_leave_function(walk, path, &insn) && !passes_check(walk, path)))
+			return false;
 	}
-	return false;
 }
 
 /* The first instruction from vaddr on that no path has reached, padding aside. */
@@ -178,6 +232,7 @@ static uint64_t next_unvisited(const struct walk *walk, uint64_t vaddr)
 	return vaddr;
 }
 
+/* Code that no branch reaches is a case of a switch, or another function. */
 static bool search(struct walk *walk, struct path *path)
 {
 	for (uint64_t vaddr = walk->code->vaddr; vaddr <= walk->goal_vaddr;
@@ -185,7 +240,12 @@ static bool search(struct walk *walk, struct path *path)
 		struct path start = walk->resume;
 
 		start.vaddr = vaddr;
-		start.function_vaddr = start.function_vaddr ?: vaddr;
+		if (!start.function_vaddr || !passes_check(walk, &start)) {
+			start = walk->resume = at_entry;
+			start.function_vaddr = start.vaddr = vaddr;
+			if (!passes_check(walk, &start))
+				return false;
+		}
 		vec_push(&walk->pending, start);
 		while (walk->pending.count) {
 			*path = walk->pending.items[--walk->pending.count];

@@ -41,8 +41,8 @@ static void write_functions(const struct page *page, double total_weight)
 	vec_sort(&functions, compare_functions);
 	table_add_column(&table, "self", true);
 	table_add_column(&table, "total", true);
-	table_add_column(&table, "function", false);
 	table_add_column(&table, "module", false);
+	table_add_column(&table, "function", false);
 	for (size_t i = 0; i < MIN(functions.count, page->style->max_rows ?: USUAL_FUNCTIONS);
 	     i++) {
 		const struct function_weight *function = &functions.items[i];
@@ -54,8 +54,8 @@ static void write_functions(const struct page *page, double total_weight)
 
 		table_add(&table, "%.1f%%", 100 * function->self / total_weight);
 		table_add(&table, "%.1f%%", 100 * function->total / total_weight);
-		table_add(&table, "%s", label);
 		table_add(&table, "%s", path_base(report_string(report, frame->module)));
+		table_add(&table, "%s", label);
 	}
 	putc('\n', page->out);
 	table_write(&table, page);

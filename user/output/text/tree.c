@@ -182,8 +182,7 @@ void text_write_tree(const struct page *page, double total_weight)
 	for (walk(&tree); tree.lines > tree.max_lines; walk(&tree))
 		tree.least_weight *= 1.1;
 	if (tree.lines) {
-		page_print(page, TONE_HEADING,
-			   "\nCall tree, callers first; branches below %.1f%% are left out\n",
+		page_print(page, TONE_HEADING, "\nCall tree, down to %.1f%%\n",
 			   100 * tree.least_weight / total_weight);
 		tree.prints = true;
 		walk(&tree);

@@ -1,0 +1,1 @@
+"""Benchmarks: tracer beside its peers, in one run. `make bench` runs them."""

@@ -1,0 +1,149 @@
+"""CPU profiles: how whole, how true, and at what cost."""
+
+import contextlib
+import json
+import re
+import statistics
+import time
+
+from bench.measure import Tool, bar, bpftrace, table, timing_bpf, tracer
+from harness import workloads
+from harness.build import build
+from harness.process import Target
+from harness.tracer import Report
+
+HZ = 999
+TOOLS = ["tracer", "perf -g", "perf dwarf", "bpftrace"]
+PERF_MODES = {"perf -g": ["-g"], "perf dwarf": ["--call-graph", "dwarf"]}
+
+
+class Profile:
+    """One tool sampling a process and its descendants. stacks is a list of (count, frames)."""
+
+    def __init__(self, name, pid, folder):
+        self.name, self.folder = name, folder
+        if name == "tracer":
+            self.tool = tracer(folder, "-p", pid, "-f", "-F", HZ, "--format", "json")
+        elif name == "bpftrace":
+            self.tool = bpftrace(folder, f"""BEGIN {{ @ours[{pid}] = 1 }}
+                profile:hz:{HZ} /@ours[pid] || @ours[curtask->real_parent->tgid] ||
+                                 @ours[curtask->real_parent->real_parent->tgid]/
+                {{ @[ustack(perf)] = count() }} END {{ clear(@ours) }}""",
+                                 env={"BPFTRACE_MAP_KEYS_MAX": "65536"})
+        else:
+            self.tool = Tool(["perf", "record", "-N", "-e", "cpu-clock", "-F", HZ, "-p", pid,
+                              *PERF_MODES[name], "-o", folder / "perf.data"], folder / "perf.out",
+                             ready=lambda tool: (folder / "perf.data").exists() and
+                             (folder / "perf.data").stat().st_size > 1000)
+
+    def stop(self):
+        tool = self.tool.stop()
+        self.cpu_s, self.peak_mb, self.copied = tool.cpu_s, tool.peak_mb, 0
+        if self.name == "tracer":
+            report = Report(json.loads(tool.text()))
+            self.copied = report.health["stack_bytes"] / report.health["stacks"]
+            self.stacks = [(row["count"], row["complete"],
+                            [frame["function"] for frame in row["stack"]]) for row in report.rows]
+        elif self.name == "bpftrace":
+            self.stacks = [(int(count), *parse_frames(text)) for text, count in
+                           re.findall(r"@\[(.*?)\]: (\d+)\n", tool.text(), re.S)]
+        else:
+            script = Tool(["perf", "script", "--no-inline", "-F", "ip,sym,dso", "-i",
+                           self.folder / "perf.data"], self.folder / "script.out").wait()
+            self.cpu_s, self.peak_mb = tool.cpu_s + script.cpu_s, max(tool.peak_mb, script.peak_mb)
+            self.stacks = [(1, *parse_frames(text)) for text in script.text().split("\n\n")
+                           if text.strip()]
+            self.copied = (self.folder / "perf.data").stat().st_size / max(len(self.stacks), 1)
+            (self.folder / "perf.data").unlink()
+        return self
+
+    def share(self, keeps):
+        return sum(count for count, *stack in self.stacks if keeps(*stack)) / \
+            max(sum(count for count, *_ in self.stacks), 1)
+
+
+def parse_frames(text):
+    """Peers do not say whether a stack is whole. It is taken to be if it ends at a known root."""
+    frames = re.findall(r"\w+ (.*?)(?:\+\d+)? \((.*)\)", text)
+    functions = [function for function, _ in frames]
+    is_whole = bool({"_start", "__libc_start_main", "__libc_start_call_main", "start_thread",
+                     "_dl_start_user", "_dl_start"} & {name.split("@")[0] for name in functions})
+    ends_in_thread_start = len(frames) > 2 and all("libc.so" in module for _, module in frames[-2:])
+    return is_whole or ends_in_thread_start, functions
+
+
+def profile_of(name, folder, command):
+    """The command runs under a shell that waits, so that peers can still read its memory maps."""
+    script = 'echo ready; read go; "$@" > /dev/null; echo done; read go'
+    with contextlib.closing(Target("sh", "-c", script, "sh", *command)) as shell:
+        profile = Profile(name, shell.pid, folder)
+        shell.send()
+        shell.expect("done")
+        return profile.stop()
+
+
+def running_profile(name, folder, command, seconds, ready=None):
+    with contextlib.closing(Target(*command, ready=ready)) as target:
+        target.send()
+        time.sleep(0.3)
+        profile = Profile(name, target.pid, folder)
+        time.sleep(seconds)
+        return profile.stop()
+
+
+def profile_completeness(folder):
+    """stacks that reach the thread's first frame, on programs as they ship"""
+    rows, least = [], 1
+    for program in workloads.NAMES:
+        profiles = [profile_of(name, folder, workloads.command(program, 3, folder))
+                    if program == "gcc" else
+                    running_profile(name, folder, workloads.command(program, 8, folder), 2.5)
+                    for name in TOOLS]
+        shares = [profile.share(lambda is_whole, _: is_whole) for profile in profiles]
+        rows.append([program, *(f"{share:.2%}" for share in shares)])
+        least = min(least, shares[0])
+    table(["", *TOOLS], rows)
+    bar(least >= 0.995, f"at least 99.5% everywhere: {least:.2%}")
+
+
+def profile_shares(folder):
+    """a program that splits its time 60/30/10 between three callers of one function"""
+    rows, parts = [], {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
+    for name in TOOLS:
+        profile = running_profile(name, folder, [build("stacks.c"), "split", 60000], 5, "ready")
+        shares = {part: profile.share(lambda _, names: part in names) for part in parts}
+        rows.append([name, *(f"{share:.1%}" for share in shares.values())])
+        if name == "tracer":
+            error = max(abs(shares[part] - parts[part]) for part in parts)
+    table(["", *parts], rows)
+    bar(error < 3 * (0.24 / (5 * HZ)) ** 0.5, f"within three standard errors: off by {error:.2%}")
+
+
+def profile_cost(folder):
+    """10 s at 999 Hz on Debian's python3, busy on one core, up to named stacks"""
+    command = workloads.command("python3", 600, folder)
+    with timing_bpf():
+        runs = {name: running_profile(name, folder, command, 10) for name in TOOLS}
+    table(["", "CPU s", "in BPF s", "peak MB", "ready ms", "bytes a sample"],
+          [[name, f"{run.cpu_s:.3f}", f"{run.tool.bpf_s:.3f}", f"{run.peak_mb:.1f}",
+            f"{run.tool.ready_s * 1e3:.0f}", f"{run.copied:.0f}" if run.copied else "-"]
+           for name, run in runs.items()])
+    ours = runs["tracer"]
+    ratio, load = ours.cpu_s / runs["perf dwarf"].cpu_s, (ours.cpu_s + ours.tool.bpf_s) / 10
+    ready_s = statistics.median(running_profile("tracer", folder, command, 0.1).tool.ready_s
+                                for _ in range(5))
+    bar(ratio < 0.2, f"under a fifth of perf dwarf's CPU: {ratio:.2f}")
+    bar(load < 0.03, f"under 3% of the core, with the time in BPF: {load:.1%}")
+    bar(ready_s < 0.15, f"ready within 150 ms: {ready_s * 1e3:.0f} ms")
+    bar(ours.peak_mb < 50, f"under 50 MB with BPF maps: {ours.peak_mb:.1f} MB")
+
+
+def profile_memory(folder):
+    """peak memory over 10 s and over 100 s, at 999 Hz on Debian's python3"""
+    command = workloads.command("python3", 600, folder)
+    short, long = (running_profile("tracer", folder, command, seconds).peak_mb
+                   for seconds in (10, 100))
+    bar(long < 1.1 * short, f"flat, within a tenth: {short:.1f} MB and {long:.1f} MB")
+
+
+BENCHMARKS = [profile_completeness, profile_shares, profile_cost, profile_memory]

@@ -1,0 +1,77 @@
+"""pytest fixtures. Whatever they start or make is gone after the test."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from harness.process import Target, wait_until
+from harness.tracer import Tracer
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("These tests trace, so they need root: run them with sudo.", 1)
+    # Under sudo, tracer would run commands as the caller, who cannot read our temporary files.
+    for name in ("SUDO_UID", "SUDO_GID"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start(cleanup):
+    return lambda *command, **options: cleanup.enter_context(
+        contextlib.closing(Target(*command, **options)))
+
+
+@pytest.fixture
+def trace(cleanup):
+    return lambda *arguments, **options: cleanup.enter_context(
+        contextlib.closing(Tracer(*arguments, **options)))
+
+
+@pytest.fixture
+def open_dir(cleanup):
+    """A folder that every user may write to."""
+    path = Path(tempfile.mkdtemp())
+    path.chmod(0o777)
+    cleanup.callback(shutil.rmtree, path)
+    return path
+
+
+class Cgroup:
+    def __init__(self, path, cleanup):
+        self.path, self.cleanup = path, cleanup
+        path.mkdir()
+        cleanup.callback(self.remove)
+
+    def child(self, name):
+        return Cgroup(self.path / name, self.cleanup)
+
+    def enter(self):
+        """For preexec_fn."""
+        (self.path / "cgroup.procs").write_text("0")
+
+    def remove(self):
+        if self.path.exists():
+            wait_until(lambda: "populated 0" in (self.path / "cgroup.events").read_text(),
+                       "the cgroup to empty")
+            self.path.rmdir()
+
+
+@pytest.fixture
+def cgroup(cleanup):
+    with open("/proc/self/mounts") as mounts:
+        roots = [line.split()[1] for line in mounts if line.split()[2] == "cgroup2"]
+    if not roots:
+        pytest.skip("cgroup v2 is not mounted")
+    return Cgroup(Path(roots[0]) / f"tracer-test-{uuid.uuid4().hex[:8]}", cleanup)

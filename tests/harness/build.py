@@ -1,0 +1,44 @@
+"""Compiles the programs in tests/targets. Results are kept by content, so a guest reuses them."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import TOP
+
+SOURCES = TOP / "tests" / "targets"
+KEPT = TOP / "build" / "targets"
+COMPILERS = {".c": "gcc", ".cpp": "g++", ".rs": "rustc", ".go": "go"}
+
+
+def command_for(compiler, source, flags, output):
+    if compiler == "rustc":
+        return [compiler, "--edition=2021", "-Copt-level=3", *flags, source, "-o", output]
+    if compiler == "go":
+        return [compiler, "build", *flags, "-o", output, source]
+    return [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{SOURCES}", source, *flags,
+            "-o", output]
+
+
+def build(source, *flags, compiler=None, name=None):
+    """Returns the path of the program. source is a name in tests/targets, or a path."""
+    source = SOURCES / source
+    compiler = compiler or COMPILERS[source.suffix]
+    inputs = b"".join(path.read_bytes() for path in [source, *sorted(SOURCES.glob("*.h"))])
+    key = hashlib.sha256(inputs + repr((compiler, flags)).encode()).hexdigest()[:16]
+    output = KEPT / key / (name or source.stem)
+    if not output.exists() and not os.access(TOP, os.W_OK):
+        output = Path(tempfile.gettempdir()) / key / output.name
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        partial = output.with_name(output.name + ".partial")
+        subprocess.run(command_for(compiler, source, flags, partial), check=True,
+                       env={"GOCACHE": str(KEPT / "go-cache"), **os.environ})
+        partial.rename(output)
+    return str(output)
+
+
+def library(source, *flags, name=None):
+    return build(source, "-shared", "-fPIC", *flags, name=name or f"lib{Path(source).stem}.so")

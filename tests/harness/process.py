@@ -1,0 +1,57 @@
+"""Child processes that we talk to by lines."""
+
+import os
+import select
+import subprocess
+import time
+
+from harness import TIMEOUT
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.002)
+    return result
+
+
+def read_line(stream):
+    """One line, without reading past it; "" at the end."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([stream], [], [], TIMEOUT)[0], f"no line came after {line!r}"
+        byte = os.read(stream.fileno(), 1)
+        if not byte:
+            break
+        line += byte
+    return line.decode(errors="replace")
+
+
+class Target:
+    """A program to trace. Ours print "ready", and start their work when they are sent a line."""
+
+    def __init__(self, *command, ready="ready", **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
+        self.process = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
+        self.pid = self.process.pid
+        if ready:
+            self.expect(ready)
+
+    def expect(self, text):
+        line = read_line(self.process.stdout)
+        assert text in line, f"expected {text!r}, got {line!r}"
+        return line
+
+    def send(self, line=""):
+        self.process.stdin.write(f"{line}\n".encode())
+
+    def finish(self):
+        """Lets it do all its work. Returns what it printed, once it has exited with 0."""
+        output, _ = self.process.communicate(b"\n", timeout=TIMEOUT)
+        assert self.process.returncode == 0, (self.process.returncode, output)
+        return output.decode()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()

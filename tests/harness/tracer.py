@@ -1,0 +1,119 @@
+"""Running tracer, and reading its JSON."""
+
+import json
+import signal
+import subprocess
+import tempfile
+
+from harness import TIMEOUT, TRACER
+from harness.process import read_line
+
+
+class Report(dict):
+    @property
+    def rows(self):
+        return self["rows"]
+
+    @property
+    def health(self):
+        return self["health"]
+
+    @property
+    def notes(self):
+        return "\n".join(self.health["notes"])
+
+    @property
+    def completeness(self):
+        return self.health["stacks_complete"] / self.health["stacks"]
+
+    def count(self, keeps=lambda row: True):
+        return sum(row["count"] for row in self.rows if keeps(row))
+
+    def counts(self, *keys):
+        """Counts by name, or by the values of some keys."""
+        totals = {}
+        for row in self.rows:
+            values = tuple(row["keys"].get(key, row["name"]) for key in keys or ["name"])
+            label = values if len(values) > 1 else values[0]
+            totals[label] = totals.get(label, 0) + row["count"]
+        return totals
+
+    def within(self, function):
+        """The rows whose stacks hold a function; there must be some."""
+        rows = [row for row in self.rows if function in names(row)]
+        assert rows, f"no stack holds {function}: {[names(row) for row in self.rows[:3]]}"
+        return rows
+
+    def samples_in(self, function):
+        return self.count(lambda row: function in names(row))
+
+
+def names(row):
+    """A row's functions in user space, innermost first."""
+    return [frame["function"] for frame in row["stack"] if frame["kind"] != "kernel"]
+
+
+def follows(wanted, functions):
+    """Whether the wanted functions all occur, in that order."""
+    rest = iter(functions)
+    return all(function in rest for function in wanted)
+
+
+def run(*arguments, under=(), **options):
+    """Runs tracer to its end."""
+    options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
+    return subprocess.run([*under, TRACER, *map(str, arguments)], capture_output=True, text=True,
+                          timeout=TIMEOUT, **options)
+
+
+def with_json(arguments):
+    words = [str(word) for word in arguments]
+    split = words.index("--") if "--" in words else len(words)
+    return [*words[:split], "--format", "json", *words[split:]]
+
+
+def report(*arguments, **options):
+    """Runs tracer to its end, which must be a success."""
+    result = run(*with_json(arguments), **options)
+    assert result.returncode == 0, result.stderr
+    return Report(json.loads(result.stdout))
+
+
+class Tracer:
+    """A tracer in the background. It is tracing by the time the constructor returns."""
+
+    def __init__(self, *arguments, as_json=True, **options):
+        self.output = tempfile.TemporaryFile()
+        self.errors = ""
+        words = with_json(arguments) if as_json else map(str, arguments)
+        options = {"stdin": subprocess.DEVNULL, "stdout": self.output, **options}
+        self.process = subprocess.Popen([TRACER, *words], stderr=subprocess.PIPE, **options)
+        self.expect("tracer: tracing ")
+
+    def expect(self, text):
+        while text not in self.errors:
+            line = read_line(self.process.stderr)
+            assert line, f"tracer ended before it said {text!r}:\n{self.errors}"
+            self.errors += line
+
+    def text(self, status=0):
+        """Waits for the run to end by itself."""
+        self.errors += self.process.communicate(timeout=TIMEOUT)[1].decode()
+        assert self.process.returncode == status, self.errors
+        self.output.seek(0)
+        return self.output.read().decode()
+
+    def lines(self):
+        return [Report(json.loads(line)) for line in self.text().splitlines()]
+
+    def wait(self):
+        return Report(json.loads(self.text()))
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.output.close()

@@ -1,0 +1,47 @@
+#include "jit/perf_map.h"
+#include "unit.h"
+
+DEFINE_CLEANUP(struct perf_map *, perf_map_free)
+
+TEST(perf_map_agrees_with_a_plain_list)
+{
+	CLEANUP(perf_map_free_at) struct perf_map *map = perf_map_new();
+	struct {
+		uint64_t start, size;
+	} lines[3000];
+	char text[64];
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		lines[i].start = random_below(1 << 22);
+		lines[i].size = 1 + random_below(1 << random_below(15));
+		size_t size = snprintf(text, sizeof(text), "%lx %lx %zu\n", lines[i].start,
+				       lines[i].size, i);
+
+		assert_int_equal(perf_map_feed(map, text, size - 1, i), 0);
+		assert_int_equal(perf_map_feed(map, text, size, i), size);
+	}
+	for (int i = 0; i < 5000; i++) {
+		uint64_t address = random_below(1 << 22), time = random_below(ARRAY_SIZE(lines));
+		const char *name = perf_map_find(map, address, time);
+		long expected = -1;
+
+		for (size_t line = 0; line < ARRAY_SIZE(lines); line++)
+			if (address - lines[line].start < lines[line].size &&
+			    (line <= time || expected < 0))
+				expected = (long)line;
+		assert_int_equal(name ? strtol(name, NULL, 10) : -1, expected);
+	}
+}
+
+TEST(damaged_perf_map_keeps_its_other_lines)
+{
+	for (int i = 0; i < 5000; i++) {
+		CLEANUP(perf_map_free_at) struct perf_map *map = perf_map_new();
+		char text[] =
+			"ffffffffffffff00 ffffffff edge\n0x10 0x20 b\n\n7f0000001000 40 kept\n";
+
+		random_damage((uint8_t *)text, strstr(text, "\n7f") - text);
+		assert_int_equal(perf_map_feed(map, text, sizeof(text) - 1, 0), sizeof(text) - 1);
+		assert_string_equal(perf_map_find(map, 0x7f000000103f, 0), "kept");
+	}
+}

@@ -1,0 +1,186 @@
+#include <dwarf.h>
+#include <execinfo.h>
+#include <ucontext.h>
+
+#include "base/fs.h"
+#include "proc/tracker.h"
+#include "unit.h"
+#include "unwind/cfi.h"
+#include "unwind/dwarf_expr.h"
+#include "unwind/site.h"
+#include "unwind/unwind.h"
+
+extern void *__libc_stack_end;
+
+static struct unwind_input input_here(const ucontext_t *context, const struct process *process)
+{
+	struct frame_layout layout = frame_layout_signal();
+	struct unwind_input input = { .process = process,
+				      .registers.known = (1U << REG_COUNT) - 1 };
+
+	for (int number = 0; number < REG_COUNT; number++)
+		memcpy(&input.registers.values[number],
+		       (const char *)context + layout.saved_at[number], 8);
+	return input;
+}
+
+/* The sanitizer must not see this read of other frames' locals. */
+__attribute__((no_sanitize("address"), noinline)) static uint8_t *copy_stack(uint64_t from,
+									     size_t size)
+{
+	uint8_t *copy = xcalloc(size, 1);
+
+	for (size_t i = 0; i < size; i++)
+		copy[i] = ((volatile uint8_t *)from)[i];
+	return copy;
+}
+
+TEST(own_stack_equals_libgccs_and_a_damaged_one_ends)
+{
+	struct tracker *tracker =
+		tracker_new(&(struct target){ 0 }, (struct tracker_listener){ 0 }, false);
+	struct unwinder *unwinder = unwinder_new();
+	unwound_vec frames = { 0 };
+	void *truth[64];
+	int depth = backtrace(truth, ARRAY_SIZE(truth));
+	ucontext_t context;
+
+	getcontext(&context);
+	struct unwind_input input = input_here(&context, tracker_adopt(tracker, getpid()));
+	uint64_t sp = input.registers.values[REG_SP], size = (uint64_t)__libc_stack_end - sp;
+	AUTO_FREE uint8_t *bytes = copy_stack(sp, size);
+
+	input.memory.pieces[1] = (struct stack_piece){ sp, size, bytes };
+	assert_int_equal(unwind(unwinder, &input, &frames), UNWIND_COMPLETE);
+	require(frames.count > 4 && frames.count <= (size_t)depth);
+	for (size_t i = 1; i < frames.count; i++)
+		assert_int_equal(frames.items[frames.count - i].address + 1, truth[depth - i]);
+
+	input.memory.pieces[1].size = 64;
+	input.is_clipped = true;
+	assert_int_equal(unwind(unwinder, &input, &frames), UNWIND_STACK_LIMIT);
+	input.memory.pieces[1].size = size;
+	for (int i = 0; i < 2000; i++) {
+		random_damage(bytes, size);
+		unwind(unwinder, &input, &frames);
+		assert_in_range(frames.count, 1, size / 8);
+	}
+	vec_free(&frames);
+	unwinder_free(unwinder);
+	tracker_free(tracker);
+}
+
+/* Counts the instructions of a function at which the inferred frame is the declared one. */
+static void compare_function(struct object *object, struct cfi *cfi, struct vaddr_range range,
+			     int *agreeing, int *all)
+{
+	CLEANUP(blob_free) struct blob blob = { 0 };
+	struct frame_layout layout;
+	struct rule rule;
+	struct insn insn;
+
+	require(!object_read_vaddr(object, range.start, range.end - range.start, &blob));
+	struct code code = { blob.bytes, blob.size, range.start };
+
+	/* A .cold piece is no function's start. */
+	if (cfi_find_rule(cfi, range.start, &rule) || rule.cfa_offset != 8 || blob.size > 1500)
+		return;
+	for (uint64_t at = range.start; insn_decode(&code, at, &insn) == 0; at += insn.length) {
+		if (insn.is_padding || random_below(8) || cfi_find_rule(cfi, at, &rule) ||
+		    rule.cfa_register != REG_SP)
+			continue;
+		bool is_found = frame_layout_infer(&code, at, &layout) == 0;
+
+		if (is_found && layout.cfa_register == REG_FP)
+			continue;
+		++*all;
+		*agreeing += is_found && layout.cfa_offset == rule.cfa_offset;
+	}
+}
+
+static struct object *own_libc(void)
+{
+	AUTO_FREE char *maps = fs_read_text("/proc/self/maps");
+	struct mapping_record record;
+	struct object *object = NULL;
+
+	for (char *rest = maps; !object && procfs_next_mapping(&rest, &record);)
+		if (has_suffix(record.path, "/libc.so.6"))
+			object_open(record.path, &object);
+	require(object);
+	return object;
+}
+
+TEST(inferred_frames_agree_with_the_compilers_rules)
+{
+	CLEANUP(object_unref_at) struct object *libc = own_libc();
+	CLEANUP(cfi_free_at) struct cfi *cfi = NULL;
+	const struct section *text = object_section(libc, ".text");
+	struct vaddr_range range;
+	int agreeing = 0, all = 0;
+
+	require(text && !cfi_open(libc, CFI_EH_FRAME, &cfi));
+	for (uint64_t at = text->header.sh_addr; at < text->header.sh_addr + text->header.sh_size;
+	     at = range.end)
+		if (cfi_find_function(cfi, at, &range) == 0)
+			compare_function(libc, cfi, range, &agreeing, &all);
+	print_message("%d of %d agree\n", agreeing, all);
+	assert_true(all > 5000 && agreeing >= all * 0.99);
+}
+
+TEST(damaged_files_give_rules_or_none)
+{
+	CLEANUP(object_unref_at) struct object *original = NULL;
+	CLEANUP(blob_free) struct blob blob = { 0 };
+	struct file_cache *cache = file_cache_new();
+	int with_rules = 0;
+
+	original = file_cache_vdso(cache);
+	file_cache_free(cache);
+	require(original && !object_read(original, 0, original->status.st_size, &blob));
+	for (int i = 0; i < 1500; i++) {
+		AUTO_FREE uint8_t *bytes = memcpy(xcalloc(blob.size, 1), blob.bytes, blob.size);
+		CLEANUP(object_unref_at) struct object *object = NULL;
+		struct site site;
+
+		for (int j = 0; j < 20; j++)
+			random_damage(bytes, blob.size);
+		if (object_from_memory(bytes, blob.size, "damaged", &object))
+			continue;
+		for (int j = 0; j < 10; j++) {
+			site_describe(object, random_below(blob.size), &site);
+			with_rules += site.source == RULE_DECLARED;
+		}
+	}
+	assert_true(with_rules > 100);
+}
+
+TEST(dwarf_expressions_compute_and_never_run_away)
+{
+	/* The PLT's: rsp + 8, plus 8 once the entry has pushed. */
+	static const uint8_t plt[] = { DW_OP_breg7, 8,	       DW_OP_breg16, 0,
+				       DW_OP_lit15, DW_OP_and, DW_OP_lit11,  DW_OP_ge,
+				       DW_OP_lit3,  DW_OP_shl, DW_OP_plus };
+	static const uint8_t indirect[] = { DW_OP_breg7, 8, DW_OP_deref, DW_OP_plus_uconst, 8 };
+	static const uint8_t endless[] = { DW_OP_skip, 0xfd, 0xff };
+	struct registers registers = { .values = { [REG_SP] = 1000, [REG_PC] = 0x1b },
+				       .known = ~0U };
+	struct stack_memory memory = { { { 1000, 16, (const uint8_t *)(uint64_t[]){ 0, 500 } } } };
+	struct dwarf_context context = { &registers, &memory, NULL };
+	uint64_t result;
+
+	assert_true(!dwarf_evaluate(cursor_over(plt, sizeof(plt)), &context, &result) &&
+		    result == 1016);
+	assert_true(!dwarf_evaluate(cursor_over(indirect, sizeof(indirect)), &context, &result) &&
+		    result == 508);
+	assert_int_equal(dwarf_evaluate(cursor_over(endless, sizeof(endless)), &context, &result),
+			 -EINVAL);
+	for (int i = 0; i < 100000; i++) {
+		uint8_t code[sizeof(plt)];
+
+		random_damage(memcpy(code, plt, sizeof(plt)), sizeof(code));
+		int error = dwarf_evaluate(cursor_over(code, sizeof(code)), &context, &result);
+
+		assert_true(!error || error == -EINVAL || error == -EFAULT);
+	}
+}

@@ -1,0 +1,38 @@
+#!/bin/bash
+# Installs the Debian packages that are missing for some groups: build, test, bench, lint.
+set -euo pipefail
+
+declare -A groups=(
+	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
+		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3"
+	[test]="libcmocka-dev python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
+		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod"
+	[bench]="linux-perf bpftrace"
+	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
+)
+# Often installed by other means.
+declare -A programs=([rustc]=rustc [nodejs]=node [golang-go]=go)
+
+missing=()
+for group in "$@"; do
+	for package in ${groups[$group]?"no such group; use build, test, bench or lint"}; do
+		if [[ -v programs[$package] ]] && command -v "${programs[$package]}" > /dev/null; then
+			continue
+		fi
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2> /dev/null) == installed ]] ||
+			missing+=("$package")
+	done
+done
+((${#missing[@]})) || exit 0
+
+if ! command -v apt-get > /dev/null; then
+	echo "This is not Debian. Install the equivalents of: ${missing[*]}" >&2
+	exit 0
+fi
+if ((EUID != 0)); then
+	echo "Run this with sudo, to install: ${missing[*]}" >&2
+	exit 1
+fi
+echo "Installing ${missing[*]}"
+apt-get update -qq || echo "Going on with the package lists that could be read." >&2
+DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
