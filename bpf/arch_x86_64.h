@@ -60,6 +60,11 @@ INLINE __u32 stack_flags_of(const struct pt_regs *regs)
 		       0;
 }
 
+INLINE __u64 program_counter(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
 INLINE __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;

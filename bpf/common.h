@@ -28,13 +28,6 @@ struct {
 	__type(value, __u64);
 } members SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} target_cgroup SEC(".maps");
-
 INLINE struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +

@@ -15,7 +15,7 @@ struct scratch {
 
 /* Each source says what it knows of an event, and defines how its own inputs are read. */
 struct source_context;
-INLINE struct cell source_input(const struct source_context *source, __u8 input);
+INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to);
 
 INLINE long read_user(void *out, __u32 size, __u64 address)
 {
@@ -37,7 +37,7 @@ INLINE struct cell read_cell(__u64 address, __u8 format)
 	return cell_from_bits(bits, format);
 }
 
-INLINE bool is_address(const struct cell *cell)
+INLINE bool is_integer(const struct cell *cell)
 {
 	return cell->type == CELL_SIGNED || cell->type == CELL_UNSIGNED;
 }
@@ -53,7 +53,7 @@ NOINLINE void read_string(struct cell *to, const struct cell *from, __u32 length
 	 * zero. */
 	bpf_probe_read_kernel(bytes, string_room(length), NULL);
 	*to = cell_null();
-	if (!is_address(from) || (limit && !is_address(limit)))
+	if (!is_integer(from) || (limit && !is_integer(limit)))
 		return;
 	/* Go and Rust pass a length, and their strings have no terminator. */
 	if (limit) {
@@ -115,7 +115,7 @@ INLINE void read_input(struct cell *to, const struct source_context *source, __u
 		bpf_get_current_comm(to + 1, COMM_BYTES);
 		break;
 	default:
-		*to = source_input(source, input);
+		source_input(source, input, to);
 	}
 }
 
@@ -140,7 +140,7 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 						      step->number);
 			break;
 		case STEP_READ:
-			*to = is_address(a) ? read_cell(a->bits, step->detail) : cell_null();
+			*to = is_integer(a) ? read_cell(a->bits, step->detail) : cell_null();
 			break;
 		case STEP_READ_STRING:
 			read_string(to, a, step->length,

@@ -4,6 +4,8 @@
 
 #include "common.h"
 
+#define CGROUP_MAX_DEPTH 32
+
 const volatile struct settings settings;
 struct control control;
 
@@ -36,6 +38,18 @@ NOINLINE bool comm_matches(void)
 	return states & glob->accepts;
 }
 
+/* The helper for this needs a kind of map that sleeping programs may not use. */
+NOINLINE bool is_in_cgroup(void)
+{
+	for (int level = 0; level < CGROUP_MAX_DEPTH; level++) {
+		__u64 ancestor = bpf_get_current_ancestor_cgroup_id(level);
+
+		if (!ancestor || ancestor == settings.scope.cgroup_id)
+			return ancestor;
+	}
+	return false;
+}
+
 INLINE bool is_in_scope(void)
 {
 	if (settings.scope.kind == SCOPE_MEMBERS) {
@@ -45,8 +59,7 @@ INLINE bool is_in_scope(void)
 	}
 	if (settings.scope.kind == SCOPE_ATTACHED)
 		return true;
-	if (settings.scope.kind == SCOPE_CGROUP &&
-	    bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+	if (settings.scope.kind == SCOPE_CGROUP && !is_in_cgroup())
 		return false;
 	__u32 pid = current_pid();
 

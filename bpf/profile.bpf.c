@@ -15,9 +15,9 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
-INLINE struct cell source_input(const struct source_context *source, __u8 input)
+INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
-	return cell_signed(source->period);
+	*to = cell_signed(source->period);
 }
 
 INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
@@ -41,6 +41,6 @@ int on_sample(struct bpf_perf_event_data *sample)
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
 
 	if (scratch && evaluate(scratch->cells, &source, 0, settings.program.step_count))
-		send_event(scratch, &source);
+		send_event(scratch, &source, bpf_ktime_get_ns());
 	return 0;
 }

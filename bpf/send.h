@@ -42,12 +42,12 @@ NOINLINE void send_with_stack(struct scratch *scratch, const struct source_conte
 	}
 }
 
-INLINE void send_event(struct scratch *scratch, const struct source_context *source)
+INLINE void send_event(struct scratch *scratch, const struct source_context *source, __u64 time_ns)
 {
 	struct event *event = &scratch->event;
 	__u32 size = sizeof(*event) + settings.program.sent_bytes;
 
-	event->time_ns = bpf_ktime_get_ns();
+	event->time_ns = time_ns;
 	event->pid = current_pid();
 	event->tid = current_tid();
 	event->job = settings.job;

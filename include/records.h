@@ -7,6 +7,9 @@
 
 #define KERNEL_MAX_FRAMES 127
 #define NEXT_CODE_BYTES 8
+#define SUM_TABLE_ENTRIES 16384
+/* The kernel's limit on a key is the size of a BPF stack. */
+#define SUM_KEY_MAX_BYTES 512
 
 /* With the key cells that follow it, this is also the key of a sum. */
 struct event_key {

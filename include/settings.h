@@ -28,6 +28,7 @@ struct comm_glob {
 struct scope_settings {
 	struct pid_namespace_id pid_namespace;
 	struct comm_glob comm;
+	__u64 cgroup_id;
 	__u32 kind;
 	__u32 ignored_pid; /* our own, where tracing ourselves would feed back */
 };
@@ -42,7 +43,7 @@ struct settings {
 	__u32 sums_in_kernel;
 };
 
-_Static_assert(sizeof(struct settings) == 4680, "shared layout");
+_Static_assert(sizeof(struct settings) == 4688, "shared layout");
 
 /* Shared while a program runs. */
 struct control {

@@ -1,31 +1,20 @@
 """Runs a tool, and measures what it costs."""
 
-import contextlib
-import ctypes
 import os
 import re
+import select
 import signal
-import struct
 import subprocess
 import time
 from pathlib import Path
 
-from harness import TRACER
+from harness import TIMEOUT, TRACER
+from harness.bpf import objects_of
 from harness.process import read_line, wait_until
 
 # Peers may mount tracefs. Ours runs the same way, so that start-up times compare.
 ISOLATED = ["unshare", "--mount"]
-SYS_BPF, BPF_ENABLE_STATS = 321, 32
 MB = 1e6
-
-
-@contextlib.contextmanager
-def timing_bpf():
-    """The kernel times every BPF program for as long as this descriptor is open."""
-    fd = ctypes.CDLL(None).syscall(SYS_BPF, BPF_ENABLE_STATS, struct.pack("I", 0), 4)
-    assert fd >= 0
-    yield
-    os.close(fd)
 
 
 class Tool:
@@ -45,37 +34,43 @@ class Tool:
             assert line, f"{command[0]} failed:\n{self.errors}"
             self.errors += line
         self.ready_s = time.monotonic() - began
-        self.bpf_s = self.map_bytes = self.mapped_bytes = 0
-
-    def descriptors(self, kind):
-        """The fdinfo of each distinct BPF object of a kind: "map", "prog" or "link"."""
-        found = {}
-        for path in Path(f"/proc/{self.process.pid}/fdinfo").glob("*"):
-            with contextlib.suppress(OSError):
-                info = dict(re.findall(r"(\w+):\s+(\S+)", path.read_text()))
-                if f"{kind}_type" in info:
-                    found[info[f"{kind}_id"]] = info
-        return list(found.values())
+        self.bpf_s = self.map_bytes = self.mapped_bytes = self.resident_bytes = 0
 
     def stop(self):
         """Notes what lives in the kernel, interrupts the tool, and waits for it."""
-        self.bpf_s = sum(int(info["run_time_ns"]) for info in self.descriptors("prog")) / 1e9
-        self.map_bytes = sum(int(info["memlock"]) for info in self.descriptors("map"))
+        pid = self.process.pid
+        self.bpf_s = sum(int(info["run_time_ns"]) for info in objects_of(pid, "prog")) / 1e9
+        self.map_bytes = sum(int(info["memlock"]) for info in objects_of(pid, "map"))
         smaps = Path(f"/proc/{self.process.pid}/smaps").read_text()
         self.mapped_bytes = 1024 * sum(map(int, re.findall(
             r"anon_inode:bpf-map\n(?:.*\n){3}Rss: +(\d+)", smaps)))
+        self.note_peak()
         self.process.send_signal(signal.SIGINT)
-        return self.wait()
+        return self.wait(nudges=True)
 
-    def wait(self):
-        began = time.monotonic()
-        self.errors += self.process.stderr.read().decode(errors="replace")
+    def note_peak(self):
+        """Not from rusage, which would count this interpreter's memory from before the exec."""
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        self.resident_bytes = int(peak[1]) * 1024 if peak else self.resident_bytes
+
+    def wait(self, nudges=False):
+        began, more = time.monotonic(), True
+        while more:
+            assert time.monotonic() < began + 10 * TIMEOUT, "the tool hangs"
+            # bpftrace misses a signal that comes while it is not in epoll_wait.
+            if nudges and "poll" in Path(f"/proc/{self.process.pid}/wchan").read_text() and \
+                    time.monotonic() > began + 0.5:
+                self.process.send_signal(signal.SIGINT)
+            self.note_peak()
+            if select.select([self.process.stderr], [], [], 0.002)[0]:
+                more = os.read(self.process.stderr.fileno(), 65536)
+                self.errors += more.decode(errors="replace")
         _, _, usage = os.wait4(self.process.pid, 0)
         self.process.returncode = 0
         self.exit_s = time.monotonic() - began
         self.cpu_s = usage.ru_utime + usage.ru_stime
         # A map that is also mapped counts once.
-        self.peak_mb = (usage.ru_maxrss * 1024 - self.mapped_bytes + self.map_bytes) / MB
+        self.peak_mb = (self.resident_bytes - self.mapped_bytes + self.map_bytes) / MB
         return self
 
     def text(self):

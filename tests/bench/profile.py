@@ -6,8 +6,9 @@ import re
 import statistics
 import time
 
-from bench.measure import Tool, bar, bpftrace, table, timing_bpf, tracer
+from bench.measure import Tool, bar, bpftrace, table, tracer
 from harness import workloads
+from harness.bpf import timing_programs
 from harness.build import build
 from harness.process import Target
 from harness.tracer import Report
@@ -122,7 +123,7 @@ def profile_shares(folder):
 def profile_cost(folder):
     """10 s at 999 Hz on Debian's python3, busy on one core, up to named stacks"""
     command = workloads.command("python3", 600, folder)
-    with timing_bpf():
+    with timing_programs():
         runs = {name: running_profile(name, folder, command, 10) for name in TOOLS}
     table(["", "CPU s", "in BPF s", "peak MB", "ready ms", "bytes a sample"],
           [[name, f"{run.cpu_s:.3f}", f"{run.tool.bpf_s:.3f}", f"{run.peak_mb:.1f}",

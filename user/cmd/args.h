@@ -17,6 +17,7 @@ enum option_group {
 	OPTIONS_SAMPLING = 1 << 3,
 	OPTIONS_OUTPUT = 1 << 4,
 	OPTIONS_GENERAL = 1 << 5,
+	OPTIONS_VALUE = 1 << 6,
 };
 
 struct destination {
@@ -32,7 +33,7 @@ struct args {
 
 	uint64_t duration_ns, interval_ns;
 	uint64_t stack_max_bytes, ring_bytes;
-	bool allows_unsafe_kernel;
+	bool allows_unsafe_kernel, is_forced;
 	struct profile_options profile;
 
 	word_vec by, where;
@@ -57,7 +58,7 @@ struct command {
 
 /* The first is the default, and NULL ends them. */
 extern const struct command *const commands[];
-extern const struct command command_profile, command_report, command_doctor;
+extern const struct command command_profile, command_usdt, command_report, command_doctor;
 
 /* Errors are told to the user. */
 int args_parse(int argc, char **argv, struct args *args);

@@ -181,6 +181,9 @@ const struct option_spec option_specs[] = {
 	{ "mode", 0, "cpu", OPTIONS_SAMPLING, "which time to measure", .apply = take_mode },
 	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
 
+	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
+	{ "force", 0, NULL, OPTIONS_VALUE, "place many probes on a kernel before 6.6", AT(is_forced) },
+
 	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", take_word, AT(by) },
 	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", take_word, AT(where) },
 	{ "stack", 0, NULL, OPTIONS_QUERY, "group by stack too", AT(has_stack) },

@@ -27,6 +27,11 @@ static int parse_option(const char *option, const char *text, const struct sourc
 	return -EINVAL;
 }
 
+bool run_lists_events(const struct args *args)
+{
+	return args->lists_events;
+}
+
 int run_parse_query(const struct args *args, const struct source *source, struct query *query)
 {
 	int error = args->hist ?
@@ -38,7 +43,7 @@ int run_parse_query(const struct args *args, const struct source *source, struct
 	vec_each(&args->where, text)
 		error = error ?: parse_option("--where", *text, source, query, query_parse_filter);
 	query->has_stack |= args->has_stack;
-	query->lists_events |= args->lists_events;
+	query->lists_events |= run_lists_events(args);
 	return error;
 }
 
@@ -70,7 +75,7 @@ static void stream_interval(void *context, size_t job, const struct report *repo
 	flush_stream(stream);
 }
 
-static int prepare_target(struct args *args, struct launch *launch)
+static int prepare_target(struct args *args, bool wants_files, struct launch *launch)
 {
 	const struct output_format *format = deliver_stdout_format(args);
 	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
@@ -82,7 +87,9 @@ static int prepare_target(struct args *args, struct launch *launch)
 
 	if (error || target->kind != TARGET_COMMAND)
 		return error;
-	error = launch_prepare(target->argv, target->user, format && !format->is_for_people,
+	error = launch_prepare(target->argv, target->user,
+			       (format && !format->is_for_people ? LAUNCH_STDOUT_TO_STDERR : 0) |
+				       (wants_files ? LAUNCH_FIND_FILES : 0),
 			       launch);
 	vec_push(&target->pids, launch->pid);
 	return error;
@@ -106,13 +113,14 @@ int run_job(struct args *args, const struct job_request *request)
 		.stack_max_bytes = args->stack_max_bytes,
 		.ring_bytes = args->ring_bytes,
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
+		.is_forced = args->is_forced,
 		.sink = { &stream, args->lists_events ? stream_events : NULL,
 			  args->interval_ns ? stream_interval : NULL },
 		.is_cancelled = &stream.is_broken,
 	};
 
-	if (prepare_target(args, &launch) || session_new(&options, request, 1, &session) ||
-	    session_run(session))
+	if (prepare_target(args, request->source->mapped, &launch) ||
+	    session_new(&options, request, 1, &session) || session_run(session))
 		return EXIT_FAILURE;
 	struct report *report = session_take_report(session, 0);
 	int error = deliver_report(args, report);

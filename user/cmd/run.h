@@ -4,6 +4,9 @@
 #include "cmd/args.h"
 #include "trace/job.h"
 
+/* Whether any output wants single events. */
+bool run_lists_events(const struct args *args);
+
 /* Adds --hist, --by, --where, --stack and --each. Mistakes are shown to the user. */
 int run_parse_query(const struct args *args, const struct source *source, struct query *query);
 

@@ -186,6 +186,16 @@ bool object_was_rewritten(const struct object *object)
 	       !streq(again->build_id, object->build_id);
 }
 
+bool object_is_same_file(const struct object *a, const struct object *b)
+{
+	return a->status.st_dev == b->status.st_dev && a->status.st_ino == b->status.st_ino;
+}
+
+bool object_is_program(const struct object *object)
+{
+	return object_segment(object, PT_INTERP) || !object_segment(object, PT_DYNAMIC);
+}
+
 const struct section *object_section(const struct object *object, const char *name)
 {
 	vec_each(&object->sections, section)

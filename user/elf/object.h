@@ -68,6 +68,10 @@ void *object_extension(struct object *object, const struct object_extension *ext
 /* Whether the file was written to since it was opened, so that what we read may be other code. */
 bool object_was_rewritten(const struct object *object);
 
+bool object_is_same_file(const struct object *a, const struct object *b);
+/* As opposed to a library. */
+bool object_is_program(const struct object *object);
+
 const struct section *object_section(const struct object *object, const char *name);
 const struct section *object_section_at(const struct object *object, uint64_t elf_vaddr);
 const GElf_Phdr *object_segment(const struct object *object, uint32_t type);

@@ -20,9 +20,11 @@ struct symbol {
 	bool is_local;
 };
 
+typedef VEC(struct symbol) symbol_vec;
+
 struct symbols {
 	/* Each sorted by address, and of aliases the best known name comes last. */
-	VEC(struct symbol) code, data;
+	symbol_vec code, data;
 	bool has_symtab;
 	string_vec storage;
 };

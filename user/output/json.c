@@ -12,6 +12,10 @@ void json_string(FILE *out, const char *text)
 {
 	putc_unlocked('"', out);
 	while (*text) {
+		if (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\') {
+			putc_unlocked(*text++, out);
+			continue;
+		}
 		uint32_t code_point;
 		size_t length = utf8_decode(text, &code_point);
 

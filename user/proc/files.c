@@ -138,9 +138,13 @@ char *file_path_of(const struct mapping_record *record)
 int file_cache_open(struct file_cache *cache, pid_t tid, const struct root *root,
 		    const struct mapping_record *record, uint64_t time_ns, struct object **object)
 {
-	struct file_key key = { record->device, record->inode };
 	struct cached_file *file;
+	struct file_key key;
 
+	/* uthash reads it byte by byte. */
+	memset(&key, 0, sizeof(key));
+	key.device = record->device;
+	key.inode = record->inode;
 	HASH_FIND(hh, cache->files, &key, sizeof(key), file);
 	if (!file || object_was_rewritten(file->object)) {
 		struct object *opened = NULL;

@@ -1,13 +1,14 @@
 #include "proc/launch.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/sudo.h"
@@ -58,21 +59,28 @@ static int assume(const struct identity *identity)
 	return 0;
 }
 
-static char *find_program(const char *name)
+static char *run_helper(void *identity, char **argv)
 {
-	AUTO_FREE char *path = xstrdup(getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin");
+	char *output = NULL;
+	int pipe_fds[2];
 
-	if (strchr(name, '/'))
-		return access(name, F_OK) ? NULL : xstrdup(name);
-	for (char *rest = path, *folder; (folder = strsep(&rest, ":"));) {
-		AUTO_FREE char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
-		struct stat status;
+	if (pipe2(pipe_fds, O_CLOEXEC))
+		return NULL;
+	pid_t pid = fork();
 
-		if (stat(candidate, &status) == 0 && S_ISREG(status.st_mode) &&
-		    access(candidate, X_OK) == 0)
-			return take(candidate);
+	if (pid == 0) {
+		dup2(pipe_fds[1], STDOUT_FILENO);
+		dup2(pipe_fds[1], STDERR_FILENO);
+		if (!assume(identity))
+			execv(argv[0], argv);
+		_exit(EXIT_NOT_RUN);
 	}
-	return NULL;
+	close(pipe_fds[1]);
+	fs_read_all(pipe_fds[0], MIB, &output, NULL);
+	close(pipe_fds[0]);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
+	return output;
 }
 
 static _Noreturn void run_child(const char *program, char **argv, const struct identity *identity,
@@ -91,7 +99,7 @@ static _Noreturn void run_child(const char *program, char **argv, const struct i
 	_exit(EXIT_NOT_RUN);
 }
 
-int launch_prepare(char **argv, const char *user, bool stdout_to_stderr, struct launch *launch)
+int launch_prepare(char **argv, const char *user, unsigned int flags, struct launch *launch)
 {
 	struct identity identity = { 0 };
 	int sockets[2];
@@ -99,19 +107,21 @@ int launch_prepare(char **argv, const char *user, bool stdout_to_stderr, struct 
 
 	if (error)
 		return error;
-	launch->program = find_program(argv[0]);
+	launch->program = program_find(argv[0]);
 	if (!launch->program)
 		return log_error(-ENOENT,
 				 "cannot run %s: not found; check the name, or give its full path "
 				 "(sudo resets PATH)",
 				 argv[0]);
+	if (flags & LAUNCH_FIND_FILES)
+		linked_files(launch->program, argv, run_helper, &identity, &launch->files);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
 		return log_error(last_error(), "cannot start %s: %m", argv[0]);
 	pid_t pid = fork();
 
 	if (pid == 0) {
 		close(sockets[0]);
-		if (stdout_to_stderr)
+		if (flags & LAUNCH_STDOUT_TO_STDERR)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		run_child(launch->program, argv, &identity, sockets[1]);
 	}
@@ -164,4 +174,5 @@ void launch_free(struct launch *launch)
 		launch_wait(launch, -1);
 	}
 	free(take(launch->program));
+	object_vec_free(&launch->files);
 }

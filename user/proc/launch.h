@@ -3,11 +3,17 @@
 
 #include <sys/types.h>
 
-#include "base/base.h"
+#include "proc/linked.h"
+
+enum launch_flag {
+	LAUNCH_STDOUT_TO_STDERR = 1,
+	LAUNCH_FIND_FILES = 2,
+};
 
 struct launch {
 	pid_t pid;
 	char *program; /* the file that will run */
+	object_vec files; /* those that it will map, if they were asked for */
 	int socket_fd;
 	bool has_exited;
 	int exit_status; /* as a shell gives it */
@@ -17,7 +23,7 @@ struct launch {
  * Call it before any thread exists and before limits or signal masks change, for the child inherits
  * them. user may be NULL: then sudo's caller, if there is one. Errors are told to the user.
  */
-int launch_prepare(char **argv, const char *user, bool stdout_to_stderr, struct launch *launch);
+int launch_prepare(char **argv, const char *user, unsigned int flags, struct launch *launch);
 
 /* Lets the child exec, and returns once it has. */
 int launch_release(struct launch *launch);

@@ -30,6 +30,7 @@ struct process {
 	mapping_vec replaced; /* kept for events that are still on their way */
 	bool has_generated_code;
 	bool main_thread_exited;
+	uint64_t main_thread_exit_ns; /* 0 unless we saw it happen */
 	uint64_t reread_ns;
 
 	/* Read while the process lives; until then, what its parent had. */

@@ -7,6 +7,7 @@
 #include "proc/sideband.h"
 
 #define LOST_PATHS_MAX_COUNT 4096
+#define HEADLESS_MIN_NS (50 * NS_PER_MS)
 #define REREAD_MIN_NS NS_PER_S
 
 struct pid_entry {
@@ -25,6 +26,7 @@ struct tracker {
 	struct pid_entry *pids;
 	struct interner lost_paths;
 	uint64_t drained_ns, losses;
+	bool saw_headless;
 };
 
 struct tracker *tracker_new(const struct target *target, struct tracker_listener listener,
@@ -75,6 +77,11 @@ int tracker_start(struct tracker *tracker)
 const fd_vec *tracker_fds(const struct tracker *tracker)
 {
 	return sideband_fds(tracker->sideband);
+}
+
+bool tracker_saw_headless(const struct tracker *tracker)
+{
+	return tracker->saw_headless;
 }
 
 uint64_t tracker_losses(const struct tracker *tracker)
@@ -239,8 +246,10 @@ static void apply(struct tracker *tracker, const struct change *change)
 			refresh_root(begin(tracker, change->pid, change->time_ns, process));
 		break;
 	case CHANGE_MAIN_THREAD_EXIT:
-		if (process)
+		if (process) {
 			process->main_thread_exited = true;
+			process->main_thread_exit_ns = change->time_ns;
+		}
 		break;
 	case CHANGE_MAPPING:
 		if (process) {
@@ -327,7 +336,10 @@ void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns)
 	HASH_ITER(hh, tracker->pids, entry, next) {
 		struct process **link = &entry->latest;
 
-		check_life(entry->latest);
+		/* On the way out, a main thread is often a moment ahead of the others. */
+		if (check_life(entry->latest) && entry->latest->main_thread_exit_ns)
+			tracker->saw_headless |=
+				now_ns() > entry->latest->main_thread_exit_ns + HEADLESS_MIN_NS;
 		process_forget_replaced(entry->latest, horizon_ns);
 		while (*link && (!(*link)->died_ns || (*link)->died_ns >= horizon_ns))
 			link = &(*link)->earlier;

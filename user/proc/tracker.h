@@ -43,5 +43,7 @@ bool tracker_reread(struct tracker *tracker, struct process *process);
 void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns);
 /* Whether any process is left. */
 bool tracker_has_live(struct tracker *tracker);
+/* Whether a main thread exited, and its process ran on. */
+bool tracker_saw_headless(const struct tracker *tracker);
 /* How often side-band records were dropped. */
 uint64_t tracker_losses(const struct tracker *tracker);

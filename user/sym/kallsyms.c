@@ -27,8 +27,11 @@ static int compare_symbols(const void *left, const void *right)
 /* ADDRESS TYPE NAME [MODULE] */
 static void add_line(struct kallsyms *kallsyms, char *line)
 {
-	struct kernel_symbol symbol = { .address = strtoull(line, &line, 16) };
+	struct kernel_symbol symbol = { 0 };
 
+	/* strtoull would take a third of the time here. */
+	for (; *line > ' '; line++)
+		symbol.address = symbol.address << 4 | ((*line & 15) + (*line > '9' ? 9 : 0));
 	if (!symbol.address || strnlen(line, 4) < 4)
 		return;
 	char *name = line + 3;
@@ -49,21 +52,34 @@ static void add_line(struct kallsyms *kallsyms, char *line)
 	vec_push(&kallsyms->symbols, symbol);
 }
 
+/* The kernel's own symbols come first and in order, so only modules and BPF programs need sorting.
+ */
+static void sort_symbols(struct kallsyms *kallsyms)
+{
+	struct kernel_symbol *symbols = kallsyms->symbols.items;
+	size_t count = kallsyms->symbols.count, sorted = MIN(count, 1);
+	uint64_t least = UINT64_MAX;
+
+	while (sorted < count && symbols[sorted - 1].address <= symbols[sorted].address)
+		sorted++;
+	for (size_t i = sorted; i < count; i++)
+		least = MIN(least, symbols[i].address);
+	while (sorted && symbols[sorted - 1].address > least)
+		sorted--;
+	if (sorted < count)
+		qsort(symbols + sorted, count - sorted, sizeof(*symbols), compare_symbols);
+}
+
 struct kallsyms *kallsyms_read(FILE *file)
 {
 	struct kallsyms *kallsyms = xcalloc(1, sizeof(*kallsyms));
 	char line[1024];
-	bool is_sorted = true;
 
 	vec_push(&kallsyms->names, '\0');
 	intern(&kallsyms->modules, "kernel", strlen("kernel"));
 	while (file && fgets_unlocked(line, sizeof(line), file))
 		add_line(kallsyms, line);
-	for (size_t i = 1; is_sorted && i < kallsyms->symbols.count; i++)
-		is_sorted = kallsyms->symbols.items[i - 1].address <=
-			    kallsyms->symbols.items[i].address;
-	if (!is_sorted)
-		vec_sort(&kallsyms->symbols, compare_symbols);
+	sort_symbols(kallsyms);
 	return kallsyms;
 }
 

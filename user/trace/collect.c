@@ -1,6 +1,8 @@
 #include "trace/collect.h"
 
+#include "bucket.h"
 #include "report/view.h"
+#include "trace/sums.h"
 
 /* While the reader of --each is slow, events wait; beyond this they are only aggregated. */
 #define WAITING_EVENTS_MAX_COUNT 500000
@@ -101,15 +103,6 @@ static struct key value_of(const struct job *job, const struct plan_input *input
 	return key_of(job->batch->report, (struct plan_value){ .cell = cell });
 }
 
-static void add_to_row(const struct collector *collector, struct job *job, uint32_t row,
-		       uint64_t count, const struct summary *values, uint64_t time_ns)
-{
-	struct report *report = job->batch->report;
-
-	report_count(report, row, count, time_ns - MIN(time_ns, collector->start_ns));
-	summary_add(&report->rows.items[row].value, values);
-}
-
 static struct summary summary_of_key(struct key value, uint64_t count, struct bucket *storage)
 {
 	return value.type == KEY_NULL ? (struct summary){ 0 } :
@@ -143,40 +136,108 @@ static void list_event(const struct collector *collector, struct job *job,
 	vec_push(&report->events, listed);
 }
 
-void collect_event(const struct collector *collector, struct job *job, const struct event *event,
-		   struct cursor *record)
+/* Some events that are alike but for their values. */
+struct arrival {
+	struct plan_input input;
+	uint64_t count, time_ns;
+	struct summary values;
+	const struct event *event; /* of a single one, with its stack at record */
+	struct cursor *record;
+};
+
+static uint32_t add_arrival(const struct collector *collector, struct job *job,
+			    const struct arrival *arrival)
 {
 	const struct query *query = job->request.query;
-	const uint8_t *cells = cursor_skip(record, job->plan.program.sent_bytes);
-	struct batch *batch = job->batch;
-	struct bucket storage;
+	struct report *report = job->batch->report;
+	bool has_null = query->value && !arrival->values.count;
 	struct row_id id;
 	uint32_t row;
 
-	if (!cells)
-		return;
-	struct plan_input input = input_of(collector, job, event->key.site, cells, event->time_ns);
-
-	if (!passes_filters(job, &input))
-		return;
-	struct key value = value_of(job, &input);
-	struct summary values = summary_of_key(value, 1, &storage);
-	bool has_null = query->value && !values.count;
-
-	if (report_is_swollen(batch->report)) {
-		row = report_other_row(batch->report);
+	if (report_is_swollen(report)) {
+		row = report_other_row(report);
 	} else {
 		id.stack = id.cut_reason = 0;
-		has_null |= identify(job, &input, &id);
-		if (query->has_stack)
-			stacks_add(collector->stacks, collector->tracker, event, record, batch,
-				   &id);
-		row = report_add_row(batch->report, &id);
+		has_null |= identify(job, &arrival->input, &id);
+		if (query->has_stack && arrival->event)
+			stacks_add(collector->stacks, collector->tracker, arrival->event,
+				   arrival->record, job->batch, &id);
+		row = report_add_row(report, &id);
 	}
-	batch->null_values += has_null;
-	add_to_row(collector, job, row, 1, &values, event->time_ns);
-	if (query->lists_events && batch->report->events.count < WAITING_EVENTS_MAX_COUNT)
-		list_event(collector, job, event, &input, row, value);
+	job->batch->null_values += has_null ? arrival->count : 0;
+	report_count(report, row, arrival->count,
+		     arrival->time_ns - MIN(arrival->time_ns, collector->start_ns));
+	summary_add(&report->rows.items[row].value, &arrival->values);
+	return row;
+}
+
+void collect_event(const struct collector *collector, struct job *job, const struct event *event,
+		   struct cursor *record)
+{
+	const uint8_t *cells = cursor_skip(record, job->plan.program.sent_bytes);
+	struct arrival arrival = {
+		.count = 1, .time_ns = event->time_ns, .event = event, .record = record
+	};
+	struct bucket storage;
+
+	if (!cells)
+		return;
+	arrival.input = input_of(collector, job, event->key.site, cells, event->time_ns);
+	if (!passes_filters(job, &arrival.input))
+		return;
+	struct key value = value_of(job, &arrival.input);
+
+	arrival.values = summary_of_key(value, 1, &storage);
+	uint32_t row = add_arrival(collector, job, &arrival);
+
+	if (!job->request.query->lists_events)
+		return;
+	if (job->batch->report->events.count < WAITING_EVENTS_MAX_COUNT)
+		list_event(collector, job, event, &arrival.input, row, value);
 	else
-		batch->unlisted_events += query->lists_events;
+		job->batch->unlisted_events++;
+}
+
+struct summing {
+	const struct collector *collector;
+	struct job *job;
+	uint64_t time_ns, count;
+};
+
+static struct summary summary_of_sum(const struct sum *sum, int bucket, struct bucket *storage)
+{
+	wide_int total = (wide_int)sum->total_high << 64 | sum->total_low, min = sum->min,
+		 max = sum->max;
+
+	*storage = (struct bucket){ bucket, sum->count };
+	if (bucket < 0)
+		return (struct summary){ -total, -max, -min, sum->count, { storage, 1, 0 } };
+	return (struct summary){ total, min, max, sum->count, { storage, 1, 0 } };
+}
+
+static void collect_sum(void *context, const struct event_key *key, const struct sum *sum)
+{
+	struct summing *summing = context;
+	struct job *job = summing->job;
+	struct arrival arrival = { .count = sum->count, .time_ns = summing->time_ns };
+	struct bucket storage;
+
+	arrival.input = input_of(summing->collector, job, key->site, (const uint8_t *)(key + 1),
+				 summing->time_ns);
+	summing->count += sum->count;
+	if (!passes_filters(job, &arrival.input))
+		return;
+	arrival.values = key->bucket == BUCKET_NONE ? summary_of_key(value_of(job, &arrival.input),
+								     sum->count, &storage) :
+						      summary_of_sum(sum, key->bucket, &storage);
+	add_arrival(summing->collector, job, &arrival);
+}
+
+uint64_t collect_sums(const struct collector *collector, struct job *job, uint64_t patience_ns)
+{
+	struct summing summing = { collector, job, now_ns(), 0 };
+
+	if (job->sums)
+		sums_drain(job->sums, job->control, patience_ns, collect_sum, &summing);
+	return summing.count;
 }

@@ -10,6 +10,9 @@ struct collector {
 	uint64_t start_ns;
 };
 
+/* Empties the job's sums, and returns how many events they held. */
+uint64_t collect_sums(const struct collector *collector, struct job *job, uint64_t patience_ns);
+
 /* One record from the ring. The cursor is at its cells. */
 void collect_event(const struct collector *collector, struct job *job, const struct event *event,
 		   struct cursor *record);

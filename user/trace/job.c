@@ -6,6 +6,7 @@
 #include "trace/batch.h"
 #include "trace/kernel.h"
 #include "trace/scope.h"
+#include "trace/sums.h"
 
 DEFINE_CLEANUP(struct job *, job_free)
 
@@ -59,6 +60,7 @@ void job_free(struct job *job)
 		job->request.source->release(job);
 	batch_free(job->batch);
 	report_free(job->model);
+	sums_free(job->sums);
 	plan_free(&job->plan);
 	free(job->activity);
 	free(job);
@@ -74,11 +76,16 @@ struct settings job_settings(const struct job *job)
 		.job = job->index,
 		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
 		.wake_bytes = environment->ring_bytes / 8,
+		.sums_in_kernel =
+			!job->request.query->has_stack && !job->request.query->lists_events &&
+			sizeof(struct event_key) + job->plan.program.key_bytes <= SUM_KEY_MAX_BYTES,
 	};
 }
 
-int job_load(struct job *job, struct bpf_object_skeleton *skeleton, struct control *control)
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct settings *settings,
+	     struct control *control)
 {
+	job->sums = sums_new(*skeleton->obj, settings);
 	int error = scope_share(job->environment->scope, *skeleton->obj) ?:
 			    bpf_object__load_skeleton(skeleton);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "expr/plan.h"
+#include "proc/linked.h"
 #include "proc/process.h"
 #include "proc/target.h"
 #include "records.h"
@@ -16,13 +17,15 @@ struct source {
 	const char *command;
 	uint32_t inputs;
 
-	/* Loads the program through job_load(), labels job->model, and sets job->activity. */
+	/* Loads the program through job_load(), and labels job->model. It may set job->activity. */
 	int (*load)(struct job *job);
 	/* A process of the target has this mapping. Those that exist at the start come before
 	 * attach. */
 	void (*mapped)(struct job *job, struct process *process, const struct mapping *mapping);
 	int (*attach)(struct job *job);
 	const char *(*site_name)(struct job *job, uint32_t site);
+	/* A few times a second. */
+	void (*tick)(struct job *job);
 	/* Adds to the last batch what only the source knows. */
 	void (*finish)(struct job *job, struct report *batch);
 	void (*release)(struct job *job);
@@ -31,7 +34,7 @@ struct source {
 /* What a command fills in. All must outlive the session. */
 struct job_request {
 	const struct source *source;
-	const void *options; /* the source's own */
+	void *options; /* the source's own */
 	const struct query *query;
 };
 
@@ -39,9 +42,10 @@ struct job_request {
 struct job_environment {
 	const struct target *target;
 	const struct scope *scope;
-	const char *program; /* the file that a command will run, or NULL */
+	struct tracker *tracker; /* for the collector's thread, from attach on */
+	const object_vec *command_files; /* what a command will map, or NULL */
 	size_t ring_bytes, stack_max_bytes;
-	bool allows_unsafe_kernel;
+	bool allows_unsafe_kernel, is_forced;
 };
 
 struct job {
@@ -53,6 +57,8 @@ struct job {
 	void *state; /* the source's own */
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
+	struct attacher *attacher; /* of a source with uprobes */
+	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;
 	struct control counted; /* what has gone into batches so far */
@@ -65,8 +71,9 @@ void job_free(struct job *job);
 
 /* The settings that a source starts from. */
 struct settings job_settings(const struct job *job);
-/* Loads an opened skeleton whose settings are filled in. control is the one in its data. */
-int job_load(struct job *job, struct bpf_object_skeleton *skeleton, struct control *control);
+/* Loads an opened skeleton whose settings are filled in. Both structures are those in its data. */
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct settings *settings,
+	     struct control *control);
 
 /* Takes the batch that has been filled, with the kernel's counters added, and starts another. */
 struct batch *job_take_batch(struct job *job);

@@ -1,9 +1,8 @@
 #include "trace/scope.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
+#include <sys/stat.h>
 
-#include "base/fs.h"
 #include "base/log.h"
 #include "scope.skel.h"
 #include "trace/comm_glob.h"
@@ -61,14 +60,15 @@ static int adopt_pids(struct scope *scope, const struct target *target)
 	return fd < 0 ? last_error() : 0;
 }
 
+/* A cgroup's id is its folder's inode number. */
 static int set_cgroup(struct scope *scope, const char *dir)
 {
-	AUTO_CLOSE int fd = fs_open(O_RDONLY | O_DIRECTORY, "%s", dir);
-	uint32_t zero = 0;
+	struct stat status;
 
-	return fd < 0 ? fd :
-			bpf_map_update_elem(bpf_map__fd(scope->bpf->maps.target_cgroup), &zero, &fd,
-					    BPF_ANY);
+	if (stat(dir, &status))
+		return last_error();
+	scope->settings.cgroup_id = status.st_ino;
+	return 0;
 }
 
 int scope_new(const struct target *target, size_t ring_bytes, struct scope **result)
@@ -121,8 +121,7 @@ uint64_t scope_missed(const struct scope *scope)
 
 int scope_share(const struct scope *scope, struct bpf_object *object)
 {
-	const struct bpf_map *shared[] = { scope->bpf->maps.events, scope->bpf->maps.members,
-					   scope->bpf->maps.target_cgroup };
+	const struct bpf_map *shared[] = { scope->bpf->maps.events, scope->bpf->maps.members };
 	int error = 0;
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(shared); i++)

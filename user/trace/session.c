@@ -18,6 +18,9 @@
 #define EVENT_DELAY_MAX_NS (500 * NS_PER_MS)
 /* The longest that we read the ring without a look at anything else. */
 #define DRAIN_MAX_NS (10 * NS_PER_MS)
+/* How long we wait for a program that is asleep inside a table of sums: usually, and at the end. */
+#define SUMS_PATIENCE_NS (2 * NS_PER_MS)
+#define SUMS_LAST_PATIENCE_NS (5 * NS_PER_S)
 #define RING_MIN_BYTES (8 * MIB)
 #define RING_USUAL_MAX_BYTES (128 * MIB)
 
@@ -116,7 +119,8 @@ static int load_jobs(struct session *session, const struct job_request *requests
 	session->environment = (struct job_environment){
 		.target = options->target,
 		.scope = session->scope,
-		.program = options->launch ? options->launch->program : NULL,
+		.command_files = options->launch ? &options->launch->files : NULL,
+		.is_forced = options->is_forced,
 		.ring_bytes = ring_bytes,
 		.stack_max_bytes = options->stack_max_bytes,
 		.allows_unsafe_kernel = options->allows_unsafe_kernel,
@@ -153,6 +157,7 @@ static int open_buffers(struct session *session)
 	session->collector.stacks = stacks_new();
 	session->collector.tracker =
 		tracker_new(session->options.target, listener, inputs & INPUTS_OF_PROCESS);
+	session->environment.tracker = session->collector.tracker;
 	session->ring = ring_buffer__new(ring_fd, on_record, session, NULL);
 	int error = session->ring ? wake_on(session, ring_fd) : last_error();
 
@@ -228,6 +233,12 @@ void session_free(struct session *session)
 	free(session);
 }
 
+static void drain_sums(struct session *session, uint64_t patience_ns)
+{
+	vec_each(&session->jobs, job)
+		session->event_count += collect_sums(&session->collector, *job, patience_ns);
+}
+
 static void submit_batches(struct session *session, uint64_t now, bool ends_interval)
 {
 	vec_each(&session->jobs, job) {
@@ -243,6 +254,7 @@ static int begin(struct session *session)
 {
 	const struct session_options *options = &session->options;
 	const struct report *model = session->jobs.items[0]->model;
+	const char *activity = session->jobs.items[0]->activity;
 	uint64_t start_unix_ns = clock_ns(CLOCK_REALTIME);
 
 	session->collector.start_ns = session->batch_start_ns = now_ns();
@@ -252,8 +264,8 @@ static int begin(struct session *session)
 		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
 		(*job)->control->is_enabled = true;
 	}
-	log_info("tracing %s (%s)%s%s", report_string(model, model->labels.target),
-		 session->jobs.items[0]->activity,
+	log_info("tracing %s%s%s%s%s", report_string(model, model->labels.target),
+		 activity ? ": " : "", activity ?: "",
 		 options->duration_ns ? " for " : "; Ctrl-C reports",
 		 options->duration_ns ? format_duration(options->duration_ns).text : "");
 	return options->launch ? launch_release(options->launch) : 0;
@@ -271,6 +283,7 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 		is_due |= (*job)->batch->has_unread_file;
 	if (!is_due || reporter_is_busy(session->reporter))
 		return;
+	drain_sums(session, SUMS_PATIENCE_NS);
 	submit_batches(session, now, ends_interval);
 	if (ends_interval)
 		session->interval_end_ns +=
@@ -291,6 +304,18 @@ static void show_status(const struct session *session, uint64_t now)
 	log_status("%.0f s, %s events, %s lost",
 		   (double)(now - session->collector.start_ns) / NS_PER_S,
 		   format_count(session->event_count).text, format_count(lost).text);
+}
+
+static void tidy(struct session *session, uint64_t now)
+{
+	uint64_t settled_ns = MIN(session->drained_ns, session->batch_start_ns);
+
+	drain_sums(session, SUMS_PATIENCE_NS);
+	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
+	vec_each(&session->jobs, job)
+		if ((*job)->request.source->tick)
+			(*job)->request.source->tick(*job);
+	show_status(session, now);
 }
 
 static void sleep_until(struct session *session, uint64_t wake_ns)
@@ -324,10 +349,7 @@ static void collect(struct session *session)
 			return;
 		hand_over(session, now, end_ns);
 		if (tidies) {
-			uint64_t settled_ns = MIN(session->drained_ns, session->batch_start_ns);
-
-			tracker_tidy(tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
-			show_status(session, now);
+			tidy(session, now);
 			next_tidy_ns = now + 2 * TICK_NS;
 		}
 		uint64_t wake_ns = MIN(now + MIN(tick_ns, names_delay_ns), end_ns);
@@ -377,6 +399,7 @@ int session_run(struct session *session)
 	for (int chunks = 0; chunks < 4096 && stacks_refresh_names(session->collector.stacks) == 0;
 	     chunks++)
 		continue;
+	drain_sums(session, SUMS_LAST_PATIENCE_NS);
 	while (!drain_ring(session))
 		continue;
 	vec_each(&session->jobs, job) {

@@ -14,7 +14,7 @@ struct session_options {
 	uint64_t duration_ns, interval_ns; /* 0: none */
 	size_t stack_max_bytes;
 	size_t ring_bytes; /* 0: we choose */
-	bool allows_unsafe_kernel;
+	bool allows_unsafe_kernel, is_forced;
 	struct report_sink sink;
 	const atomic_bool *is_cancelled; /* any thread may set it; may be NULL */
 };

@@ -118,7 +118,8 @@ static int profile_load(struct job *job)
 		return kernel_explain(last_error(), "open the sampling program");
 	profile->bpf->rodata->settings = job_settings(job);
 	return check_rate(options, &profile->attr) ?:
-		       job_load(job, profile->bpf->skeleton, &profile->bpf->bss->control);
+		       job_load(job, profile->bpf->skeleton, &profile->bpf->rodata->settings,
+				&profile->bpf->bss->control);
 }
 
 static int profile_attach(struct job *job)

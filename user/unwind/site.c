@@ -227,7 +227,7 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	struct unwind_data *data = object_extension(object, &extension);
 	struct vaddr_range range, next;
 
-	*site = (struct site){ .function_vaddr = elf_vaddr };
+	*site = (struct site){ .function_vaddr = elf_vaddr, .is_go = object->is_go };
 	if (!object->is_64_bit || object_was_rewritten(object))
 		return;
 	read_surroundings(object, elf_vaddr, site);

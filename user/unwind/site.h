@@ -14,6 +14,7 @@ enum rule_source {
 struct site {
 	uint64_t function_vaddr; /* where the function starts; the address itself if unknown */
 	enum rule_source source;
+	bool is_go;
 	bool ends_call; /* this is the last byte of a call, as before a true return address */
 	bool precedes_entry; /* it is not, and a function starts at the next byte */
 	bool precedes_sigreturn; /* a signal trampoline does */

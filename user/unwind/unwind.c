@@ -99,7 +99,7 @@ static void locate(struct unwinder *unwinder, const struct unwind_input *input, 
 
 static bool is_go(const struct position *at)
 {
-	return at->site && at->frame.mapping->object->is_go;
+	return at->site && at->site->is_go;
 }
 
 static bool is_first_frame(const struct unwind_input *input, const struct position *at)

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What every uprobe program needs. They may sleep, and so can read pages that are not in memory
+ * yet. */
+#pragma once
+
+#define SOURCE_MAY_SLEEP
+#include "sums.h"
+
+/* Always false, but the compiler cannot know. */
+#define NEVER (settings.job == ~0U)
+
+/*
+ * Every uprobe program starts with this. From Linux 6.13, a program with a large frame gets a stack
+ * that belongs to the CPU, which two threads then share when one is preempted; that can panic the
+ * kernel. A program that holds a tail call keeps its own stack. The kernel notes the call before it
+ * finds that it is never made, so it needs no program array, which a sleeping program may not use.
+ */
+INLINE void keep_own_stack(void *context)
+{
+	if (NEVER)
+		bpf_tail_call(context, NULL, 0);
+}
+
+/* Scratch space belongs to the thread, for we can be preempted. */
+#define DEFINE_THREAD_STATE(state_type)                                                        \
+	struct {                                                                               \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                       \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                          \
+		__type(key, int);                                                              \
+		__type(value, state_type);                                                     \
+	} thread_states SEC(".maps");                                                          \
+                                                                                               \
+	INLINE state_type *thread_state(void)                                                  \
+	{                                                                                      \
+		state_type *state =                                                            \
+			bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
+					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
+                                                                                               \
+		if (!state)                                                                    \
+			count_lost();                                                          \
+		return state;                                                                  \
+	}
+
+/* The verifier allows direct reads of the context only at fixed offsets. */
+INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
+	return value;
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* USDT probes. A probe's cookie is its index in sites. */
+#include "usdt.h"
+#include "uprobe.h"
+
+struct source_context {
+	const struct pt_regs *regs;
+	const struct usdt_site *site;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, USDT_MAX_SITES);
+	__type(key, __u32);
+	__type(value, struct usdt_site);
+} sites SEC(".maps");
+
+DEFINE_THREAD_STATE(struct scratch)
+
+/* Global, so that the verifier walks its many paths once and not once an argument. */
+__attribute__((noinline)) int read_operand(struct pt_regs *regs, const struct operand *operand,
+					   struct cell *to)
+{
+	if (!operand || !to)
+		return 0;
+	__u64 value = operand->offset;
+
+	if (operand->base != NO_REGISTER)
+		value += register_at(regs, operand->base);
+	if (operand->index != NO_REGISTER)
+		value += register_at(regs, operand->index) << (operand->scale_bits & 3);
+	if (operand->flags & OPERAND_FROM_SITE)
+		value += program_counter(regs);
+	if (operand->flags & OPERAND_FROM_THREAD)
+		value += thread_pointer(bpf_get_current_task_btf());
+	if (operand->flags & OPERAND_SECOND_BYTE)
+		value >>= 8;
+	if (!(operand->flags & OPERAND_READABLE))
+		*to = cell_null();
+	else
+		*to = operand->flags & OPERAND_IN_MEMORY ? read_cell(value, operand->format) :
+							   cell_from_bits(value, operand->format);
+	return 0;
+}
+
+INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
+{
+	if (input < ARGUMENT_MAX_COUNT && input < source->site->argument_count)
+		read_operand((struct pt_regs *)source->regs, &source->site->arguments[input], to);
+	else
+		*to = (struct cell){ 0, CELL_ABSENT };
+}
+
+INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+				struct stack_record *stack)
+{
+}
+
+SEC("uprobe.s")
+int on_probe(struct pt_regs *regs)
+{
+	keep_own_stack(regs);
+	if (!is_wanted())
+		return 0;
+	__u32 index = bpf_get_attach_cookie(regs);
+	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
+	struct scratch *scratch = thread_state();
+
+	if (!source.site || !scratch ||
+	    !evaluate(scratch->cells, &source, 0, settings.program.step_count))
+		return 0;
+	scratch->event.key.site = source.site->name;
+	record_event(scratch, &source, 0);
+	return 0;
+}

@@ -1,0 +1,20 @@
+/* The files that a command will map as it starts, so that probes can be in place before. */
+#pragma once
+
+#include "elf/object.h"
+
+typedef VEC(struct object *) object_vec;
+
+/* Runs argv in a child as the command's user, and returns its output; or NULL. */
+typedef char *(*helper_runner)(void *context, char **argv);
+
+/*
+ * Finds the program or its script interpreter, any program that its arguments name (as after mpirun
+ * or env), and the libraries that they link. The dynamic linker itself is asked for those.
+ */
+void linked_files(const char *program, char **argv, helper_runner run, void *context,
+		  object_vec *files);
+void object_vec_free(object_vec *objects);
+
+/* Looks a name up as a shell would. NULL if there is no such program. */
+char *program_find(const char *name);
