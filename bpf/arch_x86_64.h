@@ -65,6 +65,37 @@ INLINE __u64 program_counter(const struct pt_regs *regs)
 	return regs->ip;
 }
 
+INLINE __u64 stack_pointer(const struct pt_regs *regs)
+{
+	return regs->sp;
+}
+
+INLINE __u64 return_value(const struct pt_regs *regs)
+{
+	return regs->ax;
+}
+
+INLINE __u64 goroutine_in_register(const struct pt_regs *regs)
+{
+	return regs->r14;
+}
+
+/* The verifier allows direct reads of a context only at fixed offsets. */
+INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
+	return value;
+}
+
+/* The registers of ARCH_C_ARGUMENTS and ARCH_GO_ARGUMENTS, as words of pt_regs, a hex digit each
+ * from the right. */
+INLINE __u64 argument_in_register(const struct pt_regs *regs, __u8 argument, bool is_go)
+{
+	return register_at(regs, 8 * ((is_go ? 0x6789deb5aULL : 0x89bcdeULL) >> 4 * argument & 15));
+}
+
 INLINE __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;

@@ -52,12 +52,13 @@ INLINE void send_event(struct scratch *scratch, const struct source_context *sou
 	event->tid = current_tid();
 	event->job = settings.job;
 	bpf_get_current_comm(event->comm, sizeof(event->comm));
-	if (settings.stack_max_bytes) {
+	if (settings.stack_max_bytes && !(event->flags & EVENT_BEGINS)) {
 		struct stack_plan plan = {};
 
 		plan_stack(&plan, user_registers(bpf_get_current_task_btf())->sp);
 		send_with_stack(scratch, source, &plan);
-	} else if (bpf_ringbuf_output(&events, scratch, size, wake_flag(size))) {
+	} else if (bpf_ringbuf_output(&events, scratch, size, wake_flag(size)) &&
+		   !(event->flags & EVENT_BEGINS)) {
 		count_lost();
 	}
 }

@@ -40,12 +40,3 @@ INLINE void keep_own_stack(void *context)
 			count_lost();                                                          \
 		return state;                                                                  \
 	}
-
-/* The verifier allows direct reads of the context only at fixed offsets. */
-INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
-{
-	__u64 value = 0;
-
-	bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
-	return value;
-}

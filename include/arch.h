@@ -26,3 +26,17 @@ enum arch_register {
 #define ARCH_PAGE_BYTES 4096
 /* A function may keep data this far below its stack pointer. */
 #define ARCH_RED_ZONE_BYTES 128
+
+/* Integer arguments; the rest follow the return address on the stack. Go's are those of 1.17 and
+ * later. */
+#define ARCH_C_ARGUMENTS                                     \
+	{                                                    \
+		REG_DI, REG_SI, REG_DX, REG_CX, REG_8, REG_9 \
+	}
+#define ARCH_C_ARGUMENT_COUNT 6
+#define ARCH_GO_ARGUMENTS                                                            \
+	{                                                                            \
+		REG_AX, REG_BX, REG_CX, REG_DI, REG_SI, REG_8, REG_9, REG_10, REG_11 \
+	}
+#define ARCH_GO_ARGUMENT_COUNT 9
+#define ARCH_GOROUTINE_REGISTER REG_14

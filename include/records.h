@@ -18,8 +18,15 @@ struct event_key {
 	__u16 cpu;
 };
 
+enum event_flag {
+	EVENT_BEGINS = 1, /* only announces a call; it is not counted, and has no stack */
+	EVENT_ENDS = 2,
+	EVENT_WAS_ANNOUNCED = 4,
+};
+
 struct event {
 	__u64 time_ns;
+	__u64 duration_ns, depth; /* of a call; depth grows toward its callees */
 	__u32 pid, tid; /* in the loader's PID namespace */
 	char comm[COMM_BYTES];
 	__u32 job;
@@ -27,7 +34,7 @@ struct event {
 	struct event_key key;
 };
 
-_Static_assert(sizeof(struct event) == 48, "shared layout");
+_Static_assert(sizeof(struct event) == 64, "shared layout");
 
 enum stack_flag {
 	STACK_NO_USER = 1, /* a kernel thread, or between two address spaces */

@@ -6,8 +6,10 @@ declare -A groups=(
 	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
 		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3"
 	[test]="libcmocka-dev python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
-		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod"
-	[bench]="linux-perf bpftrace"
+		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod
+		systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
+		protobuf-compiler"
+	[bench]="linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
 )
 # Often installed by other means.

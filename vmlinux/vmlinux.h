@@ -32,6 +32,7 @@ enum bpf_map_type {
 #define BPF_ANY 0
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
+#define BPF_F_MMAPABLE 1024
 #define BPF_LOCAL_STORAGE_GET_F_CREATE 1
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
@@ -101,7 +102,14 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct bpf_run_ctx;
+
+struct bpf_session_run_ctx {
+	bool is_return;
+};
+
 struct task_struct {
+	struct bpf_run_ctx *bpf_ctx;
 	unsigned int flags;
 	int pid, tgid;
 	__u64 start_time;

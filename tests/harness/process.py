@@ -31,11 +31,13 @@ def read_line(stream):
 class Target:
     """A program to trace. Ours print "ready", and start their work when they are sent a line."""
 
-    def __init__(self, *command, ready="ready", **options):
+    def __init__(self, *command, ready="ready", skips_lines=False, **options):
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
         self.process = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
         self.pid = self.process.pid
-        if ready:
+        if skips_lines:
+            assert any(ready in line for line in iter(lambda: read_line(self.process.stdout), ""))
+        elif ready:
             self.expect(ready)
 
     def expect(self, text):

@@ -27,7 +27,19 @@ struct insn {
 	uint8_t length;
 	bool is_padding;
 	uint64_t target_vaddr; /* of a direct branch, jump or call; otherwise 0 */
-	uint64_t slot_vaddr; /* of the pointer, for one that goes through a fixed place; or 0 */
+	uint64_t slot_vaddr; /* of a fixed place that it reads or jumps through; or 0 */
+
+	uint64_t taken_vaddr; /* a constant that may be an address, put in a register; or 0 */
+	uint32_t written; /* a bit for each register */
+	uint32_t jump_register; /* the bit of the one that it jumps through */
+	int32_t sp_change; /* by a push or a constant; otherwise 0 */
+	int32_t stack_offset;
+	uint8_t stack_base; /* REG_SP or REG_FP if an operand is at stack_offset from it; else
+			       REG_COUNT */
+	bool writes_memory, enters_kernel, switches_stack, may_take_long;
+	bool is_switch, may_compute_case;
+	bool is_probeable; /* a uprobe here does no harm */
+	bool is_emulated; /* and is cheap, for the kernel need not single-step */
 };
 
 /* -EILSEQ if no whole instruction starts at vaddr. */
@@ -41,6 +53,17 @@ bool code_ends_with_call(const struct code *code);
  * at byte patterns, so it is fast and now and then wrong.
  */
 void code_find_entries(const struct code *code, uint64_t low, uint64_t high, u64_vec *entries);
+
+/* These look at byte patterns too. The first sets a bit in targets for each offset in code. */
+void code_mark_far_jumps(const struct code *code, uint8_t *targets);
+uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr);
+
+/* The registers of the arguments whose bits are set, and for Go that of the goroutine. */
+uint32_t arch_argument_registers(uint32_t arguments, bool is_go);
+
+/* Functions that do nothing, and start with an instruction of each kind. */
+void arch_emulated_sample(void);
+void arch_stepped_sample(void);
 
 /* Where a frame keeps its caller's state. The CFA is the stack pointer before the call. */
 struct frame_layout {

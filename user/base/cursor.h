@@ -13,7 +13,8 @@ struct cursor {
 
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
-	const uint8_t *start = bytes ? bytes : (const void *)"";
+	static const uint8_t nothing[8];
+	const uint8_t *start = bytes ?: nothing;
 
 	return (struct cursor){ start, start, start + size, false };
 }

@@ -92,7 +92,7 @@ static int parse_short(struct args *args, char ***words)
 
 static int parse_rest(struct args *args, char **words)
 {
-	if (!(args->command->option_groups & OPTIONS_RUN)) {
+	if (!(args->command->option_groups & (OPTIONS_RUN | OPTIONS_LIST))) {
 		for (; *words; words++)
 			vec_push(&args->operands, *words);
 		return 0;
@@ -130,7 +130,8 @@ int args_parse(int argc, char **argv, struct args *args)
 
 	*args = (struct args){ .command = commands[0],
 			       .stack_max_bytes = STACK_DEFAULT_BYTES,
-			       .profile.event = profile_events };
+			       .profile.event = profile_events,
+			       .func.max_overhead_percent = FUNC_DEFAULT_OVERHEAD_PERCENT };
 	if (*words && streq(*words, "help")) {
 		args->wants_help = true;
 		words++;
@@ -155,6 +156,8 @@ int args_parse(int argc, char **argv, struct args *args)
 void args_free(struct args *args)
 {
 	vec_free(&args->operands);
+	vec_free(&args->exclusions);
+	function_filter_free(&args->func.filter);
 	vec_free(&args->by);
 	vec_free(&args->where);
 	vec_free(&args->files);
@@ -183,4 +186,17 @@ int args_need_no_operands(const struct args *args)
 			 "unexpected argument %s; a tracer command comes first, pids are joined by "
 			 "commas, and a program to run follows --",
 			 args->operands.items[0]);
+}
+
+int args_function_filter(const struct args *args, struct function_filter *filter)
+{
+	enum pattern_syntax syntax = args->uses_regex ? PATTERN_REGEX : PATTERN_GLOB;
+	int error = 0;
+
+	filter->min_size = args->min_size;
+	vec_each(&args->operands, operand)
+		error = error ?: patterns_add(&filter->patterns, *operand, syntax);
+	vec_each(&args->exclusions, exclusion)
+		error = error ?: patterns_add(&filter->exclusions, *exclusion, syntax);
+	return error;
 }

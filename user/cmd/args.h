@@ -3,6 +3,7 @@
 
 #include "output/format.h"
 #include "proc/target.h"
+#include "trace/source_func.h"
 #include "trace/source_profile.h"
 
 #define EXIT_USAGE 2
@@ -18,6 +19,9 @@ enum option_group {
 	OPTIONS_OUTPUT = 1 << 4,
 	OPTIONS_GENERAL = 1 << 5,
 	OPTIONS_VALUE = 1 << 6,
+	OPTIONS_FUNCTIONS = 1 << 7,
+	OPTIONS_CALLS = 1 << 8,
+	OPTIONS_LIST = 1 << 9,
 };
 
 struct destination {
@@ -35,6 +39,13 @@ struct args {
 	uint64_t stack_max_bytes, ring_bytes;
 	bool allows_unsafe_kernel, is_forced;
 	struct profile_options profile;
+
+	const char *program; /* of -e */
+
+	struct func_options func;
+	word_vec exclusions;
+	uint64_t min_size;
+	bool uses_regex, lists_probes, lists_functions;
 
 	word_vec by, where;
 	const char *hist;
@@ -58,7 +69,8 @@ struct command {
 
 /* The first is the default, and NULL ends them. */
 extern const struct command *const commands[];
-extern const struct command command_profile, command_usdt, command_report, command_doctor;
+extern const struct command command_profile, command_list, command_usdt, command_func,
+	command_report, command_doctor;
 
 /* Errors are told to the user. */
 int args_parse(int argc, char **argv, struct args *args);
@@ -67,3 +79,9 @@ void args_free(struct args *args);
 /* Both tell the user when it is otherwise. */
 int args_need_target(const struct args *args);
 int args_need_no_operands(const struct args *args);
+
+/* The operands, with --regex, --exclude and --min-size. Errors are told to the user. */
+int args_function_filter(const struct args *args, struct function_filter *filter);
+
+/* What `profile` does when it is given -e. */
+int oneliner_run(struct args *args);

@@ -86,7 +86,7 @@ static void tell_health(const struct report *report)
 	text_write_health(&(struct page){ report, &style, stderr });
 }
 
-int deliver_report(const struct args *args, const struct report *report)
+int deliver_report(const struct args *args, const struct report *report, bool may_use_stdout)
 {
 	const struct output_format *format = deliver_stdout_format(args);
 	struct output_style style = deliver_style(args, true);
@@ -94,10 +94,12 @@ int deliver_report(const struct args *args, const struct report *report)
 
 	/* After a stream, only people want a summary of another shape; and -i has given them one.
 	 */
-	if (args->interval_ns || (args->lists_events && format && !format->is_for_people))
+	if (!may_use_stdout || !format || !format->write || args->interval_ns ||
+	    (args->lists_events && !format->is_for_people))
 		format = NULL;
 	vec_each(&args->files, file)
-		error = write_file(args, file, report) ?: error;
+		if (file->format->write)
+			error = write_file(args, file, report) ?: error;
 	if (format && !ferror(stdout)) {
 		if (args->lists_events)
 			putchar('\n');

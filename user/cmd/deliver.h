@@ -11,7 +11,7 @@ struct output_style deliver_style(const struct args *args, bool is_for_stdout);
 int deliver_check(const struct args *args);
 
 /* Writes the files, and standard output unless a stream has gone there. */
-int deliver_report(const struct args *args, const struct report *report);
+int deliver_report(const struct args *args, const struct report *report, bool may_use_stdout);
 
 /* Tells the user of a failure to write, but not of a reader that has left. */
 int deliver_flush_stdout(void);

@@ -12,6 +12,7 @@
 #include "sym/kallsyms.h"
 #include "trace/kernel.h"
 #include "trace/session.h"
+#include "trace/uprobe_link.h"
 #include "unwind/cfi.h"
 
 #define PROCESSES_MAX_COUNT 20
@@ -82,6 +83,32 @@ static void check_events(void)
 					 "%s",
 			    list);
 	}
+}
+
+static void check_uprobes(void)
+{
+	struct uprobe_features features = uprobe_features_probe();
+
+	if (access("/sys/bus/event_source/devices/uprobe", F_OK))
+		say(VERDICT_NOTE, "uprobes",
+		    "none, so usdt and func cannot work; boot a kernel with "
+		    "CONFIG_UPROBE_EVENTS=y");
+	else if (!features.has_multi)
+		say(VERDICT_NOTE, "uprobes",
+		    "one by one, which takes CAP_SYS_ADMIN and is slow to undo; Linux 6.6 attaches "
+		    "in bulk");
+	else
+		say(VERDICT_OK, "uprobes", "in bulk");
+	if (kernel_trampoline_meets_seccomp())
+		say(VERDICT_NOTE, "returns",
+		    "always by sites, which is slower: seccomp could kill the trampoline here; "
+		    "Linux 6.14 mends that");
+	else if (!features.has_sessions)
+		say(VERDICT_NOTE, "returns",
+		    "by trampoline only with plain -p, and otherwise by sites, which is slower; "
+		    "Linux 6.13 lifts that");
+	else
+		say(VERDICT_OK, "returns", "by trampoline wherever that is safe");
 }
 
 static void check_extras(void)
@@ -197,8 +224,10 @@ static int doctor_run(struct args *args)
 	failed |= say_unless(kernel_check_privilege(), "privilege", "may load BPF programs");
 	failed |= say_unless(kernel_check_btf(), "BTF", "present");
 	failed = failed || check_sampling();
-	if (!failed)
+	if (!failed) {
 		check_events();
+		check_uprobes();
+	}
 	check_extras();
 	if (args->target.kind)
 		failed |= check_target(&args->target);

@@ -140,6 +140,34 @@ static int take_mode(struct args *args, const struct option_spec *spec, const ch
 					  "go to sleep, use --event context-switches");
 }
 
+static int take_returns(struct args *args, const struct option_spec *spec, const char *value)
+{
+	static const char *const names[] = { [RETURNS_AUTO] = "auto",
+					     [RETURNS_TRAMPOLINE] = "trampoline",
+					     [RETURNS_SITES] = "sites" };
+
+	for (args->func.returns = 0; args->func.returns < ARRAY_SIZE(names); args->func.returns++)
+		if (streq(value, names[args->func.returns]))
+			return 0;
+	return refuse(spec, value, "auto, trampoline or sites");
+}
+
+static int take_percent(struct args *args, const struct option_spec *spec, const char *value)
+{
+	AUTO_FREE char *number = xstrndup(value, strlen(value) - has_suffix(value, "%"));
+
+	return parse_unsigned(number, 0, 100, member_of(args, spec)) ?
+		       refuse(spec, value, "a whole percentage from 0 to 100") :
+		       0;
+}
+
+static int take_size(struct args *args, const struct option_spec *spec, const char *value)
+{
+	return parse_size(value, member_of(args, spec)) ?
+		       refuse(spec, value, "a size such as 64 or 1K") :
+		       0;
+}
+
 static int take_word(struct args *args, const struct option_spec *spec, const char *value)
 {
 	word_vec *words = member_of(args, spec);
@@ -180,6 +208,18 @@ const struct option_spec option_specs[] = {
 	{ "period", 0, "N", OPTIONS_SAMPLING, "sample once in N events", take_count, AT(profile.period) },
 	{ "mode", 0, "cpu", OPTIONS_SAMPLING, "which time to measure", .apply = take_mode },
 	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
+	{ "program", 'e', "PROGRAM", OPTIONS_SAMPLING, "run a bpftrace one-liner instead", AT(program) },
+
+	{ "usdt", 0, NULL, OPTIONS_LIST, "show only USDT probes", AT(lists_probes) },
+	{ "funcs", 0, NULL, OPTIONS_LIST, "show only functions", AT(lists_functions) },
+
+	{ "regex", 0, NULL, OPTIONS_FUNCTIONS, "patterns are regular expressions", AT(uses_regex) },
+	{ "exclude", 0, "PATTERN", OPTIONS_FUNCTIONS, "leave these functions out", take_word, AT(exclusions) },
+	{ "min-size", 0, "BYTES", OPTIONS_FUNCTIONS, "leave smaller functions out", take_size, AT(min_size) },
+
+	{ "count", 0, NULL, OPTIONS_CALLS, "count calls, and probe no returns", AT(func.only_counts) },
+	{ "returns", 0, "HOW", OPTIONS_CALLS, "auto, trampoline (can crash) or sites", .apply = take_returns },
+	{ "max-overhead", 0, "PERCENT", OPTIONS_CALLS, "of the target's CPU time (50; 0: any)", take_percent, AT(func.max_overhead_percent) },
 
 	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
 	{ "force", 0, NULL, OPTIONS_VALUE, "place many probes on a kernel before 6.6", AT(is_forced) },
@@ -195,7 +235,7 @@ const struct option_spec option_specs[] = {
 	{ "stack-size", 0, "BYTES", OPTIONS_RUN, "the most to copy of a stack (256K)", .apply = take_stack_size },
 	{ "buffer-size", 0, "BYTES", OPTIONS_RUN, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
 
-	{ "output", 'o', "FILE", OPTIONS_OUTPUT, "write .txt, .json, .folded or .tracer", .apply = take_file },
+	{ "output", 'o', "FILE", OPTIONS_OUTPUT, ".txt, .json, .folded, .tracer or .pftrace", .apply = take_file },
 	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded", .apply = take_format },
 	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text", take_count, AT(max_rows) },
 

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cmd/deliver.h"
+#include "cmd/stream.h"
 #include "output/load.h"
 #include "report/merge.h"
 
@@ -24,6 +25,9 @@ static int report_run(struct args *args)
 		return log_error(
 			EXIT_USAGE,
 			"no file; give a .tracer or .json report, as in tracer report run.tracer");
+	if (streams_want_events(args))
+		return log_error(EXIT_USAGE, "a report holds totals, not single events; for a "
+					     "timeline, trace again with -o FILE.pftrace");
 	int status = deliver_check(args);
 
 	if (status)
@@ -42,7 +46,7 @@ static int report_run(struct args *args)
 		else
 			total = take(report);
 	}
-	return deliver_report(args, total) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return deliver_report(args, total, true) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command command_report = {

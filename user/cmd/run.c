@@ -2,15 +2,15 @@
 
 #include "base/log.h"
 #include "cmd/deliver.h"
+#include "cmd/stream.h"
 #include "trace/kernel.h"
 #include "trace/session.h"
 
-struct stream {
-	const struct output_format *format;
-	struct output_style style;
-	atomic_bool is_broken;
-	int error;
-};
+void run_show_mistake(const char *option, const struct expr_parser *parser)
+{
+	log_info("%s: %s", option, parser->error);
+	log_caret(parser->source, parser->error_at);
+}
 
 static int parse_option(const char *option, const char *text, const struct source *source,
 			struct query *query,
@@ -22,14 +22,8 @@ static int parse_option(const char *option, const char *text, const struct sourc
 
 	if (parse(query, &parser))
 		return 0;
-	log_info("%s: %s", option, parser.error);
-	log_caret(text, parser.error_at);
+	run_show_mistake(option, &parser);
 	return -EINVAL;
-}
-
-bool run_lists_events(const struct args *args)
-{
-	return args->lists_events;
 }
 
 int run_parse_query(const struct args *args, const struct source *source, struct query *query)
@@ -43,36 +37,8 @@ int run_parse_query(const struct args *args, const struct source *source, struct
 	vec_each(&args->where, text)
 		error = error ?: parse_option("--where", *text, source, query, query_parse_filter);
 	query->has_stack |= args->has_stack;
-	query->lists_events |= run_lists_events(args);
+	query->lists_events |= streams_want_events(args);
 	return error;
-}
-
-static void flush_stream(struct stream *stream)
-{
-	stream->error = deliver_flush_stdout();
-	stream->is_broken = stream->error;
-}
-
-static void stream_events(void *context, const struct report *report)
-{
-	struct stream *stream = context;
-
-	if (stream->is_broken)
-		return;
-	stream->format->write_events(report, &stream->style, stdout);
-	flush_stream(stream);
-}
-
-static void stream_interval(void *context, size_t job, const struct report *report)
-{
-	struct stream *stream = context;
-
-	if (stream->is_broken)
-		return;
-	stream->format->write(report, &stream->style, stdout);
-	if (stream->format->is_for_people)
-		putchar('\n');
-	flush_stream(stream);
 }
 
 static int prepare_target(struct args *args, bool wants_files, struct launch *launch)
@@ -95,16 +61,33 @@ static int prepare_target(struct args *args, bool wants_files, struct launch *la
 	return error;
 }
 
-int run_job(struct args *args, const struct job_request *request)
+static int deliver_all(struct session *session, const struct args *args, size_t count,
+		       run_deliverer deliver, const void *context)
+{
+	AUTO_FREE struct report **reports = xcalloc(count, sizeof(struct report *));
+
+	for (size_t i = 0; i < count; i++)
+		reports[i] = session_take_report(session, i);
+	int error = deliver(args, context, reports);
+
+	for (size_t i = 0; i < count; i++)
+		report_free(reports[i]);
+	return error;
+}
+
+int run_jobs(struct args *args, const struct job_request *requests, size_t count,
+	     run_deliverer deliver, const void *context)
 {
 	int status = args_need_target(args) ? EXIT_USAGE : deliver_check(args);
-
-	if (status)
-		return status;
-	struct stream stream = { .format = deliver_stdout_format(args),
-				 .style = deliver_style(args, true) };
 	CLEANUP(launch_free) struct launch launch = { 0 };
+	CLEANUP(streams_close) struct streams streams = { 0 };
 	CLEANUP(session_free_at) struct session *session = NULL;
+	bool wants_files = false;
+
+	for (size_t i = 0; i < count; i++)
+		wants_files |= requests[i].source->mapped != NULL;
+	if (status || prepare_target(args, wants_files, &launch) || streams_open(args, &streams))
+		return status ?: EXIT_FAILURE;
 	struct session_options options = {
 		.target = &args->target,
 		.launch = args->target.kind == TARGET_COMMAND ? &launch : NULL,
@@ -114,18 +97,25 @@ int run_job(struct args *args, const struct job_request *request)
 		.ring_bytes = args->ring_bytes,
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 		.is_forced = args->is_forced,
-		.sink = { &stream, args->lists_events ? stream_events : NULL,
-			  args->interval_ns ? stream_interval : NULL },
-		.is_cancelled = &stream.is_broken,
+		.sink = streams_sink(&streams),
+		.is_cancelled = &streams.has_lost_stdout,
 	};
 
-	if (prepare_target(args, request->source->mapped, &launch) ||
-	    session_new(&options, request, 1, &session) || session_run(session))
+	if (session_new(&options, requests, count, &session) || session_run(session))
 		return EXIT_FAILURE;
-	struct report *report = session_take_report(session, 0);
-	int error = deliver_report(args, report);
+	int error = deliver_all(session, args, count, deliver, context);
 
-	report_free(report);
+	error = streams_commit(&streams) ?: error;
 	status = session_close(session);
-	return error || (stream.error && stream.error != -EPIPE) ? EXIT_FAILURE : status;
+	return error ? EXIT_FAILURE : status;
+}
+
+static int deliver_one(const struct args *args, const void *context, struct report *const *reports)
+{
+	return deliver_report(args, reports[0], true);
+}
+
+int run_job(struct args *args, const struct job_request *request)
+{
+	return run_jobs(args, request, 1, deliver_one, NULL);
 }

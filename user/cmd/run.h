@@ -4,11 +4,17 @@
 #include "cmd/args.h"
 #include "trace/job.h"
 
-/* Whether any output wants single events. */
-bool run_lists_events(const struct args *args);
+/* Tells the user what a parser found wrong, and where. */
+void run_show_mistake(const char *option, const struct expr_parser *parser);
 
 /* Adds --hist, --by, --where, --stack and --each. Mistakes are shown to the user. */
 int run_parse_query(const struct args *args, const struct source *source, struct query *query);
 
-/* Returns the exit status. */
+/* Gets the jobs' reports, in their order. Errors are told to the user. */
+typedef int (*run_deliverer)(const struct args *args, const void *context,
+			     struct report *const *reports);
+
+/* Both return the exit status. */
+int run_jobs(struct args *args, const struct job_request *requests, size_t count,
+	     run_deliverer deliver, const void *context);
 int run_job(struct args *args, const struct job_request *request);

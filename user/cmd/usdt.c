@@ -16,7 +16,7 @@ static int usdt_run(struct args *args)
 		patterns_add(&patterns, *operand, PATTERN_USDT);
 	if (run_parse_query(args, &source_usdt, &query))
 		return EXIT_USAGE;
-	for (int i = 0; run_lists_events(args) && i < ARGUMENT_MAX_COUNT; i++)
+	for (int i = 0; query.lists_events && i < ARGUMENT_MAX_COUNT; i++)
 		vec_push(&query.details, { xasprintf("arg%d", i), expr_input(i) });
 	return run_job(args, &(struct job_request){ &source_usdt, &patterns, &query });
 }

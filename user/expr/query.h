@@ -10,10 +10,12 @@ struct query_key {
 	struct expr *expr;
 };
 
+typedef VEC(struct query_key) query_key_vec;
+
 /* It owns all that it points at. A zeroed query counts events. */
 struct query {
-	VEC(struct query_key) keys;
-	VEC(struct query_key) details; /* shown for single events, but not grouped by */
+	query_key_vec keys;
+	query_key_vec details; /* shown for single events, but not grouped by */
 	struct expr *value, *filter;
 	char *value_name;
 	bool has_stack;

@@ -5,10 +5,7 @@
 #include "base/log.h"
 
 static const struct output_format *const formats[] = {
-	&output_text,
-	&output_json,
-	&output_folded,
-	&output_recording,
+	&output_text, &output_json, &output_folded, &output_recording, &output_perfetto,
 };
 
 static char *list_formats(bool by_extension)

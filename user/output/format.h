@@ -17,13 +17,17 @@ struct output_format {
 	const char *extension;
 	bool is_for_people;
 	bool is_binary;
+	/* NULL for a timeline, which holds only events. */
 	int (*write)(const struct report *report, const struct output_style *style, FILE *out);
-	/* Writes report->events, a line or so each. NULL if the format has no form for that. */
+	/* Writes report->events; NULL if it has no form for that. *state is its own, and at first
+	 * NULL. */
 	void (*write_events)(const struct report *report, const struct output_style *style,
-			     FILE *out);
+			     void **state, FILE *out);
+	void (*end_events)(void *state);
 };
 
-extern const struct output_format output_text, output_json, output_folded, output_recording;
+extern const struct output_format output_text, output_json, output_folded, output_recording,
+	output_perfetto;
 
 /* Both tell the user when there is none. */
 const struct output_format *output_format_named(const char *name);

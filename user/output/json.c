@@ -154,6 +154,8 @@ static void write_row(FILE *out, const struct report *report, uint32_t index)
 	for (const struct row_flag_name *flag = json_row_flags; flag->name; flag++)
 		if (id->flags & flag->flag)
 			fprintf(out, ",\"%s\":true", flag->name);
+	if (report_is_partial(report, id->name))
+		fputs(",\"partial\":true", out);
 	if (row->value.count)
 		write_value(out, report, row);
 	write_stack(out, report, id);
@@ -170,15 +172,40 @@ const struct row_flag_name json_row_flags[] = {
 	{ 0 },
 };
 
+/* Those named PREFIX and then more, or with no prefix those outside all groups. */
 static void write_counters(FILE *out, const struct report *report, const counter_vec *counters,
-			   bool is_first)
+			   const char *prefix, bool is_first)
 {
 	vec_each(counters, counter) {
+		const char *name = after_prefix(report_string(report, counter->name), prefix);
+
+		if (!name || (!*prefix && strchr(name, ':')))
+			continue;
 		fputs(is_first ? "" : ",", out);
-		json_string(out, report_string(report, counter->name));
+		json_string(out, name);
 		putc(':', out);
 		write_integer(out, counter->count);
 		is_first = false;
+	}
+}
+
+static void write_counter_groups(FILE *out, const struct report *report)
+{
+	CLEANUP(interner_free) struct interner groups = { 0 };
+
+	vec_each(&report->counters, counter) {
+		const char *name = report_string(report, counter->name);
+		size_t length = strcspn(name, ":"), known = intern_count(&groups);
+
+		if (!name[length] || intern(&groups, name, length) < known)
+			continue;
+		AUTO_FREE char *prefix = xstrndup(name, length + 1);
+
+		putc(',', out);
+		json_string(out, intern_bytes(&groups, known));
+		fputs(":{", out);
+		write_counters(out, report, &report->counters, prefix, true);
+		putc('}', out);
 	}
 }
 
@@ -191,9 +218,10 @@ static void write_health(FILE *out, const struct report *report)
 	integer_member(out, "lost", report->lost);
 	integer_member(out, "stacks", health.stacks);
 	integer_member(out, "stacks_complete", health.stacks_complete);
-	write_counters(out, report, &report->counters, false);
+	write_counters(out, report, &report->counters, "", false);
+	write_counter_groups(out, report);
 	fputs(",\"incomplete\":{", out);
-	write_counters(out, report, &health.incomplete, true);
+	write_counters(out, report, &health.incomplete, "", true);
 	fputs("},\"notes\":[", out);
 	vec_each(&report->notes, note) {
 		fputs(note == report->notes.items ? "" : ",", out);
@@ -233,29 +261,44 @@ static int json_write(const struct report *report, const struct output_style *st
 	return 0;
 }
 
+static void write_details(FILE *out, const struct report *report, const struct report_event *event)
+{
+	bool are_arguments =
+		report->detail_names.count &&
+		after_prefix(report_string(report, report->detail_names.items[0]), "arg");
+
+	fputs(are_arguments ? ",\"args\":[" : "", out);
+	for (size_t i = 0; i < event->detail_count; i++) {
+		fputs(i || !are_arguments ? "," : "", out);
+		if (!are_arguments)
+			fprintf(out,
+				"\"%s\":", report_string(report, report->detail_names.items[i]));
+		write_key(out, report, report->details.items[event->first_detail + i]);
+	}
+	fputs(are_arguments ? "]" : "", out);
+}
+
 static void json_write_events(const struct report *report, const struct output_style *style,
-			      FILE *out)
+			      void **state, FILE *out)
 {
 	vec_each(&report->events, event) {
+		if (event->phase == PHASE_BEGIN)
+			continue;
 		const struct row_id *id = report_row_id(report, event->row);
 
 		write_name_and_keys(out, report, id);
 		fprintf(out, ",\"time_unix_ns\":\"%" PRIu64 "\",\"pid\":%u,\"tid\":%u,\"comm\":",
 			report->start_unix_ns + event->time_ns, event->pid, event->tid);
 		json_string(out, report_string(report, event->comm));
+		if (event->phase == PHASE_END) {
+			integer_member(out, "duration_ns", event->duration_ns);
+			integer_member(out, "depth", event->level);
+		}
 		if (report->labels.value_name || event->value.type != KEY_NULL) {
 			fputs(",\"value\":", out);
 			write_key(out, report, event->value);
 		}
-		if (report->detail_names.count) {
-			fputs(",\"args\":[", out);
-			for (size_t i = 0; i < event->detail_count; i++) {
-				fputs(i ? "," : "", out);
-				write_key(out, report,
-					  report->details.items[event->first_detail + i]);
-			}
-			putc(']', out);
-		}
+		write_details(out, report, event);
 		write_stack(out, report, id);
 		fputs("}\n", out);
 	}

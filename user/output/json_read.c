@@ -169,13 +169,17 @@ static void read_health(struct reader *reader, const cJSON *health)
 		report_add_note(reader->report, "%s", cJSON_GetStringValue(item) ?: "");
 	cJSON_ArrayForEach(item, health)
 	{
-		bool is_counter = item->string && cJSON_IsNumber(item);
+		bool is_counter = item->string;
 
 		for (size_t i = 0; is_counter && i < ARRAY_SIZE(not_counters); i++)
 			is_counter = !streq(item->string, not_counters[i]);
-		if (is_counter)
+		if (is_counter && cJSON_IsNumber(item))
 			report_add_counter(reader->report, item->string,
 					   amount(reader, health, item->string, 0));
+		for (const cJSON *named = item->child; is_counter && named && named->string;
+		     named = named->next)
+			report_add_named_counter(reader->report, item->string, named->string,
+						 amount(reader, item, named->string, 0));
 	}
 }
 

@@ -26,7 +26,7 @@ static void split_usdt(const char *typed, struct pattern *pattern)
 	const char *provider = before ? before + 1 : typed;
 	int provider_length = last ? (int)(last - provider) : 0;
 
-	if (before > typed) {
+	if (before && before > typed) {
 		pattern->module = xstrndup(typed, before - typed);
 	} else if (memchr(provider, '/', provider_length)) {
 		pattern->module = xstrndup(provider, provider_length);
@@ -38,7 +38,7 @@ static void split_usdt(const char *typed, struct pattern *pattern)
 
 int patterns_add(pattern_vec *patterns, const char *typed, enum pattern_syntax syntax)
 {
-	const char *module_end = find_module_end(typed);
+	const char *module_end = syntax == PATTERN_USDT_REGEX ? NULL : find_module_end(typed);
 	char problem[128];
 
 	vec_push(patterns, { .typed = xstrdup(typed) });
@@ -48,16 +48,17 @@ int patterns_add(pattern_vec *patterns, const char *typed, enum pattern_syntax s
 		split_usdt(typed, pattern);
 		return 0;
 	}
-	pattern->module = module_end > typed ? xstrndup(typed, module_end - typed) : NULL;
+	pattern->module =
+		module_end && module_end > typed ? xstrndup(typed, module_end - typed) : NULL;
 	pattern->name = xstrdup(module_end ? module_end + 1 : typed);
 	if (!*pattern->name)
 		return log_error(-EINVAL, "'%s' names no function; write '%s*' for all", typed,
 				 typed);
-	int error = syntax == PATTERN_REGEX ?
+	int error = syntax != PATTERN_GLOB ?
 			    regcomp(&pattern->regex, pattern->name, REG_EXTENDED | REG_NOSUB) :
 			    0;
 
-	pattern->is_regex = syntax == PATTERN_REGEX && !error;
+	pattern->is_regex = syntax != PATTERN_GLOB && !error;
 	if (!error)
 		return 0;
 	regerror(error, &pattern->regex, problem, sizeof(problem));

@@ -7,6 +7,7 @@
 
 enum pattern_syntax {
 	PATTERN_USDT, /* [MODULE:][PROVIDER:]NAME, with globs */
+	PATTERN_USDT_REGEX, /* on PROVIDER:NAME as a whole */
 	PATTERN_GLOB,
 	PATTERN_REGEX,
 };

@@ -3,6 +3,7 @@
 #include "proc/cgroup.h"
 
 #define MAPPINGS_MAX_COUNT 65536
+#define EXEC_MAX_NS (100 * NS_PER_MS)
 
 struct process *process_new(pid_t pid, uint64_t born_ns, const struct process *ancestor)
 {
@@ -155,5 +156,6 @@ void process_read_labels(struct process *process)
 
 	if (error == -ENOENT)
 		process->rank = -1;
-	process->has_labels = error != -EAGAIN;
+	/* An environment that stays empty looks like one that exec has yet to set up. */
+	process->has_labels = error != -EAGAIN || now_ns() > process->born_ns + EXEC_MAX_NS;
 }

@@ -31,7 +31,7 @@ struct process {
 	bool has_generated_code;
 	bool main_thread_exited;
 	uint64_t main_thread_exit_ns; /* 0 unless we saw it happen */
-	uint64_t reread_ns;
+	uint64_t reread_ns, cpu_ns;
 
 	/* Read while the process lives; until then, what its parent had. */
 	struct process_status status;

@@ -113,7 +113,7 @@ int procfs_rank(pid_t tid, int64_t *rank)
 	size_t size = 0;
 
 	if (fd < 0 || fs_read_all(fd, ENVIRONMENT_MAX_BYTES, &bytes, &size) || !size)
-		return -EAGAIN;
+		return fd == -EACCES ? -ENOENT : -EAGAIN;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		for (const char *entry = bytes; entry < bytes + size; entry += strlen(entry) + 1) {
 			const char *value = after_prefix(entry, names[i]);

@@ -79,6 +79,24 @@ const fd_vec *tracker_fds(const struct tracker *tracker)
 	return sideband_fds(tracker->sideband);
 }
 
+uint64_t tracker_take_cpu_time(struct tracker *tracker)
+{
+	uint64_t total_ns = 0;
+
+	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next) {
+		struct process *process = entry->latest;
+		struct timespec used;
+		clockid_t clock;
+
+		if (process->died_ns || clock_getcpuclockid(process->pid, &clock) ||
+		    clock_gettime(clock, &used))
+			continue;
+		total_ns += timespec_ns(used) - MIN(process->cpu_ns, timespec_ns(used));
+		process->cpu_ns = timespec_ns(used);
+	}
+	return total_ns;
+}
+
 bool tracker_saw_headless(const struct tracker *tracker)
 {
 	return tracker->saw_headless;

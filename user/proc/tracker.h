@@ -43,6 +43,8 @@ bool tracker_reread(struct tracker *tracker, struct process *process);
 void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns);
 /* Whether any process is left. */
 bool tracker_has_live(struct tracker *tracker);
+/* The CPU time that live processes have used since the last call. */
+uint64_t tracker_take_cpu_time(struct tracker *tracker);
 /* Whether a main thread exited, and its process ran on. */
 bool tracker_saw_headless(const struct tracker *tracker);
 /* How often side-band records were dropped. */

@@ -53,13 +53,23 @@ static struct span map_frame(struct merge *merge, uint32_t id)
 
 static uint32_t import_stack(struct merge *merge, uint32_t id)
 {
+	const struct merge_options *options = merge->options;
 	struct stack stack = report_stack(merge->from, id);
 
 	merge->stack.count = 0;
-	for (size_t i = 0; i < stack.depth; i++)
+	for (size_t i = 0; i < stack.depth; i++) {
 		for (struct span span = map_frame(merge, stack.frames[i]); span.start < span.end;
-		     span.start++)
-			vec_push(&merge->stack, merge->mapped.items[span.start]);
+		     span.start++) {
+			uint32_t frame = merge->mapped.items[span.start];
+
+			if (!(report_frame(merge->to, frame)->kind == FRAME_KERNEL ?
+				      options->drops_kernel_frames :
+				      options->drops_user_frames))
+				vec_push(&merge->stack, frame);
+		}
+	}
+	if (options->frame_limit)
+		merge->stack.count = MIN(merge->stack.count, options->frame_limit);
 	return report_add_stack(merge->to, &merge->stack);
 }
 
@@ -71,11 +81,14 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 
 	if ((from->flags & ROW_OTHER) || report_is_swollen(to))
 		return report_other_row(to);
+	if (merge->options->name)
+		id.name = report_add_string(to, merge->options->name);
 	if (merge->options->drops_stacks) {
 		id.flags &= ~ROW_HAS_STACK;
 	} else {
 		id.stack = import_stack(merge, from->stack);
-		id.cut_reason = report_import_string(to, merge->from, from->cut_reason);
+		if (!merge->options->drops_user_frames)
+			id.cut_reason = report_import_string(to, merge->from, from->cut_reason);
 	}
 	for (size_t i = 0; i < to->key_names.count; i++)
 		if (merge->key_sources[i] >= 0)
@@ -110,7 +123,9 @@ static void import_events(struct merge *merge)
 	vec_each(&merge->from->events, from) {
 		struct report_event event = *from;
 
-		event.row = merge->rows.items[from->row];
+		event.row =
+			from->row < merge->rows.count ? merge->rows.items[from->row] : INTERN_NONE;
+		event.name = report_import_string(to, merge->from, from->name);
 		event.comm = report_import_string(to, merge->from, from->comm);
 		event.first_detail = to->details.count;
 		for (size_t i = 0; i < from->detail_count; i++)
@@ -127,13 +142,15 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 
 	for (size_t i = 0; i < to->key_names.count; i++)
 		merge.key_sources[i] =
-			report_key_index(from, report_string(to, to->key_names.items[i]));
+			options->matches_keys_by_position ?
+				(int)i :
+				report_key_index(from, report_string(to, to->key_names.items[i]));
 	report_widen_slices(to,
 			    MAX(from->slice_ns,
 				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
 	for (uint32_t row = 0; row < from->rows.count; row++)
 		import_row(&merge, row);
-	if (options->keeps_events && merge.rows.count)
+	if (options->keeps_events)
 		import_events(&merge);
 	to->duration_ns += from->duration_ns;
 	to->lost += from->lost;

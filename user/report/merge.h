@@ -8,6 +8,10 @@ struct merge_options {
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
 	void *context;
 	bool drops_stacks, drops_slices;
+	bool drops_kernel_frames, drops_user_frames;
+	size_t frame_limit; /* 0: none */
+	const char *name; /* for all rows; NULL keeps their own */
+	bool matches_keys_by_position;
 	bool keeps_events;
 	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
 };

@@ -183,6 +183,14 @@ void report_add_counter(struct report *report, const char *name, uint64_t count)
 		counters_add(&report->counters, report_add_string(report, name), count);
 }
 
+void report_add_named_counter(struct report *report, const char *group, const char *name,
+			      uint64_t count)
+{
+	AUTO_FREE char *full = xasprintf("%s:%s", group, name);
+
+	report_add_counter(report, full, count);
+}
+
 uint64_t report_counter(const struct report *report, const char *name)
 {
 	vec_each(&report->counters, counter)

@@ -13,6 +13,8 @@
 #define REPORT_MAX_ROWS 1000000
 #define REPORT_MAX_BYTES (512 * MIB)
 #define REPORT_MAX_SLICES 512
+/* The group of counters that marks the functions whose figures are partial. */
+#define REPORT_DETACHED "detached"
 
 enum frame_kind {
 	FRAME_NATIVE,
@@ -67,15 +69,27 @@ struct row {
 	VEC(struct slice) slices; /* sorted, and only those in use */
 };
 
+enum event_phase {
+	PHASE_INSTANT,
+	PHASE_BEGIN, /* announces a call: it has no row, and its details are its keys */
+	PHASE_END,
+};
+
 /* One event, for --each and timelines. */
 struct report_event {
 	uint64_t time_ns; /* since the report's start */
-	uint32_t row, comm, pid, tid;
+	uint64_t duration_ns; /* of a call that ends */
+	int64_t rank; /* -1 if it has none */
+	uint32_t row, name, comm, pid, tid;
+	uint16_t level; /* of nesting */
+	uint8_t phase;
+	bool was_announced;
 	uint32_t first_detail, detail_count;
 	struct key value;
 };
 
-/* A figure of health that only some runs have. */
+/* A figure of health that only some runs have. One named GROUP:NAME is about one probe or function.
+ */
 struct counter {
 	uint32_t name;
 	uint64_t count;
@@ -138,6 +152,8 @@ void row_add_slice(struct row *row, uint64_t index, uint64_t count);
 
 void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
 void report_add_counter(struct report *report, const char *name, uint64_t count);
+void report_add_named_counter(struct report *report, const char *group, const char *name,
+			      uint64_t count);
 void counters_add(counter_vec *counters, uint32_t name, uint64_t count);
 uint64_t report_counter(const struct report *report, const char *name);
 

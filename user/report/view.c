@@ -35,6 +35,18 @@ struct health report_health(const struct report *report)
 	return health;
 }
 
+bool report_is_partial(const struct report *report, uint32_t name)
+{
+	vec_each(&report->counters, counter) {
+		const char *detached =
+			after_prefix(report_string(report, counter->name), REPORT_DETACHED ":");
+
+		if (detached && streq(detached, report_string(report, name)))
+			return true;
+	}
+	return false;
+}
+
 bool report_is_profile(const struct report *report)
 {
 	return streq(report_string(report, report->labels.command), "profile");

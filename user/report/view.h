@@ -19,8 +19,10 @@ static inline void health_free(struct health *health)
 	vec_free(&health->incomplete);
 }
 
-/* What a row stands for: the sum of its values if they are amounts, otherwise its count. */
+/* What a row stands for: in a profile the sum of its periods, otherwise its count. */
 double report_weight(const struct report *report, uint32_t row);
+/* Whether probes of that name were removed before the end. */
+bool report_is_partial(const struct report *report, uint32_t name);
 bool report_is_profile(const struct report *report);
 bool report_is_in_ns(const struct report *report);
 

@@ -41,6 +41,7 @@ struct attacher {
 	bool *is_matched; /* by pattern */
 	object_vec first_files; /* all that were there at the start, for explain_miss() */
 	struct report *findings; /* notes and counters */
+	fd_vec spare_links;
 	size_t spot_count;
 	uint64_t late_files, longest_gap_ns;
 	int first_error;
@@ -126,14 +127,12 @@ static void give_up_file(struct probed_file *file, fd_vec *links)
 
 void attacher_free(struct attacher *attacher)
 {
-	fd_vec links = { 0 };
-
 	if (!attacher)
 		return;
 	worker_free(attacher->worker);
 	vec_each(&attacher->files, file)
-		give_up_file(file, &links);
-	uprobe_detach(&links);
+		give_up_file(file, &attacher->spare_links);
+	uprobe_detach(&attacher->spare_links);
 	vec_free(&attacher->files);
 	interner_free(&attacher->requested);
 	interner_free(&attacher->identities);
@@ -403,15 +402,20 @@ static void drop_rewritten_files(void *opaque)
 	uprobe_detach(&links);
 }
 
-void attacher_offer_task(struct attacher *attacher, void (*run)(void *task), void *task)
+void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task)
 {
-	if (worker_backlog(attacher->worker) < 2)
-		worker_submit(attacher->worker, run, task);
+	worker_submit(attacher->worker, run, task);
+}
+
+fd_vec *attacher_spare_links(struct attacher *attacher)
+{
+	return &attacher->spare_links;
 }
 
 void attacher_tick(struct job *job)
 {
-	attacher_offer_task(job->attacher, drop_rewritten_files, job->attacher);
+	if (!worker_backlog(job->attacher->worker))
+		attacher_submit(job->attacher, drop_rewritten_files, job->attacher);
 }
 
 void attacher_replace(struct attacher *attacher,

@@ -54,8 +54,10 @@ void attacher_mark_matched(struct attacher *attacher, const struct pattern *patt
 /* Tells the user now, and in the report. */
 void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2);
 
-/* Runs a task on the attacher's thread, unless that is busy. */
-void attacher_offer_task(struct attacher *attacher, void (*run)(void *task), void *task);
+/* Runs a task on the attacher's thread. */
+void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
+/* On that thread: where to put links that are to go with all the others. */
+fd_vec *attacher_spare_links(struct attacher *attacher);
 /*
  * On that thread: places the probes anew without some. keeps() may change the cookies. The new ones
  * are placed before the old ones go, so for a moment both run, the new ones first.

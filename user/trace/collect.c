@@ -47,6 +47,17 @@ static struct key key_of(struct report *report, struct plan_value value)
 	}
 }
 
+static const struct process *labelled_process(const struct collector *collector, pid_t pid,
+					      uint64_t time_ns)
+{
+	struct process *process = tracker_find(collector->tracker, pid, time_ns);
+
+	/* One that has exited has no environment left to read. */
+	if (!process->main_thread_exited)
+		process_read_labels(process);
+	return process;
+}
+
 static struct plan_input input_of(const struct collector *collector, struct job *job, uint32_t site,
 				  const uint8_t *cells, uint64_t time_ns)
 {
@@ -56,9 +67,8 @@ static struct plan_input input_of(const struct collector *collector, struct job 
 
 	if (job->plan.pid) {
 		pid_t pid = (pid_t)plan_evaluate(&job->plan, job->plan.pid, &input).cell.bits;
-		struct process *process = tracker_find(collector->tracker, pid, time_ns);
+		const struct process *process = labelled_process(collector, pid, time_ns);
 
-		process_read_labels(process);
 		input.rank = process->rank;
 		input.container = process->container;
 	}
@@ -109,6 +119,29 @@ static struct summary summary_of_key(struct key value, uint64_t count, struct bu
 					summary_of(key_to_integer(value), count, storage);
 }
 
+static enum event_phase phase_of(const struct event *event)
+{
+	if (event->flags & EVENT_BEGINS)
+		return PHASE_BEGIN;
+	return event->flags & EVENT_ENDS ? PHASE_END : PHASE_INSTANT;
+}
+
+static void add_details(struct job *job, const struct plan_input *input, bool is_beginning)
+{
+	const struct query *query = job->request.query;
+	struct report *report = job->batch->report;
+
+	vec_each(is_beginning ? &query->keys : &query->details, detail) {
+		struct plan_value found = plan_evaluate(&job->plan, detail->expr, input);
+
+		if (is_beginning && (detail->expr->inputs & INPUTS_AT_RETURN))
+			found.cell = cell_null();
+		if (found.cell.type == CELL_ABSENT)
+			break;
+		vec_push(&report->details, key_of(report, found));
+	}
+}
+
 static void list_event(const struct collector *collector, struct job *job,
 		       const struct event *event, const struct plan_input *input, uint32_t row,
 		       struct key value)
@@ -116,23 +149,27 @@ static void list_event(const struct collector *collector, struct job *job,
 	struct report *report = job->batch->report;
 	struct report_event listed = {
 		.time_ns = event->time_ns - MIN(event->time_ns, collector->start_ns),
+		.duration_ns = event->duration_ns,
 		.row = row,
-		.comm = intern(&report->strings, event->comm,
-			       strnlen(event->comm, sizeof(event->comm))),
 		.pid = event->pid,
 		.tid = event->tid,
+		.level = event->flags ? nesting_level(&job->nesting, event) : 0,
+		.phase = phase_of(event),
+		.was_announced = event->flags & EVENT_WAS_ANNOUNCED,
 		.first_detail = report->details.count,
 		.value = value,
 	};
 
-	vec_each(&job->request.query->details, detail) {
-		struct plan_value found = plan_evaluate(&job->plan, detail->expr, input);
-
-		if (found.cell.type == CELL_ABSENT)
-			break;
-		vec_push(&report->details, key_of(report, found));
-		listed.detail_count++;
+	if (report->events.count == WAITING_EVENTS_MAX_COUNT) {
+		job->batch->unlisted_events += listed.phase != PHASE_BEGIN;
+		return;
 	}
+	listed.name = report_add_string(report, input->probe);
+	listed.comm =
+		intern(&report->strings, event->comm, strnlen(event->comm, sizeof(event->comm)));
+	listed.rank = labelled_process(collector, (pid_t)event->pid, event->time_ns)->rank;
+	add_details(job, input, listed.phase == PHASE_BEGIN);
+	listed.detail_count = report->details.count - listed.first_detail;
 	vec_push(&report->events, listed);
 }
 
@@ -183,6 +220,11 @@ void collect_event(const struct collector *collector, struct job *job, const str
 	if (!cells)
 		return;
 	arrival.input = input_of(collector, job, event->key.site, cells, event->time_ns);
+	if (event->flags & EVENT_BEGINS) {
+		list_event(collector, job, event, &arrival.input, INTERN_NONE,
+			   (struct key){ 0, KEY_NULL });
+		return;
+	}
 	if (!passes_filters(job, &arrival.input))
 		return;
 	struct key value = value_of(job, &arrival.input);
@@ -190,12 +232,8 @@ void collect_event(const struct collector *collector, struct job *job, const str
 	arrival.values = summary_of_key(value, 1, &storage);
 	uint32_t row = add_arrival(collector, job, &arrival);
 
-	if (!job->request.query->lists_events)
-		return;
-	if (job->batch->report->events.count < WAITING_EVENTS_MAX_COUNT)
+	if (job->request.query->lists_events)
 		list_event(collector, job, event, &arrival.input, row, value);
-	else
-		job->batch->unlisted_events++;
 }
 
 struct summing {

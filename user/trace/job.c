@@ -60,6 +60,7 @@ void job_free(struct job *job)
 		job->request.source->release(job);
 	batch_free(job->batch);
 	report_free(job->model);
+	nesting_free(&job->nesting);
 	sums_free(job->sums);
 	plan_free(&job->plan);
 	free(job->activity);

@@ -8,6 +8,7 @@
 #include "records.h"
 #include "report/report.h"
 #include "settings.h"
+#include "trace/nesting.h"
 
 struct bpf_object_skeleton;
 struct job;
@@ -63,6 +64,7 @@ struct job {
 	volatile struct control *control;
 	struct control counted; /* what has gone into batches so far */
 	struct batch *batch;
+	struct nesting nesting;
 };
 
 int job_new(const struct job_request *request, const struct job_environment *environment,

@@ -2,13 +2,19 @@
 
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 
 #include "base/fs.h"
 #include "base/log.h"
 #include "proc/procfs.h"
 
 #define VERSION(major, minor, patch) ((major)*100000000L + (minor)*100000L + (patch))
+#define SYSCALL_URETPROBE 335
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 bool kernel_has_capability(int capability)
@@ -75,6 +81,43 @@ char *kernel_check_interrupt_reads(void)
 	return xasprintf("kernel %s can deadlock when a sampler reads user memory; upgrade to "
 			 "6.1.36, 6.3.10 or later, or pass --unsafe-kernel if yours has the fix",
 			 name.release);
+}
+
+static void exit_quietly(int signal_number)
+{
+	_exit(0);
+}
+
+/* Makes the trampoline's call in a child. Returns its errno; 0 if it ran, which from anywhere else
+ * raises SIGILL. */
+static int try_trampoline_call(bool is_filtered)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	pid_t pid = fork();
+	int status = 0;
+
+	if (pid == 0) {
+		signal(SIGILL, exit_quietly);
+		if (is_filtered && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+				    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+					  &(struct sock_fprog){ ARRAY_SIZE(steps), steps })))
+			_exit(EPERM);
+		_exit(syscall(SYSCALL_URETPROBE) ? errno : 0);
+	}
+	return pid > 0 && waitpid(pid, &status, 0) == pid && WIFEXITED(status) ?
+		       WEXITSTATUS(status) :
+		       EPERM;
+}
+
+bool kernel_trampoline_meets_seccomp(void)
+{
+	/* Older kernels have no such call, and newer ones let it pass every filter. */
+	return try_trampoline_call(true) == EPERM && try_trampoline_call(false) != ENOSYS;
 }
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,

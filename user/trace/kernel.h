@@ -13,6 +13,9 @@ char *kernel_check_interrupt_reads(void);
 /* The same, for the release and version strings of uname. */
 bool kernel_deadlocks_in_interrupts(const char *release, const char *version);
 
+/* Whether the return trampoline makes a system call that a seccomp filter can refuse. */
+bool kernel_trampoline_meets_seccomp(void);
+
 bool kernel_has_capability(int capability);
 
 /* Sends libbpf's messages to -v. */

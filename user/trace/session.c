@@ -156,7 +156,8 @@ static int open_buffers(struct session *session)
 		inputs |= query_inputs((*job)->request.query);
 	session->collector.stacks = stacks_new();
 	session->collector.tracker =
-		tracker_new(session->options.target, listener, inputs & INPUTS_OF_PROCESS);
+		tracker_new(session->options.target, listener,
+			    (inputs & INPUTS_OF_PROCESS) || session->lists_events);
 	session->environment.tracker = session->collector.tracker;
 	session->ring = ring_buffer__new(ring_fd, on_record, session, NULL);
 	int error = session->ring ? wake_on(session, ring_fd) : last_error();

@@ -86,6 +86,7 @@ int cfi_parse_cie(const struct cfi_entry *entry, struct cie *cie)
 	struct cursor data =
 		cursor_split(&body, cie->has_augmentation_data ? cursor_uleb(&body) : 0);
 
+	cie->has_handlers = strchr(augmentation, 'L');
 	parse_augmentation(&data, augmentation, cie);
 	cie->program = cursor_split(&body, cursor_left(&body));
 	return !entry->is_cie || data.failed || return_column != REG_PC ? -EBADMSG : 0;
@@ -253,6 +254,7 @@ int cfi_run(const struct cie *cie, struct cursor program, size_t cie_size, uint6
 	state.rule = (struct rule){
 		.cfa_register = REG_COUNT,
 		.is_signal_frame = cie->is_signal_frame,
+		.has_handlers = cie->has_handlers,
 		.bytes = program.start,
 		.size = cursor_left(&program),
 	};

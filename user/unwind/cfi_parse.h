@@ -9,7 +9,7 @@ struct cie {
 	uint64_t code_scale;
 	int64_t data_scale;
 	uint8_t pointer_encoding;
-	bool has_augmentation_data, is_signal_frame;
+	bool has_augmentation_data, is_signal_frame, has_handlers;
 	struct cursor program;
 };
 

@@ -26,6 +26,7 @@ struct rule {
 	uint8_t cfa_register;
 	bool cfa_is_expression;
 	bool is_signal_frame;
+	bool has_handlers; /* the function catches exceptions, or cleans up after them */
 	struct location registers[REG_COUNT];
 	const uint8_t *bytes; /* the table that made the rule owns them */
 	uint32_t size;

@@ -70,9 +70,11 @@ int insn_decode(const struct code *code, uint64_t vaddr, struct insn *insn)
 	struct decoded decoded;
 	int error = x86_decode(code, vaddr, &decoded);
 
-	if (!error)
-		*insn = decoded.insn;
-	return error;
+	if (error)
+		return error;
+	x86_describe_effects(&decoded, vaddr);
+	*insn = decoded.insn;
+	return 0;
 }
 
 bool code_ends_with_call(const struct code *code)

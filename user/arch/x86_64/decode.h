@@ -13,5 +13,8 @@ struct decoded {
 
 int x86_decode(const struct code *code, uint64_t vaddr, struct decoded *decoded);
 
+/* Fills in the rest of decoded->insn. */
+void x86_describe_effects(struct decoded *decoded, uint64_t vaddr);
+
 /* The general register that holds reg, or REG_COUNT if none does. */
 enum arch_register x86_register(ZydisRegister reg);

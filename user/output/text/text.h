@@ -36,6 +36,7 @@ void text_write_profile(const struct page *page);
 void text_write_tree(const struct page *page, double total_weight);
 void text_write_values(const struct page *page);
 void text_write_histogram(const struct page *page, const struct summary *value);
-void text_write_events(const struct report *report, const struct output_style *style, FILE *out);
+void text_write_events(const struct report *report, const struct output_style *style, void **state,
+		       FILE *out);
 /* The line of health, and the notes. */
 void text_write_health(const struct page *page);

@@ -5,11 +5,17 @@
 #define USUAL_STACK_ROWS 8
 #define HISTOGRAM_MAX_ROWS 4
 
+static char *name_of(const struct report *report, const struct row_id *id)
+{
+	return xasprintf("%s%s", report_string(report, id->name),
+			 report_is_partial(report, id->name) ? " (partial)" : "");
+}
+
 static void write_heading(const struct page *page, uint32_t index)
 {
 	const struct report *report = page->report;
 	const struct row_id *id = report_row_id(report, index);
-	AUTO_FREE char *heading = xstrdup(report_string(report, id->name));
+	AUTO_FREE char *heading = name_of(report, id);
 	struct short_text buffer;
 
 	for (size_t i = 0; i < report->key_names.count && !(id->flags & ROW_OTHER); i++) {
@@ -96,6 +102,7 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 	for (size_t i = 0; i < shown; i++) {
 		const struct row_id *id = report_row_id(report, rows->items[i]);
 		const struct row *row = &report->rows.items[rows->items[i]];
+		AUTO_FREE char *name = name_of(report, id);
 		double rate = (double)row->count / seconds;
 
 		table_add(&table, "%s", format_count(row->count).text);
@@ -105,7 +112,7 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 			table_add(&table, "%.1f", rate);
 		else
 			table_add(&table, "%s", format_count((wide_int)rate).text);
-		table_add(&table, "%s", report_string(report, id->name));
+		table_add(&table, "%s", name);
 		table_add_keys(&table, report, id);
 	}
 	putc('\n', page->out);

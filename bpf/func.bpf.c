@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Calls of functions. A call is known by where its return address lies, so recursion, tail calls
+ * and fibers need no bookkeeping, and one that never returns is simply overwritten by the next.
+ */
+#include "func.h"
+#include "uprobe.h"
+
+const volatile bool only_counts, announces_calls;
+const volatile __u32 counter_row_mask;
+
+__u8 is_muted[FUNC_MAX_NAMES];
+__u64 tail_jumps;
+
+struct call_key {
+	__u64 goroutine; /* its stack moves, so there depth counts from the top */
+	__u64 depth; /* grows toward the callee */
+	__u32 process, name;
+};
+
+struct thread {
+	struct scratch scratch;
+	struct func_call head; /* with the cells after it, what is put in the calls map */
+	__u8 cells[PROGRAM_MAX_CELL_BYTES];
+	struct call_key held; /* of the call that head and cells hold; depth is 0 if none */
+	__u64 last_pc, last_generation;
+};
+
+struct source_context {
+	const struct pt_regs *regs;
+	__u64 sp; /* at the return address */
+	__u64 flags;
+	__u64 duration_ns;
+	struct func_call call; /* at a return */
+};
+
+/* The loader sets the size of the values. Calls that never returned age out. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(key_size, sizeof(struct call_key));
+	__uint(value_size, sizeof(struct func_call));
+} calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct func_counter);
+} counters SEC(".maps");
+
+DEFINE_THREAD_STATE(struct thread)
+
+INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
+{
+	bool is_go = source->flags & FUNC_GO;
+	__u8 in_registers = is_go ? ARCH_GO_ARGUMENT_COUNT : ARCH_C_ARGUMENT_COUNT;
+
+	if (input == INPUT_DURATION)
+		*to = cell_signed(source->duration_ns);
+	else if (input == INPUT_RETVAL)
+		*to = source->flags & FUNC_TAIL_JUMP ? cell_null() :
+						       cell_signed(return_value(source->regs));
+	else if (input < in_registers)
+		*to = cell_signed(argument_in_register(source->regs, input, is_go));
+	else
+		*to = read_cell(source->sp + 8 + 8 * (input - in_registers), 8 | FORMAT_SIGNED);
+}
+
+/* At a return, the stack is made to look as it did at the entry. */
+INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+				struct stack_record *stack)
+{
+	if (source->flags & FUNC_ENTRY)
+		return;
+	__u64 *slot = copied_word(copy, source->sp);
+
+	if (slot)
+		*slot = source->call.return_address;
+	stack->registers[REG_SP] = source->sp;
+	stack->registers[REG_PC] = source->call.function;
+}
+
+/* A function that jumped here may have a return probe, which has replaced the address. */
+NOINLINE __u64 return_address_at(__u64 sp)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
+
+	if (pending && BPF_CORE_READ(pending, stack) == sp)
+		return BPF_CORE_READ(pending, orig_ret_vaddr);
+	return read_word(sp);
+}
+
+INLINE void make_key(struct call_key *key, const struct source_context *source, __u16 name)
+{
+	*key = (struct call_key){ .depth = -source->sp,
+				  .process = bpf_get_current_pid_tgid() >> 32,
+				  .name = name };
+	if (source->flags & FUNC_GO) {
+		key->goroutine = goroutine_in_register(source->regs);
+		key->depth += read_word(key->goroutine + 8) + 1;
+	}
+}
+
+INLINE void count_call(__u16 name, bool enters, bool leaves)
+{
+	__u32 index = (bpf_get_smp_processor_id() & counter_row_mask) * FUNC_MAX_NAMES + name;
+	struct func_counter *counter = bpf_map_lookup_elem(&counters, &index);
+
+	if (counter && enters)
+		__sync_fetch_and_add(&counter->entered, 1);
+	if (counter && leaves)
+		__sync_fetch_and_add(&counter->left, 1);
+}
+
+INLINE void describe_event(struct event *event, const struct call_key *key, __u32 flags,
+			   __u64 duration_ns)
+{
+	event->key.site = key->name;
+	event->flags = flags;
+	event->depth = key->depth;
+	event->duration_ns = duration_ns;
+}
+
+INLINE void copy_cells(__u8 *to, const __u8 *from)
+{
+	bpf_probe_read_kernel(to, settings.program.cell_bytes, from);
+}
+
+/*
+ * A function that is safe for the trampoline returns on the same thread and stack. One such call at
+ * a time is held by its thread, which saves the map's cost; but the map's value is built in the
+ * same place, so a held call is moved there first.
+ */
+INLINE void remember(struct thread *thread, const struct source_context *source,
+		     const struct call_key *key, __u64 function)
+{
+	if (thread->held.depth &&
+	    (thread->held.depth != key->depth || thread->held.name != key->name))
+		bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
+	thread->held = *key;
+	thread->head.function = function;
+	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
+		thread->head.return_address = return_address_at(source->sp);
+	if (settings.program.entry_steps)
+		copy_cells(thread->cells, thread->scratch.cells);
+	thread->head.start_ns = bpf_ktime_get_ns();
+	if (!(source->flags & FUNC_TRAMPOLINE)) {
+		bpf_map_update_elem(&calls, key, &thread->head, BPF_ANY);
+		thread->held.depth = 0;
+	}
+}
+
+/* True if the return is wanted. */
+NOINLINE bool enter(struct thread *thread, struct source_context *source,
+		    const struct call_key *key, __u64 function)
+{
+	if (source->flags & FUNC_LOOPS) {
+		const struct func_call *running = bpf_map_lookup_elem(&calls, key);
+
+		if (running && running->return_address == return_address_at(source->sp))
+			return false;
+	}
+	bool passes = evaluate(thread->scratch.cells, source, 0, settings.program.entry_steps);
+
+	count_call(key->name, true, !passes && !only_counts);
+	if (passes && (only_counts || announces_calls)) {
+		describe_event(&thread->scratch.event, key, only_counts ? 0 : EVENT_BEGINS, 0);
+		record_event(&thread->scratch, source, 0);
+	}
+	if ((passes && !only_counts) || (source->flags & FUNC_LOOPS)) {
+		remember(thread, source, key, passes && !only_counts ? function : 0);
+		return true;
+	}
+	/* A call that never returned may have left its record here. */
+	if (!only_counts && !(source->flags & FUNC_TRAMPOLINE))
+		bpf_map_delete_elem(&calls, key);
+	return false;
+}
+
+/* Takes a call's record into source and the scratch cells. */
+INLINE bool recall(struct thread *thread, struct source_context *source, const struct call_key *key)
+{
+	bool is_held = thread->held.depth == key->depth && thread->held.name == key->name;
+	const struct func_call *call = is_held ? &thread->head : bpf_map_lookup_elem(&calls, key);
+
+	if (!call)
+		return false;
+	source->call = *call;
+	if (settings.program.entry_steps)
+		copy_cells(thread->scratch.cells, (const __u8 *)(call + 1));
+	if (is_held)
+		thread->held.depth = 0;
+	else
+		bpf_map_delete_elem(&calls, key);
+	/* A return site can belong to a function that this one only sometimes jumps to. */
+	return (source->flags & FUNC_TRAMPOLINE) ||
+	       source->call.return_address == return_address_at(source->sp);
+}
+
+NOINLINE void leave(struct thread *thread, struct source_context *source,
+		    const struct call_key *key)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!recall(thread, source, key) || only_counts || !source->call.function)
+		return;
+	count_call(key->name, false, true);
+	source->duration_ns = now_ns - source->call.start_ns;
+	if (source->flags & FUNC_TAIL_JUMP)
+		__sync_fetch_and_add(&tail_jumps, 1);
+	if (!evaluate(thread->scratch.cells, source, settings.program.entry_steps,
+		      settings.program.step_count))
+		return;
+	describe_event(&thread->scratch.event, key,
+		       announces_calls ? EVENT_ENDS | EVENT_WAS_ANNOUNCED : EVENT_ENDS,
+		       source->duration_ns);
+	record_event(&thread->scratch, source, now_ns);
+}
+
+/* True if the return is wanted. */
+INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
+{
+	if ((cookie.flags & FUNC_SAMPLE) || !is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
+		return false;
+	struct source_context source = { .regs = regs,
+					 .sp = stack_pointer(regs),
+					 .flags = cookie.flags };
+	struct thread *thread = thread_state();
+	__u64 pc = program_counter(regs);
+	struct call_key key;
+
+	if (!thread)
+		return false;
+	if (!(cookie.flags & FUNC_ENTRY)) {
+		/* The trampoline runs after the return has taken its address off the stack. */
+		source.sp -= cookie.flags & FUNC_TRAMPOLINE ? 8 : 0;
+		make_key(&key, &source, cookie.name);
+		leave(thread, &source, &key);
+		return false;
+	}
+	/* While probes are being replaced, the new one has just seen this very entry. */
+	if (thread->last_pc == pc && thread->last_generation > cookie.generation)
+		return false;
+	thread->last_pc = pc;
+	thread->last_generation = cookie.generation;
+	source.sp += cookie.pushed_bytes;
+	make_key(&key, &source, cookie.name);
+	return enter(thread, &source, &key, pc - cookie.distance);
+}
+
+SEC("uprobe.s")
+int on_probe(struct pt_regs *regs)
+{
+	keep_own_stack(regs);
+	handle(regs, func_cookie_unpack(bpf_get_attach_cookie(regs)));
+	return 0;
+}
+
+/* The kfunc for this has changed its signature, and our libbpf cannot leave one out where it is
+ * missing. */
+INLINE bool session_is_at_return(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct bpf_session_run_ctx *session = (void *)BPF_CORE_READ(task, bpf_ctx);
+
+	return BPF_CORE_READ(session, is_return);
+}
+
+/* Unless this returns 0 at the entry, the kernel leaves the return address alone, so bystanders
+ * never get a trampoline. */
+SEC("uprobe.s")
+int on_session(struct pt_regs *regs)
+{
+	keep_own_stack(regs);
+	struct func_cookie cookie = func_cookie_unpack(bpf_get_attach_cookie(regs));
+
+	if (session_is_at_return())
+		cookie.flags &= ~FUNC_ENTRY;
+	return !handle(regs, cookie);
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What kernel and loader share about function probes. */
+#pragma once
+
+#include "types.h"
+
+#define FUNC_MAX_NAMES 32768
+
+enum func_flag {
+	FUNC_ENTRY = 1,
+	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
+	FUNC_TAIL_JUMP = 4, /* this exit is no return, so there is no value */
+	FUNC_GO = 8,
+	FUNC_LOOPS = 16, /* the entry is passed again within one call */
+	FUNC_SAMPLE = 32, /* the loader is timing a probe on itself */
+};
+
+/* All that a probe needs to know fits in its cookie. */
+struct func_cookie {
+	__u16 name;
+	__u8 flags;
+	__u8 generation; /* counts the times that the probes were placed anew */
+	__u16 distance; /* from the function's start to an entry probe */
+	__u16 pushed_bytes; /* by then */
+};
+
+_Static_assert(sizeof(struct func_cookie) == 8, "shared layout");
+
+INLINE __u64 func_cookie_pack(struct func_cookie cookie)
+{
+	__u64 bits;
+
+	__builtin_memcpy(&bits, &cookie, sizeof(bits));
+	return bits;
+}
+
+INLINE struct func_cookie func_cookie_unpack(__u64 bits)
+{
+	struct func_cookie cookie;
+
+	__builtin_memcpy(&cookie, &bits, sizeof(bits));
+	return cookie;
+}
+
+/* Calls that never returned are the difference. */
+struct func_counter {
+	__u64 entered, left;
+};
+
+/* A call in progress. The cells that its entry computed follow. */
+struct func_call {
+	__u64 start_ns;
+	__u64 function, return_address;
+};
+
+_Static_assert(sizeof(struct func_call) == 24, "shared layout");

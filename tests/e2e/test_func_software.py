@@ -1,0 +1,97 @@
+"""MPI jobs, libfabric and OpenSSL, and the timeline. Probes that attach by file go on copies."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness.build import build
+from harness.tracer import Report, report, run
+
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+# These programs listen on every interface, so they get a network that has only loopback.
+LOOPBACK_ONLY = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "sh"]
+STEPS = {rank: 10 * (rank + 1) for rank in range(4)}
+
+
+def timeline(path):
+    """Track names by uuid, and (time, track, type, name) in time order, as protoc reads them."""
+    with open(path, "rb") as trace:
+        text = subprocess.check_output(["protoc", "--decode=Trace", "perfetto.proto"], stdin=trace,
+                                       cwd=Path(__file__).parent, text=True)
+    assert not re.search(r"^ *\d+[: ]", text, re.M), "a field that the schema lacks"
+    tracks, events = {}, []
+    for packet in text.split("packet {")[1:]:
+        fields = dict(re.findall(r'(\w+): "?([^"\n]*)', packet))
+        if "uuid" in fields:
+            tracks[fields["uuid"]] = fields.get("thread_name") or fields["process_name"]
+        else:
+            assert fields["track_uuid"] in tracks
+            events.append((int(fields["timestamp"]), fields["track_uuid"], fields["type"],
+                           fields.get("name")))
+    return tracks, sorted(events)
+
+
+def checksum(path):
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def test_mpich_job_by_rank_with_a_timeline(tmp_path):
+    program = build("ranks.c", "-DUSE_MPI", compiler="mpicc.mpich")
+    before = checksum(program)
+    result = run("func", "ranks:rank_*", "--by", "rank", "-o", tmp_path / "run.pftrace", "-o",
+                 tmp_path / "run.json", "--", "mpirun.mpich", "-n", 4, program, under=LOOPBACK_ONLY)
+    assert result.returncode == 0 and checksum(program) == before, result.stderr
+    counts = Report(json.loads((tmp_path / "run.json").read_text())).counts("name", "rank")
+    assert counts == {(name, rank): times * steps for rank, steps in STEPS.items()
+                      for name, times in [("rank_step", 1), ("rank_kernel", 2)]}
+
+    tracks, events = timeline(tmp_path / "run.pftrace")
+    assert sorted(tracks.values()) == sorted(f"rank {rank}: ranks" for rank in [*STEPS] * 2)
+    for rank, steps in STEPS.items():
+        assert [event[2:] for event in events if tracks[event[1]].startswith(f"rank {rank}")] == \
+            steps * [("BEGIN", "rank_step"), *2 * [("BEGIN", "rank_kernel"), ("END", None)],
+                     ("END", None)]
+
+
+def test_open_mpi_ranks_win_over_slurms():
+    result = report("func", "ranks:rank_step", "--by", "rank", "--", "mpirun.openmpi",
+                    "--allow-run-as-root", "--oversubscribe", "-n", 4, build("ranks.c"),
+                    under=LOOPBACK_ONLY, env={**os.environ, "SLURM_PROCID": "0"})
+    assert result.counts("rank") == STEPS
+
+
+def test_slurms_variable_gives_the_rank_also_in_where():
+    result = report("func", "ranks:rank_step", "--by", "rank", "--where", "rank % 2", "--", "sh",
+                    "-c", 'for i in 0 1 2 3; do SLURM_PROCID=$i "$0"; done', build("ranks.c"))
+    assert result.counts("rank") == {1: 20, 3: 40}
+
+
+def test_usdt_hits_are_instants(tmp_path):
+    run("usdt", "app:tick", "-o", tmp_path / "a.pftrace", "--", build("probes.c"), "count", 30)
+    assert [event[2:] for event in timeline(tmp_path / "a.pftrace")[1]] == \
+        30 * [("INSTANT", "app:tick")]
+
+
+def test_libfabric_pingpong(tmp_path):
+    copy = shutil.copy(LIBRARIES / "libfabric.so.1", tmp_path)
+    pingpong = "fi_pingpong -p tcp -e msg -I 50 -S 64"
+    script = f"{pingpong} & until {pingpong} 127.0.0.1; do sleep 0.1; done; wait $!"
+    result = report("func", f"{copy}:fi_*", "--", "sh", "-c", script, under=LOOPBACK_ONLY,
+                    env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    assert result.counts()["fi_fabric"] == 2 and result.counts()["fi_getinfo"] >= 2
+    assert checksum(copy) == checksum(LIBRARIES / "libfabric.so.1")
+
+
+def test_openssl_with_all_its_digest_functions_probed(tmp_path):
+    copy = shutil.copy(LIBRARIES / "libcrypto.so.3", tmp_path)
+    (tmp_path / "data").write_bytes(bytes(1000000))
+    result = run("func", f"{copy}:EVP_Digest*", f"{copy}:SHA256*", "--hist", "arg2", "-o",
+                 tmp_path / "a.json", "--", "/usr/bin/openssl", "sha256", tmp_path / "data",
+                 env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    assert checksum(tmp_path / "data") in result.stdout
+    rows = {row["name"]: row for row in json.loads((tmp_path / "a.json").read_text())["rows"]}
+    assert rows["EVP_DigestUpdate"]["value"]["sum"] == rows["SHA256_Update"]["value"]["sum"] == 10**6

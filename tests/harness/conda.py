@@ -1,0 +1,18 @@
+"""Programs that Debian lacks, from conda-forge."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness import TOP
+
+
+def program(package, name):
+    prefix = TOP / "build" / "conda" / name
+    if not (prefix / "bin" / name).exists():
+        if not shutil.which("micromamba"):
+            pytest.skip(f"{package} comes from conda-forge, and micromamba is not installed")
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
+                        package], check=True)
+    return prefix / "bin" / name

@@ -1,0 +1,238 @@
+#include "base/log.h"
+#include "cmd/deliver.h"
+#include "output/file.h"
+#include "output/listing.h"
+#include "probe/arguments.h"
+#include "proc/launch.h"
+#include "proc/tracker.h"
+
+static void note_file(void *context, struct process *process, const struct mapping *mapping)
+{
+	object_vec *files = context;
+
+	if (!mapping->object || *mapping->object->path == '[')
+		return;
+	vec_each(files, known)
+		if (*known == mapping->object)
+			return;
+	vec_push(files, object_ref(mapping->object));
+}
+
+static int find_files(struct target *target, object_vec *files)
+{
+	CLEANUP(launch_free) struct launch launch = { 0 };
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+	int error = target_resolve(target);
+
+	/* The command is never released, so it does not run. */
+	if (!error && target->kind == TARGET_COMMAND)
+		error = launch_prepare(target->argv, NULL, LAUNCH_FIND_FILES, &launch);
+	vec_each(&launch.files, file)
+		vec_push(files, object_ref(*file));
+	if (error || target->kind == TARGET_COMMAND)
+		return error;
+	struct tracker *tracker =
+		tracker_new(target, (struct tracker_listener){ files, note_file, NULL }, false);
+
+	target_list(target, true, &pids);
+	vec_each(&pids, pid)
+		tracker_adopt(tracker, (pid_t)*pid);
+	tracker_free(tracker);
+	return files->count ? 0 :
+			      log_error(-ESRCH, "the target has no process that can be read; check "
+						"it, and run with sudo");
+}
+
+static int open_file(struct args *args, object_vec *files)
+{
+	struct object *object;
+
+	if (!args->operands.count)
+		return log_error(
+			EXIT_USAGE,
+			"no target; give a file, -p PID, --cgroup PATH, --container ID or -a");
+	const char *path = args->operands.items[0];
+	AUTO_FREE char *found = access(path, F_OK) ? program_find(path) : NULL;
+	int error = object_open(found ?: path, &object);
+
+	if (error)
+		return log_error(EXIT_FAILURE,
+				 "cannot read %s: %s; give a program, a shared library, or -p PID",
+				 path,
+				 error == -ENOEXEC ? "it is not an ELF file" : strerror(-error));
+	vec_remove(&args->operands, 0);
+	vec_push(files, object);
+	return EXIT_SUCCESS;
+}
+
+static bool has_same_types(const struct listed *row, const usdt_argument_vec *arguments)
+{
+	bool is_same = row->arguments.count == arguments->count;
+
+	for (size_t i = 0; is_same && i < arguments->count; i++) {
+		const struct listed_argument *a = &row->arguments.items[i];
+		const struct usdt_argument *b = &arguments->items[i];
+
+		is_same = a->size == b->size && a->is_signed == b->is_signed &&
+			  a->is_float == b->is_float && a->problem == b->problem;
+	}
+	return is_same;
+}
+
+static void add_site(listing *rows, struct object *object, const struct usdt_note *note)
+{
+	CLEANUP(usdt_arguments_free) usdt_argument_vec arguments = { 0 };
+	struct listed row = { .module = object->path,
+			      .is_probe = true,
+			      .has_semaphore = note->semaphore_file_offset,
+			      .site_count = 1 };
+
+	usdt_arguments_parse(object, note, &arguments);
+	for (size_t i = rows->count; i-- && rows->items[i].module == object->path &&
+				     streq(rows->items[i].name, note->name);) {
+		if (has_same_types(&rows->items[i], &arguments)) {
+			rows->items[i].site_count++;
+			return;
+		}
+	}
+	row.name = xstrdup(note->name);
+	vec_each(&arguments, argument)
+		vec_push(&row.arguments, { take(argument->text), argument->problem, argument->size,
+					   argument->is_signed, argument->is_float });
+	vec_push(rows, row);
+}
+
+static void add_probes(listing *rows, struct object *object, const pattern_vec *patterns)
+{
+	CLEANUP(usdt_notes_free) usdt_note_vec notes = { 0 };
+
+	usdt_notes_read(object, &notes);
+	vec_each(&notes, note) {
+		bool is_wanted = false;
+
+		vec_each(patterns, pattern)
+			is_wanted |= pattern_covers_module(pattern, object) &&
+				     pattern_matches(pattern, note->name);
+		if (is_wanted)
+			add_site(rows, object, note);
+	}
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct listed *a = left, *b = right;
+
+	return strcmp(a->name, b->name) ?: ORDER(a->file_offset, b->file_offset);
+}
+
+static void add_functions(listing *rows, struct object *object,
+			  const struct function_filter *filter)
+{
+	CLEANUP(functions_free) function_vec functions = { 0 };
+	size_t first = rows->count;
+
+	functions_select(object, filter, &functions);
+	vec_each(&functions, function) {
+		struct listed row = { .module = object->path,
+				      .size = function->size,
+				      .is_ifunc = function->is_ifunc };
+
+		if (!function->symbol ||
+		    (function > functions.items && function[-1].symbol == function->symbol))
+			continue;
+		row.name = take(function->name);
+		row.symbol = xstrdup(function->symbol);
+		object_file_offset(object, function->elf_vaddr, &row.file_offset);
+		vec_push(rows, row);
+	}
+	if (rows->count > first)
+		qsort(rows->items + first, rows->count - first, sizeof(*rows->items), compare_rows);
+}
+
+static void write_listing(const struct output_format *format, const listing *rows, FILE *out)
+{
+	CLEANUP(report_free_at) struct report *about = report_new();
+
+	about->labels.command = report_add_string(about, "list");
+	about->start_unix_ns = clock_ns(CLOCK_REALTIME);
+	if (format == &output_json)
+		listing_write_json(rows, about, out);
+	else
+		listing_write_text(rows, out);
+}
+
+static int deliver_listing(const struct args *args, const listing *rows)
+{
+	vec_each(&args->files, destination) {
+		CLEANUP(output_file_close) struct output_file file = { 0 };
+		int error = output_file_open(destination->path, &file);
+
+		if (!error)
+			write_listing(destination->format, rows, file.stream);
+		if ((error = error ?: output_file_commit(&file)))
+			return log_error(EXIT_FAILURE, "cannot write %s: %s; choose another place",
+					 destination->path, strerror(-error));
+	}
+	if (deliver_stdout_format(args))
+		write_listing(deliver_stdout_format(args), rows, stdout);
+	return deliver_flush_stdout() ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int check_formats(const struct args *args)
+{
+	bool is_fit = !args->format || args->format == &output_text || args->format == &output_json;
+
+	vec_each(&args->files, file)
+		is_fit &= file->format == &output_text || file->format == &output_json;
+	return is_fit ? deliver_check(args) :
+			log_error(EXIT_USAGE, "a list is not a report; write it as text or json");
+}
+
+static int list_run(struct args *args)
+{
+	CLEANUP(object_vec_free) object_vec files = { 0 };
+	CLEANUP(function_filter_free) struct function_filter filter = { 0 };
+	CLEANUP(patterns_free) pattern_vec probes = { 0 };
+	CLEANUP(listing_free) listing rows = { 0 };
+	int status = check_formats(args);
+
+	if (!status && !args->target.kind)
+		status = open_file(args, &files);
+	else if (!status && find_files(&args->target, &files))
+		status = EXIT_FAILURE;
+	if (status)
+		return status;
+	if (!args->operands.count)
+		vec_push(&args->operands, args->uses_regex ? "." : "*");
+	if (args_function_filter(args, &filter))
+		return EXIT_USAGE;
+	vec_each(&args->operands, operand)
+		patterns_add(&probes, *operand,
+			     args->uses_regex ? PATTERN_USDT_REGEX : PATTERN_USDT);
+	vec_each(&filter.patterns, pattern)
+		pattern_find_file(pattern, 0);
+	vec_each(&files, file) {
+		if (args->lists_probes || !(args->lists_functions || args->min_size))
+			add_probes(&rows, *file, &probes);
+		if (args->lists_functions || !args->lists_probes)
+			add_functions(&rows, *file, &filter);
+	}
+	if (!rows.count)
+		log_info("nothing matches; %s",
+			 args->lists_probes ?
+				 "a program has USDT probes only if it was built with sys/sdt.h" :
+				 "patterns match whole names, as in '*alloc*', and a stripped file "
+				 "has only those that it exports");
+	return deliver_listing(args, &rows);
+}
+
+const struct command command_list = {
+	.name = "list",
+	.operands = "TARGET|FILE [PATTERN...] [OPTIONS]",
+	.summary = "What can I trace? USDT probes and functions.",
+	.examples = "  tracer list --usdt /usr/bin/python3\n"
+		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n",
+	.option_groups = OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS | OPTIONS_OUTPUT |
+			 OPTIONS_GENERAL,
+	.run = list_run,
+};

@@ -1,0 +1,30 @@
+/* What is written while a run goes on: --each, -i and timelines. */
+#pragma once
+
+#include "cmd/args.h"
+#include "output/file.h"
+#include "trace/reporter.h"
+
+struct event_stream {
+	const struct output_format *format;
+	struct output_file file; /* it has no path if it is standard output */
+	void *state; /* the format's own */
+};
+
+struct streams {
+	VEC(struct event_stream) events;
+	const struct output_format *interval_format; /* on standard output, or NULL */
+	struct output_style style;
+	atomic_bool has_lost_stdout; /* which ends the run */
+	int error;
+};
+
+/* Whether any output wants single events. */
+bool streams_want_events(const struct args *args);
+
+/* Errors are told to the user. */
+int streams_open(const struct args *args, struct streams *streams);
+struct report_sink streams_sink(struct streams *streams);
+/* Puts the files in place. */
+int streams_commit(struct streams *streams);
+void streams_close(struct streams *streams);

@@ -1,0 +1,59 @@
+/* The part of bpftrace's language that maps onto queries: PROBE /PREDICATE/ { @map[KEYS] =
+ * AGGREGATE; }. */
+#pragma once
+
+#include "expr/query.h"
+
+#define ONELINER_MAX_JOBS 32
+
+enum oneliner_probe {
+	PROBE_USDT,
+	PROBE_PROFILE,
+	PROBE_ENTRY,
+	PROBE_RETURN,
+};
+
+enum aggregate {
+	AGGREGATE_COUNT,
+	AGGREGATE_SUM,
+	AGGREGATE_AVG,
+	AGGREGATE_MIN,
+	AGGREGATE_MAX,
+	AGGREGATE_STATS,
+	AGGREGATE_HIST,
+	AGGREGATE_LHIST,
+};
+
+struct oneliner_map {
+	char *name; /* with its @ */
+	enum aggregate aggregate;
+	int64_t low, high, step; /* of lhist, whose last key is the line: 0 below low, and so on */
+	/* A letter for each key as typed: 'e' for the query's next, 'u' and 'k' for stacks. */
+	char shape[QUERY_MAX_KEYS + 1];
+	uint64_t frame_limit; /* 0: none */
+};
+
+/* One statement at one probe. */
+struct oneliner_job {
+	enum oneliner_probe probe;
+	char *pattern;
+	uint64_t period_ns;
+	struct query query;
+	size_t map;
+};
+
+struct oneliner {
+	VEC(struct oneliner_map) maps;
+	VEC(struct oneliner_job) jobs;
+};
+
+/* False on error, which parser then holds. */
+bool oneliner_parse(struct expr_parser *parser, struct oneliner *oneliner);
+void oneliner_free(struct oneliner *oneliner);
+
+/* The lines of an lhist between its bounds. */
+static inline int64_t oneliner_lines(const struct oneliner_map *map)
+{
+	return (int64_t)MIN(((wide_int)map->high - map->low + map->step - 1) / map->step,
+			    INT64_MAX);
+}

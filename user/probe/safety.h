@@ -1,0 +1,11 @@
+/* Whether the kernel's return probe, which rewrites the return address, can do a function no harm.
+ */
+#pragma once
+
+#include "probe/body.h"
+
+/* NULL if the code shows that it is safe; otherwise the reason that it does not. */
+const char *safety_hazard(struct code_reader *reader, uint64_t elf_vaddr);
+
+/* Whether a return address lies at the stack pointer there, as after a call. */
+bool safety_is_called(struct code_reader *reader, uint64_t elf_vaddr);
