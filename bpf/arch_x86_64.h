@@ -80,13 +80,37 @@ INLINE __u64 goroutine_in_register(const struct pt_regs *regs)
 	return regs->r14;
 }
 
-/* The verifier allows direct reads of a context only at fixed offsets. */
+/* The verifier allows reads of a context only at fixed offsets, and a helper would cost more than
+ * all these tests. */
 INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
 {
-	__u64 value = 0;
+	__u64 value;
 
-	bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
-	return value;
+#define TRY(name)                                                                         \
+	if (offset == __builtin_offsetof(struct pt_regs, name)) {                         \
+		asm volatile("%0 = *(u64 *)(%1 + %2)"                                     \
+			     : "=r"(value)                                                \
+			     : "r"(regs), "i"(__builtin_offsetof(struct pt_regs, name))); \
+		return value;                                                             \
+	}
+	TRY(di);
+	TRY(si);
+	TRY(dx);
+	TRY(ax);
+	TRY(cx);
+	TRY(bx);
+	TRY(bp);
+	TRY(sp);
+	TRY(r8);
+	TRY(r9);
+	TRY(r10);
+	TRY(r11);
+	TRY(r12);
+	TRY(r13);
+	TRY(r14);
+	TRY(r15);
+#undef TRY
+	return 0;
 }
 
 /* The registers of ARCH_C_ARGUMENTS and ARCH_GO_ARGUMENTS, as words of pt_regs, a hex digit each

@@ -120,7 +120,7 @@ INLINE void read_input(struct cell *to, const struct source_context *source, __u
 }
 
 /* Runs steps from first up to end. False if a filter drops the event. */
-NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
+INLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
 {
 	for (__u32 i = first; i < end; i++) {
 		const volatile struct step *step = &settings.program.steps[i];

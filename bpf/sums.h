@@ -58,13 +58,12 @@ INLINE bool add_to_table(void *table, const struct event_key *key, __u64 magnitu
 	return true;
 }
 
-/* Global, so that the verifier looks at it once, whatever came before. */
-__attribute__((noinline)) int sum_event(struct scratch *scratch)
+INLINE bool sum_event(struct scratch *scratch)
 {
 	__u32 table = *(volatile __u32 *)&control.sums_in_use & 1;
 	__u64 *writers = bpf_map_lookup_elem(&sum_writers, &table), magnitude = 0;
 
-	if (!scratch || !writers)
+	if (!writers)
 		return false;
 	struct event_key *key = &scratch->event.key;
 

@@ -21,6 +21,18 @@ INLINE void keep_own_stack(void *context)
 		bpf_tail_call(context, NULL, 0);
 }
 
+/* The commonest queries fit on our stack, which saves looking for the thread's space. */
+struct small_scratch {
+	struct event event;
+	__u8 cells[64];
+};
+
+INLINE bool is_small(void)
+{
+	return settings.sums_in_kernel && settings.program.step_count <= 2 &&
+	       settings.program.cell_bytes <= sizeof(((struct small_scratch *)0)->cells);
+}
+
 /* Scratch space belongs to the thread, for we can be preempted. */
 #define DEFINE_THREAD_STATE(state_type)                                                        \
 	struct {                                                                               \

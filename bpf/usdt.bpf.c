@@ -64,7 +64,8 @@ int on_probe(struct pt_regs *regs)
 		return 0;
 	__u32 index = bpf_get_attach_cookie(regs);
 	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
-	struct scratch *scratch = thread_state();
+	struct small_scratch small = {};
+	struct scratch *scratch = is_small() ? (void *)&small : thread_state();
 
 	if (!source.site || !scratch ||
 	    !evaluate(scratch->cells, &source, 0, settings.program.step_count))

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import profile
+from bench import probes, profile
 
-BENCHMARKS = [*profile.BENCHMARKS]
+BENCHMARKS = [*profile.BENCHMARKS, *probes.BENCHMARKS]
 
 
 def main(words):

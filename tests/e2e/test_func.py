@@ -97,10 +97,10 @@ def test_stack_has_the_true_callers_while_returns_are_probed(how):
 def test_each_is_an_indented_call_log(trace):
     command = ["func", "calls:framed", "calls:inner", "calls:outer", "--by", "arg0", "--each", "--",
                build("calls.c", "-g"), "assorted", 1]
-    lines = [line[47:] for line in run(*command).stdout.splitlines() if re.match(r" +\d+\.\d{6} ", line)]
-    assert lines == ["  outer arg0=0 {", "    inner arg0=0 {", "      framed arg0=0 retval=1",
-                     "      framed arg0=0 retval=2", "    } inner arg0=0 retval=3",
-                     "  } outer arg0=0 retval=4"]
+    lines = [line[48:] for line in run(*command).stdout.splitlines() if re.match(r" +\d+\.\d{6} ", line)]
+    assert lines == ["outer arg0=0 {", "  inner arg0=0 {", "    framed arg0=0 retval=1",
+                     "    framed arg0=0 retval=2", "  } inner arg0=0 retval=3",
+                     "} outer arg0=0 retval=4"]
     assert [(event["name"], event["depth"], event["retval"]) for event in trace(*command).lines()] \
         == [("framed", 2, 1), ("framed", 2, 2), ("inner", 1, 3), ("outer", 0, 4)]
 
@@ -114,7 +114,7 @@ def test_ifunc_is_traced_in_the_implementation_in_use(start, trace):
 
 
 def test_versions_and_aliases_count_once(tmp_path):
-    (tmp_path / "v.map").write_text("V1 { local: *; global: get; }; V2 { get; alias; old; } V1;")
+    (tmp_path / "v.map").write_text("V1 { global: get; local: *; }; V2 { get; alias; old; } V1;")
     (tmp_path / "v.c").write_text(
         'int one(void) { return 1; } int two(void) { return 2; } int old(void) { return one(); }'
         'int alias(void) __attribute__((alias("two")));'

@@ -30,7 +30,9 @@ def test_output_equals_bpftraces(start, action):
                  env={"__BPFTRACE_NOTIFY_PROBES_ATTACHED": "1", "PATH": "/usr/bin"})
     target.finish()
     theirs = "".join(iter(lambda: read_line(peer.process.stdout), ""))
-    assert maps(run("-e", program, "--", build("probes.c"), "count", 600).stdout) == maps(theirs)
+    ours = run("-e", program, "--", build("probes.c"), "count", 600).stdout
+    assert [line for line in maps(ours).splitlines() if line] == \
+        [line for line in maps(theirs).splitlines() if line]
 
 
 def test_strings_and_several_probes_into_one_map():

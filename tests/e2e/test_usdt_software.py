@@ -16,6 +16,7 @@ PYTHON = """
 import gc
 def leaf(): pass
 gc.disable()
+import sys; sys.setprofile(lambda *_: None)  # or 3.11 never reaches function__entry
 print("ready", flush=True)
 input()
 for _ in range(1234): leaf()

@@ -67,6 +67,11 @@ void job_free(struct job *job)
 	free(job);
 }
 
+const struct bpf_object_open_opts *job_open_options(const struct job *job)
+{
+	return kernel_types_open_options(job->environment->kernel_types);
+}
+
 struct settings job_settings(const struct job *job)
 {
 	const struct job_environment *environment = job->environment;
@@ -87,7 +92,8 @@ int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct
 	     struct control *control)
 {
 	job->sums = sums_new(*skeleton->obj, settings);
-	int error = scope_share(job->environment->scope, *skeleton->obj) ?:
+	int error = kernel_types_prepare(job->environment->kernel_types, *skeleton->obj) ?:
+			    scope_share(job->environment->scope, *skeleton->obj)	 ?:
 			    bpf_object__load_skeleton(skeleton);
 
 	if (error)

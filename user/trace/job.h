@@ -8,6 +8,7 @@
 #include "records.h"
 #include "report/report.h"
 #include "settings.h"
+#include "trace/kernel_types.h"
 #include "trace/nesting.h"
 
 struct bpf_object_skeleton;
@@ -43,6 +44,7 @@ struct job_request {
 struct job_environment {
 	const struct target *target;
 	const struct scope *scope;
+	struct kernel_types *kernel_types; /* only while programs are being loaded */
 	struct tracker *tracker; /* for the collector's thread, from attach on */
 	const object_vec *command_files; /* what a command will map, or NULL */
 	size_t ring_bytes, stack_max_bytes;
@@ -71,6 +73,8 @@ int job_new(const struct job_request *request, const struct job_environment *env
 	    uint32_t index, struct job **job);
 void job_free(struct job *job);
 
+/* What a source opens its skeleton with. */
+const struct bpf_object_open_opts *job_open_options(const struct job *job);
 /* The settings that a source starts from. */
 struct settings job_settings(const struct job *job);
 /* Loads an opened skeleton whose settings are filled in. Both structures are those in its data. */

@@ -16,9 +16,10 @@ struct scope {
 DEFINE_CLEANUP(struct scope *, scope_free)
 DEFINE_CLEANUP(struct bpf_link *, bpf_link__destroy)
 
-static int load(struct scope *scope, const struct target *target, size_t ring_bytes)
+static int load(struct scope *scope, const struct target *target, struct kernel_types *types,
+		size_t ring_bytes)
 {
-	struct scope_bpf *bpf = scope->bpf = scope_bpf__open();
+	struct scope_bpf *bpf = scope->bpf = scope_bpf__open_opts(kernel_types_open_options(types));
 
 	if (!bpf)
 		return last_error();
@@ -38,7 +39,8 @@ static int load(struct scope *scope, const struct target *target, size_t ring_by
 	bpf_program__set_autoattach(bpf->progs.find_namespace, false);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	return scope_bpf__load(bpf)								?:
+	return kernel_types_prepare(types, bpf->obj)						?:
+		       scope_bpf__load(bpf)							?:
 		       bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_namespace), &run) ?:
 		       scope_bpf__attach(bpf);
 }
@@ -71,7 +73,8 @@ static int set_cgroup(struct scope *scope, const char *dir)
 	return 0;
 }
 
-int scope_new(const struct target *target, size_t ring_bytes, struct scope **result)
+int scope_new(const struct target *target, struct kernel_types *types, size_t ring_bytes,
+	      struct scope **result)
 {
 	CLEANUP(scope_free_at) struct scope *scope = xcalloc(1, sizeof(*scope));
 
@@ -80,7 +83,7 @@ int scope_new(const struct target *target, size_t ring_bytes, struct scope **res
 				 "--comm %s can match nothing, for the kernel keeps only 15 bytes "
 				 "of a name; shorten it",
 				 target->comm_glob);
-	int error = load(scope, target, ring_bytes);
+	int error = load(scope, target, types, ring_bytes);
 
 	if (!error && target->kind == TARGET_PIDS)
 		error = adopt_pids(scope, target);

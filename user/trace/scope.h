@@ -3,12 +3,13 @@
 
 #include "proc/target.h"
 #include "settings.h"
+#include "trace/kernel_types.h"
 
-struct bpf_object;
 struct scope;
 
 /* Errors are told to the user. */
-int scope_new(const struct target *target, size_t ring_bytes, struct scope **scope);
+int scope_new(const struct target *target, struct kernel_types *types, size_t ring_bytes,
+	      struct scope **scope);
 void scope_free(struct scope *scope);
 
 const struct scope_settings *scope_settings(const struct scope *scope);

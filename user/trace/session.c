@@ -114,11 +114,16 @@ static int load_jobs(struct session *session, const struct job_request *requests
 {
 	const struct session_options *options = &session->options;
 	size_t ring_bytes = choose_ring_bytes(options);
-	int error = scope_new(options->target, ring_bytes, &session->scope);
+	struct kernel_types *types;
+	int error = kernel_types_new(&types);
 
+	if (error)
+		return kernel_explain(error, "read the kernel's BTF");
+	error = scope_new(options->target, types, ring_bytes, &session->scope);
 	session->environment = (struct job_environment){
 		.target = options->target,
 		.scope = session->scope,
+		.kernel_types = types,
 		.command_files = options->launch ? &options->launch->files : NULL,
 		.is_forced = options->is_forced,
 		.ring_bytes = ring_bytes,
@@ -134,6 +139,7 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		session->has_stacks |= requests[i].query->has_stack;
 		session->lists_events |= requests[i].query->lists_events;
 	}
+	kernel_types_free(take(session->environment.kernel_types));
 	return error;
 }
 

@@ -90,7 +90,7 @@ static int func_load(struct job *job)
 	struct func_options *options = job->request.options;
 	struct func *func = job->state = xcalloc(1, sizeof(*func));
 	struct uprobe_features features = uprobe_features_probe();
-	struct func_bpf *bpf = func->bpf = func_bpf__open();
+	struct func_bpf *bpf = func->bpf = func_bpf__open_opts(job_open_options(job));
 
 	if (!bpf)
 		return kernel_explain(last_error(), "open the probe program");

@@ -113,7 +113,7 @@ static int profile_load(struct job *job)
 		return log_error(-EOPNOTSUPP, "%s", hazard);
 	profile->attr = attr_of(options);
 	label(job, options, &profile->attr);
-	profile->bpf = profile_bpf__open();
+	profile->bpf = profile_bpf__open_opts(job_open_options(job));
 	if (!profile->bpf)
 		return kernel_explain(last_error(), "open the sampling program");
 	profile->bpf->rodata->settings = job_settings(job);

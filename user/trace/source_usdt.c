@@ -118,7 +118,7 @@ static int usdt_load(struct job *job)
 	struct usdt *usdt = job->state = xcalloc(1, sizeof(*usdt));
 	struct uprobe_features features = uprobe_features_probe();
 
-	usdt->bpf = usdt_bpf__open();
+	usdt->bpf = usdt_bpf__open_opts(job_open_options(job));
 	if (!usdt->bpf)
 		return kernel_explain(last_error(), "open the probe program");
 	usdt->bpf->rodata->settings = attacher_settings(job);
