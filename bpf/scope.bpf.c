@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Keeps the members map: the processes that -p, -f and `-- CMD` cover. */
+/* Keeps the members map, of the processes that -p, -f and `-- CMD` cover, and answers the loader's
+ * questions. */
 #include "common.h"
 
 #define ANCESTORS_MAX_COUNT 128
@@ -9,6 +10,7 @@ const volatile bool follows_children;
 
 struct pid_namespace_id pid_namespace;
 __u64 missed_members;
+char kernel_name[KERNEL_NAME_BYTES];
 
 /* The pids that the user gave, in the loader's namespace. */
 struct {
@@ -38,6 +40,18 @@ int find_namespace(void *context)
 
 	pid_namespace.address = (__u64)BPF_CORE_READ(number, ns);
 	return 0;
+}
+
+/* Asks kallsyms for one name. Reading all of /proc/kallsyms would cost more than a whole profile.
+ */
+SEC("raw_tp")
+int name_address(__u64 *arguments)
+{
+	static const char format[] = "%ps";
+	__u64 address = arguments[0];
+
+	return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) <
+	       0;
 }
 
 static long check_ancestor(__u32 depth, struct task_struct **walk)

@@ -6,6 +6,7 @@
 #include "program.h"
 
 #define KERNEL_MAX_FRAMES 127
+#define KERNEL_NAME_BYTES 600
 #define NEXT_CODE_BYTES 8
 #define SUM_TABLE_ENTRIES 16384
 /* The kernel's limit on a key is the size of a BPF stack. */

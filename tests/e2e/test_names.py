@@ -39,8 +39,10 @@ def test_kernel_frames_lead_into_user_frames():
     result = report("-F", 999, "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
     rows = [row for row in result.rows if "vfs_read" in [f["function"] for f in row["stack"]]]
     assert rows
+    known = {None, *Path("/proc/kallsyms").read_text().split()}
     for row in rows:
         kinds = [frame["kind"] for frame in row["stack"]]
+        assert {frame["function"] for frame in row["stack"] if frame["module"] == "[kernel]"} <= known
         assert kinds == sorted(kinds) and kinds[-1] == "native" and row["complete"]
 
 

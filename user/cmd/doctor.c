@@ -9,7 +9,6 @@
 #include "elf/symbols.h"
 #include "proc/cgroup.h"
 #include "proc/tracker.h"
-#include "sym/kallsyms.h"
 #include "trace/kernel.h"
 #include "trace/session.h"
 #include "trace/uprobe_link.h"
@@ -113,16 +112,8 @@ static void check_uprobes(void)
 
 static void check_extras(void)
 {
-	AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
-	struct kallsyms *kallsyms = kallsyms_read(file);
 	AUTO_FREE char *dir = NULL, *name = NULL;
 
-	if (kallsyms_is_empty(kallsyms))
-		say(VERDICT_NOTE, "kernel names",
-		    "hidden; they take CAP_SYSLOG, and kernel.kptr_restrict below 2");
-	else
-		say(VERDICT_OK, "kernel names", "from /proc/kallsyms");
-	kallsyms_free(kallsyms);
 	if (cgroup_find_mount(&dir, &name))
 		say(VERDICT_NOTE, "cgroups",
 		    "v2 is not mounted, so --cgroup and --container cannot work; use -p PID -f");

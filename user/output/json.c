@@ -104,7 +104,23 @@ static void write_name_and_keys(FILE *out, const struct report *report, const st
 	putc('}', out);
 }
 
-static void write_stack(FILE *out, const struct report *report, const struct row_id *id)
+/* A frame recurs in many stacks, so its text is made once. */
+static const char *frame_text(const struct report *report, uint32_t frame, string_vec *texts)
+{
+	size_t size;
+
+	vec_extend(texts, frame + 1);
+	if (!texts->items[frame]) {
+		AUTO_FCLOSE FILE *text = open_memstream(&texts->items[frame], &size);
+
+		if (text)
+			write_frame(text, report, report_frame(report, frame));
+	}
+	return texts->items[frame] ?: "null";
+}
+
+static void write_stack(FILE *out, const struct report *report, const struct row_id *id,
+			string_vec *texts)
 {
 	struct stack stack = report_stack(report, id->stack);
 
@@ -113,7 +129,7 @@ static void write_stack(FILE *out, const struct report *report, const struct row
 	fputs(",\"stack\":[", out);
 	for (size_t i = 0; i < stack.depth; i++) {
 		fputs(i ? "," : "", out);
-		write_frame(out, report, report_frame(report, stack.frames[i]));
+		fputs_unlocked(frame_text(report, stack.frames[i], texts), out);
 	}
 	fprintf(out, "],\"complete\":%s", id->cut_reason ? "false" : "true");
 	string_member(out, "reason", report, id->cut_reason);
@@ -144,7 +160,8 @@ static void write_value(FILE *out, const struct report *report, const struct row
 	fputs("]}", out);
 }
 
-static void write_row(FILE *out, const struct report *report, uint32_t index)
+static void write_row(FILE *out, const struct report *report, uint32_t index,
+		      string_vec *frame_texts)
 {
 	const struct row_id *id = report_row_id(report, index);
 	const struct row *row = &report->rows.items[index];
@@ -158,7 +175,7 @@ static void write_row(FILE *out, const struct report *report, uint32_t index)
 		fputs(",\"partial\":true", out);
 	if (row->value.count)
 		write_value(out, report, row);
-	write_stack(out, report, id);
+	write_stack(out, report, id, frame_texts);
 	vec_each(&row->slices, slice)
 		fprintf(out, "%s[%u,%" PRIu64 "]",
 			slice == row->slices.items ? ",\"slices\":[" : ",",
@@ -250,12 +267,13 @@ const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", 
 static int json_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
+	CLEANUP(string_vec_free) string_vec frame_texts = { 0 };
 	const char *newline = style->is_one_line ? "" : "\n";
 
 	json_begin_report(out, report);
 	vec_each(&rows, row) {
 		fprintf(out, "%s%s", row == rows.items ? "" : ",", newline);
-		write_row(out, report, *row);
+		write_row(out, report, *row, &frame_texts);
 	}
 	fprintf(out, "%s]}\n", newline);
 	return 0;
@@ -281,6 +299,8 @@ static void write_details(FILE *out, const struct report *report, const struct r
 static void json_write_events(const struct report *report, const struct output_style *style,
 			      void **state, FILE *out)
 {
+	CLEANUP(string_vec_free) string_vec frame_texts = { 0 };
+
 	vec_each(&report->events, event) {
 		if (event->phase == PHASE_BEGIN)
 			continue;
@@ -299,7 +319,7 @@ static void json_write_events(const struct report *report, const struct output_s
 			write_key(out, report, event->value);
 		}
 		write_details(out, report, event);
-		write_stack(out, report, id);
+		write_stack(out, report, id, &frame_texts);
 		fputs("}\n", out);
 	}
 }

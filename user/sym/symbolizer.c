@@ -4,7 +4,6 @@
 #include "report/merge.h"
 #include "report/view.h"
 #include "sym/demangle.h"
-#include "sym/kallsyms.h"
 
 #define AWAITED_MAX_COUNT 1024
 /* Modules with a smaller share of the innermost frames get no note. */
@@ -18,7 +17,7 @@ struct awaited {
 };
 
 struct symbolizer {
-	struct kallsyms *kallsyms;
+	struct kernel_namer kernel;
 	VEC(struct awaited) awaited;
 };
 
@@ -38,9 +37,12 @@ void place_release(const struct place *place)
 		jit_space_unref(place->jit);
 }
 
-struct symbolizer *symbolizer_new(void)
+struct symbolizer *symbolizer_new(struct kernel_namer kernel)
 {
-	return xcalloc(1, sizeof(struct symbolizer));
+	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+
+	symbolizer->kernel = kernel;
+	return symbolizer;
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -52,7 +54,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
 		free(awaited->module);
 	}
 	vec_free(&symbolizer->awaited);
-	kallsyms_free(symbolizer->kallsyms);
 	free(symbolizer);
 }
 
@@ -88,19 +89,13 @@ static struct frame name_in_file(const struct place *place, struct report *repor
 static struct frame name_in_kernel(struct symbolizer *symbolizer, uint64_t address,
 				   struct report *report)
 {
+	AUTO_FREE char *text = symbolizer->kernel.name(symbolizer->kernel.context, address);
 	struct frame frame = { .kind = FRAME_KERNEL };
-	const char *module;
-
-	if (!symbolizer->kallsyms) {
-		AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
-
-		symbolizer->kallsyms = kallsyms_read(file);
-	}
-	const char *name = kallsyms_find(symbolizer->kallsyms, address, &module);
-	AUTO_FREE char *bracketed = xasprintf("[%s]", module);
+	char *module = text;
+	const char *name = strsep(&module, " ");
 
 	/* An address without a name is left out: it would give away where the kernel is loaded. */
-	frame.module = report_add_string(report, bracketed);
+	frame.module = report_add_string(report, module ?: "[kernel]");
 	if (name)
 		set_name(report, &frame, name);
 	return frame;
@@ -250,9 +245,4 @@ void symbolizer_finish(struct symbolizer *symbolizer, struct report **report)
 			&(struct merge_options){ .map_frame = rename_frame, .context = &renaming });
 	}
 	note_unnamed(symbolizer, *report);
-	if (symbolizer->kallsyms && kallsyms_is_empty(symbolizer->kallsyms))
-		report_add_note(
-			*report,
-			"kernel frames have no names, because /proc/kallsyms hides addresses; that "
-			"takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
 }

@@ -29,9 +29,15 @@ struct place {
 void place_hold(const struct place *place);
 void place_release(const struct place *place);
 
+struct kernel_namer {
+	void *context;
+	/* "function" or "function [module]", for the caller to free; or NULL. */
+	char *(*name)(void *context, uint64_t address);
+};
+
 struct symbolizer;
 
-struct symbolizer *symbolizer_new(void);
+struct symbolizer *symbolizer_new(struct kernel_namer kernel);
 void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Appends the ids of the frames at a place, innermost first. */

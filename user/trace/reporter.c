@@ -22,14 +22,15 @@ struct task {
 	bool ends_interval;
 };
 
-int reporter_new(size_t job_count, struct report_sink sink, struct reporter **result)
+int reporter_new(size_t job_count, struct report_sink sink, struct kernel_namer kernel,
+		 struct reporter **result)
 {
 	AUTO_FREE struct reporter *reporter = xcalloc(1, sizeof(*reporter));
 	int error = worker_new("tracer-report", &reporter->worker);
 
 	if (error)
 		return error;
-	reporter->symbolizer = symbolizer_new();
+	reporter->symbolizer = symbolizer_new(kernel);
 	reporter->sink = sink;
 	vec_extend(&reporter->jobs, job_count);
 	*result = take(reporter);

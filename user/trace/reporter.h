@@ -13,7 +13,8 @@ struct report_sink {
 
 struct reporter;
 
-int reporter_new(size_t job_count, struct report_sink sink, struct reporter **reporter);
+int reporter_new(size_t job_count, struct report_sink sink, struct kernel_namer kernel,
+		 struct reporter **reporter);
 void reporter_free(struct reporter *reporter);
 
 /* Takes the batch. While the reporter is busy, keep filling the next one instead of queueing more.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "records.h"
 #include "scope.skel.h"
 #include "trace/comm_glob.h"
 #include "trace/kernel.h"
@@ -37,6 +38,7 @@ static int load(struct scope *scope, const struct target *target, struct kernel_
 	bpf_program__set_autoload(bpf->progs.adopt, target->kind == TARGET_PIDS);
 	bpf_program__set_autoattach(bpf->progs.adopt, false);
 	bpf_program__set_autoattach(bpf->progs.find_namespace, false);
+	bpf_program__set_autoattach(bpf->progs.name_address, false);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
 	return kernel_types_prepare(types, bpf->obj)						?:
@@ -120,6 +122,22 @@ int scope_ring_fd(const struct scope *scope)
 uint64_t scope_missed(const struct scope *scope)
 {
 	return scope->bpf->bss->missed_members;
+}
+
+static char *name_address(void *context, uint64_t address)
+{
+	const struct scope_bpf *bpf = context;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.name_address), &run) || run.retval ||
+	    after_prefix(bpf->bss->kernel_name, "0x"))
+		return NULL;
+	return xstrdup(bpf->bss->kernel_name);
+}
+
+struct kernel_namer scope_kernel_namer(const struct scope *scope)
+{
+	return (struct kernel_namer){ scope->bpf, name_address };
 }
 
 int scope_share(const struct scope *scope, struct bpf_object *object)

@@ -3,6 +3,7 @@
 
 #include "proc/target.h"
 #include "settings.h"
+#include "sym/symbolizer.h"
 #include "trace/kernel_types.h"
 
 struct scope;
@@ -16,5 +17,7 @@ const struct scope_settings *scope_settings(const struct scope *scope);
 int scope_ring_fd(const struct scope *scope);
 /* Makes an object that is not loaded yet use the shared maps. */
 int scope_share(const struct scope *scope, struct bpf_object *object);
+/* For one thread's use. */
+struct kernel_namer scope_kernel_namer(const struct scope *scope);
 /* Descendants that could not be followed. */
 uint64_t scope_missed(const struct scope *scope);

@@ -173,7 +173,7 @@ static int open_buffers(struct session *session)
 		error = wake_on(session, tracker_fds(session->collector.tracker)->items[i]);
 	error = error ?:
 			reporter_new(session->jobs.count, session->options.sink,
-				     &session->reporter);
+				     scope_kernel_namer(session->scope), &session->reporter);
 	return error ? kernel_explain(error, "open the kernel's event buffers") : 0;
 }
 

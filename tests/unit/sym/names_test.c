@@ -1,5 +1,4 @@
 #include "sym/demangle.h"
-#include "sym/kallsyms.h"
 #include "unit.h"
 
 TEST(each_mangling_is_undone)
@@ -33,20 +32,4 @@ TEST(name_that_doubles_at_each_step_is_cut)
 
 	require(name);
 	assert_true(strlen(name) <= 8192 && has_suffix(name, "..."));
-}
-
-TEST(kernel_functions_end_where_they_should)
-{
-	char text[] = "ffffffffc0001000 t in_module\t[nft]\nffffffff81000000 T "
-		      "first\nffffffff81000100 T _etext\n0000000000000000 T hidden\n";
-	AUTO_FCLOSE FILE *file = fmemopen(text, strlen(text), "r");
-	struct kallsyms *kallsyms = kallsyms_read(file);
-	const char *module;
-
-	assert_string_equal(kallsyms_find(kallsyms, 0xffffffff810000ff, &module), "first");
-	assert_null(kallsyms_find(kallsyms, 0xffffffff81000100, &module));
-	assert_null(kallsyms_find(kallsyms, 0xffffffffc1000000, &module));
-	assert_string_equal(kallsyms_find(kallsyms, 0xffffffffc0001010, &module), "in_module");
-	assert_string_equal(module, "nft");
-	kallsyms_free(kallsyms);
 }
