@@ -32,7 +32,8 @@ def test_counts_are_exact_for_every_shape_of_function(how):
     assert counts["framed"] == 140
     for name in ["add", "many", "choose", "count_down", "with_data", "inner", "outer"]:
         assert counts[name] == 70, name
-    assert "unreturned" not in result.health
+    # Its only return lies past data, where nothing proves that an instruction starts.
+    assert result.health.get("unreturned_in") == (None if how == ["--count"] else {"with_table": 70})
 
 
 @pytest.mark.kernel

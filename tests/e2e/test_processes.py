@@ -1,33 +1,20 @@
 """Each kind of target covers what it should and nothing else, however processes change."""
 
-import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
-from harness import TIMEOUT, TRACER
 from harness.build import build, library
-from harness.tracer import Report, follows, names, report
+from harness.tracer import OWN_PID_NAMESPACE, follows, in_own_pid_namespace, names, report
 
 CHAIN = ["leaf", "middle", "outer", "main", "_start"]
-OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
 
 def assert_chain(result):
     for row in result.within("leaf"):
         assert row["complete"] and follows(CHAIN, names(row)), names(row)
-
-
-def in_own_pid_namespace(script, *arguments):
-    result = subprocess.run([*OWN_PID_NAMESPACE, sys.executable, "-c", script, *arguments],
-                            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path),
-                                 "TRACER": TRACER},
-                            stdout=subprocess.PIPE, timeout=TIMEOUT, check=True)
-    return Report(json.loads(result.stdout))
 
 
 @pytest.mark.kernel

@@ -9,11 +9,11 @@ import subprocess
 
 import pytest
 
-from harness import IN_VM, TRACER
+from harness import IN_VM
 from harness.bpf import machine_code, objects_of, private_stack_frames
 from harness.build import build, library
 from harness.process import read_line, wait_until
-from harness.tracer import follows, names, report, run
+from harness.tracer import follows, in_own_pid_namespace, names, report, run
 
 
 def probed(mode, amount, *options):
@@ -178,16 +178,20 @@ def test_each_target_counts_its_own_hits_alone(start, trace, cgroup, kind, hits)
     assert tracer.interrupt().wait().counts() == {"app:tick": hits}
 
 
+ALL = """
+import sys
+from harness.process import Target
+from harness.tracer import Tracer
+target = Target(sys.argv[1], "forks", 300)
+tracer = Tracer("usdt", "-a", "app:tick")
+target.finish()
+print(tracer.interrupt().text())
+"""
+
+
 def test_all_covers_its_own_pid_namespace(start):
-    script = '"$0" usdt -a app:tick --format json -d 1 2>&1 > "$2" | ' \
-             '{ grep -m1 -q "tracer: tracing" && "$1" count 300 < /dev/null; cat; }; cat "$2" >&2'
-    outside = start(build("probes.c"), "paced", 10**6)
-    outside.send()
-    result = subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", "bash", "-c",
-                             f'out=$(mktemp); trap "rm $out" EXIT; set -- "$1" "$out"; '
-                             f'"$1" count < <(sleep 5) > /dev/null & {script}', TRACER,
-                             build("probes.c")], capture_output=True, text=True, timeout=60)
-    assert json.loads(result.stderr)["health"]["events"] == 300
+    start(build("probes.c"), "paced", 10**6).send()
+    assert in_own_pid_namespace(ALL, build("probes.c")).counts() == {"app:tick": 1200}
 
 
 @pytest.mark.parametrize("wrapper", [[], ["env", "A=1"]])

@@ -1,12 +1,16 @@
 """Running tracer, and reading its JSON."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
 import tempfile
 
 from harness import TIMEOUT, TRACER
 from harness.process import read_line
+
+OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
 
 class Report(dict):
@@ -117,3 +121,12 @@ class Tracer:
         self.process.kill()
         self.process.wait()
         self.output.close()
+
+
+def in_own_pid_namespace(script, *arguments):
+    """Runs Python code that prints a report. There, -a covers only what it starts."""
+    result = subprocess.run([*OWN_PID_NAMESPACE, sys.executable, "-c", script, *arguments],
+                            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path),
+                                 "TRACER": TRACER},
+                            stdout=subprocess.PIPE, timeout=TIMEOUT, check=True)
+    return Report(json.loads(result.stdout))

@@ -74,16 +74,22 @@ KEEP static long choose(long which)
 	}
 }
 
-/* count_down loops back to its first instruction. with_data keeps bytes that look like returns
- * among its code. */
+/* count_down loops back to its first instruction. The other two keep bytes that look like returns
+ * among their code. */
 long count_down(long rounds);
 long with_data(void);
-__asm__(".text\n.type count_down, @function\n"
-	"count_down: dec %rdi; jnz count_down; mov $7, %eax; ret\n.size count_down, . - "
-	"count_down\n"
+long with_table(void);
+__asm__(".text\n"
+	".type count_down, @function\n"
+	"count_down: dec %rdi; jnz count_down; mov $7, %eax; ret\n"
+	".size count_down, . - count_down\n"
 	".type with_data, @function\n"
-	"with_data: mov 1f(%rip), %eax; jmp 2f\n1: .long 0xc3c3c3c3\n2: ret\n.size with_data, . - "
-	"with_data\n");
+	"with_data: mov 1f(%rip), %eax; jmp 2f; 1: .long 0xc3c3c3c3; 2: ret\n"
+	".size with_data, . - with_data\n"
+	".type with_table, @function\n"
+	"with_table: lea 1f(%rip), %rdx; mov $4, %ecx; add %rdx, %rcx; jmp *%rcx\n"
+	"1: .long 0xc3c3c3c3; mov (%rdx), %eax; ret\n"
+	".size with_table, . - with_table\n");
 
 KEEP static long pick_plain(long a)
 {
@@ -123,6 +129,7 @@ static void assorted(long amount)
 		CHECK(add(i, -5) == i - 5 && outer(i) == 2 * i + 4);
 		CHECK(many(1, 2, 3, 4, 5, 6, -i, "hello") == 21 - i + 'h');
 		CHECK(count_down(5) == 7 && with_data() == 0xc3c3c3c3 && pick(i) == i + 2);
+		CHECK(with_table() == 0xc3c3c3c3);
 		sink = 0;
 		sink = melted(choose(i % 7) * 0);
 	}

@@ -37,6 +37,7 @@ struct insn {
 	uint8_t stack_base; /* REG_SP or REG_FP if an operand is at stack_offset from it; else
 			       REG_COUNT */
 	bool writes_memory, enters_kernel, switches_stack, may_take_long;
+	bool is_relative; /* it has an operand that is relative to its own address */
 	bool is_switch, may_compute_case;
 	bool is_probeable; /* a uprobe here does no harm */
 	bool is_emulated; /* and is cheap, for the kernel need not single-step */

@@ -121,9 +121,14 @@ static void sweep(struct body *body, const struct code *code, const uint8_t *is_
 	}
 	bool agrees = at == body->range.end && agreeing == body->insns.count;
 
-	vec_each(&swept.insns, each)
+	vec_each(&swept.insns, each) {
 		if (each->insn.target_vaddr - code->vaddr < code->size)
 			agrees &= body_insn_at(&swept, each->insn.target_vaddr) != NULL;
+		/* An address inside the function that no flow reaches may well be data. */
+		uint64_t offset = (each->insn.taken_vaddr ?: each->insn.slot_vaddr) - code->vaddr;
+
+		agrees &= offset >= code->size || is_start[offset] || !each->insn.is_relative;
+	}
 	if (agrees) {
 		vec_free(&body->insns);
 		body->insns = swept.insns;
@@ -133,6 +138,15 @@ static void sweep(struct body *body, const struct code *code, const uint8_t *is_
 	}
 }
 
+/* Whether the rules say that more than a return address is on the stack there. */
+static bool has_frame(struct code_reader *reader, uint64_t elf_vaddr)
+{
+	struct rule rule;
+
+	return code_reader_rule(reader, elf_vaddr, &rule) == 0 && !rule.cfa_is_expression &&
+	       (rule.cfa_register != REG_SP || rule.cfa_offset != 8);
+}
+
 /* Compilers never put data in a function, and only they write these. */
 static bool has_hidden_paths(struct code_reader *reader, const struct body *body)
 {
@@ -140,8 +154,8 @@ static bool has_hidden_paths(struct code_reader *reader, const struct body *body
 		symbols_find(object_symbols(reader->object), body->range.start);
 	struct rule rule;
 
-	if (code_reader_rule(reader, body->range.start, &rule) == 0 &&
-	    (rule.has_handlers || rule.cfa_register != REG_SP || rule.cfa_offset != 8))
+	if (has_frame(reader, body->range.start) ||
+	    (code_reader_rule(reader, body->range.start, &rule) == 0 && rule.has_handlers))
 		return true;
 	if (symbol &&
 	    (reader->object->is_go || strstr(symbol->name, ".cold") || symbol->kind == SYMBOL_PLT))
@@ -152,14 +166,16 @@ static bool has_hidden_paths(struct code_reader *reader, const struct body *body
 	return false;
 }
 
-/* A switch adds an entry of its table to the table's address just before it jumps. */
-static void mark_switches(struct body *body)
+/* An indirect jump is no tail call if a frame is left, or if a table's entry was added to its
+ * address just before. */
+static void mark_switches(struct code_reader *reader, struct body *body)
 {
 	for (size_t i = 0; i < body->insns.count; i++) {
 		struct insn *jump = &body->insns.items[i].insn;
 
-		if (jump->flow != FLOW_JUMP || !jump->jump_register)
+		if (jump->flow != FLOW_JUMP || jump->target_vaddr || jump->slot_vaddr)
 			continue;
+		jump->is_switch |= has_frame(reader, body->insns.items[i].vaddr);
 		for (size_t back = 1; back <= MIN(i, 8); back++) {
 			const struct insn *earlier = &body->insns.items[i - back].insn;
 
@@ -183,10 +199,10 @@ static void read_body(struct code_reader *reader, struct body *body)
 
 	body->is_whole = true;
 	follow_flow(body, &code, is_start);
-	mark_switches(body);
+	mark_switches(reader, body);
 	if (body->is_whole && has_hidden_paths(reader, body)) {
 		sweep(body, &code, is_start);
-		mark_switches(body);
+		mark_switches(reader, body);
 	}
 }
 

@@ -1,7 +1,6 @@
 #include "probe/placement.h"
 
 #include "elf/symbols.h"
-#include "probe/safety.h"
 
 #define ENTRY_MAX_INSNS 16
 #define ENTRY_MAX_DISTANCE 200
@@ -28,21 +27,33 @@ static bool jumps_to(const struct body *body, uint64_t elf_vaddr)
 	return false;
 }
 
+/* Whether the code from there calls something and then starts the function again. */
+static bool grows_stack(const struct body *body, uint64_t elf_vaddr)
+{
+	bool has_called = false;
+	const struct body_insn *at;
+
+	for (; (at = body_insn_at(body, elf_vaddr)) &&
+	       (at->insn.flow == FLOW_NEXT || at->insn.flow == FLOW_CALL);
+	     elf_vaddr += at->insn.length)
+		has_called |= at->insn.flow == FLOW_CALL;
+	return has_called && at && at->insn.flow == FLOW_JUMP &&
+	       at->insn.target_vaddr == body->range.start;
+}
+
 /* Go checks its stack first, and starts again once that has grown. Past the check, a call is seen
  * once. */
 static const struct body_insn *past_stack_check(const struct body *body,
 						const struct body_insn *first)
 {
 	const struct body_insn *past = first, *end = body->insns.items + body->insns.count;
-	uint64_t growth_vaddr = 0;
 
 	for (const struct body_insn *at = first;
 	     at + 1 < end && at < first + GO_CHECK_MAX_INSNS && !at->insn.sp_change; at++) {
 		if (at->insn.flow != FLOW_BRANCH)
 			continue;
-		if (growth_vaddr && at->insn.target_vaddr != growth_vaddr)
+		if (!grows_stack(body, at->insn.target_vaddr))
 			break;
-		growth_vaddr = at->insn.target_vaddr;
 		past = at + 1;
 	}
 	return past;
@@ -152,8 +163,7 @@ static bool follow_exit(struct code_reader *reader, const struct body *body,
 	}
 	if (insn->flow != FLOW_JUMP)
 		return false;
-	/* With a frame still on the stack it is no tail call, but a computed goto. */
-	return !safety_is_called(reader, at->vaddr) || add_exit(at, spots);
+	return add_exit(at, spots);
 }
 
 bool placement_exits(struct code_reader *reader, const struct body *body, exit_spot_vec *spots)

@@ -127,6 +127,7 @@ void x86_describe_effects(struct decoded *decoded, uint64_t vaddr)
 	insn->stack_base = REG_COUNT;
 	insn->enters_kernel = info->meta.category == ZYDIS_CATEGORY_SYSCALL ||
 			      info->mnemonic == ZYDIS_MNEMONIC_INT;
+	insn->is_relative = info->attributes & ZYDIS_ATTRIB_IS_RELATIVE;
 	insn->may_take_long = info->attributes & REPEAT_PREFIXES;
 	for (size_t i = 0; i < info->operand_count; i++)
 		describe_operand(decoded, &decoded->operands[i], vaddr + insn->length);
