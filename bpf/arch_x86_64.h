@@ -60,6 +60,12 @@ INLINE __u32 stack_flags_of(const struct pt_regs *regs)
 		       0;
 }
 
+INLINE bool is_user_mode(const struct pt_regs *regs)
+{
+	/* A context's registers may only be read whole. */
+	return *(const volatile __u64 *)&regs->cs & 3;
+}
+
 INLINE __u64 program_counter(const struct pt_regs *regs)
 {
 	return regs->ip;

@@ -5,6 +5,8 @@
 #include "evaluate.h"
 #include "stack.h"
 
+/* Whether the event happened in the kernel, and so has frames there. */
+INLINE bool source_is_in_kernel(const struct source_context *source);
 /* Each source adds what only it knows to a stack that has been copied. */
 INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack);
@@ -53,7 +55,9 @@ INLINE void send_event(struct scratch *scratch, const struct source_context *sou
 	event->job = settings.job;
 	bpf_get_current_comm(event->comm, sizeof(event->comm));
 	if (settings.stack_max_bytes && !(event->flags & EVENT_BEGINS)) {
-		struct stack_plan plan = {};
+		struct stack_plan plan = { .kernel_frame_room = source_is_in_kernel(source) ?
+									KERNEL_MAX_FRAMES :
+									0 };
 
 		plan_stack(&plan, user_registers(bpf_get_current_task_btf())->sp);
 		send_with_stack(scratch, source, &plan);

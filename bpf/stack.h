@@ -11,11 +11,13 @@
 /* How far below its top we still take a stack pointer to be in that stack. */
 #define STACK_MAX_DEPTH (256ULL << 20)
 #define THREAD_STACK_USUAL_DEPTH (64ULL << 10)
+#define SMALL_WINDOW_BYTES 256
 #define PENDING_RETURNS_MAX_COUNT 64
 
 struct stack_plan {
 	struct stack_extent pieces[2];
 	__u32 flags;
+	__u32 kernel_frame_room;
 };
 
 static long note_mapping_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end)
@@ -75,12 +77,11 @@ NOINLINE void plan_stack(struct stack_plan *plan, __u64 sp)
 		plan_piece(plan, 1, sp, find_stack_top(task, sp));
 }
 
-/* The last page is copied through a whole page's window, which must lie inside the record. */
+/* We write through windows of a fixed size, and even the last must lie inside the record. */
 INLINE __u32 stack_record_bytes(const struct stack_plan *plan)
 {
-	__u32 copied = plan->pieces[0].size + plan->pieces[1].size;
-
-	return sizeof(struct stack_record) + (copied ? copied + ARCH_PAGE_BYTES : 0);
+	return sizeof(struct stack_record) + plan->kernel_frame_room * sizeof(__u64) +
+	       plan->pieces[0].size + plan->pieces[1].size + SMALL_WINDOW_BYTES;
 }
 
 struct stack_copy {
@@ -92,21 +93,30 @@ struct stack_copy {
 	__u64 trampoline;
 };
 
-static long copy_page(__u32 index, struct stack_copy *copy)
+INLINE long copy_through(struct stack_copy *copy, void *window, __u64 window_bytes)
 {
 	__u64 size = ARCH_PAGE_BYTES - copy->rest.address % ARCH_PAGE_BYTES;
-	void *window = bpf_dynptr_data(&copy->record, copy->offset, ARCH_PAGE_BYTES);
 
 	if (size > copy->rest.size)
 		size = copy->rest.size;
 	barrier_var(size); /* or clang drops the bound that the verifier needs */
-	if (!window || !size || size > ARCH_PAGE_BYTES)
-		return 1;
+	if (size > window_bytes)
+		size = window_bytes;
 	copy->has_holes |= bpf_probe_read_user(window, size, (void *)copy->rest.address);
 	copy->offset += size;
 	copy->rest.address += size;
 	copy->rest.size -= size;
-	return 0;
+	return !copy->rest.size;
+}
+
+static long copy_page(__u32 index, struct stack_copy *copy)
+{
+	void *window = bpf_dynptr_data(&copy->record, copy->offset, ARCH_PAGE_BYTES);
+
+	if (window)
+		return copy_through(copy, window, ARCH_PAGE_BYTES);
+	window = bpf_dynptr_data(&copy->record, copy->offset, SMALL_WINDOW_BYTES);
+	return window ? copy_through(copy, window, SMALL_WINDOW_BYTES) : 1;
 }
 
 /* The slot in the copy that holds the word at address, or NULL. */
@@ -153,10 +163,10 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 
 	if (!stack)
 		return NULL;
-	copy->offset += sizeof(*stack);
+	copy->offset += sizeof(*stack) + plan->kernel_frame_room * sizeof(__u64);
 	for (int i = 0; i < 2; i++) {
 		stack->pieces[i] = copy->rest = plan->pieces[i];
-		bpf_loop(copy->rest.size / ARCH_PAGE_BYTES + 2, copy_page, copy, 0);
+		bpf_loop(copy->rest.size / SMALL_WINDOW_BYTES + 3, copy_page, copy, 0);
 	}
 	copy->rest = plan->pieces[1];
 	copy->offset -= copy->rest.size;
@@ -165,6 +175,7 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	bpf_probe_read_user(stack->next_code, sizeof(stack->next_code), (void *)regs->ip);
 	stack->first_sp = task->mm->start_stack;
 	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) | stack_flags_of(regs);
+	stack->kernel_frame_room = plan->kernel_frame_room;
 	stack->kernel_frame_count = 0;
 	return stack;
 }

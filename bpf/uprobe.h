@@ -21,6 +21,11 @@ INLINE void keep_own_stack(void *context)
 		bpf_tail_call(context, NULL, 0);
 }
 
+INLINE bool source_is_in_kernel(const struct source_context *source)
+{
+	return false;
+}
+
 /* The commonest queries fit on our stack, which saves looking for the thread's space. */
 struct small_scratch {
 	struct event event;

@@ -50,18 +50,17 @@ struct stack_extent {
 	__u64 address, size;
 };
 
-/* The bytes of both pieces follow it. */
+/* Room for kernel frames follows it, and then the bytes of both pieces. */
 struct stack_record {
 	__u64 registers[REG_COUNT];
 	__u64 first_sp;
 	struct stack_extent pieces[2];
 	__u8 next_code[NEXT_CODE_BYTES];
 	__u32 flags;
-	__u32 kernel_frame_count;
-	__u64 kernel_frames[KERNEL_MAX_FRAMES];
+	__u16 kernel_frame_room, kernel_frame_count;
 };
 
-_Static_assert(sizeof(struct stack_record) == 1208, "shared layout");
+_Static_assert(sizeof(struct stack_record) == 192, "shared layout");
 
 /* The events of one key and bucket. All have one sign, so these are magnitudes. */
 struct sum {

@@ -55,7 +55,8 @@ def test_100000_keys_are_all_kept():
 
 
 @pytest.mark.parametrize("argument", ["arg0", "arg1"])
-@pytest.mark.parametrize("path", [[], ["--stack"]], ids=["summed", "ring"])
+@pytest.mark.parametrize("path", [[], ["--stack", "--buffer-size", "64M"]],
+                         ids=["summed", "ring"])
 def test_histogram_covers_the_whole_range_exactly(start, trace, argument, path):
     target = start(build("probes.c"), "wide", 3000)
     tracer = trace("usdt", "-p", target.pid, "app:wide", "--hist", argument, *path)

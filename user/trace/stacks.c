@@ -162,12 +162,15 @@ void stacks_add(struct stacks *stacks, struct tracker *tracker, const struct eve
 	if (!stack)
 		return;
 	stacks->places.count = 0;
-	for (size_t i = 0; i < MIN(stack->kernel_frame_count, KERNEL_MAX_FRAMES); i++)
-		vec_push(&stacks->places,
-			 batch_add_place(
-				 batch,
-				 &(struct place){ .kind = PLACE_KERNEL,
-						  .address = stack->kernel_frames[i] - (i > 0) }));
+	struct cursor kernel_frames =
+		cursor_split(record, stack->kernel_frame_room * sizeof(uint64_t));
+
+	for (size_t i = 0; i < stack->kernel_frame_count; i++) {
+		struct place place = { .kind = PLACE_KERNEL,
+				       .address = cursor_u64(&kernel_frames) - (i > 0) };
+
+		vec_push(&stacks->places, batch_add_place(batch, &place));
+	}
 	if (!(stack->flags & STACK_NO_USER))
 		cut_reason = unwind_end_name(
 			add_user_places(stacks, tracker, event, stack, record, batch));

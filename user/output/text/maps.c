@@ -78,8 +78,9 @@ static void make_entries(const struct oneliner_map *map, const struct report *re
 		uint32_t entry = intern(
 			&seen, id, offsetof(struct row_id, keys) + key_count * sizeof(struct key));
 
-		if (entry == entries->count)
-			vec_push(entries, { .id = id, .row = row });
+		vec_extend(entries, entry + 1);
+		entries->items[entry].id = id;
+		entries->items[entry].row = row;
 		entries->items[entry].figure += figure_of(map->aggregate, row);
 		add_lines(map, report, index, &entries->items[entry]);
 	}
