@@ -76,11 +76,6 @@ INLINE __u64 stack_pointer(const struct pt_regs *regs)
 	return regs->sp;
 }
 
-INLINE __u64 return_value(const struct pt_regs *regs)
-{
-	return regs->ax;
-}
-
 INLINE __u64 goroutine_in_register(const struct pt_regs *regs)
 {
 	return regs->r14;
@@ -117,6 +112,11 @@ INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
 	TRY(r15);
 #undef TRY
 	return 0;
+}
+
+INLINE __u64 return_value(const struct pt_regs *regs)
+{
+	return register_at(regs, __builtin_offsetof(struct pt_regs, ax));
 }
 
 /* The registers of ARCH_C_ARGUMENTS and ARCH_GO_ARGUMENTS, as words of pt_regs, a hex digit each

@@ -6,6 +6,10 @@
 #include "func.h"
 #include "uprobe.h"
 
+/* Calls that wait for a landing have these for names, since any number of them can share one. */
+#define PARKED_FIRST FUNC_MAX_NAMES
+#define PARKED_MAX_COUNT 3
+
 const volatile bool only_counts, announces_calls;
 const volatile __u32 counter_row_mask;
 
@@ -48,6 +52,14 @@ struct {
 	__type(value, struct func_counter);
 } counters SEC(".maps");
 
+/* The return addresses that the loader has been told of. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct call_key);
+	__type(value, __u8);
+} requested_landings SEC(".maps");
+
 DEFINE_THREAD_STATE(struct thread)
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
@@ -55,11 +67,11 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 	bool is_go = source->flags & FUNC_GO;
 	__u8 in_registers = is_go ? ARCH_GO_ARGUMENT_COUNT : ARCH_C_ARGUMENT_COUNT;
 
-	if (input == INPUT_DURATION)
-		*to = cell_signed(source->duration_ns);
-	else if (input == INPUT_RETVAL)
-		*to = source->flags & FUNC_TAIL_JUMP ? cell_null() :
-						       cell_signed(return_value(source->regs));
+	if (input >= ARGUMENT_MAX_COUNT && (source->flags & FUNC_TAIL_JUMP))
+		*to = cell_null();
+	else if (input >= ARGUMENT_MAX_COUNT)
+		*to = cell_signed(input == INPUT_DURATION ? source->duration_ns :
+							    return_value(source->regs));
 	else if (input < in_registers)
 		*to = cell_signed(argument_in_register(source->regs, input, is_go));
 	else
@@ -132,23 +144,74 @@ INLINE void copy_cells(__u8 *to, const __u8 *from)
  * a time is held by its thread, which saves the map's cost; but the map's value is built in the
  * same place, so a held call is moved there first.
  */
-INLINE void remember(struct thread *thread, const struct source_context *source,
-		     const struct call_key *key, __u64 function)
+INLINE void hold(struct thread *thread, const struct call_key *key)
 {
 	if (thread->held.depth &&
 	    (thread->held.depth != key->depth || thread->held.name != key->name))
 		bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
 	thread->held = *key;
-	thread->head.function = function;
-	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
-		thread->head.return_address = return_address_at(source->sp);
 	if (settings.program.entry_steps)
 		copy_cells(thread->cells, thread->scratch.cells);
+}
+
+INLINE void release_to_map(struct thread *thread)
+{
+	bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
+	thread->held.depth = 0;
+}
+
+INLINE void remember(struct thread *thread, const struct source_context *source,
+		     const struct call_key *key, __u64 function)
+{
+	hold(thread, key);
+	thread->head.function = function;
+	thread->head.name = key->name;
+	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
+		thread->head.return_address = return_address_at(source->sp);
 	thread->head.start_ns = bpf_ktime_get_ns();
-	if (!(source->flags & FUNC_TRAMPOLINE)) {
-		bpf_map_update_elem(&calls, key, &thread->head, BPF_ANY);
-		thread->held.depth = 0;
+	if (!(source->flags & FUNC_TRAMPOLINE))
+		release_to_map(thread);
+}
+
+INLINE void request_landing(const struct func_call *call, const struct call_key *key)
+{
+	struct call_key place = { .depth = call->return_address, .process = key->process };
+	struct event request = { .depth = call->return_address,
+				 .job = settings.job,
+				 .flags = EVENT_REQUEST,
+				 .key.site = key->name };
+	__u8 nothing = 0;
+
+	if (bpf_map_lookup_elem(&requested_landings, &place))
+		return;
+	request.time_ns = bpf_ktime_get_ns();
+	request.pid = current_pid();
+	if (!bpf_ringbuf_output(&events, &request, sizeof(request), BPF_RB_FORCE_WAKEUP))
+		bpf_map_update_elem(&requested_landings, &place, &nothing, BPF_ANY);
+}
+
+/* A call is leaving by a jump. True if a probe awaits it in its caller; if none does, we ask for
+ * one. */
+NOINLINE bool park(struct thread *thread, const struct func_call *call, const struct call_key *key)
+{
+	struct call_key parked = *key;
+
+	request_landing(call, key);
+	if ((__u8)read_word(call->return_address) != ARCH_BREAKPOINT_BYTE)
+		return false;
+	for (int i = 0; i < PARKED_MAX_COUNT; i++) {
+		parked.name = PARKED_FIRST + i;
+		const struct func_call *other = bpf_map_lookup_elem(&calls, &parked);
+
+		if (other && other->name != call->name &&
+		    other->return_address == call->return_address)
+			continue;
+		hold(thread, &parked);
+		thread->head = *call;
+		release_to_map(thread);
+		return true;
 	}
+	return false;
 }
 
 /* True if the return is wanted. */
@@ -205,17 +268,36 @@ NOINLINE void leave(struct thread *thread, struct source_context *source,
 
 	if (!recall(thread, source, key) || only_counts || !source->call.function)
 		return;
-	count_call(key->name, false, true);
-	source->duration_ns = now_ns - source->call.start_ns;
-	if (source->flags & FUNC_TAIL_JUMP)
+	if (source->flags & FUNC_TAIL_JUMP) {
+		if (!(source->flags & FUNC_GO) && park(thread, &source->call, key))
+			return;
 		__sync_fetch_and_add(&tail_jumps, 1);
+	}
+	count_call(source->call.name, false, true);
+	source->duration_ns = now_ns - source->call.start_ns;
 	if (!evaluate(thread->scratch.cells, source, settings.program.entry_steps,
 		      settings.program.step_count))
 		return;
 	describe_event(&thread->scratch.event, key,
 		       announces_calls ? EVENT_ENDS | EVENT_WAS_ANNOUNCED : EVENT_ENDS,
 		       source->duration_ns);
+	thread->scratch.event.key.site = source->call.name;
 	record_event(&thread->scratch, source, now_ns);
+}
+
+struct departure {
+	struct thread *thread;
+	struct source_context *source;
+	struct call_key key;
+};
+
+/* At a landing, the call that parked last ends first. */
+static long leave_one(__u32 index, struct departure *departure)
+{
+	if (departure->source->flags & FUNC_LANDING)
+		departure->key.name = PARKED_FIRST + PARKED_MAX_COUNT - 1 - index;
+	leave(departure->thread, departure->source, &departure->key);
+	return 0;
 }
 
 /* True if the return is wanted. */
@@ -233,10 +315,13 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 	if (!thread)
 		return false;
 	if (!(cookie.flags & FUNC_ENTRY)) {
-		/* The trampoline runs after the return has taken its address off the stack. */
-		source.sp -= cookie.flags & FUNC_TRAMPOLINE ? 8 : 0;
-		make_key(&key, &source, cookie.name);
-		leave(thread, &source, &key);
+		struct departure departure = { .thread = thread, .source = &source };
+
+		/* These two run after the return has taken its address off the stack. */
+		source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
+		make_key(&departure.key, &source, cookie.name);
+		bpf_loop(cookie.flags & FUNC_LANDING ? PARKED_MAX_COUNT : 1, leave_one, &departure,
+			 0);
 		return false;
 	}
 	/* While probes are being replaced, the new one has just seen this very entry. */

@@ -27,6 +27,8 @@ enum arch_register {
 /* A function may keep data this far below its stack pointer. */
 #define ARCH_RED_ZONE_BYTES 128
 
+#define ARCH_BREAKPOINT_BYTE 0xcc
+
 /* Integer arguments; the rest follow the return address on the stack. Go's are those of 1.17 and
  * later. */
 #define ARCH_C_ARGUMENTS                                     \

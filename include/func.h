@@ -5,14 +5,17 @@
 #include "types.h"
 
 #define FUNC_MAX_NAMES 32768
+/* For probes that belong to no function. */
+#define FUNC_NO_NAME (FUNC_MAX_NAMES - 1)
 
 enum func_flag {
 	FUNC_ENTRY = 1,
 	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
-	FUNC_TAIL_JUMP = 4, /* this exit is no return, so there is no value */
+	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
 	FUNC_GO = 8,
 	FUNC_LOOPS = 16, /* the entry is passed again within one call */
 	FUNC_SAMPLE = 32, /* the loader is timing a probe on itself */
+	FUNC_LANDING = 64, /* in a caller, where calls that left by such a jump come back */
 };
 
 /* All that a probe needs to know fits in its cookie. */
@@ -51,6 +54,7 @@ struct func_counter {
 struct func_call {
 	__u64 start_ns;
 	__u64 function, return_address;
+	__u64 name;
 };
 
-_Static_assert(sizeof(struct func_call) == 24, "shared layout");
+_Static_assert(sizeof(struct func_call) == 32, "shared layout");

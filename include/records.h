@@ -23,6 +23,7 @@ enum event_flag {
 	EVENT_BEGINS = 1, /* only announces a call; it is not counted, and has no stack */
 	EVENT_ENDS = 2,
 	EVENT_WAS_ANNOUNCED = 4,
+	EVENT_REQUEST = 8, /* no event, but word for the source; it has no cells */
 };
 
 struct event {

@@ -60,16 +60,28 @@ def test_switch_returns_its_values():
     assert set(result.counts("arg0", "retval")) == set(enumerate([11, 0, 2, 99, -4, 55, -1]))
 
 
+@pytest.mark.kernel
 def test_recursion_and_tail_calls_get_their_whole_durations():
-    result = traced("timed", 50, ":hand_over", ":descend", ":nap", ":through_pointer")
-    assert result.counts() == {"descend": 101, "nap": 3, "hand_over": 1, "through_pointer": 1}
+    result = traced("timed", 50, ":hand_over", ":descend", ":nap", ":through_pointer", ":into_libc")
+    assert result.counts() == {"descend": 101, "nap": 3, "hand_over": 1, "through_pointer": 1,
+                               "into_libc": 1}
     assert row_of(result, "descend")["value"]["min"] >= 20 * MS
-    assert row_of(result, "hand_over")["value"]["min"] >= 50 * MS
     assert row_of(result, "nap")["value"]["sum"] >= 120 * MS
-    assert row_of(result, "nap")["value"]["unit"] == "ns"
-    assert result.health["ended_at_tail_call"] == 1 and "through a pointer" in result.notes
-    forced = traced("timed", 50, ":through_pointer", "--returns", "trampoline")
-    assert forced.rows[0]["value"]["min"] >= 50 * MS
+    for name in ["hand_over", "through_pointer", "into_libc"]:
+        assert row_of(result, name)["value"]["min"] >= 50 * MS
+    assert result["unit"] == "ns" and result.notes == ""
+
+
+def test_tail_call_from_another_file_is_timed_once_its_caller_is_known(start, trace, tmp_path):
+    (tmp_path / "lazy.c").write_text("#include <unistd.h>\nvoid run(long ms) { usleep(ms * 1000); }")
+    target = start(build("plugin_host.c"))
+    tracer = trace("func", "-p", target.pid, f"{library(tmp_path / 'lazy.c')}:run")
+    target.send(f"load {library(tmp_path / 'lazy.c')}\nrun 500" + 5 * "\nrun 10")
+    target.finish()
+    result = tracer.wait()
+    row, = result.rows
+    assert (row["count"], row["value"]["count"]) == (6, 5) and row["value"]["min"] >= 10 * MS
+    assert result.health["ended_at_tail_call"] == 1 and "null duration" in result.notes
 
 
 @pytest.mark.kernel
@@ -214,3 +226,13 @@ def test_large_selection_attaches_in_bulk_or_is_refused_with_its_time(start):
     else:
         assert result.returncode == 0 and re.search(r": \d{4} functions", result.stderr)
     assert os.path.exists(f"/proc/{target.pid}")
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("command", [["usdt", "app:tick"], ["func", "probes:tick"]])
+def test_long_query_passes_the_verifier(command):
+    keys = [f"(arg0 * {n} + 7) / 3 % 5 < *(int32*)arg1" for n in range(4)] + \
+        ["str(arg0, 300)", "str(arg1, arg0)", 'str(arg0) == "x" || comm != "y"']
+    result = report(*command, "--by", ",".join(keys), "--hist", "arg0 * 2 + 1", "--where",
+                    "arg0 > 1 && arg0 % 2 == 0", "--", build("probes.c"), "count", 10)
+    assert result.count() == 4

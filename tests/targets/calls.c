@@ -39,6 +39,11 @@ KEEP static void hand_over(long ms)
 	nap(ms);
 }
 
+KEEP static void into_libc(long ms)
+{
+	usleep(ms * 1000);
+}
+
 KEEP static long descend(long depth)
 {
 	long below = depth ? descend(depth - 1) : (nap(20), 0);
@@ -140,6 +145,8 @@ static void timed(long ms)
 	hand_over(ms);
 	descend(100);
 	through_pointer(nap, ms);
+	into_libc(ms);
+	NO_TAIL_CALL();
 }
 
 static void *add_in_thread(void *amount)

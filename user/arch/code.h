@@ -55,6 +55,10 @@ bool code_ends_with_call(const struct code *code);
  */
 void code_find_entries(const struct code *code, uint64_t low, uint64_t high, u64_vec *entries);
 
+/* Appends the address after each direct call of one of the targets, which are sorted. It looks at
+ * byte patterns too. */
+void code_find_calls(const struct code *code, const u64_vec *targets, u64_vec *return_vaddrs);
+
 /* These look at byte patterns too. The first sets a bit in targets for each offset in code. */
 void code_mark_far_jumps(const struct code *code, uint8_t *targets);
 uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr);

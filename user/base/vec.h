@@ -92,3 +92,8 @@ static inline void u32_vec_free(u32_vec *numbers)
 {
 	vec_free(numbers);
 }
+
+static inline int compare_u64(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}

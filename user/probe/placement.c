@@ -222,3 +222,14 @@ void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u
 	}
 	vec_free(&bodies);
 }
+
+const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr)
+{
+	const struct body *body = code_reader_body(reader, elf_vaddr);
+	const struct body_insn *at = body ? body_insn_at(body, elf_vaddr) : NULL;
+
+	if (!at || at == body->insns.items || !at->insn.is_probeable ||
+	    at[-1].insn.flow != FLOW_CALL || at[-1].vaddr + at[-1].insn.length != elf_vaddr)
+		return NULL;
+	return &at[-1].insn;
+}

@@ -28,7 +28,8 @@ int placement_entry(struct code_reader *reader, const struct body *body, uint64_
 
 struct exit_spot {
 	uint64_t elf_vaddr;
-	bool is_jump; /* to code that we cannot follow, so the call's true end is not seen */
+	bool is_jump; /* to code that we cannot follow, so the call's end shows only in its caller
+		       */
 };
 
 typedef VEC(struct exit_spot) exit_spot_vec;
@@ -38,3 +39,7 @@ bool placement_exits(struct code_reader *reader, const struct body *body, exit_s
 
 /* The functions that an IFUNC's resolver chooses among. */
 void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u64_vec *candidates);
+
+/* The call that returns to elf_vaddr, if both are proven and a probe may go there; otherwise NULL.
+ */
+const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr);

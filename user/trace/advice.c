@@ -63,7 +63,8 @@ void advice_add(struct report *report)
 				format_count(report->lost).text,
 				report_is_profile(report) ? "sample less often" :
 							    "keep fewer with --where");
-	if (nulls)
+	/* Those have a note of their own. */
+	if (nulls > report_counter(report, "ended_at_tail_call"))
 		report_add_note(report,
 				"%s event%s had a null, from a read that failed, a missing "
 				"argument or a division by zero; a null in --where drops its event",

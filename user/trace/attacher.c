@@ -9,6 +9,9 @@
 #include "trace/kernel.h"
 
 #define FILES_MAX_COUNT 16384
+/* Each is a link of its own, which takes time to close. */
+#define EXTENSIONS_MAX_COUNT 256
+#define SLOW_EXTENSIONS_MAX_COUNT 16
 #define LATE_FILES_MAX_NOTES 3
 
 /* What tells one version of a file from all others. */
@@ -42,7 +45,7 @@ struct attacher {
 	object_vec first_files; /* all that were there at the start, for explain_miss() */
 	struct report *findings; /* notes and counters */
 	fd_vec spare_links;
-	size_t spot_count;
+	size_t spot_count, extensions;
 	uint64_t late_files, longest_gap_ns;
 	int first_error;
 };
@@ -400,6 +403,32 @@ static void drop_rewritten_files(void *opaque)
 		}
 	}
 	uprobe_detach(&links);
+}
+
+void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot)
+{
+	const struct target *target = attacher->job->environment->target;
+	struct probed_file *file = find_file(attacher, object);
+	struct uprobe_request request = { attacher->source.program_fds[UPROBE_PLAIN], UPROBE_PLAIN,
+					  attacher->features.has_multi, object, 0 };
+
+	vec_each(&file->selection.spots[UPROBE_PLAIN], known)
+		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
+			return;
+	if (attacher->extensions++ >=
+	    (attacher->features.has_multi ? EXTENSIONS_MAX_COUNT : SLOW_EXTENSIONS_MAX_COUNT))
+		return;
+	if (!file->object) {
+		file->object = object_ref(object);
+		for (size_t i = 0; i < (attacher_is_by_pid(target) ? target->pids.count : 1); i++)
+			vec_push(&file->pids,
+				 attacher_is_by_pid(target) ? target->pids.items[i] : 0);
+	}
+	vec_push(&file->selection.spots[UPROBE_PLAIN], spot);
+	vec_each(&file->pids, pid) {
+		request.pid = (pid_t)*pid;
+		uprobe_attach(&request, &spot, 1, &file->links);
+	}
 }
 
 void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task)

@@ -56,6 +56,8 @@ void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2)
 
 /* Runs a task on the attacher's thread. */
 void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
+/* On that thread: places one more plain probe, unless the file has it already. */
+void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot);
 /* On that thread: where to put links that are to go with all the others. */
 fd_vec *attacher_spare_links(struct attacher *attacher);
 /*

@@ -14,6 +14,7 @@ struct chooser {
 	struct selection *selection;
 	uprobe_spot_vec foreign_exits, exits, entries;
 	struct interner placed; /* entry addresses */
+	u64_vec jumping; /* the entries of functions that can leave by a jump */
 };
 
 /* A function named exactly gets a note; among the thousands of a wildcard, one is only counted. */
@@ -82,6 +83,8 @@ static void add_exits(struct chooser *chooser, const struct function *function,
 					    .flags = (cookie.flags & ~FUNC_ENTRY) |
 						     (spot->is_jump ? FUNC_TAIL_JUMP : 0) };
 
+		if (spot->is_jump && !chooser->options->only_counts && !chooser->object->is_go)
+			vec_push(&chooser->jumping, body->range.start);
 		add_spot(chooser, is_own ? &chooser->exits : &chooser->foreign_exits,
 			 spot->elf_vaddr, exit);
 	}
@@ -160,7 +163,7 @@ static void add_code(struct chooser *chooser, const struct function *function, u
 		return;
 	int name = attacher_add_name(chooser->job->attacher, function->name);
 
-	if (name < 0 || name >= FUNC_MAX_NAMES) {
+	if (name < 0 || name >= FUNC_NO_NAME) {
 		chooser->selector->is_over_limit = true;
 		return;
 	}
@@ -189,6 +192,46 @@ static void add_function(struct chooser *chooser, const struct function *functio
 	vec_each(&candidates, candidate)
 		add_code(chooser, function, *candidate);
 	vec_free(&candidates);
+}
+
+static const struct func_cookie landing = { .name = FUNC_NO_NAME, .flags = FUNC_LANDING };
+
+/* Callers in the same file are known now. Others are learnt as their calls come. */
+static void add_landings(struct chooser *chooser)
+{
+	u64_vec return_vaddrs = { 0 };
+
+	vec_sort(&chooser->jumping, compare_u64);
+	vec_each(&chooser->object->segments, segment) {
+		CLEANUP(blob_free) struct blob blob = { 0 };
+
+		if (chooser->jumping.count && segment->p_type == PT_LOAD &&
+		    (segment->p_flags & PF_X) &&
+		    !object_read(chooser->object, segment->p_offset, segment->p_filesz, &blob))
+			code_find_calls(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
+					&chooser->jumping, &return_vaddrs);
+	}
+	vec_each(&return_vaddrs, elf_vaddr)
+		if (placement_landing(chooser->reader, *elf_vaddr))
+			add_spot(chooser, &chooser->exits, *elf_vaddr, landing);
+	vec_free(&return_vaddrs);
+	vec_free(&chooser->jumping);
+}
+
+void func_select_landing(struct job *job, struct object *object, uint64_t file_offset,
+			 bool allows_indirect)
+{
+	CLEANUP(code_reader_free_at) struct code_reader *reader = code_reader_new(object);
+	uint64_t elf_vaddr = 0;
+	/* The address comes from the target's stack, so it proves nothing. */
+	const struct insn *call = object_code_vaddr(object, file_offset, &elf_vaddr) ?
+					  NULL :
+					  placement_landing(reader, elf_vaddr);
+
+	if (call && (call->target_vaddr || call->slot_vaddr || allows_indirect))
+		attacher_extend(
+			job->attacher, object,
+			(struct uprobe_spot){ file_offset, .cookie = func_cookie_pack(landing) });
 }
 
 static void append_spots(uprobe_spot_vec *to, uprobe_spot_vec *from)
@@ -221,6 +264,7 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 		for (size_t i = functions.count; i-- && !selector->is_over_limit;)
 			if (functions.items[i].is_exact == wants_exact)
 				add_function(&chooser, &functions.items[i]);
+	add_landings(&chooser);
 	/* At one place the later spot runs first: an entry before a return, and a callee's return
 	 * before that of the function that jumped to it. */
 	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.foreign_exits);
@@ -231,7 +275,7 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 		attacher_note(job->attacher,
 			      "the patterns match more than %d functions, so %s is not traced; "
 			      "narrow them, or use --min-size",
-			      FUNC_MAX_NAMES, object->path);
+			      FUNC_NO_NAME, object->path);
 		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
 			selection->spots[kind].count = 0;
 	}

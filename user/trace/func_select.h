@@ -24,3 +24,8 @@ struct func_selector {
 
 void func_select(struct func_selector *selector, struct job *job, struct object *object,
 		 struct selection *selection);
+
+/* Probes a return address. A call through a pointer may reach other, hotter functions too, so that
+ * takes allows_indirect. */
+void func_select_landing(struct job *job, struct object *object, uint64_t file_offset,
+			 bool allows_indirect);

@@ -26,6 +26,8 @@ struct source {
 	void (*mapped)(struct job *job, struct process *process, const struct mapping *mapping);
 	int (*attach)(struct job *job);
 	const char *(*site_name)(struct job *job, uint32_t site);
+	/* Its program has sent an EVENT_REQUEST. */
+	void (*requested)(struct job *job, const struct event *request);
 	/* A few times a second. */
 	void (*tick)(struct job *job);
 	/* Adds to the last batch what only the source knows. */

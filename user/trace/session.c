@@ -67,8 +67,12 @@ static int on_record(void *context, void *data, size_t size)
 	struct event event;
 
 	cursor_copy(&record, &event, sizeof(event));
-	if (event.job < session->jobs.count)
-		collect_event(&session->collector, session->jobs.items[event.job], &event, &record);
+	struct job *job = session->jobs.items[event.job];
+
+	if (event.flags & EVENT_REQUEST)
+		job->request.source->requested(job, &event);
+	else
+		collect_event(&session->collector, job, &event, &record);
 	session->drained_ns = MAX(session->drained_ns, event.time_ns);
 	/* libbpf would go on for as long as records arrive. */
 	return ++session->event_count % 16 == 0 && now_ns() > session->drain_deadline_ns ? -EAGAIN :

@@ -5,12 +5,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "func.skel.h"
+#include "proc/tracker.h"
 #include "trace/budget.h"
 #include "trace/kernel.h"
 
 #define COUNTER_MAX_ROWS 16
 #define CALLS_MAX_BYTES (8 * MIB)
 #define CALLS_MAX_COUNT 32768
+#define LANDINGS_MAX_COUNT 1024
 #define UNRETURNED_MAX_NAMED 5
 
 struct func {
@@ -18,6 +20,7 @@ struct func {
 	struct func_selector selector;
 	struct call_counters counters;
 	struct budget *budget;
+	struct interner landings; /* those that were asked for */
 };
 
 static void select_in_file(struct job *job, struct object *object, struct selection *selection)
@@ -150,6 +153,46 @@ static int func_attach(struct job *job)
 	return error ?: func->selector.is_over_limit ? -E2BIG : 0;
 }
 
+struct landing_task {
+	struct job *job;
+	struct object *object;
+	uint64_t file_offset;
+	bool is_exact;
+};
+
+static void place_landing(void *opaque)
+{
+	AUTO_FREE struct landing_task *task = opaque;
+
+	func_select_landing(task->job, task->object, task->file_offset, task->is_exact);
+	object_unref(task->object);
+}
+
+/* A call has left by a jump, and nothing awaits it at its return address. */
+static void func_requested(struct job *job, const struct event *request)
+{
+	struct func *func = job->state;
+	const struct process *process =
+		tracker_find(job->environment->tracker, (pid_t)request->pid, request->time_ns);
+	const struct mapping *mapping =
+		process_find_mapping(process, request->depth, request->time_ns);
+
+	if (!mapping || !mapping->object || *mapping->object->path == '[' ||
+	    intern_count(&func->landings) == LANDINGS_MAX_COUNT)
+		return;
+	uint64_t place[] = { mapping->object->id,
+			     request->depth - mapping->start + mapping->file_offset };
+	size_t known = intern_count(&func->landings);
+
+	if (intern(&func->landings, place, sizeof(place)) < known)
+		return;
+	struct landing_task *task = xcalloc(1, sizeof(*task));
+
+	*task = (struct landing_task){ job, object_ref(mapping->object), place[1],
+				       func->selector.facts[request->key.site].is_exact };
+	attacher_submit(job->attacher, place_landing, task);
+}
+
 static void func_tick(struct job *job)
 {
 	struct func *func = job->state;
@@ -205,9 +248,8 @@ static void func_finish(struct job *job, struct report *batch)
 	if (tail_jumps)
 		report_add_note(
 			batch,
-			"%s call%s ended in a jump to another library or through a pointer; their "
-			"durations stop there, and their retval is null. --returns trampoline sees "
-			"their end, if nothing unwinds through them",
+			"%s call%s left by a jump to another library or through a pointer before "
+			"the caller had a probe; they are counted, with a null duration and retval",
 			format_count(tail_jumps).text, plural(tail_jumps));
 	for (uint32_t name = 0; name < func->selector.name_count; name++)
 		if (func->counters.is_muted[name])
@@ -222,6 +264,7 @@ static void func_release(struct job *job)
 	struct func *func = job->state;
 
 	attacher_free(job->attacher);
+	interner_free(&func->landings);
 	budget_free(func->budget);
 	if (func->counters.rows)
 		munmap((void *)func->counters.rows, counter_bytes(func));
@@ -236,6 +279,7 @@ const struct source source_func = {
 	.mapped = attacher_mapped,
 	.attach = func_attach,
 	.site_name = attacher_site_name,
+	.requested = func_requested,
 	.tick = func_tick,
 	.finish = func_finish,
 	.release = func_release,

@@ -151,6 +151,19 @@ void code_mark_far_jumps(const struct code *code, uint8_t *targets)
 	}
 }
 
+void code_find_calls(const struct code *code, const u64_vec *targets, u64_vec *return_vaddrs)
+{
+	for (size_t at = 1; targets->count && at + 4 <= code->size; at++) {
+		if (code->bytes[at - 1] != 0xe8)
+			continue;
+		struct cursor distance = cursor_over(code->bytes + at, 4);
+		uint64_t next = code->vaddr + at + 4, target = next + cursor_signed(&distance, 4);
+
+		if (bsearch(&target, targets->items, targets->count, sizeof(target), compare_u64))
+			vec_push(return_vaddrs, next);
+	}
+}
+
 uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr)
 {
 	struct cursor cursor = cursor_over(code->bytes, code->size);
