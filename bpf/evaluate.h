@@ -87,15 +87,20 @@ NOINLINE void compare_strings(struct cell *to, const struct cell *a, const struc
 	*to = cell_is_null(*a) || cell_is_null(*b) ? cell_null() : cell_signed(!difference);
 }
 
-NOINLINE void apply_operator(struct cell *to, const struct cell *a, const struct cell *b,
-			     __u8 operation)
+/* These two are global, so that the verifier walks their many paths once, and not once a step. */
+__attribute__((noinline)) int apply_operator(struct cell *to, const struct cell *a,
+					     const struct cell *b, __u8 operation)
 {
-	*to = cell_apply(operation, *a, *b);
+	if (to && a && b)
+		*to = cell_apply(operation, *a, *b);
+	return 0;
 }
 
-NOINLINE void apply_cast(struct cell *to, const struct cell *a, __u8 format)
+__attribute__((noinline)) int apply_cast(struct cell *to, const struct cell *a, __u8 format)
 {
-	*to = cell_cast(*a, format);
+	if (to && a)
+		*to = cell_cast(*a, format);
+	return 0;
 }
 
 INLINE void read_input(struct cell *to, const struct source_context *source, __u8 input)

@@ -261,8 +261,7 @@ INLINE bool recall(struct thread *thread, struct source_context *source, const s
 	       source->call.return_address == return_address_at(source->sp);
 }
 
-NOINLINE void leave(struct thread *thread, struct source_context *source,
-		    const struct call_key *key)
+INLINE void leave(struct thread *thread, struct source_context *source, const struct call_key *key)
 {
 	__u64 now_ns = bpf_ktime_get_ns();
 
@@ -285,18 +284,21 @@ NOINLINE void leave(struct thread *thread, struct source_context *source,
 	record_event(&thread->scratch, source, now_ns);
 }
 
-struct departure {
-	struct thread *thread;
-	struct source_context *source;
-	struct call_key key;
-};
-
-/* At a landing, the call that parked last ends first. */
-static long leave_one(__u32 index, struct departure *departure)
+/* Global, so that the verifier walks it once, however often it is called. */
+__attribute__((noinline)) int leave_call(struct pt_regs *regs, struct thread *thread,
+					 __u64 cookie_bits, __u32 name)
 {
-	if (departure->source->flags & FUNC_LANDING)
-		departure->key.name = PARKED_FIRST + PARKED_MAX_COUNT - 1 - index;
-	leave(departure->thread, departure->source, &departure->key);
+	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
+	struct source_context source = { .regs = regs,
+					 .sp = stack_pointer(regs),
+					 .flags = cookie.flags };
+	struct call_key key;
+
+	/* These two run after the return has taken its address off the stack. */
+	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
+	make_key(&key, &source, name);
+	if (thread)
+		leave(thread, &source, &key);
 	return 0;
 }
 
@@ -314,16 +316,13 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 
 	if (!thread)
 		return false;
-	if (!(cookie.flags & FUNC_ENTRY)) {
-		struct departure departure = { .thread = thread, .source = &source };
-
-		/* These two run after the return has taken its address off the stack. */
-		source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
-		make_key(&departure.key, &source, cookie.name);
-		bpf_loop(cookie.flags & FUNC_LANDING ? PARKED_MAX_COUNT : 1, leave_one, &departure,
-			 0);
+	/* At a landing, the call that parked last ends first. */
+	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
+		leave_call(regs, thread, func_cookie_pack(cookie), PARKED_FIRST + i);
+	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
+		leave_call(regs, thread, func_cookie_pack(cookie), cookie.name);
+	if (!(cookie.flags & FUNC_ENTRY))
 		return false;
-	}
 	/* While probes are being replaced, the new one has just seen this very entry. */
 	if (thread->last_pc == pc && thread->last_generation > cookie.generation)
 		return false;
