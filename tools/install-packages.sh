@@ -8,7 +8,7 @@ declare -A groups=(
 	[test]="libcmocka-dev python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod
 		systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
-		protobuf-compiler"
+		protobuf-compiler slurmd slurmctld slurm-client"
 	[bench]="linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
 )

@@ -16,7 +16,7 @@ ROUNDS = 9
 
 
 def costs(command, tools, hits):
-    """Nanoseconds a hit under each tool: the median of rounds that take turns, so drift hits all."""
+    """Nanoseconds a hit under each tool: the median of rounds. Tools take turns, against drift."""
     with contextlib.ExitStack() as stack:
         targets = {}
         for number, (name, start) in enumerate(tools.items()):
@@ -98,7 +98,8 @@ def usdt_late_library(folder):
             target.send(f"load {library('probe_library.c')}\nrun 1")
             target.finish()
             gaps.append(json.loads(tool.wait().text())["health"]["longest_attach_gap_ns"] / 1e6)
-    bar(max(gaps) <= 20, f"within 20 ms: median {statistics.median(gaps):.1f}, most {max(gaps):.1f}")
+    bar(max(gaps) <= 20,
+        f"within 20 ms: median {statistics.median(gaps):.1f}, most {max(gaps):.1f}")
 
 
 def ours_on(folder, function, *options):

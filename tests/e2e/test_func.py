@@ -33,7 +33,8 @@ def test_counts_are_exact_for_every_shape_of_function(how):
     for name in ["add", "many", "choose", "count_down", "with_data", "inner", "outer"]:
         assert counts[name] == 70, name
     # Its only return lies past data, where nothing proves that an instruction starts.
-    assert result.health.get("unreturned_in") == (None if how == ["--count"] else {"with_table": 70})
+    assert result.health.get("unreturned_in") == \
+        (None if how == ["--count"] else {"with_table": 70})
 
 
 @pytest.mark.kernel
@@ -73,7 +74,8 @@ def test_recursion_and_tail_calls_get_their_whole_durations():
 
 
 def test_tail_call_from_another_file_is_timed_once_its_caller_is_known(start, trace, tmp_path):
-    (tmp_path / "lazy.c").write_text("#include <unistd.h>\nvoid run(long ms) { usleep(ms * 1000); }")
+    (tmp_path / "lazy.c").write_text(
+        "#include <unistd.h>\nvoid run(long ms) { usleep(ms * 1000); }")
     target = start(build("plugin_host.c"))
     tracer = trace("func", "-p", target.pid, f"{library(tmp_path / 'lazy.c')}:run")
     target.send(f"load {library(tmp_path / 'lazy.c')}\nrun 500" + 5 * "\nrun 10")
@@ -110,7 +112,8 @@ def test_stack_has_the_true_callers_while_returns_are_probed(how):
 def test_each_is_an_indented_call_log(trace):
     command = ["func", "calls:framed", "calls:inner", "calls:outer", "--by", "arg0", "--each", "--",
                build("calls.c", "-g"), "assorted", 1]
-    lines = [line[48:] for line in run(*command).stdout.splitlines() if re.match(r" +\d+\.\d{6} ", line)]
+    lines = [line[48:] for line in run(*command).stdout.splitlines()
+             if re.match(r" +\d+\.\d{6} ", line)]
     assert lines == ["outer arg0=0 {", "  inner arg0=0 {", "    framed arg0=0 retval=1",
                      "    framed arg0=0 retval=2", "  } inner arg0=0 retval=3",
                      "} outer arg0=0 retval=4"]
@@ -222,7 +225,8 @@ def test_large_selection_attaches_in_bulk_or_is_refused_with_its_time(start):
     target = start(build("calls.c", "-g"), "assorted")
     result = run("func", "-p", target.pid, "libc:*", "--count", "-d", "10ms")
     if "one by one" in run("doctor").stdout:
-        assert result.returncode == 1 and re.search(r"would take about \d+ s.*--force", result.stderr)
+        assert result.returncode == 1
+        assert re.search(r"would take about \d+ s.*--force", result.stderr)
     else:
         assert result.returncode == 0 and re.search(r": \d{4} functions", result.stderr)
     assert os.path.exists(f"/proc/{target.pid}")

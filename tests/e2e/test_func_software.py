@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from harness.build import build
-from harness.tracer import Report, report, run
+from harness.tracer import OWN_PID_NAMESPACE, Report, report, run
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 # These programs listen on every interface, so they get a network that has only loopback.
@@ -64,7 +64,36 @@ def test_open_mpi_ranks_win_over_slurms():
     assert result.counts("rank") == STEPS
 
 
-def test_slurms_variable_gives_the_rank_also_in_where():
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/pgid
+SlurmdParameters=config_overrides
+StateSaveLocation={0}
+SlurmdSpoolDir={0}
+SlurmctldPidFile={0}/controller.pid
+SlurmdPidFile={0}/node.pid
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
+PartitionName=all Nodes=localhost Default=YES
+"""
+# Its daemons end with their PID namespace. It resolves no name without a second local address.
+SLURM_JOB = """busybox ip addr add 127.0.0.2/8 dev lo; hostname localhost
+/usr/sbin/slurmctld; /usr/sbin/slurmd
+for i in $(seq 200); do sinfo | grep -q idle && break; sleep 0.1; done
+timeout 30 srun -n 4 "$0" """
+
+
+def test_slurm_job_by_rank(tmp_path):
+    (tmp_path / "slurm.conf").write_text(SLURM_CONF.format(tmp_path))
+    result = report("func", "ranks:rank_step", "--by", "rank", "--", *OWN_PID_NAMESPACE, "--uts",
+                    "sh", "-c", SLURM_JOB, build("ranks.c"), under=LOOPBACK_ONLY,
+                    env={**os.environ, "SLURM_CONF": str(tmp_path / "slurm.conf")})
+    assert result.counts("rank") == STEPS
+
+
+def test_rank_works_in_where():
     result = report("func", "ranks:rank_step", "--by", "rank", "--where", "rank % 2", "--", "sh",
                     "-c", 'for i in 0 1 2 3; do SLURM_PROCID=$i "$0"; done', build("ranks.c"))
     assert result.counts("rank") == {1: 20, 3: 40}
@@ -79,7 +108,7 @@ def test_usdt_hits_are_instants(tmp_path):
 def test_libfabric_pingpong(tmp_path):
     copy = shutil.copy(LIBRARIES / "libfabric.so.1", tmp_path)
     pingpong = "fi_pingpong -p tcp -e msg -I 50 -S 64"
-    script = f"{pingpong} & until {pingpong} 127.0.0.1; do sleep 0.1; done; wait $!"
+    script = f"{pingpong} & for i in $(seq 99); do {pingpong} 127.0.0.1 && break; sleep .1; done"
     result = report("func", f"{copy}:fi_*", "--", "sh", "-c", script, under=LOOPBACK_ONLY,
                     env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
     assert result.counts()["fi_fabric"] == 2 and result.counts()["fi_getinfo"] >= 2
@@ -94,4 +123,4 @@ def test_openssl_with_all_its_digest_functions_probed(tmp_path):
                  env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
     assert checksum(tmp_path / "data") in result.stdout
     rows = {row["name"]: row for row in json.loads((tmp_path / "a.json").read_text())["rows"]}
-    assert rows["EVP_DigestUpdate"]["value"]["sum"] == rows["SHA256_Update"]["value"]["sum"] == 10**6
+    assert {rows[name]["value"]["sum"] for name in ("EVP_DigestUpdate", "SHA256_Update")} == {10**6}

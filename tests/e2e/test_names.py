@@ -42,7 +42,8 @@ def test_kernel_frames_lead_into_user_frames():
     known = {None, *Path("/proc/kallsyms").read_text().split()}
     for row in rows:
         kinds = [frame["kind"] for frame in row["stack"]]
-        assert {frame["function"] for frame in row["stack"] if frame["module"] == "[kernel]"} <= known
+        assert known >= {frame["function"] for frame in row["stack"]
+                         if frame["module"] == "[kernel]"}
         assert kinds == sorted(kinds) and kinds[-1] == "native" and row["complete"]
 
 

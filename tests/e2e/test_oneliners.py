@@ -17,7 +17,8 @@ def maps(text):
 @pytest.mark.parametrize("action", [
     "{ @ = count(); }",
     "/arg0 > 10 && arg1 < 3/ { @hits[comm, arg1 == 0] = count() }",
-    "{ @a[arg1] = sum(arg0); @b = avg(arg0); @c = min(arg0 + 5); @d = max(arg0); @e = stats(arg0) }",
+    "{ @a[arg1] = sum(arg0); @b = avg(arg0); @c = min(arg0 + 5); "
+    "@d = max(arg0); @e = stats(arg0) }",
     "{ @[comm] = hist(arg0 * 9 - 100); }",
     "{ @ = lhist(arg0, 100, 400, 50); }",
     '/comm == "probes"/ { @n++; @total += arg1 }',
@@ -26,7 +27,8 @@ def test_output_equals_bpftraces(start, action):
     program = f"usdt:{build('probes.c')}:app:tick {action}"
     target = start(build("probes.c"), "count", 600)
     peer = start("unshare", "--mount", "bpftrace", "-p", target.pid, "-e", program,
-                 ready="__BPFTRACE_NOTIFY_PROBES_ATTACHED", stderr=subprocess.STDOUT, skips_lines=True,
+                 ready="__BPFTRACE_NOTIFY_PROBES_ATTACHED", stderr=subprocess.STDOUT,
+                 skips_lines=True,
                  env={"__BPFTRACE_NOTIFY_PROBES_ATTACHED": "1", "PATH": "/usr/bin"})
     target.finish()
     theirs = "".join(iter(lambda: read_line(peer.process.stdout), ""))
@@ -44,7 +46,7 @@ def test_strings_and_several_probes_into_one_map():
 
 def test_profile_with_stacks():
     text = run("-e", "profile:hz:499 { @[ustack] = count(); @k[kstack] = count(); }", "--",
-               "sh", "-c", f"{build('stacks.c')} chain; head -c 50M /dev/urandom > /dev/null").stdout
+               "sh", "-c", f"{build('stacks.c')} chain; head -c50M /dev/urandom >/dev/null").stdout
     user, kernel = text[:text.index("@k")], text[text.index("@k"):]
     assert re.search(r"@\[\n    leaf\n    middle\n    outer\n[^\]]*_start\n\]: \d\d+\n", user)
     assert "vfs_read" in kernel and "vfs_read" not in user and "leaf" not in kernel

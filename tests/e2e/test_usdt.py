@@ -97,7 +97,8 @@ def test_where_keeps_only_matching_events():
 def test_strings_are_read_also_from_untouched_pages():
     result = probed("texts", 1, "app:text", "--by", "str(arg0)")
     assert result.counts("str(arg0)") == dict.fromkeys(
-        ["plain", "", 'café \x1b[2J"\\xff', "x" * 128 + "...", "untouched", "across pages", None], 1)
+        ["plain", "", 'café \x1b[2J"\\xff', "x" * 128 + "...", "untouched", "across pages", None],
+        1)
     assert result.health["null_values"] == 1
 
 
