@@ -98,6 +98,10 @@ def test_exit_status_is_the_commands(script, status):
     assert run("--", "sh", "-c", script).returncode == status
 
 
+def test_exit_status_survives_an_ignored_sigchld():
+    assert run("--", "sh", "-c", "exit 7", under=["env", "--ignore-signal=CHLD"]).returncode == 7
+
+
 def test_command_that_outlives_the_duration_is_waited_for(trace):
     tracer = trace("-d", "100ms", "--", "sh", "-c", "read line; exit 5", stdin=subprocess.PIPE,
                    stdout=subprocess.PIPE)

@@ -4,11 +4,16 @@ package main
 import "sync"
 
 //go:noinline
-func leaf(n int) int { return n*n ^ n }
+func leaf(n int) int {
+	for i := 0; i < 100; i++ {
+		n = n*n ^ i
+	}
+	return n
+}
 
 //go:noinline
 func spin(done *sync.WaitGroup) (sum int) {
-	for i := 0; i < 100000000; i++ {
+	for i := 0; i < 1000000; i++ {
 		sum += leaf(i)
 	}
 	done.Done()

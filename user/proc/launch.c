@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -113,6 +114,9 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 				 "cannot run %s: not found; check the name, or give its full path "
 				 "(sudo resets PATH)",
 				 argv[0]);
+	/* Were it ignored, the kernel would discard the command's exit status. */
+	sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
+
 	if (flags & LAUNCH_FIND_FILES)
 		linked_files(launch->program, argv, run_helper, &identity, &launch->files);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -120,6 +124,7 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 	pid_t pid = fork();
 
 	if (pid == 0) {
+		signal(SIGCHLD, inherited);
 		close(sockets[0]);
 		if (flags & LAUNCH_STDOUT_TO_STDERR)
 			dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -98,6 +98,7 @@ static int try_trampoline_call(bool is_filtered)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
+	signal(SIGCHLD, SIG_DFL);
 	pid_t pid = fork();
 	int status = 0;
 
