@@ -57,15 +57,19 @@ INLINE void plan_piece(struct stack_plan *plan, int index, __u64 sp, __u64 top)
 	plan->pieces[index] = (struct stack_extent){ address, size };
 }
 
-NOINLINE void plan_stack(struct stack_plan *plan, __u64 sp)
+/* Global, so that the verifier does not follow each of its outcomes through all that comes after.
+ */
+__attribute__((noinline)) int plan_stack(struct stack_plan *plan, __u64 sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
+	if (!plan)
+		return 0;
 	/* During exec, the new address space has no code until the very end. */
 	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER)) || !task->mm || !task->mm->end_code ||
 	    !sp) {
 		plan->flags = STACK_NO_USER;
-		return;
+		return 0;
 	}
 	__u64 alternate = task->sas_ss_sp, alternate_size = task->sas_ss_size;
 
@@ -75,6 +79,7 @@ NOINLINE void plan_stack(struct stack_plan *plan, __u64 sp)
 	}
 	if (sp)
 		plan_piece(plan, 1, sp, find_stack_top(task, sp));
+	return 0;
 }
 
 /* We write through windows of a fixed size, and even the last must lie inside the record. */
@@ -164,6 +169,9 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	if (!stack)
 		return NULL;
 	copy->offset += sizeof(*stack) + plan->kernel_frame_room * sizeof(__u64);
+	/* Some verifiers would trace a range that they know through every round of the loop. */
+	copy->offset += control.zero;
+	copy->has_holes = control.zero;
 	for (int i = 0; i < 2; i++) {
 		stack->pieces[i] = copy->rest = plan->pieces[i];
 		bpf_loop(copy->rest.size / SMALL_WINDOW_BYTES + 3, copy_page, copy, 0);

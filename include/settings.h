@@ -49,7 +49,8 @@ _Static_assert(sizeof(struct settings) == 4688, "shared layout");
 struct control {
 	__u32 is_enabled;
 	__u32 sums_in_use; /* 0 or 1; the loader empties the other table */
-	__u64 unused[7]; /* keeps the counters off the cache line that every event reads */
+	__u64 zero; /* always; but the verifier cannot know */
+	__u64 unused[6]; /* keeps the counters off the cache line that every event reads */
 	__u64 lost;
 	__u64 null_filters; /* events dropped because --where was null */
 };

@@ -87,7 +87,8 @@ timeout "${VM_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2G
 	-append "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic preempt=full" \
 	-virtfs "local,path=/,mount_tag=root,readonly=on,$share" \
 	-virtfs "local,path=$top,mount_tag=top,readonly=on,$share" \
-	-virtfs "local,path=$work/share,mount_tag=share,$share" < /dev/null | tr -d '\r'
+	-virtfs "local,path=$work/share,mount_tag=share,$share" < /dev/null |
+	stdbuf -o0 tr -d '\r'
 
 if [[ ! -s $work/share/status ]]; then
 	echo "The guest stopped before the command ended." >&2
