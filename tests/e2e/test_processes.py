@@ -151,18 +151,19 @@ def test_short_processes_in_another_root_are_named(tmp_path):
 
 
 PID_REUSE = """
-import sys
+import ctypes, os, signal, struct, sys
 from harness.process import Target
 from harness.tracer import Tracer
 first, keeper = Target(sys.argv[1], "chain"), Target(sys.argv[1], "chain")
 tracer = Tracer("-F", 999, *(["-a"] if sys.argv[3] == "all" else
                              ["-p", f"{first.pid},{keeper.pid}"]))
 first.finish()
-with open("/proc/sys/kernel/ns_last_pid", "w") as last:  # of this namespace alone
-    last.write(str(first.pid - 1))
-second = Target(sys.argv[2], "threads", 100)
-assert second.pid == first.pid
-second.finish()
+wanted = ctypes.c_int(first.pid)
+clone_args = struct.pack("10Q", 0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(wanted), 1)
+pid = ctypes.PyDLL(None).syscall(435, clone_args, len(clone_args))  # clone3, with set_tid
+if pid == 0:
+    os.execv("/bin/sh", ["sh", "-c", 'exec "$0" threads 100 <&- >&-', sys.argv[2]])
+assert os.waitpid(pid, 0) == (first.pid, 0)
 print(tracer.interrupt().text())
 """
 

@@ -176,7 +176,9 @@ bool jit_space_refresh(struct jit_space *space, struct process *process)
 	struct stat file;
 
 	pthread_mutex_lock(&space->lock);
-	if (now >= space->looked_ns + LOOK_EVERY_NS || process->main_thread_exited) {
+	bool is_unlinked = space->fd >= 0 && fstat(space->fd, &file) == 0 && !file.st_nlink;
+
+	if (now >= space->looked_ns + LOOK_EVERY_NS || is_unlinked || process->main_thread_exited) {
 		space->looked_ns = now;
 		look_for_file(space, process);
 	}
