@@ -285,13 +285,14 @@ INLINE void leave(struct thread *thread, struct source_context *source, const st
 }
 
 /* Global, so that the verifier walks it once, however often it is called. */
-__attribute__((noinline)) int leave_call(struct pt_regs *regs, struct thread *thread,
-					 __u64 cookie_bits, __u32 name)
+__attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits, __u32 name)
 {
 	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
 	struct source_context source = { .regs = regs,
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
+	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. */
+	struct thread *thread = thread_state();
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */
@@ -307,6 +308,13 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 {
 	if ((cookie.flags & FUNC_SAMPLE) || !is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
 		return false;
+	/* At a landing, the call that parked last ends first. */
+	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
+		leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i);
+	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
+		leave_call(regs, func_cookie_pack(cookie), cookie.name);
+	if (!(cookie.flags & FUNC_ENTRY))
+		return false;
 	struct source_context source = { .regs = regs,
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
@@ -315,13 +323,6 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 	struct call_key key;
 
 	if (!thread)
-		return false;
-	/* At a landing, the call that parked last ends first. */
-	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
-		leave_call(regs, thread, func_cookie_pack(cookie), PARKED_FIRST + i);
-	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
-		leave_call(regs, thread, func_cookie_pack(cookie), cookie.name);
-	if (!(cookie.flags & FUNC_ENTRY))
 		return false;
 	/* While probes are being replaced, the new one has just seen this very entry. */
 	if (thread->last_pc == pc && thread->last_generation > cookie.generation)
