@@ -1,14 +1,17 @@
 """Usage: python3 -m bench [WORD...]    runs the benchmarks whose names hold one of the words."""
 
+import importlib
 import os
+import pkgutil
 import platform
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import probes, profile
-
-BENCHMARKS = [*profile.BENCHMARKS, *probes.BENCHMARKS]
+MODULES = [importlib.import_module(f"bench.{found.name}")
+           for found in pkgutil.iter_modules([str(Path(__file__).parent)])
+           if found.name != "__main__"]
+BENCHMARKS = [each for module in MODULES for each in getattr(module, "BENCHMARKS", [])]
 
 
 def main(words):

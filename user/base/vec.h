@@ -80,6 +80,7 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 typedef VEC(char *) string_vec;
+typedef VEC(const char *) word_vec; /* it does not own them */
 
 static inline void string_vec_free(string_vec *strings)
 {

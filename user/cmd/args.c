@@ -4,11 +4,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/options.h"
-#include "trace/session.h"
 
 static int apply(struct args *args, const struct option_spec *spec, const char *value)
 {
-	void *member = (char *)args + spec->offset;
+	void *member = option_member(args, spec);
 
 	if (!(spec->groups & args->command->option_groups))
 		return log_error(-EINVAL, "--%s is not an option of %s; see tracer %s --help",
@@ -32,7 +31,7 @@ static int refuse_option(const struct args *args, const char *typed, const char 
 {
 	struct suggestion suggestion = { .typed = name };
 
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+	each_option(args->command, spec) {
 		if (!(spec->groups & args->command->option_groups))
 			continue;
 		suggestion_offer(&suggestion, spec->name);
@@ -56,7 +55,7 @@ static int parse_long(struct args *args, char ***words)
 	const char *word = **words, *equals = strchr(word, '=');
 	AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));
 
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+	each_option(args->command, spec) {
 		if (!streq(spec->name, typed + 2))
 			continue;
 		if (equals)
@@ -70,15 +69,15 @@ static int parse_short(struct args *args, char ***words)
 {
 	const char *word = **words;
 
-	for (const struct option_spec *spec = option_specs; spec->name; spec++)
+	each_option(args->command, spec)
 		if (streq(spec->name, word + 1))
 			return refuse_option(args, word, word + 1);
 	for (const char *letter = word + 1; *letter; letter++) {
-		const struct option_spec *spec = option_specs;
+		const struct option_spec *spec = option_next(args->command, NULL);
 
-		while (spec->name && spec->letter != *letter)
-			spec++;
-		if (!spec->name)
+		while (spec && spec->letter != *letter)
+			spec = option_next(args->command, spec);
+		if (!spec)
 			return refuse_option(args, word, word + 1);
 		if (spec->value)
 			return apply(args, spec, letter[1] ? letter + 1 : next_value(words));
@@ -129,7 +128,7 @@ int args_parse(int argc, char **argv, struct args *args)
 	int error = 0;
 
 	*args = (struct args){ .command = commands[0],
-			       .stack_max_bytes = STACK_DEFAULT_BYTES,
+
 			       .profile.event = profile_events,
 			       .func.max_overhead_percent = FUNC_DEFAULT_OVERHEAD_PERCENT };
 	if (*words && streq(*words, "help")) {
@@ -140,6 +139,7 @@ int args_parse(int argc, char **argv, struct args *args)
 		error = parse_command(*words++, args);
 		args->names_command = true;
 	}
+	args->own = xcalloc(1, args->command->own_bytes + 1);
 	for (; !error && *words; words++) {
 		if (streq(*words, "--"))
 			return parse_rest(args, words + 1);
@@ -155,11 +155,14 @@ int args_parse(int argc, char **argv, struct args *args)
 
 void args_free(struct args *args)
 {
+	each_option(args->command, spec)
+		if (spec->apply == option_take_word)
+			vec_free((word_vec *)option_member(args, spec));
+	free(args->own);
 	vec_free(&args->operands);
-	vec_free(&args->exclusions);
+
 	function_filter_free(&args->func.filter);
-	vec_free(&args->by);
-	vec_free(&args->where);
+
 	vec_free(&args->files);
 	target_free(&args->target);
 }

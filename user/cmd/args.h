@@ -8,8 +8,6 @@
 
 #define EXIT_USAGE 2
 
-typedef VEC(const char *) word_vec;
-
 /* Which options a command takes. */
 enum option_group {
 	OPTIONS_TARGET = 1 << 0,
@@ -22,6 +20,9 @@ enum option_group {
 	OPTIONS_FUNCTIONS = 1 << 7,
 	OPTIONS_CALLS = 1 << 8,
 	OPTIONS_LIST = 1 << 9,
+	OPTIONS_SYMBOLS = 1 << 10,
+	OPTIONS_CLOCK = 1 << 11,
+	OPTIONS_OWN = 1 << 12, /* those in the table of the command itself */
 };
 
 struct destination {
@@ -36,7 +37,7 @@ struct args {
 	struct target target;
 
 	uint64_t duration_ns, interval_ns;
-	uint64_t stack_max_bytes, ring_bytes;
+	uint64_t stack_max_bytes, ring_bytes; /* 0 unless given */
 	bool allows_unsafe_kernel, is_forced;
 	struct profile_options profile;
 
@@ -54,8 +55,10 @@ struct args {
 	VEC(struct destination) files;
 	const struct output_format *format; /* NULL unless given */
 	uint64_t max_rows;
+	bool shows_plumbing;
 
 	bool wants_help, wants_version;
+	void *own; /* where the command's own options go; zeroed at first */
 };
 
 struct command {
@@ -64,13 +67,16 @@ struct command {
 	const char *summary;
 	const char *examples;
 	uint32_t option_groups;
+	const struct option_spec *own_options; /* may be NULL; the last has no name */
+	size_t own_bytes;
 	int (*run)(struct args *args); /* returns the exit status */
 };
 
 /* The first is the default, and NULL ends them. */
 extern const struct command *const commands[];
-extern const struct command command_profile, command_list, command_usdt, command_func,
-	command_report, command_doctor;
+extern const struct command command_profile, command_top, command_list, command_usdt, command_func,
+	command_syscalls, command_locks, command_dump, command_crash, command_agent, command_report,
+	command_doctor;
 
 /* Errors are told to the user. */
 int args_parse(int argc, char **argv, struct args *args);

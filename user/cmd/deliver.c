@@ -21,6 +21,7 @@ struct output_style deliver_style(const struct args *args, bool is_for_stdout)
 	return (struct output_style){
 		.columns = is_terminal ? terminal_columns(STDOUT_FILENO, 80) : FILE_COLUMNS,
 		.max_rows = args->max_rows,
+		.shows_plumbing = args->shows_plumbing,
 		.wraps = is_terminal,
 		.has_colour = is_terminal && !*(getenv("NO_COLOR") ?: "") &&
 			      !streq(getenv("TERM") ?: "", "dumb"),

@@ -4,7 +4,7 @@ static void write_options(const struct command *command, FILE *out)
 {
 	uint32_t group = 0;
 
-	for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+	each_option(command, spec) {
 		char spelling[64];
 
 		if (!(spec->groups & command->option_groups))
@@ -13,7 +13,7 @@ static void write_options(const struct command *command, FILE *out)
 		    (command->option_groups & OPTIONS_RUN))
 			fprintf(out, "  %-30s%s\n", "-- CMD ARGS...",
 				"start CMD, and follow its descendants");
-		if (spec->groups != group)
+		if (!(spec->groups & group))
 			fputs(spec->groups == OPTIONS_TARGET ? "\nTARGET is one of:\n" : "\n", out);
 		group = spec->groups;
 		snprintf(spelling, sizeof(spelling), "%s%s%s--%s %s", spec->letter ? "-" : "  ",

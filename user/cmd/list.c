@@ -233,6 +233,6 @@ const struct command command_list = {
 	.examples = "  tracer list --usdt /usr/bin/python3\n"
 		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS | OPTIONS_OUTPUT |
-			 OPTIONS_GENERAL,
+			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = list_run,
 };

@@ -10,12 +10,12 @@
 
 #define AT(member) .offset = offsetof(struct args, member)
 
-static void *member_of(struct args *args, const struct option_spec *spec)
+void *option_member(struct args *args, const struct option_spec *spec)
 {
-	return (char *)args + spec->offset;
+	return (char *)(spec->groups == OPTIONS_OWN ? args->own : args) + spec->offset;
 }
 
-static int refuse(const struct option_spec *spec, const char *value, const char *wanted)
+int option_refuse(const struct option_spec *spec, const char *value, const char *wanted)
 {
 	if (spec->letter)
 		return log_error(-EINVAL, "-%c takes %s, not '%s'", spec->letter, wanted, value);
@@ -44,7 +44,7 @@ static int take_pids(struct args *args, const struct option_spec *spec, const ch
 		if (!*word)
 			continue;
 		if (parse_unsigned(word, 1, INT32_MAX, &pid))
-			return refuse(
+			return option_refuse(
 				spec, value,
 				"pids such as 42 or 42,43 (to pick by name, use -a --comm NAME)");
 		vec_each(&args->target.pids, known)
@@ -54,7 +54,7 @@ static int take_pids(struct args *args, const struct option_spec *spec, const ch
 		count++;
 	}
 	return count ? options_set_target(args, TARGET_PIDS) :
-		       refuse(spec, value, "pids such as 42 or 42,43");
+		       option_refuse(spec, value, "pids such as 42 or 42,43");
 }
 
 static int take_all(struct args *args, const struct option_spec *spec, const char *value)
@@ -64,35 +64,36 @@ static int take_all(struct args *args, const struct option_spec *spec, const cha
 
 static int take_group(struct args *args, const struct option_spec *spec, const char *value)
 {
-	const char **member = member_of(args, spec);
+	const char **member = option_member(args, spec);
 
 	*member = value;
 	if (!*value)
-		return refuse(spec, value, "a name");
+		return option_refuse(spec, value, "a name");
 	return options_set_target(args, member == &args->target.cgroup ? TARGET_CGROUP :
 									 TARGET_CONTAINER);
 }
 
-static int take_duration(struct args *args, const struct option_spec *spec, const char *value)
+int option_take_duration(struct args *args, const struct option_spec *spec, const char *value)
 {
-	uint64_t *ns = member_of(args, spec);
+	uint64_t *ns = option_member(args, spec);
 
 	return parse_duration(value, ns) || *ns < NS_PER_MS ?
-		       refuse(spec, value, "a duration from 1ms on, such as 500ms, 10s or 2m") :
+		       option_refuse(spec, value,
+				     "a duration from 1ms on, such as 500ms, 10s or 2m") :
 		       0;
 }
 
 static int take_count(struct args *args, const struct option_spec *spec, const char *value)
 {
-	return parse_unsigned(value, 1, INT64_MAX, member_of(args, spec)) ?
-		       refuse(spec, value, "a whole number above zero") :
+	return parse_unsigned(value, 1, INT64_MAX, option_member(args, spec)) ?
+		       option_refuse(spec, value, "a whole number above zero") :
 		       0;
 }
 
 static int take_frequency(struct args *args, const struct option_spec *spec, const char *value)
 {
 	return parse_unsigned(value, 1, FREQUENCY_MAX_HZ, &args->profile.frequency_hz) ?
-		       refuse(spec, value, "a rate from 1 to 100000") :
+		       option_refuse(spec, value, "a rate from 1 to 100000") :
 		       0;
 }
 
@@ -101,7 +102,7 @@ static int take_stack_size(struct args *args, const struct option_spec *spec, co
 	uint64_t *bytes = &args->stack_max_bytes;
 
 	if (parse_size(value, bytes) || *bytes < KIB || *bytes > STACK_LIMIT_BYTES)
-		return refuse(spec, value, "a size from 1K to 8M");
+		return option_refuse(spec, value, "a size from 1K to 16M");
 	*bytes &= ~7ULL;
 	return 0;
 }
@@ -111,7 +112,7 @@ static int take_buffer_size(struct args *args, const struct option_spec *spec, c
 	uint64_t *bytes = &args->ring_bytes;
 
 	return parse_size(value, bytes) || *bytes < 4 * KIB || *bytes > RING_MAX_BYTES ?
-		       refuse(spec, value, "a size from 4K to 1024M") :
+		       option_refuse(spec, value, "a size from 4K to 1024M") :
 		       0;
 }
 
@@ -134,10 +135,14 @@ static int take_event(struct args *args, const struct option_spec *spec, const c
 
 static int take_mode(struct args *args, const struct option_spec *spec, const char *value)
 {
-	return streq(value, "cpu") ?
-		       0 :
-		       log_error(-EINVAL, "this version has only --mode cpu; to see where threads "
-					  "go to sleep, use --event context-switches");
+	static const char *const names[] = {
+		[MODE_CPU] = "cpu", [MODE_OFFCPU] = "offcpu", [MODE_WALL] = "wall"
+	};
+
+	for (args->profile.mode = 0; args->profile.mode < ARRAY_SIZE(names); args->profile.mode++)
+		if (streq(value, names[args->profile.mode]))
+			return 0;
+	return option_refuse(spec, value, "cpu, offcpu or wall");
 }
 
 static int take_returns(struct args *args, const struct option_spec *spec, const char *value)
@@ -149,28 +154,28 @@ static int take_returns(struct args *args, const struct option_spec *spec, const
 	for (args->func.returns = 0; args->func.returns < ARRAY_SIZE(names); args->func.returns++)
 		if (streq(value, names[args->func.returns]))
 			return 0;
-	return refuse(spec, value, "auto, trampoline or sites");
+	return option_refuse(spec, value, "auto, trampoline or sites");
 }
 
 static int take_percent(struct args *args, const struct option_spec *spec, const char *value)
 {
 	AUTO_FREE char *number = xstrndup(value, strlen(value) - has_suffix(value, "%"));
 
-	return parse_unsigned(number, 0, 100, member_of(args, spec)) ?
-		       refuse(spec, value, "a whole percentage from 0 to 100") :
+	return parse_unsigned(number, 0, 100, option_member(args, spec)) ?
+		       option_refuse(spec, value, "a whole percentage from 0 to 100") :
 		       0;
 }
 
 static int take_size(struct args *args, const struct option_spec *spec, const char *value)
 {
-	return parse_size(value, member_of(args, spec)) ?
-		       refuse(spec, value, "a size such as 64 or 1K") :
+	return parse_size(value, option_member(args, spec)) ?
+		       option_refuse(spec, value, "a size such as 64 or 1K") :
 		       0;
 }
 
-static int take_word(struct args *args, const struct option_spec *spec, const char *value)
+int option_take_word(struct args *args, const struct option_spec *spec, const char *value)
 {
-	word_vec *words = member_of(args, spec);
+	word_vec *words = option_member(args, spec);
 
 	vec_push(words, value);
 	return 0;
@@ -195,7 +200,7 @@ static int take_verbose(struct args *args, const struct option_spec *spec, const
 }
 
 /* clang-format off */
-const struct option_spec option_specs[] = {
+static const struct option_spec shared_options[] = {
 	{ "pid", 'p', "PID[,PID]", OPTIONS_TARGET, "these processes and all their threads", .apply = take_pids },
 	{ "follow", 'f', NULL, OPTIONS_TARGET, "with -p, their descendants too", AT(target.follows_children) },
 	{ "cgroup", 0, "PATH", OPTIONS_TARGET, "that cgroup and those below it", take_group, AT(target.cgroup) },
@@ -206,15 +211,15 @@ const struct option_spec option_specs[] = {
 	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, "samples a second on each CPU (99)", .apply = take_frequency },
 	{ "event", 0, "NAME", OPTIONS_SAMPLING, "sample on page-faults, cycles, ...", .apply = take_event },
 	{ "period", 0, "N", OPTIONS_SAMPLING, "sample once in N events", take_count, AT(profile.period) },
-	{ "mode", 0, "cpu", OPTIONS_SAMPLING, "which time to measure", .apply = take_mode },
-	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
+	{ "mode", 0, "cpu|offcpu|wall", OPTIONS_SAMPLING, "time running, time blocked, or both", .apply = take_mode },
+	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING | OPTIONS_CLOCK, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
 	{ "program", 'e', "PROGRAM", OPTIONS_SAMPLING, "run a bpftrace one-liner instead", AT(program) },
 
 	{ "usdt", 0, NULL, OPTIONS_LIST, "show only USDT probes", AT(lists_probes) },
 	{ "funcs", 0, NULL, OPTIONS_LIST, "show only functions", AT(lists_functions) },
 
 	{ "regex", 0, NULL, OPTIONS_FUNCTIONS, "patterns are regular expressions", AT(uses_regex) },
-	{ "exclude", 0, "PATTERN", OPTIONS_FUNCTIONS, "leave these functions out", take_word, AT(exclusions) },
+	{ "exclude", 0, "PATTERN", OPTIONS_FUNCTIONS, "leave these functions out", option_take_word, AT(exclusions) },
 	{ "min-size", 0, "BYTES", OPTIONS_FUNCTIONS, "leave smaller functions out", take_size, AT(min_size) },
 
 	{ "count", 0, NULL, OPTIONS_CALLS, "count calls, and probe no returns", AT(func.only_counts) },
@@ -224,19 +229,23 @@ const struct option_spec option_specs[] = {
 	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
 	{ "force", 0, NULL, OPTIONS_VALUE, "place many probes on a kernel before 6.6", AT(is_forced) },
 
-	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", take_word, AT(by) },
-	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", take_word, AT(where) },
+	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", option_take_word, AT(by) },
+	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", option_take_word, AT(where) },
 	{ "stack", 0, NULL, OPTIONS_QUERY, "group by stack too", AT(has_stack) },
 	{ "each", 0, NULL, OPTIONS_QUERY, "print every event as it happens", AT(lists_events) },
 
-	{ "duration", 'd', "TIME", OPTIONS_RUN, "stop after 500ms, 10s, 2m, ...", take_duration, AT(duration_ns) },
-	{ "interval", 'i', "TIME", OPTIONS_RUN, "report each interval's own figures", take_duration, AT(interval_ns) },
+	{ "duration", 'd', "TIME", OPTIONS_RUN, "stop after 500ms, 10s, 2m, ...", option_take_duration, AT(duration_ns) },
+	{ "interval", 'i', "TIME", OPTIONS_RUN, "report each interval's own figures", option_take_duration, AT(interval_ns) },
 	{ "user", 0, "NAME", OPTIONS_RUN, "run CMD as this user (sudo's caller)", AT(target.user) },
+	{ "no-jit-env", 0, NULL, OPTIONS_RUN, "do not ask CMD's runtime for JIT names", AT(target.keeps_environment) },
 	{ "stack-size", 0, "BYTES", OPTIONS_RUN, "the most to copy of a stack (256K)", .apply = take_stack_size },
 	{ "buffer-size", 0, "BYTES", OPTIONS_RUN, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
 
+	{ "debug-dir", 0, "DIR", OPTIONS_SYMBOLS, "look for debug files here too", option_take_word, AT(target.debug_dirs) },
+
 	{ "output", 'o', "FILE", OPTIONS_OUTPUT, ".txt, .json, .folded, .tracer or .pftrace", .apply = take_file },
 	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded", .apply = take_format },
+	{ "native", 0, NULL, OPTIONS_OUTPUT, "show interpreters' own frames too", AT(shows_plumbing) },
 	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text", take_count, AT(max_rows) },
 
 	{ "verbose", 'v', NULL, OPTIONS_GENERAL, "explain each decision", .apply = take_verbose },
@@ -245,3 +254,12 @@ const struct option_spec option_specs[] = {
 	{ 0 },
 };
 /* clang-format on */
+
+const struct option_spec *option_next(const struct command *command, const struct option_spec *spec)
+{
+	if (!spec)
+		return command->own_options ?: shared_options;
+	if (spec[1].name)
+		return spec + 1;
+	return spec->groups == OPTIONS_OWN ? shared_options : NULL;
+}

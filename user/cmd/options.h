@@ -15,8 +15,19 @@ struct option_spec {
 	size_t offset;
 };
 
-/* The last has no name. */
-extern const struct option_spec option_specs[];
+/* Goes through a command's own options and then all that are shared. NULL starts and ends it. */
+const struct option_spec *option_next(const struct command *command,
+				      const struct option_spec *spec);
+
+#define each_option(command, spec) \
+	for (const struct option_spec *spec = NULL; ((spec) = option_next(command, spec));)
+
+void *option_member(struct args *args, const struct option_spec *spec);
+/* Tells the user what the option takes. */
+int option_refuse(const struct option_spec *spec, const char *value, const char *wanted);
+/* For apply(): they add to a word_vec, and set a uint64_t. */
+int option_take_word(struct args *args, const struct option_spec *spec, const char *value);
+int option_take_duration(struct args *args, const struct option_spec *spec, const char *value);
 
 /* Tells the user if another target was chosen already. */
 int options_set_target(struct args *args, enum target_kind kind);

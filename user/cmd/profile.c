@@ -27,6 +27,6 @@ const struct command command_profile = {
 		    "  sudo tracer -a --comm 'postgres*' --by tid --format folded\n"
 		    "  sudo tracer -p 1234 -e 'usdt:app:request { @[comm] = hist(arg0); }'\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_SAMPLING | OPTIONS_QUERY | OPTIONS_RUN |
-			 OPTIONS_OUTPUT | OPTIONS_GENERAL,
+			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = profile_run,
 };

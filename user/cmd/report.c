@@ -55,6 +55,6 @@ const struct command command_report = {
 	.summary = "Show, convert or merge saved reports. Needs no privilege.",
 	.examples = "  tracer report run.tracer\n"
 		    "  tracer report monday.tracer tuesday.json -o both.folded\n",
-	.option_groups = OPTIONS_OUTPUT | OPTIONS_GENERAL,
+	.option_groups = OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = report_run,
 };

@@ -41,7 +41,7 @@ int run_parse_query(const struct args *args, const struct source *source, struct
 	return error;
 }
 
-static int prepare_target(struct args *args, bool wants_files, struct launch *launch)
+static int prepare_target(struct args *args, unsigned int launch_flags, struct launch *launch)
 {
 	const struct output_format *format = deliver_stdout_format(args);
 	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
@@ -55,7 +55,7 @@ static int prepare_target(struct args *args, bool wants_files, struct launch *la
 		return error;
 	error = launch_prepare(target->argv, target->user,
 			       (format && !format->is_for_people ? LAUNCH_STDOUT_TO_STDERR : 0) |
-				       (wants_files ? LAUNCH_FIND_FILES : 0),
+				       launch_flags,
 			       launch);
 	vec_push(&target->pids, launch->pid);
 	return error;
@@ -82,18 +82,22 @@ int run_jobs(struct args *args, const struct job_request *requests, size_t count
 	CLEANUP(launch_free) struct launch launch = { 0 };
 	CLEANUP(streams_close) struct streams streams = { 0 };
 	CLEANUP(session_free_at) struct session *session = NULL;
-	bool wants_files = false;
+	unsigned int launch_flags = 0;
 
-	for (size_t i = 0; i < count; i++)
-		wants_files |= requests[i].source->mapped != NULL;
-	if (status || prepare_target(args, wants_files, &launch) || streams_open(args, &streams))
+	for (size_t i = 0; i < count; i++) {
+		if (requests[i].source->mapped)
+			launch_flags |= LAUNCH_FIND_FILES;
+		if (requests[i].query->has_stack && !args->target.keeps_environment)
+			launch_flags |= LAUNCH_ASK_FOR_JIT_NAMES;
+	}
+	if (status || prepare_target(args, launch_flags, &launch) || streams_open(args, &streams))
 		return status ?: EXIT_FAILURE;
 	struct session_options options = {
 		.target = &args->target,
 		.launch = args->target.kind == TARGET_COMMAND ? &launch : NULL,
 		.duration_ns = args->duration_ns,
 		.interval_ns = args->interval_ns,
-		.stack_max_bytes = args->stack_max_bytes,
+		.stack_max_bytes = args->stack_max_bytes ?: STACK_DEFAULT_BYTES,
 		.ring_bytes = args->ring_bytes,
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 		.is_forced = args->is_forced,

@@ -29,6 +29,6 @@ const struct command command_usdt = {
 		    "  sudo tracer usdt -p 1234 -f postgresql:query__start --by 'str(arg0)'\n"
 		    "  sudo tracer usdt app:request --hist arg1 --where 'arg0 == 200' -- ./app\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_VALUE | OPTIONS_QUERY | OPTIONS_RUN |
-			 OPTIONS_OUTPUT | OPTIONS_GENERAL,
+			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = usdt_run,
 };

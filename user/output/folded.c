@@ -85,7 +85,10 @@ static int folded_write(const struct report *report, const struct output_style *
 		folder.line.count = 0;
 		append_roots(&folder, id);
 		while (stack.depth--)
-			append_frame(&folder, stack.frames[stack.depth]);
+			if (style->shows_plumbing ||
+			    !(report_frame(report, stack.frames[stack.depth])->flags &
+			      FRAME_PLUMBING))
+				append_frame(&folder, stack.frames[stack.depth]);
 		uint32_t line = intern(&folder.lines, folder.line.items, folder.line.count);
 
 		vec_extend(&folder.counts, line + 1);

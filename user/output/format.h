@@ -8,6 +8,7 @@ struct output_style {
 	unsigned int columns;
 	size_t max_rows; /* 0: what fits a screen or two */
 	bool has_colour, wraps;
+	bool shows_plumbing; /* the interpreters' own frames */
 	bool is_one_line; /* JSON, for a stream of reports */
 };
 

@@ -77,7 +77,13 @@ static void write_frame(FILE *out, const struct report *report, const struct fra
 		fputs("null", out);
 	string_member(out, "symbol", report, frame->symbol);
 	string_member(out, "module", report, frame->module);
-	fprintf(out, ",\"kind\":\"%s\",\"inlined\":false", frame_kind_name(frame->kind));
+	fprintf(out, ",\"kind\":\"%s\"", frame_kind_name(frame->kind));
+	string_member(out, "file", report, frame->file);
+	if (frame->line)
+		integer_member(out, "line", frame->line);
+	fprintf(out, ",\"inlined\":%s", frame->flags & FRAME_INLINED ? "true" : "false");
+	if (frame->flags & FRAME_PLUMBING)
+		fputs(",\"plumbing\":true", out);
 	if (!frame->function) {
 		integer_member(out, "offset", frame->file_offset);
 		if (frame->elf_vaddr)
@@ -160,6 +166,28 @@ static void write_value(FILE *out, const struct report *report, const struct row
 	fputs("]}", out);
 }
 
+/* Each group is an object. Counts belong to a row, and not to one of its events. */
+static void write_facts(FILE *out, const struct report *report, const struct row *row,
+			bool has_counts)
+{
+	vec_each(&row->facts, fact) {
+		const char *group = report_string(report, fact->group);
+
+		if (!has_counts && streq(group, FACTS_ERRORS))
+			continue;
+		putc(',', out);
+		if (fact == row->facts.items || fact[-1].group != fact->group) {
+			json_string(out, group);
+			fputs(":{", out);
+		}
+		json_string(out, report_string(report, fact->name));
+		putc(':', out);
+		write_key(out, report, fact->value);
+		if (fact == vec_last(&row->facts) || fact[1].group != fact->group)
+			putc('}', out);
+	}
+}
+
 static void write_row(FILE *out, const struct report *report, uint32_t index,
 		      string_vec *frame_texts)
 {
@@ -175,6 +203,7 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 		fputs(",\"partial\":true", out);
 	if (row->value.count)
 		write_value(out, report, row);
+	write_facts(out, report, row, true);
 	write_stack(out, report, id, frame_texts);
 	vec_each(&row->slices, slice)
 		fprintf(out, "%s[%u,%" PRIu64 "]",
@@ -247,6 +276,37 @@ static void write_health(FILE *out, const struct report *report)
 	fputs("]}", out);
 }
 
+static void write_cycle(FILE *out, const struct report *report, const struct deadlock_link *links,
+			size_t count)
+{
+	fprintf(out, "{\"pid\":%u,\"tids\":[", links->pid);
+	for (size_t i = 0; i < count; i++)
+		fprintf(out, "%s%u", i ? "," : "", links[i].tid);
+	fputs("],\"locks\":[", out);
+	for (size_t i = 0; i < count; i++) {
+		fprintf(out, "%s{\"waiter\":%u,\"owner\":%u", i ? "," : "", links[i].tid,
+			links[(i + 1) % count].tid);
+		string_member(out, "kind", report, links[i].kind);
+		string_member(out, "lock", report, links[i].lock);
+		putc('}', out);
+	}
+	fputs("]}", out);
+}
+
+static void write_deadlocks(FILE *out, const struct report *report)
+{
+	const struct deadlock_link *links = report->deadlocks.items;
+
+	fputs(",\"deadlocks\":[", out);
+	for (size_t first = 0, end = 0; first < report->deadlocks.count; first = end) {
+		while (end < report->deadlocks.count && links[end].cycle == links[first].cycle)
+			end++;
+		fputs(first ? "," : "", out);
+		write_cycle(out, report, &links[first], end - first);
+	}
+	putc(']', out);
+}
+
 void json_begin_report(FILE *out, const struct report *report)
 {
 	fprintf(out, "{\"version\":%d", JSON_VERSION);
@@ -258,6 +318,8 @@ void json_begin_report(FILE *out, const struct report *report)
 	integer_member(out, "duration_ns", report->duration_ns);
 	integer_member(out, "slice_ns", report->slice_ns);
 	write_health(out, report);
+	if (report_is_of(report, "dump") || report_is_of(report, "locks"))
+		write_deadlocks(out, report);
 	fputs(",\"rows\":[", out);
 }
 
@@ -319,6 +381,7 @@ static void json_write_events(const struct report *report, const struct output_s
 			write_key(out, report, event->value);
 		}
 		write_details(out, report, event);
+		write_facts(out, report, &report->rows.items[event->row], false);
 		write_stack(out, report, id, &frame_texts);
 		fputs("}\n", out);
 	}

@@ -81,6 +81,10 @@ static uint32_t read_stack(struct reader *reader, const cJSON *stack)
 			.symbol = string(reader, item, "symbol"),
 			.module = string(reader, item, "module"),
 			.build_id = string(reader, item, "build_id"),
+			.file = string(reader, item, "file"),
+			.line = amount(reader, item, "line", 0),
+			.flags = (cJSON_IsTrue(member(item, "inlined")) ? FRAME_INLINED : 0) |
+				 (cJSON_IsTrue(member(item, "plumbing")) ? FRAME_PLUMBING : 0),
 			.file_offset = amount(reader, item, "offset", 0),
 			.elf_vaddr = amount(reader, item, "address", 0),
 		};
@@ -128,6 +132,34 @@ static void read_value(struct reader *reader, const cJSON *item, struct row *row
 						amount(reader, bucket, "count", 0) });
 }
 
+static void read_facts(struct report *report, const cJSON *item, uint32_t row)
+{
+	for (const cJSON *group = item->child; group; group = group->next) {
+		if (!cJSON_IsObject(group) || !group->string || streq(group->string, "keys") ||
+		    streq(group->string, "value"))
+			continue;
+		for (const cJSON *fact = group->child; fact; fact = fact->next)
+			report_add_fact(report, row, group->string, fact->string,
+					read_key(report, fact));
+	}
+}
+
+static void read_deadlocks(struct reader *reader, const cJSON *cycles)
+{
+	const cJSON *cycle, *lock;
+	uint32_t number = 0;
+
+	cJSON_ArrayForEach(cycle, cycles)
+	{
+		cJSON_ArrayForEach(lock, member(cycle, "locks"))
+			vec_push(&reader->report->deadlocks,
+				 { number, amount(reader, cycle, "pid", 0),
+				   amount(reader, lock, "waiter", 0), string(reader, lock, "kind"),
+				   string(reader, lock, "lock") });
+		number++;
+	}
+}
+
 static const char *read_row(struct reader *reader, const cJSON *item)
 {
 	uint32_t index = read_row_id(reader, item);
@@ -144,6 +176,7 @@ static const char *read_row(struct reader *reader, const cJSON *item)
 		summary_add(&row->value, &read.value);
 	}
 	summary_free(&read.value);
+	read_facts(reader->report, item, index);
 	cJSON_ArrayForEach(slice, member(item, "slices"))
 	{
 		wide_int at = 0, count = 0;
@@ -204,6 +237,7 @@ static void read_header(struct reader *reader, const cJSON *root)
 			reader->bad_member = "keys";
 	}
 	read_health(reader, member(root, "health"));
+	read_deadlocks(reader, member(root, "deadlocks"));
 }
 
 static char *read_report(const cJSON *root, struct report *report)

@@ -28,6 +28,12 @@ static void put_list(byte_vec *out, const uint32_t *numbers, size_t count)
 		put(out, numbers[i]);
 }
 
+static void put_key(byte_vec *out, struct key key)
+{
+	put(out, key.type);
+	put(out, key.bits);
+}
+
 static void put_strings(byte_vec *out, const struct report *report)
 {
 	for (uint32_t id = 1; id < intern_count(&report->strings); id++)
@@ -55,9 +61,10 @@ static void put_frames(byte_vec *out, const struct report *report)
 {
 	for (uint32_t id = 0; id < intern_count(&report->frames); id++) {
 		const struct frame *frame = report_frame(report, id);
-		uint64_t fields[] = { frame->kind,     frame->function, frame->symbol,
-				      frame->module,   frame->build_id, frame->file_offset,
-				      frame->elf_vaddr };
+		uint64_t fields[] = { frame->kind,	frame->function, frame->symbol,
+				      frame->module,	frame->build_id, frame->file_offset,
+				      frame->elf_vaddr, frame->file,	 frame->line,
+				      frame->flags };
 
 		put(out, ARRAY_SIZE(fields));
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
@@ -98,10 +105,8 @@ static void put_rows(byte_vec *out, const struct report *report)
 		put(out, id->stack);
 		put(out, id->cut_reason);
 		put(out, id->flags);
-		for (size_t i = 0; i < report->key_names.count; i++) {
-			put(out, id->keys[i].type);
-			put(out, id->keys[i].bits);
-		}
+		for (size_t i = 0; i < report->key_names.count; i++)
+			put_key(out, id->keys[i]);
 		put(out, row->count);
 		put_value(out, &row->value);
 		put(out, row->slices.count);
@@ -112,12 +117,36 @@ static void put_rows(byte_vec *out, const struct report *report)
 	}
 }
 
+static void put_facts(byte_vec *out, const struct report *report)
+{
+	vec_each(&report->rows, row) {
+		vec_each(&row->facts, fact) {
+			put(out, row - report->rows.items);
+			put(out, fact->group);
+			put(out, fact->name);
+			put_key(out, fact->value);
+		}
+	}
+}
+
+static void put_deadlocks(byte_vec *out, const struct report *report)
+{
+	vec_each(&report->deadlocks, link) {
+		put(out, link->cycle);
+		put(out, link->pid);
+		put(out, link->tid);
+		put(out, link->kind);
+		put(out, link->lock);
+	}
+}
+
 static int recording_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	static void (*const sections[])(byte_vec * out, const struct report *report) = {
-		[SECTION_STRINGS] = put_strings, [SECTION_HEADER] = put_header,
-		[SECTION_FRAMES] = put_frames,	 [SECTION_STACKS] = put_stacks,
-		[SECTION_ROWS] = put_rows,
+		[SECTION_STRINGS] = put_strings,     [SECTION_HEADER] = put_header,
+		[SECTION_FRAMES] = put_frames,	     [SECTION_STACKS] = put_stacks,
+		[SECTION_ROWS] = put_rows,	     [SECTION_FACTS] = put_facts,
+		[SECTION_DEADLOCKS] = put_deadlocks,
 	};
 	CLEANUP(byte_vec_free) byte_vec body = { 0 }, section = { 0 };
 	CLEANUP(ZSTD_freeCCtx_at) ZSTD_CCtx *compressor = ZSTD_createCCtx();

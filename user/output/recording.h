@@ -7,7 +7,7 @@
 
 #define RECORDING_MAGIC "\x89TRACER\n"
 #define RECORDING_MAGIC_BYTES 8
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 enum recording_section {
 	SECTION_STRINGS = 1,
@@ -15,4 +15,6 @@ enum recording_section {
 	SECTION_FRAMES = 3,
 	SECTION_STACKS = 4,
 	SECTION_ROWS = 5,
+	SECTION_FACTS = 6,
+	SECTION_DEADLOCKS = 7,
 };

@@ -86,8 +86,14 @@ static void get_frame(struct cursor *in, struct report *report)
 	frame.build_id = get_string(in, report);
 	frame.file_offset = cursor_uleb(in);
 	frame.elf_vaddr = cursor_uleb(in);
-	if (field_count != 7)
+	/* Version 1 ends here. */
+	if (field_count == 10) {
+		frame.file = get_string(in, report);
+		frame.line = cursor_uleb(in);
+		frame.flags = cursor_uleb(in);
+	} else if (field_count != 7) {
 		cursor_fail(in);
+	}
 	expect_id(in, next, report_add_frame(report, &frame));
 }
 
@@ -115,6 +121,14 @@ static void get_value(struct cursor *in, struct summary *value)
 	}
 }
 
+static struct key get_key(struct cursor *in, const struct report *report)
+{
+	struct key key = { .type = get_index(in, KEY_TYPE_COUNT) };
+
+	key.bits = key.type == KEY_STRING ? get_string(in, report) : cursor_uleb(in);
+	return key;
+}
+
 static void get_row(struct cursor *in, struct report *report)
 {
 	struct row_id id = { .name = get_string(in, report) };
@@ -123,11 +137,8 @@ static void get_row(struct cursor *in, struct report *report)
 	id.stack = get_index(in, intern_count(&report->stacks));
 	id.cut_reason = get_string(in, report);
 	id.flags = cursor_uleb(in);
-	for (size_t i = 0; i < report->key_names.count; i++) {
-		id.keys[i].type = get_index(in, KEY_TYPE_COUNT);
-		id.keys[i].bits =
-			id.keys[i].type == KEY_STRING ? get_string(in, report) : cursor_uleb(in);
-	}
+	for (size_t i = 0; i < report->key_names.count; i++)
+		id.keys[i] = get_key(in, report);
 	expect_id(in, next, report_add_row(report, &id));
 	if (in->failed)
 		return;
@@ -144,13 +155,39 @@ static void get_row(struct cursor *in, struct report *report)
 		cursor_fail(in);
 }
 
+static void get_fact(struct cursor *in, struct report *report)
+{
+	uint32_t row = get_index(in, report->rows.count);
+	const char *group = report_string(report, get_string(in, report));
+	const char *name = report_string(report, get_string(in, report));
+	struct key value = get_key(in, report);
+
+	if (!in->failed)
+		report_add_fact(report, row, group, name, value);
+}
+
+static void get_deadlock_link(struct cursor *in, struct report *report)
+{
+	struct deadlock_link link = { .cycle = cursor_uleb(in) };
+
+	link.pid = cursor_uleb(in);
+	link.tid = cursor_uleb(in);
+	link.kind = get_string(in, report);
+	link.lock = get_string(in, report);
+	vec_push(&report->deadlocks, link);
+}
+
 static bool read_sections(struct cursor body, struct report *report)
 {
 	/* Each reads one entry of its section. */
 	static void (*const readers[])(struct cursor * in, struct report * report) = {
-		[SECTION_STRINGS] = get_one_string, [SECTION_HEADER] = get_header,
-		[SECTION_FRAMES] = get_frame,	    [SECTION_STACKS] = get_stack,
+		[SECTION_STRINGS] = get_one_string,
+		[SECTION_HEADER] = get_header,
+		[SECTION_FRAMES] = get_frame,
+		[SECTION_STACKS] = get_stack,
 		[SECTION_ROWS] = get_row,
+		[SECTION_FACTS] = get_fact,
+		[SECTION_DEADLOCKS] = get_deadlock_link,
 	};
 
 	while (cursor_left(&body)) {

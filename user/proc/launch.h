@@ -8,6 +8,7 @@
 enum launch_flag {
 	LAUNCH_STDOUT_TO_STDERR = 1,
 	LAUNCH_FIND_FILES = 2,
+	LAUNCH_ASK_FOR_JIT_NAMES = 4,
 };
 
 struct launch {

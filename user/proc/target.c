@@ -57,6 +57,7 @@ int target_resolve(struct target *target)
 void target_free(struct target *target)
 {
 	vec_free(&target->pids);
+	vec_free(&target->debug_dirs);
 	free(take(target->cgroup_dir));
 	free(take(target->cgroup_name));
 }

@@ -23,6 +23,8 @@ struct target {
 	const char *user;
 	const char *cgroup, *container;
 	const char *comm_glob;
+	word_vec debug_dirs;
+	bool keeps_environment; /* of a command: no variables are added for JIT names */
 
 	/* Set by target_resolve(). */
 	char *cgroup_dir; /* in the file system */

@@ -29,6 +29,7 @@ struct frame report_import_frame(struct report *to, const struct report *from, u
 	frame.symbol = report_import_string(to, from, frame.symbol);
 	frame.module = report_import_string(to, from, frame.module);
 	frame.build_id = report_import_string(to, from, frame.build_id);
+	frame.file = report_import_string(to, from, frame.file);
 	return frame;
 }
 
@@ -51,6 +52,14 @@ static struct span map_frame(struct merge *merge, uint32_t id)
 	return *span;
 }
 
+static bool is_kept(const struct merge_options *options, const struct frame *frame)
+{
+	if (frame->kind == FRAME_KERNEL)
+		return !options->drops_kernel_frames;
+	return !options->drops_user_frames &&
+	       !(options->drops_plumbing && (frame->flags & FRAME_PLUMBING));
+}
+
 static uint32_t import_stack(struct merge *merge, uint32_t id)
 {
 	const struct merge_options *options = merge->options;
@@ -62,9 +71,7 @@ static uint32_t import_stack(struct merge *merge, uint32_t id)
 		     span.start++) {
 			uint32_t frame = merge->mapped.items[span.start];
 
-			if (!(report_frame(merge->to, frame)->kind == FRAME_KERNEL ?
-				      options->drops_kernel_frames :
-				      options->drops_user_frames))
+			if (is_kept(options, report_frame(merge->to, frame)))
 				vec_push(&merge->stack, frame);
 		}
 	}
@@ -105,6 +112,10 @@ static void import_row(struct merge *merge, uint32_t index)
 	vec_push(&merge->rows, target);
 	to->count += from->count;
 	summary_add(&to->value, &from->value);
+	vec_each(&from->facts, fact)
+		report_add_fact(merge->to, target, report_string(merge->from, fact->group),
+				report_string(merge->from, fact->name),
+				import_key(merge, fact->value));
 	if (merge->options->drops_slices)
 		return;
 	vec_each(&from->slices, slice)
@@ -136,6 +147,16 @@ static void import_events(struct merge *merge)
 	}
 }
 
+static void import_deadlocks(struct report *to, const struct report *from)
+{
+	uint32_t known = to->deadlocks.count ? vec_last(&to->deadlocks)->cycle + 1 : 0;
+
+	vec_each(&from->deadlocks, link)
+		vec_push(&to->deadlocks, { known + link->cycle, link->pid, link->tid,
+					   report_import_string(to, from, link->kind),
+					   report_import_string(to, from, link->lock) });
+}
+
 void report_merge(struct report *to, const struct report *from, const struct merge_options *options)
 {
 	struct merge merge = { .to = to, .from = from, .options = options };
@@ -152,6 +173,7 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 		import_row(&merge, row);
 	if (options->keeps_events)
 		import_events(&merge);
+	import_deadlocks(to, from);
 	to->duration_ns += from->duration_ns;
 	to->lost += from->lost;
 	vec_each(&from->counters, counter)
@@ -181,4 +203,27 @@ void report_append(struct report *to, const struct report *from)
 	if (to->period != from->period)
 		to->period = 0;
 	report_merge(to, from, &(struct merge_options){ .offset_ns = to->duration_ns });
+}
+
+static void map_to_function(void *context, struct report *to, uint32_t id, u32_vec *frames)
+{
+	struct frame frame = report_import_frame(to, context, id);
+
+	/* Scripts share names such as <module>, and their module is the interpreter. */
+	if (frame.kind <= FRAME_JIT)
+		frame.file = 0;
+	frame.symbol = frame.line = 0;
+	frame.flags &= ~FRAME_INLINED;
+	vec_push(frames, report_add_frame(to, &frame));
+}
+
+struct report *report_by_function(const struct report *from, bool keeps_plumbing)
+{
+	struct report *to = report_new_like(from);
+
+	report_merge(to, from,
+		     &(struct merge_options){ .map_frame = map_to_function,
+					      .context = (void *)from,
+					      .drops_plumbing = !keeps_plumbing });
+	return to;
 }

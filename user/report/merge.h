@@ -8,7 +8,7 @@ struct merge_options {
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
 	void *context;
 	bool drops_stacks, drops_slices;
-	bool drops_kernel_frames, drops_user_frames;
+	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
 	size_t frame_limit; /* 0: none */
 	const char *name; /* for all rows; NULL keeps their own */
 	bool matches_keys_by_position;
@@ -26,3 +26,6 @@ void report_append(struct report *to, const struct report *from);
 
 /* A frame of `from`, with its strings interned in `to`. */
 struct frame report_import_frame(struct report *to, const struct report *from, uint32_t frame);
+
+/* A copy with one frame for each function, whatever its lines, symbols and inlining. */
+struct report *report_by_function(const struct report *from, bool keeps_plumbing);

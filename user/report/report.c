@@ -38,7 +38,9 @@ void report_free(struct report *report)
 	vec_each(&report->rows, row) {
 		summary_free(&row->value);
 		vec_free(&row->slices);
+		vec_free(&row->facts);
 	}
+	vec_free(&report->deadlocks);
 	vec_free(&report->rows);
 	vec_free(&report->key_names);
 	vec_free(&report->detail_names);
@@ -143,6 +145,38 @@ void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t 
 	report_widen_slices(report, time_ns / REPORT_MAX_SLICES + 1);
 	report->rows.items[row].count += count;
 	row_add_slice(&report->rows.items[row], time_ns / report->slice_ns, count);
+}
+
+void report_add_fact(struct report *report, uint32_t index, const char *group, const char *name,
+		     struct key value)
+{
+	struct fact added = { report_add_string(report, group), report_add_string(report, name),
+			      value };
+	struct row *row = &report->rows.items[index];
+	size_t rank = row->facts.count;
+
+	vec_each(&row->facts, fact) {
+		if (fact->group != added.group)
+			continue;
+		if (fact->name == added.name) {
+			if (streq(group, FACTS_ERRORS) && fact->value.type == KEY_SIGNED &&
+			    value.type == KEY_SIGNED)
+				fact->value.bits += value.bits;
+			return;
+		}
+		rank = fact - row->facts.items + 1;
+	}
+	vec_insert(&row->facts, rank, added);
+}
+
+struct key report_fact(const struct report *report, uint32_t row, const char *group,
+		       const char *name)
+{
+	vec_each(&report->rows.items[row].facts, fact)
+		if (streq(report_string(report, fact->group), group) &&
+		    streq(report_string(report, fact->name), name))
+			return fact->value;
+	return (struct key){ 0, KEY_NULL };
 }
 
 void report_add_note(struct report *report, const char *format, ...)

@@ -8,7 +8,7 @@
 #include "base/intern.h"
 #include "report/summary.h"
 
-#define REPORT_MAX_KEYS 18
+#define REPORT_MAX_KEYS 22
 /* Beyond these, new rows are folded into one marked as "other". */
 #define REPORT_MAX_ROWS 1000000
 #define REPORT_MAX_BYTES (512 * MIB)
@@ -20,13 +20,21 @@ enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_JIT,
+	FRAME_RUBY,
+	FRAME_PYTHON,
 	FRAME_KIND_COUNT,
+};
+
+enum frame_flag {
+	FRAME_INLINED = 1, /* into the next frame of the stack */
+	FRAME_PLUMBING = 2, /* of an interpreter, which people see only with --native */
 };
 
 /* Interned by its bytes, so it has no padding. */
 struct frame {
-	uint32_t function, symbol, module, build_id; /* strings; symbol only if it was mangled */
-	uint64_t kind;
+	uint32_t function, symbol, module, build_id; /* strings; symbol only if it differs */
+	uint32_t kind, flags;
+	uint32_t file, line; /* a string and a number; 0 if unknown */
 	/* Only without a name: the start of the function, in the file and in its ELF addresses. */
 	uint64_t file_offset, elf_vaddr;
 };
@@ -63,10 +71,27 @@ struct slice {
 	uint64_t index : 12, count : 52;
 };
 
+/* Something known of a row that does not tell it from others, such as what its thread waits for. */
+struct fact {
+	uint32_t group, name; /* strings */
+	struct key value;
+};
+
+/* The group whose facts are counts, and add up. Of other facts, a row keeps the first. */
+#define FACTS_ERRORS "errors"
+
 struct row {
 	uint64_t count;
 	struct summary value; /* of the events whose value was not null */
 	VEC(struct slice) slices; /* sorted, and only those in use */
+	VEC(struct fact) facts; /* those of one group lie together */
+};
+
+/* A thread in a cycle. It waits for the next link of that cycle, and the last for the first. */
+struct deadlock_link {
+	uint32_t cycle; /* from 0, in order */
+	uint32_t pid, tid;
+	uint32_t kind, lock; /* strings */
 };
 
 enum event_phase {
@@ -119,6 +144,7 @@ struct report {
 
 	struct interner strings, frames, stacks, row_ids;
 	VEC(struct row) rows;
+	VEC(struct deadlock_link) deadlocks;
 
 	VEC(struct report_event) events;
 	VEC(struct key) details;
@@ -149,6 +175,12 @@ int report_key_index(const struct report *report, const char *name);
 void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t time_ns);
 void report_widen_slices(struct report *report, uint64_t slice_ns);
 void row_add_slice(struct row *row, uint64_t index, uint64_t count);
+
+void report_add_fact(struct report *report, uint32_t row, const char *group, const char *name,
+		     struct key value);
+/* Null if the row has none of that name. */
+struct key report_fact(const struct report *report, uint32_t row, const char *group,
+		       const char *name);
 
 void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
 void report_add_counter(struct report *report, const char *name, uint64_t count);

@@ -47,9 +47,21 @@ bool report_is_partial(const struct report *report, uint32_t name)
 	return false;
 }
 
+bool report_is_of(const struct report *report, const char *command)
+{
+	return streq(report_string(report, report->labels.command), command);
+}
+
 bool report_is_profile(const struct report *report)
 {
-	return streq(report_string(report, report->labels.command), "profile");
+	return report_is_of(report, "profile");
+}
+
+bool report_is_of_waits(const struct report *report)
+{
+	const char *mode = report_string(report, report->labels.mode);
+
+	return *mode && !streq(mode, "cpu");
 }
 
 bool report_is_in_ns(const struct report *report)
@@ -61,8 +73,8 @@ double report_weight(const struct report *report, uint32_t index)
 {
 	const struct row *row = &report->rows.items[index];
 
-	return report_is_profile(report) && row->value.count ? (double)row->value.sum :
-							       (double)row->count;
+	return report->labels.mode && row->value.count ? (double)row->value.sum :
+							 (double)row->count;
 }
 
 struct ranked_row {
@@ -93,7 +105,8 @@ u32_vec report_sorted_rows(const struct report *report)
 
 const char *frame_kind_name(enum frame_kind kind)
 {
-	static const char *const names[FRAME_KIND_COUNT] = { "native", "kernel", "jit" };
+	static const char *const names[FRAME_KIND_COUNT] = { "native", "kernel", "jit", "ruby",
+							     "python" };
 
 	return names[kind];
 }

@@ -19,11 +19,14 @@ static inline void health_free(struct health *health)
 	vec_free(&health->incomplete);
 }
 
-/* What a row stands for: in a profile the sum of its periods, otherwise its count. */
+/* What a row stands for: the sum of its periods or waits if it has them, otherwise its count. */
 double report_weight(const struct report *report, uint32_t row);
 /* Whether probes of that name were removed before the end. */
 bool report_is_partial(const struct report *report, uint32_t name);
+bool report_is_of(const struct report *report, const char *command);
 bool report_is_profile(const struct report *report);
+/* Off-CPU time, wall time or locks: rows weigh their nanoseconds, and not their count. */
+bool report_is_of_waits(const struct report *report);
 bool report_is_in_ns(const struct report *report);
 
 /* Row indexes, largest first. */

@@ -21,22 +21,6 @@ struct symbolizer {
 	VEC(struct awaited) awaited;
 };
 
-void place_hold(const struct place *place)
-{
-	if (place->kind == PLACE_FILE)
-		object_ref(place->object);
-	else if (place->kind == PLACE_JIT)
-		jit_space_ref(place->jit);
-}
-
-void place_release(const struct place *place)
-{
-	if (place->kind == PLACE_FILE)
-		object_unref(place->object);
-	else if (place->kind == PLACE_JIT)
-		jit_space_unref(place->jit);
-}
-
 struct symbolizer *symbolizer_new(struct kernel_namer kernel)
 {
 	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));

@@ -1,33 +1,8 @@
 /* Addresses in, names out. It may read large files, so it never runs on the collector's thread. */
 #pragma once
 
-#include "elf/object.h"
-#include "jit/space.h"
 #include "report/report.h"
-
-enum place_kind {
-	PLACE_FILE,
-	PLACE_KERNEL,
-	PLACE_JIT,
-	PLACE_UNKNOWN,
-};
-
-/* Where a frame was, in terms that outlive its process. Interned by its bytes, so it has no
- * padding. */
-struct place {
-	uint64_t kind;
-	union {
-		struct object *object;
-		struct jit_space *jit;
-	};
-	const char *name; /* of JIT code, as it was then; or of the file that we could not open */
-	uint64_t address; /* an ELF address in a file; otherwise what is known of it */
-	uint64_t function_vaddr;
-};
-
-/* A place keeps its object or JIT space alive between these two. */
-void place_hold(const struct place *place);
-void place_release(const struct place *place);
+#include "sym/place.h"
 
 struct kernel_namer {
 	void *context;

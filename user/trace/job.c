@@ -6,6 +6,7 @@
 #include "trace/batch.h"
 #include "trace/kernel.h"
 #include "trace/scope.h"
+#include "trace/stacks.h"
 #include "trace/sums.h"
 
 DEFINE_CLEANUP(struct job *, job_free)
@@ -94,6 +95,7 @@ int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct
 	job->sums = sums_new(*skeleton->obj, settings);
 	int error = kernel_types_prepare(job->environment->kernel_types, *skeleton->obj) ?:
 			    scope_share(job->environment->scope, *skeleton->obj)	 ?:
+			    stacks_share(job->environment->stacks, *skeleton->obj)	 ?:
 			    bpf_object__load_skeleton(skeleton);
 
 	if (error)

@@ -12,12 +12,23 @@
 #include "trace/nesting.h"
 
 struct bpf_object_skeleton;
+struct arrival;
+struct collector;
+struct cursor;
 struct job;
+
+enum flush_reason {
+	FLUSH_START,
+	FLUSH_SNAPSHOT,
+	FLUSH_INTERVAL,
+	FLUSH_END, /* its programs are disabled by now */
+};
 
 /* Errors are told to the user. All of these run on the collector's thread; some may be NULL. */
 struct source {
 	const char *command;
 	uint32_t inputs;
+	bool is_snapshot; /* it has said all once it is flushed, and the run ends */
 
 	/* Loads the program through job_load(), and labels job->model. It may set job->activity. */
 	int (*load)(struct job *job);
@@ -28,6 +39,17 @@ struct source {
 	const char *(*site_name)(struct job *job, uint32_t site);
 	/* Its program has sent an EVENT_REQUEST. */
 	void (*requested)(struct job *job, const struct event *request);
+	/* Gets its events in place of the batch, and passes those that it wants to collect_add().
+	 */
+	void (*receive)(struct job *job, const struct collector *collector,
+			const struct event *event, struct cursor *record);
+	/* Sends what its threads are in the middle of. True if it has more, once the ring is read.
+	 */
+	bool (*flush)(struct job *job, enum flush_reason reason);
+	/* Sets the name or further keys of a row, before it is made. */
+	void (*identify)(struct job *job, const struct arrival *arrival, struct row_id *id);
+	/* Adds facts to the row that some events went into. */
+	void (*describe)(struct job *job, const struct arrival *arrival, uint32_t row);
 	/* A few times a second. */
 	void (*tick)(struct job *job);
 	/* Adds to the last batch what only the source knows. */
@@ -46,6 +68,7 @@ struct job_request {
 struct job_environment {
 	const struct target *target;
 	const struct scope *scope;
+	struct stacks *stacks;
 	struct kernel_types *kernel_types; /* only while programs are being loaded */
 	struct tracker *tracker; /* for the collector's thread, from attach on */
 	const object_vec *command_files; /* what a command will map, or NULL */

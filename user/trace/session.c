@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "jit/watch.h"
 #include "trace/collect.h"
 #include "trace/kernel.h"
 #include "trace/lifetime.h"
@@ -30,6 +31,7 @@ struct session {
 	struct scope *scope;
 	VEC(struct job *) jobs;
 	struct collector collector;
+	struct jit_watch *jit;
 	struct reporter *reporter;
 	struct lifetime lifetime;
 	struct ring_buffer *ring;
@@ -46,8 +48,10 @@ static void on_mapped(void *context, struct process *process, const struct mappi
 {
 	struct session *session = context;
 
-	if (session->has_stacks && mapping->kind == MAPPING_GENERATED)
-		stacks_watch(session->collector.stacks, process);
+	if (session->has_stacks) {
+		jit_watch_mapped(session->jit, process, mapping);
+		stacks_mapped(session->collector.stacks, process, mapping);
+	}
 	vec_each(&session->jobs, job)
 		if ((*job)->request.source->mapped)
 			(*job)->request.source->mapped(*job, process, mapping);
@@ -57,7 +61,8 @@ static void on_forgotten(void *context, struct process *process)
 {
 	struct session *session = context;
 
-	stacks_unwatch(session->collector.stacks, process);
+	jit_watch_forget(session->jit, process);
+	stacks_forget(session->collector.stacks, process);
 }
 
 static int on_record(void *context, void *data, size_t size)
@@ -95,7 +100,8 @@ static size_t choose_ring_bytes(const struct session_options *options)
 {
 	size_t for_cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN) * MIB, RING_USUAL_MAX_BYTES);
 	size_t wanted = options->ring_bytes ?:
-				MAX(MAX(for_cpus, RING_MIN_BYTES), 16 * options->stack_max_bytes);
+					      MAX(MAX(for_cpus, RING_MIN_BYTES),
+						  MIN(16 * options->stack_max_bytes, 64 * MIB));
 	size_t bytes = ARCH_PAGE_BYTES;
 
 	while (bytes < wanted)
@@ -127,6 +133,7 @@ static int load_jobs(struct session *session, const struct job_request *requests
 	session->environment = (struct job_environment){
 		.target = options->target,
 		.scope = session->scope,
+		.stacks = session->collector.stacks,
 		.kernel_types = types,
 		.command_files = options->launch ? &options->launch->files : NULL,
 		.is_forced = options->is_forced,
@@ -164,7 +171,7 @@ static int open_buffers(struct session *session)
 
 	vec_each(&session->jobs, job)
 		inputs |= query_inputs((*job)->request.query);
-	session->collector.stacks = stacks_new();
+
 	session->collector.tracker =
 		tracker_new(session->options.target, listener,
 			    (inputs & INPUTS_OF_PROCESS) || session->lists_events);
@@ -201,6 +208,8 @@ int session_new(const struct session_options *options, const struct job_request 
 	CLEANUP(session_free_at) struct session *session = xcalloc(1, sizeof(*session));
 
 	session->options = *options;
+	session->collector.stacks = stacks_new();
+	session->jit = jit_watch_new();
 	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	raise_file_limit();
 	kernel_route_logs();
@@ -230,6 +239,7 @@ static void release_jobs(struct session *session)
 	reporter_free(take(session->reporter));
 	tracker_free(take(session->collector.tracker));
 	stacks_free(take(session->collector.stacks));
+	jit_watch_free(take(session->jit));
 	ring_buffer__free(take(session->ring));
 	scope_free(take(session->scope));
 }
@@ -248,6 +258,16 @@ static void drain_sums(struct session *session, uint64_t patience_ns)
 {
 	vec_each(&session->jobs, job)
 		session->event_count += collect_sums(&session->collector, *job, patience_ns);
+}
+
+static void flush_jobs(struct session *session, enum flush_reason reason)
+{
+	vec_each(&session->jobs, job) {
+		for (bool has_more = (*job)->request.source->flush; has_more;) {
+			has_more = (*job)->request.source->flush(*job, reason);
+			drain_ring(session);
+		}
+	}
 }
 
 static void submit_batches(struct session *session, uint64_t now, bool ends_interval)
@@ -275,9 +295,12 @@ static int begin(struct session *session)
 		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
 		(*job)->control->is_enabled = true;
 	}
+	flush_jobs(session, FLUSH_START);
+	const char *until =
+		session->jobs.items[0]->request.source->is_snapshot ? "" : "; Ctrl-C reports";
+
 	log_info("tracing %s%s%s%s%s", report_string(model, model->labels.target),
-		 activity ? ": " : "", activity ?: "",
-		 options->duration_ns ? " for " : "; Ctrl-C reports",
+		 activity ? ": " : "", activity ?: "", options->duration_ns ? " for " : until,
 		 options->duration_ns ? format_duration(options->duration_ns).text : "");
 	return options->launch ? launch_release(options->launch) : 0;
 }
@@ -294,6 +317,8 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 		is_due |= (*job)->batch->has_unread_file;
 	if (!is_due || reporter_is_busy(session->reporter))
 		return;
+	if (ends_interval)
+		flush_jobs(session, FLUSH_INTERVAL);
 	drain_sums(session, SUMS_PATIENCE_NS);
 	submit_batches(session, now, ends_interval);
 	if (ends_interval)
@@ -322,6 +347,7 @@ static void tidy(struct session *session, uint64_t now)
 	uint64_t settled_ns = MIN(session->drained_ns, session->batch_start_ns);
 
 	drain_sums(session, SUMS_PATIENCE_NS);
+	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
 	vec_each(&session->jobs, job)
 		if ((*job)->request.source->tick)
@@ -350,7 +376,7 @@ static void collect(struct session *session)
 
 	for (;;) {
 		tracker_drain(tracker);
-		uint64_t names_delay_ns = stacks_refresh_names(session->collector.stacks);
+		uint64_t names_delay_ns = jit_watch_refresh(session->jit);
 		bool is_drained = drain_ring(session);
 		uint64_t now = now_ns();
 		bool tidies = now >= next_tidy_ns;
@@ -377,7 +403,8 @@ static void add_closing_notes(struct session *session, struct report *batch)
 	struct tracker *tracker = session->collector.tracker;
 	struct launch *launch = session->options.launch;
 
-	report_add_counter(batch, "bad_map_lines", stacks_bad_map_lines(session->collector.stacks));
+	jit_watch_add_health(session->jit, batch);
+	stacks_add_health(session->collector.stacks, batch);
 	if (tracker_losses(tracker))
 		report_add_note(batch,
 				"processes changed faster than tracer could follow, so it read "
@@ -400,16 +427,19 @@ int session_run(struct session *session)
 
 	if (error)
 		return error;
-	collect(session);
+	if (session->jobs.items[0]->request.source->is_snapshot)
+		flush_jobs(session, FLUSH_SNAPSHOT);
+	else
+		collect(session);
 	vec_each(&session->jobs, job)
 		(*job)->control->is_enabled = false;
 	uint64_t end_ns = now_ns();
 
 	log_status_clear();
 	tracker_drain(session->collector.tracker);
-	for (int chunks = 0; chunks < 4096 && stacks_refresh_names(session->collector.stacks) == 0;
-	     chunks++)
+	for (int chunks = 0; chunks < 4096 && jit_watch_refresh(session->jit) == 0; chunks++)
 		continue;
+	flush_jobs(session, FLUSH_END);
 	drain_sums(session, SUMS_LAST_PATIENCE_NS);
 	while (!drain_ring(session))
 		continue;

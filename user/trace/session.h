@@ -6,7 +6,7 @@
 #include "trace/reporter.h"
 
 #define STACK_DEFAULT_BYTES (256 * KIB)
-#define STACK_LIMIT_BYTES (8 * MIB)
+#define STACK_LIMIT_BYTES (16 * MIB)
 
 struct session_options {
 	const struct target *target; /* resolved */

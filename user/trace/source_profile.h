@@ -15,7 +15,14 @@ struct profile_event {
 /* The first is the clock, and the last has no name. */
 extern const struct profile_event profile_events[];
 
+enum profile_mode {
+	MODE_CPU,
+	MODE_OFFCPU,
+	MODE_WALL,
+};
+
 struct profile_options {
+	enum profile_mode mode;
 	const struct profile_event *event;
 	uint64_t frequency_hz, period; /* at most one of them */
 };

@@ -3,15 +3,10 @@
 #include "base/log.h"
 #include "unwind/unwind.h"
 
-/* Code that replaces other code can get the wrong name for as long as we do not look. */
-#define LIVELY_REFRESH_NS (10 * NS_PER_MS)
-
 struct stacks {
 	struct unwinder *unwinder;
 	unwound_vec unwound;
 	u32_vec places;
-	VEC(struct process *) watched;
-	uint64_t past_bad_lines;
 };
 
 struct stacks *stacks_new(void)
@@ -29,77 +24,8 @@ void stacks_free(struct stacks *stacks)
 	unwinder_free(stacks->unwinder);
 	vec_free(&stacks->unwound);
 	vec_free(&stacks->places);
-	vec_free(&stacks->watched);
+
 	free(stacks);
-}
-
-void stacks_watch(struct stacks *stacks, struct process *process)
-{
-	if (process->jit)
-		return;
-	process->jit = jit_space_new(process);
-	jit_space_refresh(process->jit, process);
-	vec_push(&stacks->watched, process);
-}
-
-void stacks_unwatch(struct stacks *stacks, struct process *process)
-{
-	if (!process->jit)
-		return;
-	for (size_t i = stacks->watched.count; i--;)
-		if (stacks->watched.items[i] == process)
-			vec_remove(&stacks->watched, i);
-	stacks->past_bad_lines += jit_space_bad_lines(process->jit);
-	jit_space_unref(take(process->jit));
-}
-
-uint64_t stacks_refresh_names(struct stacks *stacks)
-{
-	uint64_t delay_ns = UINT64_MAX;
-
-	vec_each(&stacks->watched, process) {
-		if (jit_space_refresh((*process)->jit, *process))
-			delay_ns = 0;
-		else if (jit_space_is_lively((*process)->jit))
-			delay_ns = MIN(delay_ns, LIVELY_REFRESH_NS);
-	}
-	return delay_ns;
-}
-
-uint64_t stacks_bad_map_lines(const struct stacks *stacks)
-{
-	uint64_t count = stacks->past_bad_lines;
-
-	vec_each(&stacks->watched, process)
-		count += jit_space_bad_lines((*process)->jit);
-	return count;
-}
-
-static struct place place_of(const struct unwound_frame *frame, const struct process *process,
-			     uint64_t time_ns)
-{
-	const struct mapping *mapping = frame->mapping;
-
-	if (!mapping)
-		return (struct place){ .kind = PLACE_UNKNOWN,
-				       .name = "[unmapped]",
-				       .address = frame->address };
-	if (mapping->kind == MAPPING_FILE)
-		return (struct place){ .kind = PLACE_FILE,
-				       .object = mapping->object,
-				       .address = frame->elf_vaddr,
-				       .function_vaddr = frame->function_vaddr };
-	if (mapping->kind == MAPPING_LOST_FILE)
-		return (struct place){ .kind = PLACE_UNKNOWN,
-				       .name = mapping->lost_path,
-				       .address = frame->address - mapping->start +
-						  mapping->file_offset };
-	const char *name = jit_space_find(process->jit, frame->address, time_ns);
-
-	return (struct place){ .kind = PLACE_JIT,
-			       .jit = process->jit,
-			       .name = name,
-			       .address = name ? 0 : frame->address };
 }
 
 static enum unwind_end add_user_places(struct stacks *stacks, struct tracker *tracker,
@@ -179,4 +105,25 @@ void stacks_add(struct stacks *stacks, struct tracker *tracker, const struct eve
 	id->flags |= ROW_HAS_STACK;
 	id->stack = report_add_stack(batch->report, &stacks->places);
 	id->cut_reason = report_add_string(batch->report, cut_reason);
+}
+
+int stacks_share(struct stacks *stacks, struct bpf_object *object)
+{
+	return 0;
+}
+
+void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping)
+{
+}
+
+void stacks_forget(struct stacks *stacks, struct process *process)
+{
+}
+
+void stacks_tick(struct stacks *stacks)
+{
+}
+
+void stacks_add_health(const struct stacks *stacks, struct report *report)
+{
 }

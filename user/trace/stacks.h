@@ -1,5 +1,4 @@
-/* Turns the kernel's copy of a stack into places. It also keeps the JIT names that those need
- * current. */
+/* Turns the kernel's copy of a stack into places. */
 #pragma once
 
 #include "base/cursor.h"
@@ -7,6 +6,7 @@
 #include "records.h"
 #include "trace/batch.h"
 
+struct bpf_object;
 struct stacks;
 
 struct stacks *stacks_new(void);
@@ -16,10 +16,10 @@ void stacks_free(struct stacks *stacks);
 void stacks_add(struct stacks *stacks, struct tracker *tracker, const struct event *event,
 		struct cursor *record, struct batch *batch, struct row_id *id);
 
-/* Between these two calls, a process's perf map is followed. */
-void stacks_watch(struct stacks *stacks, struct process *process);
-void stacks_unwatch(struct stacks *stacks, struct process *process);
-
-/* Reads new JIT names. Returns the nanoseconds after which that is worth doing again. */
-uint64_t stacks_refresh_names(struct stacks *stacks);
-uint64_t stacks_bad_map_lines(const struct stacks *stacks);
+/* Makes an object that is not loaded yet use the maps that stacks are read with. */
+int stacks_share(struct stacks *stacks, struct bpf_object *object);
+/* It hears of every mapping and of every process that is forgotten, and a few times a second. */
+void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping);
+void stacks_forget(struct stacks *stacks, struct process *process);
+void stacks_tick(struct stacks *stacks);
+void stacks_add_health(const struct stacks *stacks, struct report *report);

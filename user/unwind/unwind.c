@@ -77,8 +77,9 @@ static void locate(struct unwinder *unwinder, const struct unwind_input *input, 
 	struct unwound_frame *frame = &at->frame;
 
 	/* A call that never returns can be the last instruction of its function. */
-	*frame = (struct unwound_frame){ .address = at->registers.values[REG_PC] -
-						    !at->is_interrupted };
+	*frame = (struct unwound_frame){ .address =
+						 at->registers.values[REG_PC] - !at->is_interrupted,
+					 .sp = at->registers.values[REG_SP] };
 	frame->mapping = process_find_mapping(input->process, frame->address, input->time_ns);
 	at->site = NULL;
 	const struct mapping *mapping = frame->mapping;

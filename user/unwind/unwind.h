@@ -6,7 +6,8 @@
 #include "proc/process.h"
 #include "unwind/rule.h"
 
-#define UNWIND_MAX_FRAMES 65536
+/* A stack of 8 MiB holds at most half as many. */
+#define UNWIND_MAX_FRAMES (1U << 20)
 
 struct unwind_input {
 	const struct process *process;
@@ -22,6 +23,8 @@ struct unwind_input {
 struct unwound_frame {
 	const struct mapping *mapping; /* NULL if there is none; valid until mappings change */
 	uint64_t address; /* in the process; for a caller, inside its call instruction */
+	uint64_t sp; /* its stack pointer; its own words lie from here up to that of the next frame
+		      */
 	uint64_t elf_vaddr, function_vaddr; /* in the mapping's file, if it has one */
 };
 

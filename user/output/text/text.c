@@ -1,6 +1,8 @@
 /* The report for people: a title, a body that suits the data, one line of health, and notes. */
 #include "output/text/text.h"
 
+#include "report/merge.h"
+
 /* Breaks at spaces; further lines are indented under the first word. */
 static void write_wrapped(const struct page *page, enum tone tone, const char *lead,
 			  const char *text)
@@ -77,7 +79,12 @@ static void write_title(const struct page *page)
 
 static int text_write(const struct report *report, const struct output_style *style, FILE *out)
 {
-	struct page page = { report, style, out };
+	/* Single threads are shown with their lines; all else adds up by function. */
+	bool has_threads = report_is_of(report, "dump") || report_is_of(report, "crash");
+	CLEANUP(report_free_at)
+	struct report *functions =
+		has_threads ? NULL : report_by_function(report, style->shows_plumbing);
+	struct page page = { functions ?: report, style, out };
 
 	write_title(&page);
 	if (report->rows.count && report_is_profile(report))

@@ -1,0 +1,66 @@
+#include "jit/watch.h"
+
+#include "jit/space.h"
+
+/* Code that replaces other code can get the wrong name for as long as we do not look. */
+#define LIVELY_REFRESH_NS (10 * NS_PER_MS)
+
+struct jit_watch {
+	VEC(struct process *) watched;
+	uint64_t past_bad_lines;
+};
+
+struct jit_watch *jit_watch_new(void)
+{
+	return xcalloc(1, sizeof(struct jit_watch));
+}
+
+void jit_watch_free(struct jit_watch *watch)
+{
+	if (watch)
+		vec_free(&watch->watched);
+	free(watch);
+}
+
+void jit_watch_mapped(struct jit_watch *watch, struct process *process,
+		      const struct mapping *mapping)
+{
+	if (process->jit || mapping->kind != MAPPING_GENERATED)
+		return;
+	process->jit = jit_space_new(process);
+	jit_space_refresh(process->jit, process);
+	vec_push(&watch->watched, process);
+}
+
+void jit_watch_forget(struct jit_watch *watch, struct process *process)
+{
+	if (!process->jit)
+		return;
+	for (size_t i = watch->watched.count; i--;)
+		if (watch->watched.items[i] == process)
+			vec_remove(&watch->watched, i);
+	watch->past_bad_lines += jit_space_bad_lines(process->jit);
+	jit_space_unref(take(process->jit));
+}
+
+uint64_t jit_watch_refresh(struct jit_watch *watch)
+{
+	uint64_t delay_ns = UINT64_MAX;
+
+	vec_each(&watch->watched, process) {
+		if (jit_space_refresh((*process)->jit, *process))
+			delay_ns = 0;
+		else if (jit_space_is_lively((*process)->jit))
+			delay_ns = MIN(delay_ns, LIVELY_REFRESH_NS);
+	}
+	return delay_ns;
+}
+
+void jit_watch_add_health(const struct jit_watch *watch, struct report *report)
+{
+	uint64_t count = watch->past_bad_lines;
+
+	vec_each(&watch->watched, process)
+		count += jit_space_bad_lines((*process)->jit);
+	report_add_counter(report, "bad_map_lines", count);
+}

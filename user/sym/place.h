@@ -1,0 +1,32 @@
+/* What stands for a frame until it is named. */
+#pragma once
+
+#include "jit/space.h"
+#include "unwind/unwind.h"
+
+enum place_kind {
+	PLACE_FILE,
+	PLACE_KERNEL,
+	PLACE_JIT,
+	PLACE_UNKNOWN,
+};
+
+/* Where a frame was, in terms that outlive its process. Interned by its bytes, so it has no
+ * padding. */
+struct place {
+	uint64_t kind;
+	union {
+		struct object *object;
+		struct jit_space *jit;
+	};
+	const char *name; /* of JIT code, as it was then; or of the file that we could not open */
+	uint64_t address; /* an ELF address in a file; otherwise what is known of it */
+	uint64_t function_vaddr;
+};
+
+/* A place keeps its object or JIT space alive between these two. */
+void place_hold(const struct place *place);
+void place_release(const struct place *place);
+
+struct place place_of(const struct unwound_frame *frame, const struct process *process,
+		      uint64_t time_ns);
