@@ -28,7 +28,7 @@ FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
-.PHONY: all help demo test test-unit test-e2e test-vm bench format lint clean
+.PHONY: all help image demo test test-unit test-e2e test-vm bench format lint clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -65,6 +65,9 @@ $(UNIT_OBJECTS): USER_FLAGS += -Itests/unit
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJECTS))
 	@echo "  LINK  $@"
 	$(Q)$(LINK) -lcmocka -lm
+
+image: $(BUILD)/tracer ## build build/tracer-image.tar, an OCI image
+	$(Q)tools/make-image.sh $(BUILD)/tracer $(BUILD)/tracer-image.tar
 
 demo: ## as root: install what is missing, build, and profile a real program
 	$(Q)tools/install-packages.sh build

@@ -5,7 +5,8 @@
 #include "base/log.h"
 
 static const struct output_format *const formats[] = {
-	&output_text, &output_json, &output_folded, &output_recording, &output_perfetto,
+	&output_text,  &output_json, &output_folded,   &output_recording,
+	&output_pprof, &output_otlp, &output_perfetto,
 };
 
 static char *list_formats(bool by_extension)
@@ -32,14 +33,18 @@ const struct output_format *output_format_named(const char *name)
 	return NULL;
 }
 
+static bool has_extension(const char *path, const char *extension)
+{
+	return extension && strlen(path) >= strlen(extension) &&
+	       strcasecmp(path + strlen(path) - strlen(extension), extension) == 0;
+}
+
 const struct output_format *output_format_of_path(const char *path)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		size_t length = strlen(path), tail = strlen(formats[i]->extension);
-
-		if (length >= tail && strcasecmp(path + length - tail, formats[i]->extension) == 0)
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (has_extension(path, formats[i]->extension) ||
+		    has_extension(path, formats[i]->other_extension))
 			return formats[i];
-	}
 	AUTO_FREE char *known = list_formats(true);
 
 	log_info("cannot tell the format of %s; end the name with one of %s", path, known);

@@ -3,7 +3,7 @@
 
 #include "report/report.h"
 
-/* How text is to look. Other formats always hold everything. */
+/* How a report is to look. JSON and recordings always hold everything. */
 struct output_style {
 	unsigned int columns;
 	size_t max_rows; /* 0: what fits a screen or two */
@@ -15,7 +15,7 @@ struct output_style {
 /* Writers leave stream errors for the caller to find with ferror(). */
 struct output_format {
 	const char *name;
-	const char *extension;
+	const char *extension, *other_extension; /* the second may be NULL */
 	bool is_for_people;
 	bool is_binary;
 	/* NULL for a timeline, which holds only events. */
@@ -28,7 +28,7 @@ struct output_format {
 };
 
 extern const struct output_format output_text, output_json, output_folded, output_recording,
-	output_perfetto;
+	output_perfetto, output_pprof, output_otlp;
 
 /* Both tell the user when there is none. */
 const struct output_format *output_format_named(const char *name);

@@ -2,8 +2,8 @@
  * A Perfetto timeline: a stream of protobuf packets, so nothing is kept but which tracks exist.
  * A call is written when it ends, as a begin and an end; Perfetto sorts them by time.
  */
-#include "base/bytes.h"
 #include "output/format.h"
+#include "output/protobuf.h"
 #include "report/view.h"
 
 /* Field numbers, from Perfetto's trace_packet.proto and what it imports. */
@@ -36,54 +36,34 @@ enum {
 	TYPE_END = 2,
 	TYPE_INSTANT = 3
 };
-enum {
-	WIRE_VARINT = 0,
-	WIRE_BYTES = 2
-};
 
 /* Beyond this we forget them, and describe each again when it next comes up. */
 #define TRACKS_MAX_COUNT 65536
 
 struct timeline {
 	struct interner tracks;
-	byte_vec leaf, inner, packet, framed; /* one for each level of nesting */
+	byte_vec packets;
 };
 
-static void put_number(byte_vec *out, int field, uint64_t value)
+/* Where a packet and the one message in it start. */
+struct packet {
+	size_t outer, inner;
+};
+
+/* unix_ns is 0 for what has no time. */
+static struct packet begin_packet(byte_vec *out, int field, uint64_t unix_ns)
 {
-	bytes_put_varint(out, field << 3 | WIRE_VARINT);
-	bytes_put_varint(out, value);
+	size_t outer = proto_begin(out, TRACE_PACKET);
+
+	proto_nonzero(out, PACKET_TIMESTAMP, unix_ns);
+	proto_number(out, PACKET_SEQUENCE, 1);
+	return (struct packet){ outer, proto_begin(out, field) };
 }
 
-static void put_bytes(byte_vec *out, int field, const void *bytes, size_t size)
+static void end_packet(byte_vec *out, struct packet packet)
 {
-	bytes_put_varint(out, field << 3 | WIRE_BYTES);
-	bytes_put_varint(out, size);
-	bytes_put(out, bytes, size);
-}
-
-/* Protobuf wants valid UTF-8. */
-static void put_text(byte_vec *out, int field, const char *text)
-{
-	AUTO_FREE char *safe = text_printable(text);
-
-	put_bytes(out, field, safe, strlen(safe));
-}
-
-/* Empties message. */
-static void put_message(byte_vec *out, int field, byte_vec *message)
-{
-	put_bytes(out, field, message->items, message->count);
-	message->count = 0;
-}
-
-static void write_packet(struct timeline *timeline, int field, FILE *out)
-{
-	put_number(&timeline->packet, PACKET_SEQUENCE, 1);
-	put_message(&timeline->packet, field, &timeline->inner);
-	put_message(&timeline->framed, TRACE_PACKET, &timeline->packet);
-	fwrite_unlocked(timeline->framed.items, 1, timeline->framed.count, out);
-	timeline->framed.count = 0;
+	proto_end(out, packet.inner);
+	proto_end(out, packet.outer);
 }
 
 static uint64_t track_of(uint32_t pid, uint32_t tid)
@@ -93,10 +73,11 @@ static uint64_t track_of(uint32_t pid, uint32_t tid)
 
 /* tid is 0 for the process's own track. */
 static void describe_track(struct timeline *timeline, const struct report *report,
-			   const struct report_event *event, uint32_t tid, FILE *out)
+			   const struct report_event *event, uint32_t tid)
 {
 	uint64_t key[] = { track_of(event->pid, tid), event->rank };
 	const char *comm = report_string(report, event->comm);
+	byte_vec *out = &timeline->packets;
 
 	if (intern_count(&timeline->tracks) == TRACKS_MAX_COUNT)
 		interner_free(&timeline->tracks);
@@ -106,58 +87,64 @@ static void describe_track(struct timeline *timeline, const struct report *repor
 		return;
 	AUTO_FREE char *name =
 		event->rank < 0 ? xstrdup(comm) : xasprintf("rank %ld: %s", event->rank, comm);
+	struct packet packet = begin_packet(out, PACKET_TRACK, 0);
 
-	put_number(&timeline->leaf, tid ? THREAD_PID : PROCESS_PID, event->pid);
-	if (tid)
-		put_number(&timeline->leaf, THREAD_TID, tid);
-	put_text(&timeline->leaf, tid ? THREAD_NAME : PROCESS_NAME, name);
-	put_number(&timeline->inner, TRACK_UUID, key[0]);
-	put_message(&timeline->inner, tid ? TRACK_THREAD : TRACK_PROCESS, &timeline->leaf);
-	write_packet(timeline, PACKET_TRACK, out);
+	proto_number(out, TRACK_UUID, key[0]);
+	size_t owner = proto_begin(out, tid ? TRACK_THREAD : TRACK_PROCESS);
+
+	proto_number(out, tid ? THREAD_PID : PROCESS_PID, event->pid);
+	proto_nonzero(out, THREAD_TID, tid);
+	proto_text(out, tid ? THREAD_NAME : PROCESS_NAME, name);
+	proto_end(out, owner);
+	end_packet(out, packet);
 }
 
-static void annotate(struct timeline *timeline, const struct report *report, uint32_t name,
-		     struct key key)
+static void annotate(byte_vec *out, const struct report *report, uint32_t name, struct key key)
 {
+	size_t start = proto_begin(out, EVENT_ANNOTATION);
 	struct short_text buffer;
 
-	put_text(&timeline->leaf, ANNOTATION_NAME, report_string(report, name));
+	proto_text(out, ANNOTATION_NAME, report_string(report, name));
 	if (key.type == KEY_SIGNED || key.type == KEY_UNSIGNED)
-		put_number(&timeline->leaf,
-			   key.type == KEY_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED,
-			   key.bits);
+		proto_number(out, key.type == KEY_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED,
+			     key.bits);
 	else
-		put_text(&timeline->leaf, ANNOTATION_STRING, key_text(report, key, &buffer));
-	put_message(&timeline->inner, EVENT_ANNOTATION, &timeline->leaf);
+		proto_text(out, ANNOTATION_STRING, key_text(report, key, &buffer));
+	proto_end(out, start);
 }
 
-static void write_mark(struct timeline *timeline, const struct report_event *event, int type,
-		       uint64_t unix_ns, FILE *out)
+static struct packet begin_mark(byte_vec *out, uint64_t track, int type, uint64_t unix_ns)
 {
-	put_number(&timeline->inner, EVENT_TYPE, type);
-	put_number(&timeline->inner, EVENT_TRACK, track_of(event->pid, event->tid));
-	put_number(&timeline->packet, PACKET_TIMESTAMP, unix_ns);
-	write_packet(timeline, PACKET_EVENT, out);
+	struct packet packet = begin_packet(out, PACKET_EVENT, unix_ns);
+
+	proto_number(out, EVENT_TYPE, type);
+	proto_number(out, EVENT_TRACK, track);
+	return packet;
 }
 
-static void write_event(struct timeline *timeline, const struct report *report,
-			const struct report_event *event, FILE *out)
+static void put_event(struct timeline *timeline, const struct report *report,
+		      const struct report_event *event)
 {
 	const struct row_id *id = report_row_id(report, event->row);
 	uint64_t unix_ns = report->start_unix_ns + event->time_ns;
+	uint64_t track = track_of(event->pid, event->tid);
+	bool is_slice = event->phase == PHASE_END;
+	byte_vec *out = &timeline->packets;
 
-	describe_track(timeline, report, event, 0, out);
-	describe_track(timeline, report, event, event->tid, out);
-	put_text(&timeline->inner, EVENT_NAME, report_string(report, id->name));
+	describe_track(timeline, report, event, 0);
+	describe_track(timeline, report, event, event->tid);
+	struct packet packet = begin_mark(out, track, is_slice ? TYPE_BEGIN : TYPE_INSTANT,
+					  unix_ns - (is_slice ? event->duration_ns : 0));
+
+	proto_text(out, EVENT_NAME, report_string(report, id->name));
 	for (size_t i = 0; i < report->key_names.count; i++)
-		annotate(timeline, report, report->key_names.items[i], id->keys[i]);
+		annotate(out, report, report->key_names.items[i], id->keys[i]);
 	for (size_t i = 0; i < event->detail_count; i++)
-		annotate(timeline, report, report->detail_names.items[i],
+		annotate(out, report, report->detail_names.items[i],
 			 report->details.items[event->first_detail + i]);
-	if (event->phase == PHASE_END)
-		write_mark(timeline, event, TYPE_BEGIN, unix_ns - event->duration_ns, out);
-	write_mark(timeline, event, event->phase == PHASE_END ? TYPE_END : TYPE_INSTANT, unix_ns,
-		   out);
+	end_packet(out, packet);
+	if (is_slice)
+		end_packet(out, begin_mark(out, track, TYPE_END, unix_ns));
 }
 
 static void perfetto_write_events(const struct report *report, const struct output_style *style,
@@ -165,9 +152,13 @@ static void perfetto_write_events(const struct report *report, const struct outp
 {
 	struct timeline *timeline = *state = *state ?: xcalloc(1, sizeof(*timeline));
 
-	vec_each(&report->events, event)
-		if (event->phase != PHASE_BEGIN)
-			write_event(timeline, report, event, out);
+	vec_each(&report->events, event) {
+		if (event->phase == PHASE_BEGIN)
+			continue;
+		put_event(timeline, report, event);
+		fwrite_unlocked(timeline->packets.items, 1, timeline->packets.count, out);
+		timeline->packets.count = 0;
+	}
 }
 
 static void perfetto_end_events(void *state)
@@ -175,10 +166,7 @@ static void perfetto_end_events(void *state)
 	struct timeline *timeline = state;
 
 	interner_free(&timeline->tracks);
-	vec_free(&timeline->leaf);
-	vec_free(&timeline->inner);
-	vec_free(&timeline->packet);
-	vec_free(&timeline->framed);
+	vec_free(&timeline->packets);
 	free(timeline);
 }
 

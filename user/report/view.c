@@ -119,6 +119,12 @@ char *frame_label(const struct report *report, const struct frame *frame)
 			 frame->file_offset);
 }
 
+const char *row_stand_in(const struct report *report, const struct row_id *id)
+{
+	return report->labels.mode && !(id->flags & ROW_OTHER) ? "[no stack]" :
+								 report_string(report, id->name);
+}
+
 double key_to_double(struct key key)
 {
 	double value;

@@ -36,6 +36,9 @@ const char *frame_kind_name(enum frame_kind kind);
 /* The function's name, or module+0xOFFSET. The caller frees it. */
 char *frame_label(const struct report *report, const struct frame *frame);
 
+/* What stands for a row in a graph of stacks when it has no frames. */
+const char *row_stand_in(const struct report *report, const struct row_id *id);
+
 double key_to_double(struct key key);
 /* The key as plain text. It may be in buffer. */
 const char *key_text(const struct report *report, struct key key, struct short_text *buffer);
