@@ -70,8 +70,9 @@ static void write_interval(void *context, size_t job, const struct report *repor
 
 struct report_sink streams_sink(struct streams *streams)
 {
-	return (struct report_sink){ streams, streams->events.count ? write_events : NULL,
-				     streams->interval_format ? write_interval : NULL };
+	return (struct report_sink){ .context = streams,
+				     .events = streams->events.count ? write_events : NULL,
+				     .interval = streams->interval_format ? write_interval : NULL };
 }
 
 int streams_commit(struct streams *streams)

@@ -10,6 +10,7 @@ struct output_style {
 	bool has_colour, wraps;
 	bool shows_plumbing; /* the interpreters' own frames */
 	bool is_one_line; /* JSON, for a stream of reports */
+	const char *navigation; /* trusted HTML for the top of a page, or NULL */
 };
 
 /* Writers leave stream errors for the caller to find with ferror(). */

@@ -170,7 +170,8 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 			    MAX(from->slice_ns,
 				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
 	for (uint32_t row = 0; row < from->rows.count; row++)
-		import_row(&merge, row);
+		if (!options->keeps_row || options->keeps_row(options->context, from, row))
+			import_row(&merge, row);
 	if (options->keeps_events)
 		import_events(&merge);
 	import_deadlocks(to, from);

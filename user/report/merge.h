@@ -6,6 +6,8 @@
 struct merge_options {
 	/* Appends the frames of `to` that stand for a frame id of `from`. NULL copies it. */
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
+	/* NULL keeps all. It cannot go with keeps_events. */
+	bool (*keeps_row)(void *context, const struct report *from, uint32_t row);
 	void *context;
 	bool drops_stacks, drops_slices;
 	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
