@@ -11,11 +11,12 @@ export PYTHONDONTWRITEBYTECODE := 1
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
+# With -fno-math-errno, square roots need no libm, which every start would have to load.
+USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
 	-Iuser -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Ivmlinux $(WARNINGS)
-LIBS := -lbpf -ldw -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -pthread
+LIBS := -lbpf -ldw -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
@@ -25,6 +26,8 @@ USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+PAGE_SCRIPTS := $(addprefix user/output/page/,$(addsuffix .js,text data colours tree flame strip \
+	table functions histogram rows threads changes health main))
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
@@ -57,6 +60,13 @@ $(BUILD)/%.o: %.c | $(SKELETONS)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
 
+# The HTML report's own code, which output/html.c embeds.
+$(BUILD)/page.js: $(PAGE_SCRIPTS)
+	$(Q)mkdir -p $(@D) && cat $^ > $@
+
+$(BUILD)/user/output/html.o: $(BUILD)/page.js user/output/page/style.css user/output/page/body.html
+$(BUILD)/user/output/html.o: USER_FLAGS += -Wa,-I$(BUILD),-Iuser/output/page
+
 $(BUILD)/tracer: $(USER_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(LINK)
@@ -64,7 +74,7 @@ $(BUILD)/tracer: $(USER_OBJECTS)
 $(UNIT_OBJECTS): USER_FLAGS += -Itests/unit
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJECTS))
 	@echo "  LINK  $@"
-	$(Q)$(LINK) -lcmocka -lm
+	$(Q)$(LINK) -lcmocka
 
 image: $(BUILD)/tracer ## build build/tracer-image.tar, an OCI image
 	$(Q)tools/make-image.sh $(BUILD)/tracer $(BUILD)/tracer-image.tar
@@ -109,11 +119,12 @@ $(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
 
-lint: $(TIDY_STAMPS) ## check the layout, and run clang-tidy, flake8, mypy and shellcheck
+lint: $(TIDY_STAMPS) ## check the layout, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
 	$(Q)shellcheck $(SCRIPTS)
+	$(Q)NODE_PATH=/usr/share/nodejs eslint -f unix $(PAGE_SCRIPTS)
 
 compile_commands.json: $(SKELETONS) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd
 	$(Q)$(PYTHON) tools/compile_commands.py $(USER_SOURCES) $(UNIT_SOURCES) -- \

@@ -1,106 +1,60 @@
 /* Folded stacks, as flame graph tools read them: outermost;...;innermost COUNT. */
-#include <inttypes.h>
-
 #include "base/bytes.h"
 #include "output/format.h"
+#include "output/paths.h"
 #include "report/view.h"
 
-struct folder {
-	const struct report *report;
-	string_vec labels; /* by frame, made on first use */
-	byte_vec line;
-	struct interner lines;
-	u64_vec counts; /* by line */
-};
-
 /* The format has no escapes. */
-static char *harmless(const char *text)
+static void spell_labels(const struct paths *paths, string_vec *spellings)
 {
-	char *safe = text_printable(text);
-
-	for (char *at = safe; (at = strchr(at, ';'));)
-		*at = ':';
-	return safe;
-}
-
-static void append(struct folder *folder, const char *safe)
-{
-	if (folder->line.count)
-		vec_push(&folder->line, ';');
-	bytes_put(&folder->line, safe, strlen(safe));
-}
-
-static void append_text(struct folder *folder, const char *text)
-{
-	AUTO_FREE char *safe = harmless(text);
-
-	append(folder, safe);
-}
-
-static void append_frame(struct folder *folder, uint32_t frame)
-{
-	char **label = &folder->labels.items[frame];
-
-	if (!*label) {
-		AUTO_FREE char *raw =
-			frame_label(folder->report, report_frame(folder->report, frame));
-
-		*label = harmless(raw);
+	for (uint32_t label = 0; label < intern_count(&paths->labels); label++) {
+		vec_push(spellings, xstrdup(intern_bytes(&paths->labels, label)));
+		for (char *at = *vec_last(spellings); (at = strchr(at, ';'));)
+			*at = ':';
 	}
-	append(folder, *label);
 }
 
-/* A profile's stacks grow from the thread's name, as perf's do; other reports' from the probe's. */
-static void append_roots(struct folder *folder, const struct row_id *id)
+static void write_lines(const struct report *report, const struct comparison *comparison,
+			const struct output_style *style, FILE *out)
 {
-	const struct report *report = folder->report;
-	bool is_profile = report_is_profile(report);
+	CLEANUP(string_vec_free) string_vec spellings = { 0 };
+	CLEANUP(byte_vec_free) byte_vec line = { 0 };
+	CLEANUP(paths_free) struct paths paths;
+	bool is_of_waits = report_is_of_waits(report);
+	double unit = is_of_waits ? NS_PER_US : 1;
 
-	if (!is_profile || (id->flags & ROW_OTHER))
-		append_text(folder, report_string(report, id->name));
-	for (size_t i = 0; i < report->key_names.count && !(id->flags & ROW_OTHER); i++) {
-		const char *name = report_string(report, report->key_names.items[i]);
-		struct short_text buffer;
-		const char *value = key_text(report, id->keys[i], &buffer);
-		AUTO_FREE char *pair = xasprintf("%s=%s", name, value);
+	paths_build(&paths, report,
+		    (struct path_options){ comparison, style->shows_plumbing, !is_of_waits });
+	spell_labels(&paths, &spellings);
+	for (uint32_t path = 0; path < paths.weights.count; path++) {
+		const uint32_t *labels = path_labels(&paths, path);
+		const double *weights = paths.weights.items[path].of;
 
-		if (!is_profile || !streq(name, "pid"))
-			append_text(folder,
-				    is_profile && streq(name, "comm") && *value ? value : pair);
+		line.count = 0;
+		for (size_t i = 0; i < path_depth(&paths, path); i++) {
+			bytes_put(&line, spellings.items[labels[i]],
+				  intern_size(&paths.labels, labels[i]));
+			vec_push(&line, ';');
+		}
+		fwrite_unlocked(line.items, 1, line.count - 1, out);
+		if (comparison)
+			fprintf(out, " %.0f",
+				weights[SIDE_BASE] / unit * comparison->scales[SIDE_BASE] /
+					comparison->scales[SIDE_NEW]);
+		fprintf(out, " %.0f\n", weights[SIDE_NEW] / unit);
 	}
-	if (id->cut_reason)
-		append(folder, "[incomplete]");
 }
 
 static int folded_write(const struct report *report, const struct output_style *style, FILE *out)
 {
-	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
-	struct folder folder = { .report = report };
+	write_lines(report, NULL, style, out);
+	return 0;
+}
 
-	vec_extend(&folder.labels, intern_count(&report->frames));
-	vec_each(&rows, row) {
-		const struct row_id *id = report_row_id(report, *row);
-		struct stack stack = report_stack(report, id->stack);
-
-		folder.line.count = 0;
-		append_roots(&folder, id);
-		while (stack.depth--)
-			if (style->shows_plumbing ||
-			    !(report_frame(report, stack.frames[stack.depth])->flags &
-			      FRAME_PLUMBING))
-				append_frame(&folder, stack.frames[stack.depth]);
-		uint32_t line = intern(&folder.lines, folder.line.items, folder.line.count);
-
-		vec_extend(&folder.counts, line + 1);
-		folder.counts.items[line] += report->rows.items[*row].count;
-	}
-	for (uint32_t line = 0; line < folder.counts.count; line++)
-		fprintf(out, "%s %" PRIu64 "\n", (const char *)intern_bytes(&folder.lines, line),
-			folder.counts.items[line]);
-	string_vec_free(&folder.labels);
-	vec_free(&folder.line);
-	vec_free(&folder.counts);
-	interner_free(&folder.lines);
+static int folded_write_comparison(const struct comparison *comparison,
+				   const struct output_style *style, FILE *out)
+{
+	write_lines(comparison->joint, comparison, style, out);
 	return 0;
 }
 
@@ -108,4 +62,5 @@ const struct output_format output_folded = {
 	.name = "folded",
 	.extension = ".folded",
 	.write = folded_write,
+	.write_comparison = folded_write_comparison,
 };

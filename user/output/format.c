@@ -5,8 +5,8 @@
 #include "base/log.h"
 
 static const struct output_format *const formats[] = {
-	&output_text,  &output_json, &output_folded,   &output_recording,
-	&output_pprof, &output_otlp, &output_perfetto,
+	&output_text,	   &output_json,  &output_html, &output_svg,	  &output_folded,
+	&output_recording, &output_pprof, &output_otlp, &output_perfetto,
 };
 
 static char *list_formats(bool by_extension)

@@ -13,6 +13,8 @@ struct output_style {
 	const char *navigation; /* trusted HTML for the top of a page, or NULL */
 };
 
+struct comparison;
+
 /* Writers leave stream errors for the caller to find with ferror(). */
 struct output_format {
 	const char *name;
@@ -21,6 +23,9 @@ struct output_format {
 	bool is_binary;
 	/* NULL for a timeline, which holds only events. */
 	int (*write)(const struct report *report, const struct output_style *style, FILE *out);
+	/* NULL if it cannot hold one. */
+	int (*write_comparison)(const struct comparison *comparison,
+				const struct output_style *style, FILE *out);
 	/* Writes report->events; NULL if it has no form for that. *state is its own, and at first
 	 * NULL. */
 	void (*write_events)(const struct report *report, const struct output_style *style,
@@ -29,7 +34,7 @@ struct output_format {
 };
 
 extern const struct output_format output_text, output_json, output_folded, output_recording,
-	output_perfetto, output_pprof, output_otlp;
+	output_perfetto, output_pprof, output_otlp, output_html, output_svg;
 
 /* Both tell the user when there is none. */
 const struct output_format *output_format_named(const char *name);

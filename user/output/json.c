@@ -4,6 +4,7 @@
 
 #include "output/format.h"
 #include "output/json.h"
+#include "report/compare.h"
 #include "report/view.h"
 
 #define EXACT_IN_DOUBLE ((wide_int)1 << 53)
@@ -95,13 +96,13 @@ static void write_frame(FILE *out, const struct report *report, const struct fra
 	putc('}', out);
 }
 
-/* The members that a row and an event share. */
-static void write_name_and_keys(FILE *out, const struct report *report, const struct row_id *id)
+void json_name_and_keys(FILE *out, const struct report *report, const struct row_id *id,
+			size_t key_count)
 {
 	fputs("{\"name\":", out);
 	json_string(out, report_string(report, id->name));
 	fputs(",\"keys\":{", out);
-	for (size_t i = 0; i < report->key_names.count; i++) {
+	for (size_t i = 0; i < key_count; i++) {
 		fputs(i ? "," : "", out);
 		json_string(out, report_string(report, report->key_names.items[i]));
 		putc(':', out);
@@ -194,7 +195,7 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 	const struct row_id *id = report_row_id(report, index);
 	const struct row *row = &report->rows.items[index];
 
-	write_name_and_keys(out, report, id);
+	json_name_and_keys(out, report, id, report->key_names.count);
 	integer_member(out, "count", row->count);
 	for (const struct row_flag_name *flag = json_row_flags; flag->name; flag++)
 		if (id->flags & flag->flag)
@@ -255,11 +256,11 @@ static void write_counter_groups(FILE *out, const struct report *report)
 	}
 }
 
-static void write_health(FILE *out, const struct report *report)
+void json_health(FILE *out, const struct report *report)
 {
 	CLEANUP(health_free) struct health health = report_health(report);
 
-	fputs(",\"health\":{\"events\":", out);
+	fputs("{\"events\":", out);
 	write_integer(out, health.events);
 	integer_member(out, "lost", report->lost);
 	integer_member(out, "stacks", health.stacks);
@@ -317,7 +318,8 @@ void json_begin_report(FILE *out, const struct report *report)
 	fprintf(out, ",\"start_unix_ns\":\"%" PRIu64 "\"", report->start_unix_ns);
 	integer_member(out, "duration_ns", report->duration_ns);
 	integer_member(out, "slice_ns", report->slice_ns);
-	write_health(out, report);
+	fputs(",\"health\":", out);
+	json_health(out, report);
 	if (report_is_of(report, "dump") || report_is_of(report, "locks"))
 		write_deadlocks(out, report);
 	fputs(",\"rows\":[", out);
@@ -326,7 +328,8 @@ void json_begin_report(FILE *out, const struct report *report)
 const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", "mode",
 							   "event",   "hist",	"unit" };
 
-static int json_write(const struct report *report, const struct output_style *style, FILE *out)
+/* Leaves the object open. */
+static void write_report(const struct report *report, const struct output_style *style, FILE *out)
 {
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
 	CLEANUP(string_vec_free) string_vec frame_texts = { 0 };
@@ -337,7 +340,23 @@ static int json_write(const struct report *report, const struct output_style *st
 		fprintf(out, "%s%s", row == rows.items ? "" : ",", newline);
 		write_row(out, report, *row, &frame_texts);
 	}
-	fprintf(out, "%s]}\n", newline);
+	fprintf(out, "%s]", newline);
+}
+
+static int json_write(const struct report *report, const struct output_style *style, FILE *out)
+{
+	write_report(report, style, out);
+	fputs("}\n", out);
+	return 0;
+}
+
+static int json_write_comparison(const struct comparison *comparison,
+				 const struct output_style *style, FILE *out)
+{
+	write_report(comparison->reports[SIDE_NEW], style, out);
+	fputs(",\"comparison\":", out);
+	json_comparison(out, comparison);
+	fputs("}\n", out);
 	return 0;
 }
 
@@ -368,7 +387,7 @@ static void json_write_events(const struct report *report, const struct output_s
 			continue;
 		const struct row_id *id = report_row_id(report, event->row);
 
-		write_name_and_keys(out, report, id);
+		json_name_and_keys(out, report, id, report->key_names.count);
 		fprintf(out, ",\"time_unix_ns\":\"%" PRIu64 "\",\"pid\":%u,\"tid\":%u,\"comm\":",
 			report->start_unix_ns + event->time_ns, event->pid, event->tid);
 		json_string(out, report_string(report, event->comm));
@@ -391,5 +410,6 @@ const struct output_format output_json = {
 	.name = "json",
 	.extension = ".json",
 	.write = json_write,
+	.write_comparison = json_write_comparison,
 	.write_events = json_write_events,
 };

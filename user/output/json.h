@@ -14,6 +14,14 @@ extern const struct row_flag_name {
 	const char *name;
 } json_row_flags[];
 
+struct comparison;
+
+/* What the member "comparison" holds. */
+void json_comparison(FILE *out, const struct comparison *comparison);
+/* The members "name" and "keys", after an opening brace. */
+void json_name_and_keys(FILE *out, const struct report *report, const struct row_id *id,
+			size_t key_count);
+void json_health(FILE *out, const struct report *report);
 void json_string(FILE *out, const char *text);
 /* Everything up to the first row. */
 void json_begin_report(FILE *out, const struct report *report);

@@ -152,7 +152,7 @@ struct sample_type sample_type_of_counts(const struct report *report)
 		name = "samples";
 	else if (report_is_of(report, "func") || report_is_of(report, "syscalls"))
 		name = "calls";
-	else if (report_is_of(report, "dump") || report_is_of(report, "crash"))
+	else if (report_is_of_threads(report))
 		name = "threads";
 	return (struct sample_type){ name, "count" };
 }

@@ -52,7 +52,7 @@ static struct span map_frame(struct merge *merge, uint32_t id)
 	return *span;
 }
 
-static bool is_kept(const struct merge_options *options, const struct frame *frame)
+static bool keeps_frame(const struct merge_options *options, const struct frame *frame)
 {
 	if (frame->kind == FRAME_KERNEL)
 		return !options->drops_kernel_frames;
@@ -71,7 +71,7 @@ static uint32_t import_stack(struct merge *merge, uint32_t id)
 		     span.start++) {
 			uint32_t frame = merge->mapped.items[span.start];
 
-			if (is_kept(options, report_frame(merge->to, frame)))
+			if (keeps_frame(options, report_frame(merge->to, frame)))
 				vec_push(&merge->stack, frame);
 		}
 	}
@@ -98,15 +98,17 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 			id.cut_reason = report_import_string(to, merge->from, from->cut_reason);
 	}
 	for (size_t i = 0; i < to->key_names.count; i++)
-		if (merge->key_sources[i] >= 0)
-			id.keys[i] = import_key(merge, from->keys[merge->key_sources[i]]);
+		id.keys[i] = merge->key_sources[i] < 0 ?
+				     merge->options->missing_key :
+				     import_key(merge, from->keys[merge->key_sources[i]]);
 	return report_add_row(to, &id);
 }
 
-static void import_row(struct merge *merge, uint32_t index)
+static void import_row(struct merge *merge, uint32_t index, bool is_folded)
 {
 	const struct row *from = &merge->from->rows.items[index];
-	uint32_t target = import_row_id(merge, report_row_id(merge->from, index));
+	uint32_t target = is_folded ? report_other_row(merge->to) :
+				      import_row_id(merge, report_row_id(merge->from, index));
 	struct row *to = &merge->to->rows.items[target];
 
 	vec_push(&merge->rows, target);
@@ -169,9 +171,13 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 	report_widen_slices(to,
 			    MAX(from->slice_ns,
 				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
-	for (uint32_t row = 0; row < from->rows.count; row++)
-		if (!options->keeps_row || options->keeps_row(options->context, from, row))
-			import_row(&merge, row);
+	for (uint32_t row = 0; row < from->rows.count; row++) {
+		bool is_kept =
+			!options->keeps_row || options->keeps_row(options->context, from, row);
+
+		if (is_kept || options->folds_rest)
+			import_row(&merge, row, !is_kept);
+	}
 	if (options->keeps_events)
 		import_events(&merge);
 	import_deadlocks(to, from);
@@ -184,7 +190,10 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 	vec_free(&merge.spans);
 	vec_free(&merge.mapped);
 	vec_free(&merge.stack);
-	vec_free(&merge.rows);
+	if (options->row_map)
+		*options->row_map = merge.rows;
+	else
+		vec_free(&merge.rows);
 }
 
 void report_append(struct report *to, const struct report *from)
@@ -206,15 +215,20 @@ void report_append(struct report *to, const struct report *from)
 	report_merge(to, from, &(struct merge_options){ .offset_ns = to->duration_ns });
 }
 
+void frame_reduce_to_function(struct frame *frame)
+{
+	/* Scripts share names such as <module>, and their module is the interpreter. */
+	if (frame->kind <= FRAME_JIT)
+		frame->file = 0;
+	frame->symbol = frame->line = 0;
+	frame->flags &= ~FRAME_INLINED;
+}
+
 static void map_to_function(void *context, struct report *to, uint32_t id, u32_vec *frames)
 {
 	struct frame frame = report_import_frame(to, context, id);
 
-	/* Scripts share names such as <module>, and their module is the interpreter. */
-	if (frame.kind <= FRAME_JIT)
-		frame.file = 0;
-	frame.symbol = frame.line = 0;
-	frame.flags &= ~FRAME_INLINED;
+	frame_reduce_to_function(&frame);
 	vec_push(frames, report_add_frame(to, &frame));
 }
 

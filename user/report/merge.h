@@ -6,20 +6,21 @@
 struct merge_options {
 	/* Appends the frames of `to` that stand for a frame id of `from`. NULL copies it. */
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
-	/* NULL keeps all. It cannot go with keeps_events. */
-	bool (*keeps_row)(void *context, const struct report *from, uint32_t row);
+	row_filter keeps_row; /* NULL keeps all; it cannot go with keeps_events */
+	bool folds_rest; /* the rows that are not kept go to the "other" row */
 	void *context;
 	bool drops_stacks, drops_slices;
 	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
 	size_t frame_limit; /* 0: none */
 	const char *name; /* for all rows; NULL keeps their own */
 	bool matches_keys_by_position;
+	struct key missing_key; /* no string; for the keys that `from` lacks */
 	bool keeps_events;
+	u32_vec *row_map; /* if given, it gets the row of `to` for each that was merged */
 	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
 };
 
-/* Keys are matched by name: those that `to` lacks are dropped, and those that `from` lacks are
- * null. */
+/* Keys are matched by name, and those that `to` lacks are dropped. */
 void report_merge(struct report *to, const struct report *from,
 		  const struct merge_options *options);
 
@@ -29,5 +30,7 @@ void report_append(struct report *to, const struct report *from);
 /* A frame of `from`, with its strings interned in `to`. */
 struct frame report_import_frame(struct report *to, const struct report *from, uint32_t frame);
 
+/* Clears what tells the frames of one function apart. */
+void frame_reduce_to_function(struct frame *frame);
 /* A copy with one frame for each function, whatever its lines, symbols and inlining. */
 struct report *report_by_function(const struct report *from, bool keeps_plumbing);

@@ -150,6 +150,8 @@ struct report {
 	VEC(struct key) details;
 };
 
+typedef bool (*row_filter)(void *context, const struct report *report, uint32_t row);
+
 struct report *report_new(void);
 /* An empty report with the labels, keys and start of another. */
 struct report *report_new_like(const struct report *model);

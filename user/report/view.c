@@ -64,6 +64,16 @@ bool report_is_of_waits(const struct report *report)
 	return *mode && !streq(mode, "cpu");
 }
 
+bool report_is_of_threads(const struct report *report)
+{
+	return report_is_of(report, "dump") || report_is_of(report, "crash");
+}
+
+bool report_has_stacks(const struct report *report)
+{
+	return intern_count(&report->stacks) > 1;
+}
+
 bool report_is_in_ns(const struct report *report)
 {
 	return streq(report_string(report, report->labels.unit), "ns");
@@ -75,6 +85,15 @@ double report_weight(const struct report *report, uint32_t index)
 
 	return report->labels.mode && row->value.count ? (double)row->value.sum :
 							 (double)row->count;
+}
+
+double report_total_weight(const struct report *report)
+{
+	double total = 0;
+
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		total += report_weight(report, row);
+	return total;
 }
 
 struct ranked_row {
@@ -117,6 +136,33 @@ char *frame_label(const struct report *report, const struct frame *frame)
 		return xstrdup(report_string(report, frame->function));
 	return xasprintf("%s+0x%" PRIx64, path_base(report_string(report, frame->module)),
 			 frame->file_offset);
+}
+
+char *report_title(const struct report *report)
+{
+	const char *mode = report_string(report, report->labels.mode);
+	bool names_mode = report_is_profile(report) && report_is_of_waits(report);
+	bool has_length = report->duration_ns && !report_is_of(report, "dump");
+
+	return xasprintf("%s%s%s of %s%s%s", names_mode ? mode : "", names_mode ? " " : "",
+			 report_string(report, report->labels.command),
+			 report_string(report, report->labels.target), has_length ? ", " : "",
+			 has_length ? format_duration(report->duration_ns).text : "");
+}
+
+char *row_label(const struct report *report, const struct row_id *id, size_t key_count)
+{
+	char *label = xstrdup(report_string(report, id->name));
+	struct short_text buffer;
+
+	for (size_t i = 0; i < key_count && !(id->flags & ROW_OTHER); i++) {
+		AUTO_FREE char *before = label;
+
+		label = xasprintf("%s  %s=%s", before,
+				  report_string(report, report->key_names.items[i]),
+				  key_text(report, id->keys[i], &buffer));
+	}
+	return label;
 }
 
 const char *row_stand_in(const struct report *report, const struct row_id *id)

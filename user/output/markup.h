@@ -1,0 +1,7 @@
+/* Foreign text in HTML and XML. */
+#pragma once
+
+#include "base/base.h"
+
+/* Fit for an element or a quoted attribute. What XML cannot hold is spelled \xNN. */
+void markup_text(FILE *out, const char *text);

@@ -1,0 +1,103 @@
+// What the run found and what it missed, in plain words.
+/* global $, element, printable, formatCount, formatDuration, formatShare, plural, fillFigures,
+   report, health, comparison, rows, about, formatAmount, verdictText, deadlockAlerts */
+/* exported showSummary */
+
+const CUT_REASONS = new Map([
+  ["stack_limit", "the stack was deeper than the part that is copied; --stack-size copies more"],
+  ["jit_without_frame_pointer", "JIT code keeps no frame pointer"],
+  ["no_unwind_rules", "the code does not say where its caller is"],
+  ["unreadable_stack", "part of the stack could not be read"],
+  ["missing_file", "a file was gone before it could be opened"],
+  ["unmapped_address", "a return address was in no known code"],
+  ["bad_unwind_rule", "the code's own account of its callers led nowhere"],
+  ["32_bit_process", "only the innermost function of a 32-bit process is known"],
+]);
+const NOT_COUNTERS = ["events", "lost", "stacks", "stacks_complete", "incomplete", "notes"];
+// More cut stacks than this are worth a warning at the top.
+const ALERT_CUT_SHARE = 0.05;
+
+const sentence = (text) => printable(text).replace(/[^.]$/, "$&.");
+
+function lossText({ events, lost }) {
+  return `${plural(Number(lost), about.noun)} could not be kept, which is ` +
+    `${formatShare(lost, Number(events) + Number(lost))} of all, so every figure is too low.`;
+}
+
+function cutText({ stacks, stacks_complete: complete }) {
+  return `${formatShare(stacks - complete, stacks)} of stacks were cut short. They lack their ` +
+    "outer callers, and are under [incomplete].";
+}
+
+function counterLines(run) {
+  return Object.entries(run).filter(([name]) => !NOT_COUNTERS.includes(name))
+    .flatMap(([name, value]) => typeof value !== "object" ? [[name, value]] :
+      Object.entries(value).map(([member, count]) => [`${name} ${member}`, count]))
+    .map(([name, count]) => element("div", "name", `${printable(name)}: ${formatCount(count)}`));
+}
+
+function describeHealth(run) {
+  const texts = [`The report holds ${plural(Number(run.events), about.noun)}. ` +
+    (run.lost ? lossText(run) : "None were lost.")];
+  if (run.stacks)
+    texts.push(run.stacks === run.stacks_complete ?
+      "No stack is known to be cut short." : cutText(run));
+  for (const [reason, count] of Object.entries(run.incomplete))
+    texts.push(sentence(`In ${plural(count, "stack")}, ` +
+      (CUT_REASONS.get(reason) || `the reason is ${reason.replace(/_/g, " ")}`)));
+  const counters = counterLines(run);
+  return [
+    ...texts.map((text) => element("p", "", text)),
+    ...run.notes.map((note) => element("p", "", element("b", "", "Note: "), sentence(note))),
+    !counters.length ? "" : element("details", "", element("summary", "", "Counters"), ...counters),
+  ];
+}
+
+function comparisonFigures() {
+  const { total, per, base } = comparison;
+  const basis = { second: "per second", run: "whole runs", share: "shares" }[per];
+  return [
+    ["Base", printable(base.target) +
+      (base.duration_ns ? `, ${formatDuration(base.duration_ns)}` : "")],
+    ["Compared as", basis],
+    ...per === "share" ? [] : [
+      ["In all", `${formatAmount(total.base)} \u2192 ${formatAmount(total.new)}`],
+      ["Change", verdictText(total)]],
+  ];
+}
+
+function runFigures() {
+  const title = `${about.noun[0].toUpperCase()}${about.noun.slice(1)}s`;
+  const figures = [[title, formatCount(health.events)]];
+  const time = rows.sum.reduce((sum, each) => sum + each, 0);
+  if (about.isProfile && about.isInNs) {
+    figures.push([about.isOfWaits ? "Time of all threads" : "Time", formatDuration(time)]);
+    if (report.duration_ns && !about.isOfWaits && report.period)
+      figures.push(["CPUs busy", (time / report.duration_ns).toFixed(2)],
+        ["Sampled at", `${Math.round(1e9 / report.period)} Hz`]);
+  }
+  // Rounded down, so that 100% means all.
+  if (health.stacks)
+    figures.push(["Whole stacks",
+      `${Math.floor(1000 * health.stacks_complete / health.stacks) / 10}%`]);
+  return [...figures, ["Lost", formatCount(health.lost)]];
+}
+
+function showSummary() {
+  const start = new Date(Number(report.start_unix_ns) / 1e6).toISOString();
+  const alerts = [
+    !health.events && "Nothing was recorded.",
+    health.lost && lossText(health),
+    health.stacks_complete < (1 - ALERT_CUT_SHARE) * health.stacks && cutText(health),
+  ].filter(Boolean).map((text) => element("p", "alert", text));
+  $("title").textContent = document.title;
+  $("subtitle").textContent = [
+    Number(report.start_unix_ns) && `${start.slice(0, 10)} ${start.slice(11, 19)} UTC`,
+    health.notes.length && `${plural(health.notes.length, "note")} under Health`,
+  ].filter(Boolean).join(" \u00b7 ");
+  fillFigures($("figures"), comparison ? comparisonFigures() : runFigures());
+  $("alerts").replaceChildren(...comparison ? [] : deadlockAlerts(), ...alerts);
+  $("health").replaceChildren(...!comparison ? describeHealth(health) : [
+    element("p", "faint", "The new run"), ...describeHealth(health),
+    element("p", "faint", "The base"), ...describeHealth(comparison.base.health)]);
+}

@@ -1,0 +1,347 @@
+/*
+ * Samples and events are taken to arrive at random, so a count of n is uncertain by its square
+ * root. Means are compared by their standard errors, and percentiles by the range of buckets that
+ * their ranks may fall in.
+ */
+#include "report/compare.h"
+
+#include <math.h>
+
+#include "report/functions.h"
+#include "report/merge.h"
+#include "report/view.h"
+
+#define SIDE_KEY "[run]"
+/* What is a smaller part of the new run than this cannot fail a check. */
+#define WORST_LEAST_SHARE 0.01
+/* Fewer values say too little about their spread. */
+#define MEAN_LEAST_COUNT 5
+
+const char *const figure_names[FIGURE_COUNT] = { "mean", "p50", "p99" };
+
+struct joining {
+	const struct report *from;
+	struct interner labels;
+	u32_vec frames; /* by label */
+};
+
+/* By name alone, because a library's path and build id change with each release. */
+static void map_by_label(void *context, struct report *to, uint32_t id, u32_vec *frames)
+{
+	struct joining *joining = context;
+	struct frame frame = report_import_frame(to, joining->from, id);
+	AUTO_FREE char *label = frame_label(to, &frame);
+	/* With its zero byte, plumbing stays apart from a namesake that is shown. */
+	uint32_t known =
+		intern(&joining->labels, label, strlen(label) + !!(frame.flags & FRAME_PLUMBING));
+
+	frame_reduce_to_function(&frame);
+	if (known == joining->frames.count)
+		vec_push(&joining->frames, report_add_frame(to, &frame));
+	vec_push(frames, joining->frames.items[known]);
+}
+
+static bool is_not_other(void *context, const struct report *from, uint32_t row)
+{
+	return !(report_row_id(from, row)->flags & ROW_OTHER);
+}
+
+static void join(struct comparison *comparison, bool keeps_plumbing)
+{
+	struct report *joint = comparison->joint = report_new_like(comparison->reports[SIDE_NEW]);
+	struct joining joining = { 0 };
+
+	for (size_t i = joint->key_names.count; i--;) {
+		const char *name = report_string(joint, joint->key_names.items[i]);
+
+		/* Those differ in every run. */
+		if (streq(name, "pid") || streq(name, "tid") || streq(name, SIDE_KEY) ||
+		    i == REPORT_MAX_KEYS - 1 ||
+		    report_key_index(comparison->reports[SIDE_BASE], name) < 0)
+			vec_remove(&joint->key_names, i);
+	}
+	vec_push(&joint->key_names, report_add_string(joint, SIDE_KEY));
+	for (int side = SIDE_NEW; side >= SIDE_BASE; side--) {
+		joining.from = comparison->reports[side];
+		report_merge(joint, joining.from,
+			     &(struct merge_options){ .map_frame = map_by_label,
+						      .keeps_row = is_not_other,
+						      .context = &joining,
+						      .drops_slices = true,
+						      .drops_plumbing = !keeps_plumbing,
+						      .missing_key = key_integer(side) });
+	}
+	interner_free(&joining.labels);
+	vec_free(&joining.frames);
+}
+
+enum side comparison_side(const struct comparison *comparison, uint32_t row)
+{
+	const struct report *joint = comparison->joint;
+
+	return report_row_id(joint, row)->keys[joint->key_names.count - 1].bits;
+}
+
+struct change comparison_change(const struct comparison *comparison,
+				const double weights[SIDE_COUNT])
+{
+	const double *scales = comparison->scales;
+	/* The amount that both runs would have if nothing had changed. */
+	double pooled = (weights[0] + weights[1]) / (1 / scales[0] + 1 / scales[1]), variance = 0;
+	struct change change;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		change.amounts[side] = weights[side] * scales[side];
+		variance += pooled * comparison->sample_weights[side] * scales[side];
+	}
+	change.is_noise = !(fabs(change_delta(change)) > COMPARE_NOISE_SIGMAS * sqrt(variance));
+	return change;
+}
+
+static void choose_scales(struct comparison *comparison)
+{
+	double weights[SIDE_COUNT];
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct report *report = comparison->reports[side];
+
+		if (comparison->basis == BASIS_SECOND && report_is_of_threads(report))
+			comparison->basis = BASIS_RUN;
+		if (comparison->basis == BASIS_SECOND && !report->duration_ns)
+			comparison->basis = BASIS_SHARE;
+	}
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct report *report = comparison->reports[side];
+		CLEANUP(health_free) struct health health = report_health(report);
+		double weight = weights[side] = report_total_weight(report);
+		double scales[] = { [BASIS_SECOND] = NS_PER_S / (double)MAX(report->duration_ns, 1),
+				    [BASIS_RUN] = 1,
+				    [BASIS_SHARE] = 100 / MAX(weight, 1) };
+
+		comparison->scales[side] = scales[comparison->basis];
+		/* Waits longer than the period are measured, and only the others are sampled. */
+		comparison->sample_weights[side] = report_is_of_waits(report) && report->period ?
+							   (double)report->period :
+							   weight / (double)MAX(health.events, 1);
+		/* Every thread is seen, so nothing is left to chance. */
+		if (report_is_of_threads(report))
+			comparison->sample_weights[side] = 0;
+	}
+	comparison->total = comparison_change(comparison, weights);
+}
+
+static int compare_changes(struct change a, struct change b)
+{
+	return ORDER(a.is_noise, b.is_noise) ?: ORDER(fabs(change_delta(b)), fabs(change_delta(a)));
+}
+
+/* A function's own change says more than one that it has from its callees. */
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function_change *a = left, *b = right;
+
+	if (!a->self.is_noise || !b->self.is_noise || (a->total.is_noise && b->total.is_noise))
+		return compare_changes(a->self, b->self) ?: ORDER(a->frame, b->frame);
+	return compare_changes(a->total, b->total) ?: ORDER(a->frame, b->frame);
+}
+
+static bool is_of_side(void *context, const struct report *joint, uint32_t row)
+{
+	return report_row_id(joint, row)->keys[joint->key_names.count - 1].bits ==
+	       *(const enum side *)context;
+}
+
+static void compare_by_function(struct comparison *comparison)
+{
+	function_weights sides[SIDE_COUNT];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		sides[side] = report_function_weights(comparison->joint, is_of_side, &side);
+	for (uint32_t frame = 0; frame < sides[0].count; frame++) {
+		const struct function_weight *base = &sides[SIDE_BASE].items[frame];
+		const struct function_weight *now = &sides[SIDE_NEW].items[frame];
+
+		if (base->total > 0 || now->total > 0)
+			vec_push(&comparison->functions,
+				 { frame,
+				   comparison_change(comparison,
+						     (double[]){ base->self, now->self }),
+				   comparison_change(comparison,
+						     (double[]){ base->total, now->total }) });
+	}
+	vec_sort(&comparison->functions, compare_functions);
+	vec_free(&sides[SIDE_BASE]);
+	vec_free(&sides[SIDE_NEW]);
+}
+
+static struct change compare_means(const struct summary values[SIDE_COUNT])
+{
+	struct change change = { 0 };
+	double variance = 0;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		double count = (double)values[side].count, mean = (double)values[side].sum / count;
+
+		change.amounts[side] = mean;
+		change.is_noise |= count < MEAN_LEAST_COUNT;
+		vec_each(&values[side].buckets, bucket) {
+			double middle =
+				(double)(bucket_low(bucket->index) + bucket_high(bucket->index)) /
+				2;
+
+			variance += (double)bucket->count * (middle - mean) * (middle - mean) /
+				    (count * count);
+		}
+	}
+	change.is_noise |= fabs(change_delta(change)) <= COMPARE_NOISE_SIGMAS * sqrt(variance);
+	return change;
+}
+
+/* Beyond the values that were seen, there is no telling. */
+static double bucket_at_rank(const struct summary *value, double rank)
+{
+	double seen = 0;
+
+	if (rank < 0)
+		return -INFINITY;
+	vec_each(&value->buckets, bucket) {
+		seen += (double)bucket->count;
+		if (seen >= rank)
+			return bucket->index;
+	}
+	return INFINITY;
+}
+
+static struct change compare_percentiles(const struct summary values[SIDE_COUNT],
+					 unsigned int percent)
+{
+	double share = percent / 100.0, low[SIDE_COUNT], high[SIDE_COUNT];
+	struct change change;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		double rank = share * (double)values[side].count;
+		/* The two errors add up as their squares do. */
+		double margin = COMPARE_NOISE_SIGMAS * sqrt(rank * (1 - share) / 2);
+
+		change.amounts[side] = (double)summary_percentile(&values[side], percent);
+		low[side] = bucket_at_rank(&values[side], rank - margin);
+		high[side] = bucket_at_rank(&values[side], rank + margin);
+	}
+	change.is_noise = low[0] <= high[1] && low[1] <= high[0];
+	return change;
+}
+
+/* The change of its sum if it has values, else of its count. */
+static struct change size_of(const struct row_change *row)
+{
+	struct change size = row->count;
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		if (row->values[side].count)
+			size.amounts[side] *=
+				(double)row->values[side].sum / (double)row->values[side].count;
+	for (int i = 0; i < FIGURE_COUNT && row_change_has_figures(row); i++)
+		size.is_noise &= row->figures[i].is_noise;
+	return size;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row_change *a = left, *b = right;
+
+	return compare_changes(size_of(a), size_of(b)) ?: ORDER(a->row, b->row);
+}
+
+static void compare_by_row(struct comparison *comparison)
+{
+	const struct report *joint = comparison->joint;
+	size_t id_size =
+		offsetof(struct row_id, keys) + (joint->key_names.count - 1) * sizeof(struct key);
+	CLEANUP(interner_free) struct interner ids = { 0 };
+
+	for (uint32_t row = 0; row < joint->rows.count; row++) {
+		enum side side = comparison_side(comparison, row);
+		struct row_id id = { 0 };
+
+		memcpy(&id, report_row_id(joint, row), id_size);
+		id.stack = id.cut_reason = id.flags = 0;
+		uint32_t index = intern(&ids, &id, id_size);
+
+		if (index == comparison->rows.count)
+			vec_push(&comparison->rows, { .row = row });
+		comparison->rows.items[index].count.amounts[side] +=
+			(double)joint->rows.items[row].count;
+		summary_add(&comparison->rows.items[index].values[side],
+			    &joint->rows.items[row].value);
+	}
+	vec_each(&comparison->rows, row) {
+		row->count = comparison_change(comparison, row->count.amounts);
+		if (!row_change_has_figures(row))
+			continue;
+		row->figures[FIGURE_MEAN] = compare_means(row->values);
+		row->figures[FIGURE_P50] = compare_percentiles(row->values, 50);
+		row->figures[FIGURE_P99] = compare_percentiles(row->values, 99);
+	}
+	vec_sort(&comparison->rows, compare_rows);
+}
+
+struct comparison *comparison_new(const struct report *base, const struct report *now,
+				  enum compare_basis basis, bool keeps_plumbing)
+{
+	struct comparison *comparison = xcalloc(1, sizeof(*comparison));
+
+	*comparison = (struct comparison){ .reports = { base, now }, .basis = basis };
+	join(comparison, keeps_plumbing);
+	choose_scales(comparison);
+	compare_by_function(comparison);
+	if (!now->labels.mode)
+		compare_by_row(comparison);
+	return comparison;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+	if (!comparison)
+		return;
+	vec_each(&comparison->rows, row)
+		for (int side = 0; side < SIDE_COUNT; side++)
+			summary_free(&row->values[side]);
+	vec_free(&comparison->rows);
+	vec_free(&comparison->functions);
+	report_free(comparison->joint);
+	free(comparison);
+}
+
+static void offer(struct growth *worst, struct change change, double least_amount,
+		  const char *figure, const char *name)
+{
+	if (change.is_noise || change.amounts[SIDE_NEW] < least_amount ||
+	    change_percent(change) <= worst->percent)
+		return;
+	free(worst->what);
+	*worst = (struct growth){ xasprintf("%s (%s)", name, figure), change_percent(change) };
+}
+
+struct growth comparison_worst(const struct comparison *comparison)
+{
+	const struct report *joint = comparison->joint;
+	double least = WORST_LEAST_SHARE * comparison->total.amounts[SIDE_NEW];
+	struct growth worst = { 0 };
+
+	vec_each(&comparison->rows, row) {
+		AUTO_FREE char *name = row_label(joint, report_row_id(joint, row->row),
+						 joint->key_names.count - 1);
+
+		offer(&worst, row->count, least, "count", name);
+		for (int i = 0; i < FIGURE_COUNT && row_change_has_figures(row); i++)
+			offer(&worst, row->figures[i], -INFINITY, figure_names[i], name);
+	}
+	vec_each(&comparison->functions, function) {
+		AUTO_FREE char *name = frame_label(joint, report_frame(joint, function->frame));
+
+		offer(&worst, function->self, least, "self", name);
+		offer(&worst, function->total, least, "total", name);
+	}
+	offer(&worst, comparison->total, 0, "total", "the run");
+	return worst;
+}
