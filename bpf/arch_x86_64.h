@@ -2,15 +2,22 @@
 /* What the kernel side must know of x86-64. */
 #pragma once
 
-#include "common.h"
+#include "subject.h"
 
 #define USER32_CS 0x23
 #define SYSCALL_INSN_BYTES 2
 #define SYSCALL_RT_SIGRETURN 15
 #define SYSCALL_CLONE 56
 #define SYSCALL_EXECVE 59
+#define SYSCALL_FUTEX 202
 #define SYSCALL_EXECVEAT 322
 #define SYSCALL_CLONE3 435
+#define SYSCALL_FUTEX_WAITV 449
+#define SYSCALL_FUTEX_WAIT 455
+#define SYSCALL_32_FUTEX 240
+#define SYSCALL_32_FUTEX_TIME64 422
+#define X32_SYSCALL_BIT 0x40000000
+#define TS_COMPAT 2
 
 /* Where the kernel builds a signal frame: the FPU state at the top, and the frame below it. */
 #define FPU_STATE_ALIGNMENT 64
@@ -58,6 +65,50 @@ INLINE __u32 stack_flags_of(const struct pt_regs *regs)
 	return (regs->orig_ax == SYSCALL_CLONE || regs->orig_ax == SYSCALL_CLONE3) && !regs->ax ?
 		       STACK_NEW_THREAD :
 		       0;
+}
+
+/* A 64-bit process can make 32-bit calls too, so it is the call that tells, and not the process. */
+INLINE __u32 syscall_id(struct task_struct *task, __u32 number)
+{
+	__u32 table = task->thread_info.status & TS_COMPAT ? SYSCALL_IS_32_BIT : 0;
+
+	if (!table && (number & ~SYSCALL_NUMBER_MASK) == X32_SYSCALL_BIT)
+		return SYSCALL_IS_X32 | (number & SYSCALL_NUMBER_MASK);
+	return table | (number < SYSCALL_NUMBER_MASK ? number : SYSCALL_NUMBER_MASK);
+}
+
+INLINE __u32 syscall_in_progress(struct task_struct *task)
+{
+	__s64 number = (__s64)user_registers(task)->orig_ax;
+
+	return number < 0 ? SYSCALL_NONE : syscall_id(task, number);
+}
+
+INLINE bool is_futex_call(__u32 id)
+{
+	return id == SYSCALL_FUTEX || id == SYSCALL_FUTEX_WAITV || id == SYSCALL_FUTEX_WAIT ||
+	       id == (SYSCALL_IS_32_BIT | SYSCALL_32_FUTEX) ||
+	       id == (SYSCALL_IS_32_BIT | SYSCALL_32_FUTEX_TIME64);
+}
+
+INLINE __u64 syscall_argument(const struct pt_regs *regs, __u32 id, __u8 argument)
+{
+#define EITHER(narrow, wide) (id & SYSCALL_IS_32_BIT ? (__u32)regs->narrow : regs->wide)
+	switch (argument) {
+	case 0:
+		return EITHER(bx, di);
+	case 1:
+		return EITHER(cx, si);
+	case 2:
+		return EITHER(dx, dx);
+	case 3:
+		return EITHER(si, r10);
+	case 4:
+		return EITHER(di, r8);
+	default:
+		return EITHER(bp, r9);
+	}
+#undef EITHER
 }
 
 INLINE bool is_user_mode(const struct pt_regs *regs)
@@ -131,21 +182,14 @@ INLINE __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-INLINE __u64 read_word(__u64 address)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 /* Go keeps its current goroutine just below the thread pointer. */
-INLINE __u64 possible_goroutine(struct task_struct *task)
+INLINE __u64 possible_goroutine(subject_t subject)
 {
-	return read_word(thread_pointer(task) - 8);
+	return peek_word(subject, thread_pointer(task_of(subject)) - 8);
 }
 
 struct signal_search {
+	subject_t subject;
 	__u64 top, interrupted_sp;
 };
 
@@ -155,9 +199,9 @@ static long try_signal_frame(__u32 index, struct signal_search *search)
 			  FPU_STATE_ALIGNMENT;
 	__u64 context = fpu_state - CONTEXT_BELOW_FPU_STATE;
 
-	if (read_word(context + CONTEXT_FPU_STATE_AT) != fpu_state)
+	if (peek_word(search->subject, context + CONTEXT_FPU_STATE_AT) != fpu_state)
 		return 0;
-	search->interrupted_sp = read_word(context + CONTEXT_SP_AT);
+	search->interrupted_sp = peek_word(search->subject, context + CONTEXT_SP_AT);
 	return 1;
 }
 
@@ -165,9 +209,9 @@ static long try_signal_frame(__u32 index, struct signal_search *search)
  * The stack pointer that the first handler on an alternate stack interrupted, or 0. The size of the
  * FPU state varies, but the frame points at it, so we can tell when we have found the frame.
  */
-INLINE __u64 interrupted_sp(__u64 alternate_top)
+INLINE __u64 interrupted_sp(subject_t subject, __u64 alternate_top)
 {
-	struct signal_search search = { .top = alternate_top };
+	struct signal_search search = { .subject = subject, .top = alternate_top };
 
 	bpf_loop(FPU_STATE_MAX_BYTES / FPU_STATE_ALIGNMENT, try_signal_frame, &search, 0);
 	return search.interrupted_sp;

@@ -47,3 +47,11 @@ INLINE __u32 task_id_in(struct task_struct *task, const volatile struct pid_name
 		return 0;
 	return BPF_CORE_READ(number, nr);
 }
+
+INLINE __u32 task_own_id(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = pid_at_level(pid, BPF_CORE_READ(pid, level));
+
+	return BPF_CORE_READ(number, nr);
+}

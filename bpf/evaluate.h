@@ -5,13 +5,8 @@
  */
 #pragma once
 
-#include "filter.h"
-
-/* An event being built. */
-struct scratch {
-	struct event event;
-	__u8 cells[PROGRAM_MAX_CELL_BYTES];
-};
+#include "scratch.h"
+#include "subject.h"
 
 /* Each source says what it knows of an event, and defines how its own inputs are read. */
 struct source_context;
@@ -19,7 +14,10 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 
 INLINE long read_user(void *out, __u32 size, __u64 address)
 {
-#ifdef SOURCE_MAY_SLEEP
+#ifdef SOURCE_VISITS_TASKS
+	/* No source that does so has an input which is an address. */
+	return -1;
+#elif defined(SOURCE_MAY_SLEEP)
 	/* This one waits for a page that is not in memory yet. */
 	return bpf_copy_from_user(out, size, (void *)address);
 #else
@@ -107,17 +105,17 @@ INLINE void read_input(struct cell *to, const struct source_context *source, __u
 {
 	switch (input) {
 	case INPUT_PID:
-		*to = cell_signed(current_pid());
+		*to = cell_signed(pid_of(SUBJECT_OF(source)));
 		break;
 	case INPUT_TID:
-		*to = cell_signed(current_tid());
+		*to = cell_signed(tid_of(SUBJECT_OF(source)));
 		break;
 	case INPUT_CPU:
-		*to = cell_signed(bpf_get_smp_processor_id());
+		*to = cell_signed(cpu_of(SUBJECT_OF(source)));
 		break;
 	case INPUT_COMM:
 		*to = (struct cell){ 0, CELL_STRING };
-		bpf_get_current_comm(to + 1, COMM_BYTES);
+		comm_of(SUBJECT_OF(source), to + 1);
 		break;
 	default:
 		source_input(source, input, to);

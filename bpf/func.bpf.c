@@ -79,17 +79,18 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 }
 
 /* At a return, the stack is made to look as it did at the entry. */
-INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack)
 {
 	if (source->flags & FUNC_ENTRY)
-		return;
+		return true;
 	__u64 *slot = copied_word(copy, source->sp);
 
 	if (slot)
 		*slot = source->call.return_address;
 	stack->registers[REG_SP] = source->sp;
 	stack->registers[REG_PC] = source->call.function;
+	return true;
 }
 
 /* A function that jumped here may have a return probe, which has replaced the address. */
@@ -100,7 +101,7 @@ NOINLINE __u64 return_address_at(__u64 sp)
 
 	if (pending && BPF_CORE_READ(pending, stack) == sp)
 		return BPF_CORE_READ(pending, orig_ret_vaddr);
-	return read_word(sp);
+	return peek_word(CURRENT_TASK, sp);
 }
 
 INLINE void make_key(struct call_key *key, const struct source_context *source, __u16 name)
@@ -110,7 +111,7 @@ INLINE void make_key(struct call_key *key, const struct source_context *source, 
 				  .name = name };
 	if (source->flags & FUNC_GO) {
 		key->goroutine = goroutine_in_register(source->regs);
-		key->depth += read_word(key->goroutine + 8) + 1;
+		key->depth += peek_word(CURRENT_TASK, key->goroutine + 8) + 1;
 	}
 }
 
@@ -197,7 +198,7 @@ NOINLINE bool park(struct thread *thread, const struct func_call *call, const st
 	struct call_key parked = *key;
 
 	request_landing(call, key);
-	if ((__u8)read_word(call->return_address) != ARCH_BREAKPOINT_BYTE)
+	if ((__u8)peek_word(CURRENT_TASK, call->return_address) != ARCH_BREAKPOINT_BYTE)
 		return false;
 	for (int i = 0; i < PARKED_MAX_COUNT; i++) {
 		parked.name = PARKED_FIRST + i;

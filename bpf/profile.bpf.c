@@ -8,13 +8,8 @@ struct source_context {
 	bool is_in_kernel;
 };
 
-/* This program is never preempted and never nested, so one a CPU is enough. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratches SEC(".maps");
+/* This program is never preempted and never nested. */
+DEFINE_CPU_SCRATCHES(1)
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
@@ -26,18 +21,15 @@ INLINE bool source_is_in_kernel(const struct source_context *source)
 	return source->is_in_kernel;
 }
 
-INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack)
 {
-	const __u32 bytes = KERNEL_MAX_FRAMES * sizeof(__u64);
-	void *frames = bpf_dynptr_data(
-		&copy->record, sizeof(struct event) + settings.program.sent_bytes + sizeof(*stack),
-		bytes);
-	long size = frames && source->is_in_kernel ?
-			    bpf_get_stack(source->sample, frames, bytes, 0) :
-			    0;
+	void *frames = kernel_frames_of(copy);
 
-	stack->kernel_frame_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+	if (frames && source->is_in_kernel)
+		set_kernel_frames(stack,
+				  bpf_get_stack(source->sample, frames, KERNEL_FRAMES_BYTES, 0));
+	return true;
 }
 
 SEC("perf_event")
@@ -45,12 +37,11 @@ int on_sample(struct bpf_perf_event_data *sample)
 {
 	struct source_context source = { sample, sample->sample_period,
 					 !is_user_mode(&sample->regs) };
-	__u32 zero = 0;
 
 	/* At the very end of an exit, a task has no pid any more. */
 	if (!is_wanted() || !current_pid())
 		return 0;
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &zero);
+	struct scratch *scratch = cpu_scratch(0);
 
 	if (scratch && evaluate(scratch->cells, &source, 0, settings.program.step_count))
 		send_event(scratch, &source, bpf_ktime_get_ns());

@@ -7,8 +7,8 @@
 
 /* Whether the event happened in the kernel, and so has frames there. */
 INLINE bool source_is_in_kernel(const struct source_context *source);
-/* Each source adds what only it knows to a stack that has been copied. */
-INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+/* Each source adds what only it knows to a stack that has been copied. False withdraws it. */
+INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack);
 
 /* The loader comes by on a timer; it is woken only when the ring begins to fill. */
@@ -22,10 +22,27 @@ INLINE __u64 wake_flag(__u32 size)
 		       BPF_RB_NO_WAKEUP;
 }
 
-NOINLINE void send_with_stack(struct scratch *scratch, const struct source_context *source,
+#define KERNEL_FRAMES_BYTES (KERNEL_MAX_FRAMES * sizeof(__u64))
+
+/* For source_finish_stack(): the room for kernel frames, and then how many bytes went there. */
+INLINE void *kernel_frames_of(struct stack_copy *copy)
+{
+	return bpf_dynptr_data(&copy->record,
+			       sizeof(struct event) + settings.program.sent_bytes +
+				       sizeof(struct stack_record),
+			       KERNEL_FRAMES_BYTES);
+}
+
+INLINE void set_kernel_frames(struct stack_record *stack, long bytes)
+{
+	stack->kernel_frame_count = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_context *source,
 			      const struct stack_plan *plan)
 {
-	struct stack_copy copy = { .offset = sizeof(struct event) + settings.program.sent_bytes };
+	struct stack_copy copy = { .subject = SUBJECT_OF(source),
+				   .offset = sizeof(struct event) + settings.program.sent_bytes };
 	__u32 size = copy.offset + stack_record_bytes(plan);
 	__u64 wake = wake_flag(size);
 	struct stack_record *stack = NULL;
@@ -35,34 +52,45 @@ NOINLINE void send_with_stack(struct scratch *scratch, const struct source_conte
 				 sizeof(struct event) + settings.program.sent_bytes, 0);
 		stack = copy_stack(&copy, plan);
 	}
-	if (stack) {
-		source_finish_stack(source, &copy, stack);
-		bpf_ringbuf_submit_dynptr(&copy.record, wake);
-	} else {
+	if (!stack) {
 		count_lost();
-		bpf_ringbuf_discard_dynptr(&copy.record, BPF_RB_NO_WAKEUP);
+	} else if (source_finish_stack(source, &copy, stack)) {
+		bpf_ringbuf_submit_dynptr(&copy.record, wake);
+		return true;
 	}
+	bpf_ringbuf_discard_dynptr(&copy.record, BPF_RB_NO_WAKEUP);
+	return false;
 }
 
-INLINE void send_event(struct scratch *scratch, const struct source_context *source, __u64 time_ns)
+INLINE void stamp_event(struct event *event, subject_t subject, __u64 time_ns)
 {
-	struct event *event = &scratch->event;
-	__u32 size = sizeof(*event) + settings.program.sent_bytes;
-
 	event->time_ns = time_ns;
-	event->pid = current_pid();
-	event->tid = current_tid();
+	event->pid = pid_of(subject);
+	event->tid = tid_of(subject);
 	event->job = settings.job;
-	bpf_get_current_comm(event->comm, sizeof(event->comm));
-	if (settings.stack_max_bytes && !(event->flags & EVENT_BEGINS)) {
-		struct stack_plan plan = { .kernel_frame_room = source_is_in_kernel(source) ?
-									KERNEL_MAX_FRAMES :
-									0 };
+	comm_of(subject, event->comm);
+}
 
-		plan_stack(&plan, user_registers(bpf_get_current_task_btf())->sp);
-		send_with_stack(scratch, source, &plan);
-	} else if (bpf_ringbuf_output(&events, scratch, size, wake_flag(size)) &&
-		   !(event->flags & EVENT_BEGINS)) {
+/* Sends an event that is stamped, and has no stack. */
+INLINE bool send_plain(struct scratch *scratch)
+{
+	__u32 size = sizeof(struct event) + settings.program.sent_bytes;
+	bool is_sent = !bpf_ringbuf_output(&events, scratch, size, wake_flag(size));
+
+	if (!is_sent && !(scratch->event.flags & EVENT_BEGINS))
 		count_lost();
-	}
+	return is_sent;
+}
+
+/* Returns whether it went out. */
+INLINE bool send_event(struct scratch *scratch, const struct source_context *source, __u64 time_ns)
+{
+	stamp_event(&scratch->event, SUBJECT_OF(source), time_ns);
+	if (!settings.stack_max_bytes || (scratch->event.flags & (EVENT_BEGINS | EVENT_NO_STACK)))
+		return send_plain(scratch);
+	struct stack_plan plan = { .kernel_frame_room =
+					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
+
+	plan_stack(&plan, SUBJECT_OF(source));
+	return send_with_stack(scratch, source, &plan);
 }

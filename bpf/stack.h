@@ -6,7 +6,6 @@
 #pragma once
 
 #include "arch_x86_64.h"
-#include "filter.h"
 
 /* How far below its top we still take a stack pointer to be in that stack. */
 #define STACK_MAX_DEPTH (256ULL << 20)
@@ -22,20 +21,23 @@ struct stack_plan {
 
 static long note_mapping_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end)
 {
-	*end = mapping->vm_end;
+	/* A stack that has overflowed points into its guard. */
+	if (mapping->vm_flags & VM_READ_OR_WRITE)
+		*end = mapping->vm_end;
 	return 0;
 }
 
 /* The kernel does not know where a stack ends, but its owner leaves signs. */
-NOINLINE __u64 find_stack_top(struct task_struct *task, __u64 sp)
+NOINLINE __u64 find_stack_top(subject_t subject, __u64 sp)
 {
+	struct task_struct *task = task_of(subject);
 	__u64 first_sp = task->mm->start_stack + 16, thread = thread_pointer(task);
 	__u64 top = ~0ULL, bounds[2];
 
 	if (first_sp - sp <= STACK_MAX_DEPTH)
 		return first_sp;
 	/* A goroutine starts with its stack's bounds. */
-	if (!bpf_probe_read_user(bounds, sizeof(bounds), (void *)possible_goroutine(task)) &&
+	if (!peek(subject, bounds, sizeof(bounds), possible_goroutine(subject)) &&
 	    bounds[0] <= sp && sp < bounds[1] && bounds[1] - bounds[0] <= STACK_MAX_DEPTH &&
 	    !((bounds[1] - bounds[0]) & (bounds[1] - bounds[0] - 1)) && !(bounds[1] & 1023))
 		return bounds[1];
@@ -57,11 +59,10 @@ INLINE void plan_piece(struct stack_plan *plan, int index, __u64 sp, __u64 top)
 	plan->pieces[index] = (struct stack_extent){ address, size };
 }
 
-/* Global, so that the verifier does not follow each of its outcomes through all that comes after.
- */
-__attribute__((noinline)) int plan_stack(struct stack_plan *plan, __u64 sp)
+VERIFIED_ONCE int plan_stack(struct stack_plan *plan, subject_t subject)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task_of(subject);
+	__u64 sp = user_registers(task)->sp;
 
 	if (!plan)
 		return 0;
@@ -75,10 +76,10 @@ __attribute__((noinline)) int plan_stack(struct stack_plan *plan, __u64 sp)
 
 	if (sp - alternate < alternate_size) {
 		plan_piece(plan, 0, sp, alternate + alternate_size);
-		sp = interrupted_sp(alternate + alternate_size);
+		sp = interrupted_sp(subject, alternate + alternate_size);
 	}
 	if (sp)
-		plan_piece(plan, 1, sp, find_stack_top(task, sp));
+		plan_piece(plan, 1, sp, find_stack_top(subject, sp));
 	return 0;
 }
 
@@ -91,6 +92,7 @@ INLINE __u32 stack_record_bytes(const struct stack_plan *plan)
 
 struct stack_copy {
 	struct bpf_dynptr record;
+	subject_t subject;
 	struct stack_extent rest; /* what is left to copy; afterwards, the thread's own stack */
 	__u64 offset; /* in the record, of rest */
 	__u64 has_holes;
@@ -107,7 +109,7 @@ INLINE long copy_through(struct stack_copy *copy, void *window, __u64 window_byt
 	barrier_var(size); /* or clang drops the bound that the verifier needs */
 	if (size > window_bytes)
 		size = window_bytes;
-	copy->has_holes |= bpf_probe_read_user(window, size, (void *)copy->rest.address);
+	copy->has_holes |= peek(copy->subject, window, size, copy->rest.address);
 	copy->offset += size;
 	copy->rest.address += size;
 	copy->rest.size -= size;
@@ -163,7 +165,7 @@ INLINE void restore_callers(struct stack_copy *copy, struct task_struct *task)
 INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct stack_plan *plan)
 {
 	struct stack_record *stack = bpf_dynptr_data(&copy->record, copy->offset, sizeof(*stack));
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = task_of(copy->subject);
 	const struct pt_regs *regs = user_registers(task);
 
 	if (!stack)
@@ -180,7 +182,10 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	copy->offset -= copy->rest.size;
 	restore_callers(copy, task);
 	copy_registers(stack->registers, regs);
-	bpf_probe_read_user(stack->next_code, sizeof(stack->next_code), (void *)regs->ip);
+	peek(copy->subject, stack->next_code, sizeof(stack->next_code), regs->ip);
+	stack->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
+	stack->syscall = syscall_in_progress(task);
+	stack->own_tid = task_own_id(task);
 	stack->first_sp = task->mm->start_stack;
 	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) | stack_flags_of(regs);
 	stack->kernel_frame_room = plan->kernel_frame_room;

@@ -37,23 +37,3 @@ INLINE bool is_small(void)
 	return settings.sums_in_kernel && settings.program.step_count <= 2 &&
 	       settings.program.cell_bytes <= sizeof(((struct small_scratch *)0)->cells);
 }
-
-/* Scratch space belongs to the thread, for we can be preempted. */
-#define DEFINE_THREAD_STATE(state_type)                                                        \
-	struct {                                                                               \
-		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                       \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                                          \
-		__type(key, int);                                                              \
-		__type(value, state_type);                                                     \
-	} thread_states SEC(".maps");                                                          \
-                                                                                               \
-	INLINE state_type *thread_state(void)                                                  \
-	{                                                                                      \
-		state_type *state =                                                            \
-			bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
-					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
-                                                                                               \
-		if (!state)                                                                    \
-			count_lost();                                                          \
-		return state;                                                                  \
-	}

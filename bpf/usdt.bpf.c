@@ -51,9 +51,10 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 		*to = (struct cell){ 0, CELL_ABSENT };
 }
 
-INLINE void source_finish_stack(const struct source_context *source, struct stack_copy *copy,
+INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack)
 {
+	return true;
 }
 
 SEC("uprobe.s")

@@ -23,6 +23,12 @@ enum arch_register {
 	REG_COUNT,
 };
 
+#define ARCH_REGISTER_NAMES                                                                       \
+	{                                                                                         \
+		"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", \
+			"r12", "r13", "r14", "r15", "rip"                                         \
+	}
+
 #define ARCH_PAGE_BYTES 4096
 /* A function may keep data this far below its stack pointer. */
 #define ARCH_RED_ZONE_BYTES 128

@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "program.h"
+#include "syscall_id.h"
 
 #define KERNEL_MAX_FRAMES 127
 #define KERNEL_NAME_BYTES 600
@@ -24,11 +25,19 @@ enum event_flag {
 	EVENT_ENDS = 2,
 	EVENT_WAS_ANNOUNCED = 4,
 	EVENT_REQUEST = 8, /* no event, but word for the source; it has no cells */
+	EVENT_SAMPLED = 16, /* it stands for other waits too */
+	EVENT_NO_STACK = 32,
+	EVENT_UNFINISHED = 64, /* a wait that goes on */
+	EVENT_SIGNALS = 128, /* no event, but a struct signal_history; it has no cells */
 };
 
 struct event {
 	__u64 time_ns;
-	__u64 duration_ns, depth; /* of a call; depth grows toward its callees */
+	__u64 duration_ns; /* of a call or a wait */
+	union {
+		__u64 depth; /* of a call; it grows toward the callees */
+		__u64 weight_ns; /* of a wait: the time that it stands for */
+	};
 	__u32 pid, tid; /* in the loader's PID namespace */
 	char comm[COMM_BYTES];
 	__u32 job;
@@ -55,13 +64,17 @@ struct stack_extent {
 struct stack_record {
 	__u64 registers[REG_COUNT];
 	__u64 first_sp;
+	__u64 exit_word; /* the address that is cleared when the thread ends, which joiners wait on
+			  */
+	__u32 syscall; /* the one that the thread is in, as in syscall_id.h */
+	__u32 own_tid; /* what the thread itself gets from gettid() */
 	struct stack_extent pieces[2];
 	__u8 next_code[NEXT_CODE_BYTES];
 	__u32 flags;
 	__u16 kernel_frame_room, kernel_frame_count;
 };
 
-_Static_assert(sizeof(struct stack_record) == 192, "shared layout");
+_Static_assert(sizeof(struct stack_record) == 208, "shared layout");
 
 /* The events of one key and bucket. All have one sign, so these are magnitudes. */
 struct sum {

@@ -8,7 +8,7 @@ for tool in "$@"; do
 	command -v "${tool%% *}" > /dev/null || missing+=("$tool")
 done
 for header in bpf/libbpf.h gelf.h dwarf.h zlib.h zstd.h cjson/cJSON.h libiberty/demangle.h \
-	Zydis/Zydis.h uthash.h lzma.h elfutils/debuginfod.h curses.h microhttpd.h curl/curl.h; do
+	Zydis/Zydis.h uthash.h lzma.h libdeflate.h elfutils/debuginfod.h curses.h microhttpd.h curl/curl.h; do
 	$1 -E -include "$header" - < /dev/null &> /dev/null || missing+=("$header")
 done
 if ((${#missing[@]})); then

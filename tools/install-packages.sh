@@ -4,16 +4,16 @@ set -euo pipefail
 
 declare -A groups=(
 	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
-		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3 liblzma-dev
+		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3 liblzma-dev libdeflate-dev
 		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev"
 	[test]="libcmocka-dev python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod
 		systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
 		protobuf-compiler slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
 		default-jdk-headless erlang-base chromium chromium-driver python3-selenium ruby ruby-sidekiq
-		redis-server prometheus crun"
+		redis-server prometheus crun podman golang-github-containers-common"
 	[bench]="linux-perf"
-	[lint]="clang-format clang-tidy flake8 mypy shellcheck"
+	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint"
 )
 # Often installed by other means.
 declare -A programs=([rustc]=rustc [nodejs]=node [golang-go]=go [default-jdk-headless]=javac)

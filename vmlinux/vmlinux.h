@@ -40,6 +40,15 @@ enum bpf_map_type {
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
+#define TASK_STOPPED_OR_TRACED 0xc
+#define SIGNAL_GROUP_EXIT 0x4
+#define VM_READ_OR_WRITE 0x3
+
+/* As far as it is the same for every signal; the last word is an address, or a pid and a uid. */
+struct signal_head {
+	int number, error, code, unused;
+	__u64 detail;
+};
 
 struct bpf_dynptr {
 	__u64 opaque[2];
@@ -73,7 +82,7 @@ struct pid {
 };
 
 struct vm_area_struct {
-	unsigned long vm_end;
+	unsigned long vm_end, vm_flags;
 };
 
 struct xol_area {
@@ -108,7 +117,29 @@ struct bpf_session_run_ctx {
 	bool is_return;
 };
 
+struct thread_info {
+	__u32 status, cpu;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+	int group_exit_code;
+	unsigned int flags;
+	struct mm_struct *oom_mm;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	int on_cpu, exit_state, exit_code;
+	unsigned int in_iowait : 1;
+	unsigned long nvcsw, nivcsw;
+	int *clear_child_tid;
+	struct signal_struct *signal;
 	struct bpf_run_ctx *bpf_ctx;
 	unsigned int flags;
 	int pid, tgid;

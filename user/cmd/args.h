@@ -22,7 +22,8 @@ enum option_group {
 	OPTIONS_LIST = 1 << 9,
 	OPTIONS_SYMBOLS = 1 << 10,
 	OPTIONS_CLOCK = 1 << 11,
-	OPTIONS_OWN = 1 << 12, /* those in the table of the command itself */
+	OPTIONS_UPROBES = 1 << 12,
+	OPTIONS_OWN = 1 << 13, /* those in the table of the command itself */
 };
 
 struct destination {
@@ -91,3 +92,5 @@ int args_function_filter(const struct args *args, struct function_filter *filter
 
 /* What `profile` does when it is given -e. */
 int oneliner_run(struct args *args);
+/* What it runs otherwise. The caller frees the query. Returns an exit status. */
+int profile_prepare(struct args *args, struct query *query, struct job_request *request);

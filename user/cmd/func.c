@@ -40,7 +40,7 @@ const struct command command_func = {
 		    "  sudo tracer func 'libfabric:ofi_*' --by rank -o run.pftrace -- mpirun -n 4 "
 		    "./app\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_FUNCTIONS | OPTIONS_CALLS | OPTIONS_VALUE |
-			 OPTIONS_QUERY | OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS |
-			 OPTIONS_GENERAL,
+			 OPTIONS_UPROBES | OPTIONS_QUERY | OPTIONS_RUN | OPTIONS_OUTPUT |
+			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = func_run,
 };

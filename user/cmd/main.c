@@ -4,8 +4,9 @@
 #include "cmd/options.h"
 
 const struct command *const commands[] = {
-	&command_profile, &command_top,	   &command_list,   &command_usdt, &command_func,
-	&command_agent,	  &command_report, &command_doctor, NULL,
+	&command_profile,  &command_top,    &command_list, &command_usdt,  &command_func,
+	&command_syscalls, &command_locks,  &command_dump, &command_crash, &command_agent,
+	&command_report,   &command_doctor, NULL,
 };
 
 /* With one of them closed, a target's file or a BPF map would take its number and get our output.

@@ -227,7 +227,7 @@ static const struct option_spec shared_options[] = {
 	{ "max-overhead", 0, "PERCENT", OPTIONS_CALLS, "of the target's CPU time (50; 0: any)", take_percent, AT(func.max_overhead_percent) },
 
 	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
-	{ "force", 0, NULL, OPTIONS_VALUE, "place many probes on a kernel before 6.6", AT(is_forced) },
+	{ "force", 0, NULL, OPTIONS_UPROBES, "place many probes on a kernel before 6.6", AT(is_forced) },
 
 	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", option_take_word, AT(by) },
 	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", option_take_word, AT(where) },
@@ -238,13 +238,13 @@ static const struct option_spec shared_options[] = {
 	{ "interval", 'i', "TIME", OPTIONS_RUN, "report each interval's own figures", option_take_duration, AT(interval_ns) },
 	{ "user", 0, "NAME", OPTIONS_RUN, "run CMD as this user (sudo's caller)", AT(target.user) },
 	{ "no-jit-env", 0, NULL, OPTIONS_RUN, "do not ask CMD's runtime for JIT names", AT(target.keeps_environment) },
-	{ "stack-size", 0, "BYTES", OPTIONS_RUN, "the most to copy of a stack (256K)", .apply = take_stack_size },
-	{ "buffer-size", 0, "BYTES", OPTIONS_RUN, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
+	{ "stack-size", 0, "BYTES", OPTIONS_RUN | OPTIONS_CLOCK, "the most to copy of a stack (256K)", .apply = take_stack_size },
+	{ "buffer-size", 0, "BYTES", OPTIONS_RUN | OPTIONS_CLOCK, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
 
 	{ "debug-dir", 0, "DIR", OPTIONS_SYMBOLS, "look for debug files here too", option_take_word, AT(target.debug_dirs) },
 
-	{ "output", 'o', "FILE", OPTIONS_OUTPUT, ".txt, .json, .folded, .tracer or .pftrace", .apply = take_file },
-	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded", .apply = take_format },
+	{ "output", 'o', "FILE", OPTIONS_OUTPUT, ".html, .svg, .json, .tracer, .pprof, ...", .apply = take_file },
+	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded, ...", .apply = take_format },
 	{ "native", 0, NULL, OPTIONS_OUTPUT, "show interpreters' own frames too", AT(shows_plumbing) },
 	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text", take_count, AT(max_rows) },
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "base/errno_names.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "expr/tree.h"
@@ -22,6 +23,8 @@ static const char *const input_names[INPUT_COUNT] = {
 	"arg11",
 	[INPUT_RETVAL] = "retval",
 	[INPUT_DURATION] = "duration",
+	[INPUT_ERRNO] = "errno",
+	[INPUT_STATE] = "state",
 	[INPUT_PID] = "pid",
 	[INPUT_TID] = "tid",
 	[INPUT_CPU] = "cpu",
@@ -193,8 +196,8 @@ struct expr *lex_variable(struct expr_parser *parser)
 		if (is_available)
 			suggestion_offer(&suggestion, input_names[input]);
 	}
-	if (streq(word, "errno"))
-		return expr_fail(parser, start, "%s has no errno", parser->source_name);
+	if (errno_named(word))
+		return expr_number(errno_named(word));
 	if (expr_peek(parser) == '(')
 		return expr_fail(
 			parser, start,

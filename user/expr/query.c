@@ -30,6 +30,13 @@ void query_add_key(struct query *query, const char *name, struct expr *expr)
 	vec_push(&query->keys, { xstrdup(name), expr });
 }
 
+void query_add_thread_keys(struct query *query)
+{
+	query_add_key(query, "pid", expr_input(INPUT_PID));
+	query_add_key(query, "tid", expr_input(INPUT_TID));
+	query_add_key(query, "comm", expr_input(INPUT_COMM));
+}
+
 void query_add_filter(struct query *query, struct expr *expr)
 {
 	query->filter = query->filter ? expr_operator(OPERATOR_BOTH, query->filter, expr) : expr;

@@ -41,8 +41,8 @@ struct expr *expr_input(enum input input)
 		.code = STEP_INPUT,
 		.detail = input,
 		.inputs = INPUT_BIT(input),
-		.is_string =
-			input == INPUT_COMM || input == INPUT_PROBE || input == INPUT_CONTAINER,
+		.is_string = input == INPUT_COMM || input == INPUT_STATE || input == INPUT_PROBE ||
+			     input == INPUT_CONTAINER,
 		.length = COMM_BYTES - 2,
 	});
 }

@@ -27,13 +27,13 @@ static void advise_on_profile(struct report *report, const struct health *health
 		      (double)MAX(report->duration_ns, 1);
 	bool is_long_enough = report->duration_ns > 10 * report->period;
 
-	if (!report_is_in_ns(report) || report->lost)
+	if (!report_is_in_ns(report) || report_is_of_waits(report) || report->lost)
 		return;
 	if (is_long_enough && busy < IDLE_SHARE)
 		report_add_note(report,
 				"the target was idle (%.1f%% of one CPU), and a CPU profile sees "
-				"only running code; profile it under load, or see where it goes to "
-				"sleep with --event context-switches",
+				"only running code; profile it under load, or see where it waits "
+				"with --mode wall",
 				100 * busy);
 	else if (health->events < FEW_SAMPLES)
 		report_add_note(report, "there are too few samples to trust the shares; run for "

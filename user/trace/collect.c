@@ -84,20 +84,25 @@ static bool passes_filters(const struct job *job, const struct plan_input *input
 }
 
 /* Sets the name and keys of id, and returns whether a read or a division failed for one. */
-static bool identify(struct job *job, const struct plan_input *input, struct row_id *id)
+static bool identify(struct job *job, const struct arrival *arrival, struct row_id *id)
 {
+	const struct plan_input *input = &arrival->input;
 	struct report *report = job->batch->report;
 	const struct query *query = job->request.query;
 	bool has_null = false;
 
 	id->name = report_add_string(report, input->probe);
-	id->flags = job->is_estimated ? ROW_ESTIMATED : 0;
+	id->flags = job->is_estimated || arrival->is_estimated ? ROW_ESTIMATED : 0;
 	for (size_t i = 0; i < query->keys.count; i++) {
 		const struct expr *expr = query->keys.items[i].expr;
 
 		id->keys[i] = key_of(report, plan_evaluate(&job->plan, expr, input));
 		has_null |= id->keys[i].type == KEY_NULL && !(expr->inputs & INPUTS_OF_PROCESS);
 	}
+	for (size_t i = query->keys.count; i < report->key_names.count; i++)
+		id->keys[i] = arrival->own_keys && arrival->own_keys[i - query->keys.count] ?
+				      key_string(report, arrival->own_keys[i - query->keys.count]) :
+				      (struct key){ 0, KEY_NULL };
 	return has_null;
 }
 
@@ -153,7 +158,7 @@ static void list_event(const struct collector *collector, struct job *job,
 		.row = row,
 		.pid = event->pid,
 		.tid = event->tid,
-		.level = event->flags ? nesting_level(&job->nesting, event) : 0,
+		.level = job->attacher && event->flags ? nesting_level(&job->nesting, event) : 0,
 		.phase = phase_of(event),
 		.was_announced = event->flags & EVENT_WAS_ANNOUNCED,
 		.first_detail = report->details.count,
@@ -173,17 +178,14 @@ static void list_event(const struct collector *collector, struct job *job,
 	vec_push(&report->events, listed);
 }
 
-/* Some events that are alike but for their values. */
-struct arrival {
-	struct plan_input input;
-	uint64_t count, time_ns;
-	struct summary values;
-	const struct event *event; /* of a single one, with its stack at record */
-	struct cursor *record;
-};
+void collect_unwind(const struct collector *collector, struct arrival *arrival)
+{
+	if (arrival->has_stack && !arrival->stack.frames)
+		stacks_unwind(collector->stacks, collector->tracker, arrival->event,
+			      &arrival->stack);
+}
 
-static uint32_t add_arrival(const struct collector *collector, struct job *job,
-			    const struct arrival *arrival)
+uint32_t collect_add(const struct collector *collector, struct job *job, struct arrival *arrival)
 {
 	const struct query *query = job->request.query;
 	struct report *report = job->batch->report;
@@ -191,49 +193,64 @@ static uint32_t add_arrival(const struct collector *collector, struct job *job,
 	struct row_id id;
 	uint32_t row;
 
+	if (!passes_filters(job, &arrival->input))
+		return INTERN_NONE;
 	if (report_is_swollen(report)) {
 		row = report_other_row(report);
 	} else {
 		id.stack = id.cut_reason = 0;
-		has_null |= identify(job, &arrival->input, &id);
-		if (query->has_stack && arrival->event)
-			stacks_add(collector->stacks, collector->tracker, arrival->event,
-				   arrival->record, job->batch, &id);
+		has_null |= identify(job, arrival, &id);
+		collect_unwind(collector, arrival);
+		if (arrival->has_stack)
+			stacks_add(collector->stacks, arrival->event, &arrival->stack, job->batch,
+				   &id);
 		row = report_add_row(report, &id);
 	}
 	job->batch->null_values += has_null ? arrival->count : 0;
 	report_count(report, row, arrival->count,
 		     arrival->time_ns - MIN(arrival->time_ns, collector->start_ns));
 	summary_add(&report->rows.items[row].value, &arrival->values);
+	if (job->request.source->describe)
+		job->request.source->describe(job, arrival, row);
+	if (query->lists_events && arrival->event)
+		list_event(collector, job, arrival->event, &arrival->input, row, arrival->value);
 	return row;
+}
+
+bool collect_read(const struct collector *collector, struct job *job, const struct event *event,
+		  struct cursor *record, struct arrival *arrival)
+{
+	const uint8_t *cells = cursor_skip(record, job->plan.program.sent_bytes);
+
+	if (!cells)
+		return false;
+	*arrival = (struct arrival){ .input = input_of(collector, job, event->key.site, cells,
+						       event->time_ns),
+				     .site = event->key.site,
+				     .count = 1,
+				     .time_ns = event->time_ns,
+				     .event = event };
+	if (event->flags & EVENT_BEGINS)
+		return true;
+	arrival->value = value_of(job, &arrival->input);
+	arrival->values = summary_of_key(arrival->value, 1, &arrival->bucket);
+	arrival->has_stack = cursor_left(record) && stack_capture_read(record, &arrival->stack);
+	return true;
 }
 
 void collect_event(const struct collector *collector, struct job *job, const struct event *event,
 		   struct cursor *record)
 {
-	const uint8_t *cells = cursor_skip(record, job->plan.program.sent_bytes);
-	struct arrival arrival = {
-		.count = 1, .time_ns = event->time_ns, .event = event, .record = record
-	};
-	struct bucket storage;
+	struct arrival arrival;
 
-	if (!cells)
+	if (job->request.source->receive)
+		job->request.source->receive(job, collector, event, record);
+	else if (!collect_read(collector, job, event, record, &arrival))
 		return;
-	arrival.input = input_of(collector, job, event->key.site, cells, event->time_ns);
-	if (event->flags & EVENT_BEGINS) {
-		list_event(collector, job, event, &arrival.input, INTERN_NONE,
-			   (struct key){ 0, KEY_NULL });
-		return;
-	}
-	if (!passes_filters(job, &arrival.input))
-		return;
-	struct key value = value_of(job, &arrival.input);
-
-	arrival.values = summary_of_key(value, 1, &storage);
-	uint32_t row = add_arrival(collector, job, &arrival);
-
-	if (job->request.query->lists_events)
-		list_event(collector, job, event, &arrival.input, row, value);
+	else if (event->flags & EVENT_BEGINS)
+		list_event(collector, job, event, &arrival.input, INTERN_NONE, arrival.value);
+	else
+		collect_add(collector, job, &arrival);
 }
 
 struct summing {
@@ -257,18 +274,18 @@ static void collect_sum(void *context, const struct event_key *key, const struct
 {
 	struct summing *summing = context;
 	struct job *job = summing->job;
-	struct arrival arrival = { .count = sum->count, .time_ns = summing->time_ns };
-	struct bucket storage;
+	struct arrival arrival = { .site = key->site,
+				   .count = sum->count,
+				   .time_ns = summing->time_ns };
 
 	arrival.input = input_of(summing->collector, job, key->site, (const uint8_t *)(key + 1),
 				 summing->time_ns);
 	summing->count += sum->count;
-	if (!passes_filters(job, &arrival.input))
-		return;
-	arrival.values = key->bucket == BUCKET_NONE ? summary_of_key(value_of(job, &arrival.input),
-								     sum->count, &storage) :
-						      summary_of_sum(sum, key->bucket, &storage);
-	add_arrival(summing->collector, job, &arrival);
+	arrival.values =
+		key->bucket == BUCKET_NONE ?
+			summary_of_key(value_of(job, &arrival.input), sum->count, &arrival.bucket) :
+			summary_of_sum(sum, key->bucket, &arrival.bucket);
+	collect_add(summing->collector, job, &arrival);
 }
 
 uint64_t collect_sums(const struct collector *collector, struct job *job, uint64_t patience_ns)

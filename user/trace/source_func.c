@@ -274,7 +274,8 @@ static void func_release(struct job *job)
 
 const struct source source_func = {
 	.command = "func",
-	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS | INPUTS_AT_RETURN,
+	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS | INPUT_BIT(INPUT_RETVAL) |
+		  INPUT_BIT(INPUT_DURATION),
 	.load = func_load,
 	.mapped = attacher_mapped,
 	.attach = func_attach,

@@ -65,13 +65,13 @@ int profile_event_probe(const struct profile_event *event)
 }
 
 /* Above this the kernel skips samples without a word, and shares would be wrong. */
-static int check_rate(const struct profile_options *options, const struct perf_event_attr *attr)
+static int check_rate(const struct perf_event_attr *attr)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
 	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT64_MAX;
 	uint64_t hz = attr->freq ? attr->sample_freq : 0;
 
-	if (options->event == profile_events)
+	if (attr->type == profile_events->type && attr->config == profile_events->config)
 		hz = NS_PER_S / attr->sample_period;
 	if (hz > limit)
 		return log_error(-ERANGE,
@@ -102,43 +102,63 @@ static void label(struct job *job, const struct profile_options *options,
 			xasprintf("1 in %llu %s", attr->sample_period, options->event->name);
 }
 
+int profile_check_kernel(const struct job *job)
+{
+	AUTO_FREE char *hazard =
+		job->environment->allows_unsafe_kernel ? NULL : kernel_check_interrupt_reads();
+
+	return hazard ? log_error(-EOPNOTSUPP, "%s", hazard) : 0;
+}
+
 static int profile_load(struct job *job)
 {
 	const struct profile_options *options = job->request.options;
 	struct profile *profile = job->state = xcalloc(1, sizeof(*profile));
-	AUTO_FREE char *hazard =
-		job->environment->allows_unsafe_kernel ? NULL : kernel_check_interrupt_reads();
 
-	if (hazard)
-		return log_error(-EOPNOTSUPP, "%s", hazard);
 	profile->attr = attr_of(options);
 	label(job, options, &profile->attr);
 	profile->bpf = profile_bpf__open_opts(job_open_options(job));
 	if (!profile->bpf)
 		return kernel_explain(last_error(), "open the sampling program");
 	profile->bpf->rodata->settings = job_settings(job);
-	return check_rate(options, &profile->attr) ?:
+	return profile_check_kernel(job)	  ?:
+		       check_rate(&profile->attr) ?:
 		       job_load(job, profile->bpf->skeleton, &profile->bpf->rodata->settings,
 				&profile->bpf->bss->control);
+}
+
+static int start_sampling(struct perf_event_attr *attr, const char *name, int program_fd,
+			  fd_vec *fds)
+{
+	int error = perf_event_open_all(attr, fds);
+
+	if (error == -ENOENT || error == -EOPNOTSUPP)
+		return log_error(error,
+				 "this machine cannot sample on %s (virtual machines often have no "
+				 "counters); `tracer doctor` lists what it can",
+				 name);
+	vec_each(fds, fd)
+		if (!error && (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program_fd) ||
+			       ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0)))
+			error = last_error();
+	return error ? kernel_explain(error, "open the perf event") : 0;
+}
+
+int profile_sample_clock(uint64_t period_ns, int program_fd, fd_vec *fds)
+{
+	struct perf_event_attr attr =
+		attr_of(&(struct profile_options){ .event = profile_events, .period = period_ns });
+
+	return check_rate(&attr) ?: start_sampling(&attr, profile_events->name, program_fd, fds);
 }
 
 static int profile_attach(struct job *job)
 {
 	const struct profile_options *options = job->request.options;
 	struct profile *profile = job->state;
-	int error = perf_event_open_all(&profile->attr, &profile->fds);
 
-	if (error == -ENOENT || error == -EOPNOTSUPP)
-		return log_error(error,
-				 "this machine cannot sample on %s (virtual machines often have no "
-				 "counters); `tracer doctor` lists what it can",
-				 options->event->name);
-	vec_each(&profile->fds, fd)
-		if (!error && (ioctl(*fd, PERF_EVENT_IOC_SET_BPF,
-				     bpf_program__fd(profile->bpf->progs.on_sample)) ||
-			       ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0)))
-			error = last_error();
-	return error ? kernel_explain(error, "open the perf event") : 0;
+	return start_sampling(&profile->attr, options->event->name,
+			      bpf_program__fd(profile->bpf->progs.on_sample), &profile->fds);
 }
 
 static const char *profile_site_name(struct job *job, uint32_t site)

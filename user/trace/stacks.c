@@ -28,15 +28,33 @@ void stacks_free(struct stacks *stacks)
 	free(stacks);
 }
 
-static enum unwind_end add_user_places(struct stacks *stacks, struct tracker *tracker,
-				       const struct event *event, const struct stack_record *stack,
-				       struct cursor *bytes, struct batch *batch)
+bool stack_capture_read(struct cursor *record, struct stack_capture *capture)
 {
-	struct process *process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
+	struct stack_record *stack = &capture->record;
+
+	*capture = (struct stack_capture){ 0 };
+	cursor_copy(record, stack, sizeof(*stack));
+	capture->kernel_frames = cursor_split(record, stack->kernel_frame_room * sizeof(uint64_t));
+	for (size_t i = 0; i < ARRAY_SIZE(stack->pieces); i++) {
+		struct cursor piece = cursor_split(record, stack->pieces[i].size);
+
+		capture->memory.pieces[i] =
+			(struct stack_piece){ stack->pieces[i].address, cursor_left(&piece),
+					      piece.start };
+	}
+	return !record->failed;
+}
+
+static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracker,
+				   const struct event *event, const struct stack_capture *capture)
+{
+	const struct stack_record *stack = &capture->record;
+	struct process *process = capture->process;
 	struct unwind_input input = {
 		.process = process,
 		.time_ns = event->time_ns,
 		.registers.known = (1U << REG_COUNT) - 1,
+		.memory = capture->memory,
 		.first_sp = stack->first_sp,
 		.next_code = { stack->next_code, sizeof(stack->next_code), 0 },
 		.is_clipped = stack->flags & STACK_CLIPPED,
@@ -44,17 +62,13 @@ static enum unwind_end add_user_places(struct stacks *stacks, struct tracker *tr
 	};
 
 	memcpy(input.registers.values, stack->registers, sizeof(stack->registers));
-	for (size_t i = 0; i < ARRAY_SIZE(stack->pieces); i++) {
-		struct cursor piece = cursor_split(bytes, stack->pieces[i].size);
-
-		input.memory.pieces[i] = (struct stack_piece){ stack->pieces[i].address,
-							       cursor_left(&piece), piece.start };
-		batch->stack_bytes += cursor_left(&piece);
-	}
 	enum unwind_end end = unwind(stacks->unwinder, &input, &stacks->unwound);
 
-	if (end && (stack->flags & STACK_IN_EXEC) && process->born_ns && stacks->unwound.count == 1)
+	if (end && (stack->flags & STACK_IN_EXEC) && process->born_ns &&
+	    stacks->unwound.count == 1) {
+		stacks->unwound.count = 0;
 		return UNWIND_COMPLETE;
+	}
 	/* It has called nothing yet; glibc leaves the code that it starts in without rules. */
 	if (end && (stack->flags & STACK_NEW_THREAD) && stacks->unwound.count == 1)
 		end = UNWIND_COMPLETE;
@@ -70,38 +84,41 @@ static enum unwind_end add_user_places(struct stacks *stacks, struct tracker *tr
 								  "address",
 			 last->elf_vaddr ?: last->address, unwind_end_name(end));
 	}
-	vec_each(&stacks->unwound, frame) {
-		struct place place = place_of(frame, process, event->time_ns);
-
-		vec_push(&stacks->places, batch_add_place(batch, &place));
-	}
 	return end && (stack->flags & STACK_32_BIT) ? UNWIND_32_BIT : end;
 }
 
-void stacks_add(struct stacks *stacks, struct tracker *tracker, const struct event *event,
-		struct cursor *record, struct batch *batch, struct row_id *id)
+void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct event *event,
+		   struct stack_capture *capture)
 {
-	/* Our own program wrote this, aligned. */
-	const struct stack_record *stack = (const void *)cursor_skip(record, sizeof(*stack));
-	const char *cut_reason = NULL;
-
-	if (!stack)
+	stacks->unwound.count = 0;
+	capture->frames = &stacks->unwound;
+	if (capture->record.flags & STACK_NO_USER)
 		return;
-	stacks->places.count = 0;
-	struct cursor kernel_frames =
-		cursor_split(record, stack->kernel_frame_room * sizeof(uint64_t));
+	capture->process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
+	capture->end = unwind_user(stacks, tracker, event, capture);
+}
 
-	for (size_t i = 0; i < stack->kernel_frame_count; i++) {
+void stacks_add(struct stacks *stacks, const struct event *event,
+		const struct stack_capture *capture, struct batch *batch, struct row_id *id)
+{
+	const char *cut_reason = unwind_end_name(capture->end);
+	struct cursor kernel_frames = capture->kernel_frames;
+
+	stacks->places.count = 0;
+	for (size_t i = 0; i < capture->record.kernel_frame_count; i++) {
 		struct place place = { .kind = PLACE_KERNEL,
 				       .address = cursor_u64(&kernel_frames) - (i > 0) };
 
 		vec_push(&stacks->places, batch_add_place(batch, &place));
 	}
-	if (!(stack->flags & STACK_NO_USER))
-		cut_reason = unwind_end_name(
-			add_user_places(stacks, tracker, event, stack, record, batch));
-	if (stack->kernel_frame_count >= KERNEL_MAX_FRAMES || !stacks->places.count)
+	vec_each(capture->frames, frame) {
+		struct place place = place_of(frame, capture->process, event->time_ns);
+
+		vec_push(&stacks->places, batch_add_place(batch, &place));
+	}
+	if (capture->record.kernel_frame_count >= KERNEL_MAX_FRAMES || !stacks->places.count)
 		cut_reason = "kernel_stack";
+	batch->stack_bytes += capture->memory.pieces[0].size + capture->memory.pieces[1].size;
 	id->flags |= ROW_HAS_STACK;
 	id->stack = report_add_stack(batch->report, &stacks->places);
 	id->cut_reason = report_add_string(batch->report, cut_reason);

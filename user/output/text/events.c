@@ -81,7 +81,9 @@ void text_write_events(const struct report *report, const struct output_style *s
 	struct page page = { report, style, out };
 
 	vec_each(&report->events, event) {
-		if (ends_at_once(report, event))
+		if (report_is_of(report, "crash"))
+			text_write_crash(&page, event->row);
+		else if (ends_at_once(report, event))
 			write_event(&page, ++event, false);
 		else if (event->phase == PHASE_BEGIN)
 			write_beginning(&page, event);

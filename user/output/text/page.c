@@ -3,15 +3,13 @@
 #include "output/text/text.h"
 
 #define ROOM_MIN_COLUMNS 16
-#define STACK_USUAL_MAX_FRAMES 24
 
 void page_print(const struct page *page, enum tone tone, const char *format, ...)
 {
-	static const char *const codes[] = { [TONE_HEADING] = "1",
-					     [TONE_FAINT] = "2",
-					     [TONE_WARNING] = "33",
-					     [TONE_KERNEL] = "35",
-					     [TONE_JIT] = "32" };
+	static const char *const codes[] = {
+		[TONE_HEADING] = "1", [TONE_FAINT] = "2", [TONE_WARNING] = "33",
+		[TONE_KERNEL] = "35", [TONE_JIT] = "32",  [TONE_SCRIPT] = "36"
+	};
 	bool is_coloured = page->style->has_colour && tone != TONE_PLAIN;
 	va_list args;
 
@@ -34,9 +32,10 @@ size_t page_name(const struct page *page, enum tone tone, const char *text, size
 
 size_t page_frame(const struct page *page, const struct frame *frame, size_t columns)
 {
-	static const enum tone tones[FRAME_KIND_COUNT] = {
-		[FRAME_KERNEL] = TONE_KERNEL, [FRAME_JIT] = TONE_JIT
-	};
+	static const enum tone tones[FRAME_KIND_COUNT] = { [FRAME_KERNEL] = TONE_KERNEL,
+							   [FRAME_JIT] = TONE_JIT,
+							   [FRAME_RUBY] = TONE_SCRIPT,
+							   [FRAME_PYTHON] = TONE_SCRIPT };
 	AUTO_FREE char *label = frame_label(page->report, frame);
 
 	return page_name(page, tones[frame->kind], label, columns);
@@ -47,29 +46,47 @@ size_t page_room(const struct page *page, size_t used)
 	return MAX(page->style->columns, used + ROOM_MIN_COLUMNS) - used;
 }
 
-void page_stack(const struct page *page, const struct row_id *id, int indent)
-{
-	struct stack stack = report_stack(page->report, id->stack);
-	size_t shown = MIN(stack.depth, MAX(page->style->max_rows, STACK_USUAL_MAX_FRAMES));
-
-	for (size_t i = 0; i < shown; i++) {
-		fprintf(page->out, "%*s", indent, "");
-		page_frame(page, report_frame(page->report, stack.frames[i]),
-			   page_room(page, indent));
-		putc('\n', page->out);
-	}
-	if (shown < stack.depth)
-		page_print(page, TONE_FAINT, "%*s(%zu more frames)\n", indent, "",
-			   stack.depth - shown);
-	if (id->cut_reason) {
-		page_print(page, TONE_WARNING, "%*scut short: ", indent, "");
-		page_name(page, TONE_WARNING, report_string(page->report, id->cut_reason),
-			  page_room(page, indent + 11));
-		putc('\n', page->out);
-	}
-}
-
 struct short_text page_amount(const struct page *page, wide_int value)
 {
 	return report_is_in_ns(page->report) ? format_duration(value) : format_count(value);
+}
+
+void page_wrap(const struct page *page, enum tone tone, const char *lead, const char *text)
+{
+	AUTO_FREE char *safe = text_printable(text);
+	size_t indent = strlen(lead), used = indent;
+
+	page_print(page, tone, "%s", lead);
+	for (char *rest = safe, *word; (word = strsep(&rest, " "));) {
+		if (page->style->wraps && used > indent &&
+		    used + 1 + text_columns(word) > page->style->columns) {
+			fprintf(page->out, "\n%*s", (int)indent, "");
+			used = indent;
+		}
+		fprintf(page->out, "%s%s", used > indent ? " " : "", word);
+		used += text_columns(word) + (used > indent);
+	}
+	putc('\n', page->out);
+}
+
+static const char *text_or_nothing(const struct page *page, struct key key,
+				   struct short_text *buffer)
+{
+	return key.type == KEY_NULL ? "" : key_text(page->report, key, buffer);
+}
+
+const char *page_fact(const struct page *page, uint32_t row, const char *group, const char *name,
+		      struct short_text *buffer)
+{
+	return text_or_nothing(page, report_fact(page->report, row, group, name), buffer);
+}
+
+const char *page_key(const struct page *page, uint32_t row, const char *name,
+		     struct short_text *buffer)
+{
+	int index = report_key_index(page->report, name);
+
+	return index < 0 ?
+		       "" :
+		       text_or_nothing(page, report_row_id(page->report, row)->keys[index], buffer);
 }

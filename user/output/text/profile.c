@@ -1,15 +1,10 @@
 /* A profile in text: who ran, the hottest functions, and the call tree. */
 #include "output/text/table.h"
+#include "report/functions.h"
 #include "report/merge.h"
 
 #define USUAL_FUNCTIONS 15
 #define USUAL_GROUPS 8
-
-struct function_weight {
-	uint32_t frame;
-	uint32_t last_row; /* plus one; recursion counts a function once a stack */
-	double self, total;
-};
 
 static int compare_functions(const void *left, const void *right)
 {
@@ -21,23 +16,9 @@ static int compare_functions(const void *left, const void *right)
 static void write_functions(const struct page *page, double total_weight)
 {
 	const struct report *report = page->report;
-	VEC(struct function_weight) functions = { 0 };
+	function_weights functions = report_function_weights(report, NULL, NULL);
 	CLEANUP(table_free) struct table table = { 0 };
 
-	vec_extend(&functions, intern_count(&report->frames));
-	for (uint32_t row = 0; row < report->rows.count; row++) {
-		struct stack stack = report_stack(report, report_row_id(report, row)->stack);
-		double weight = report_weight(report, row);
-
-		for (size_t i = 0; i < stack.depth; i++) {
-			struct function_weight *function = &functions.items[stack.frames[i]];
-
-			function->frame = stack.frames[i];
-			function->self += i ? 0 : weight;
-			function->total += function->last_row == row + 1 ? 0 : weight;
-			function->last_row = row + 1;
-		}
-	}
 	vec_sort(&functions, compare_functions);
 	table_add_column(&table, "self", true);
 	table_add_column(&table, "total", true);
@@ -111,10 +92,16 @@ static void write_groups(const struct page *page, double total_weight)
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(groups);
 
 	table_add_column(&table, "share", true);
+	if (report_is_of_waits(groups))
+		table_add_column(&table, "time", true);
 	table_add_key_columns(&table, groups);
 	for (size_t i = 0; i < MIN(rows.count, limit); i++) {
 		table_add(&table, "%.1f%%",
 			  100 * report_weight(groups, rows.items[i]) / total_weight);
+		if (report_is_of_waits(groups))
+			table_add(
+				&table, "%s",
+				format_duration(groups->rows.items[rows.items[i]].value.sum).text);
 		table_add_keys(&table, groups, report_row_id(groups, rows.items[i]));
 	}
 	putc('\n', page->out);
@@ -124,15 +111,54 @@ static void write_groups(const struct page *page, double total_weight)
 			   rows.count - limit);
 }
 
+/* Every wait ends in the same few functions of the kernel, so its state stands in for those. */
+static void write_waits(const struct page *page, double total_weight)
+{
+	CLEANUP(report_free_at) struct report *states = report_new_like(page->report);
+	CLEANUP(u32_vec_free) u32_vec frames = { 0 };
+	const struct report *report = page->report;
+
+	states->key_names.count = 0;
+	for (uint32_t row = 0; row < report->rows.count; row++) {
+		const struct row_id *from = report_row_id(report, row);
+		struct stack stack = report_stack(report, from->stack);
+		struct short_text buffer;
+		AUTO_FREE char *label = xasprintf("[%s%s]", page_key(page, row, "state", &buffer),
+						  stack.depth ? "" : ", no stack");
+		struct frame frame = { .function = report_add_string(states, label),
+				       .kind = FRAME_KERNEL };
+		size_t first = 0;
+
+		while (first < stack.depth &&
+		       report_frame(report, stack.frames[first])->kind == FRAME_KERNEL)
+			first++;
+		frames.count = 0;
+		vec_push(&frames, report_add_frame(states, &frame));
+		for (size_t i = first < stack.depth ? first : 0; i < stack.depth; i++) {
+			frame = report_import_frame(states, report, stack.frames[i]);
+			vec_push(&frames, report_add_frame(states, &frame));
+		}
+		struct row_id id = { .stack = report_add_stack(states, &frames),
+				     .cut_reason = report_import_string(states, report,
+									from->cut_reason) };
+		uint32_t to = report_add_row(states, &id);
+
+		summary_add(&states->rows.items[to].value, &report->rows.items[row].value);
+	}
+	text_write_tree(&(struct page){ states, page->style, page->out }, total_weight);
+}
+
 void text_write_profile(const struct page *page)
 {
-	double total_weight = 0;
+	double total_weight = report_total_weight(page->report);
 
-	for (uint32_t row = 0; row < page->report->rows.count; row++)
-		total_weight += report_weight(page->report, row);
 	if (total_weight <= 0)
 		return;
 	write_groups(page, total_weight);
+	if (report_is_of_waits(page->report)) {
+		write_waits(page, total_weight);
+		return;
+	}
 	write_functions(page, total_weight);
 	text_write_tree(page, total_weight);
 }

@@ -1,26 +1,16 @@
 /* The report for people: a title, a body that suits the data, one line of health, and notes. */
 #include "output/text/text.h"
 
+#include "output/text/comparison.h"
 #include "report/merge.h"
 
-/* Breaks at spaces; further lines are indented under the first word. */
-static void write_wrapped(const struct page *page, enum tone tone, const char *lead,
-			  const char *text)
+static const char *noun_of(const struct report *report)
 {
-	AUTO_FREE char *safe = text_printable(text);
-	size_t indent = strlen(lead), used = indent;
-
-	page_print(page, tone, "%s", lead);
-	for (char *rest = safe, *word; (word = strsep(&rest, " "));) {
-		if (page->style->wraps && used > indent &&
-		    used + 1 + text_columns(word) > page->style->columns) {
-			fprintf(page->out, "\n%*s", (int)indent, "");
-			used = indent;
-		}
-		fprintf(page->out, "%s%s", used > indent ? " " : "", word);
-		used += text_columns(word) + (used > indent);
-	}
-	putc('\n', page->out);
+	if (report_is_of(report, "dump"))
+		return "thread";
+	if (report_is_of(report, "crash"))
+		return "death";
+	return report_is_profile(report) && !report_is_of_waits(report) ? "sample" : "event";
 }
 
 void text_write_health(const struct page *page)
@@ -32,9 +22,8 @@ void text_write_health(const struct page *page)
 
 	if (!out)
 		return;
-	fprintf(out, "%s %s%s, %s lost", format_count(health.events).text,
-		report_is_profile(report) ? "sample" : "event", plural(health.events),
-		format_count(report->lost).text);
+	fprintf(out, "%s %s%s, %s lost", format_count(health.events).text, noun_of(report),
+		plural(health.events), format_count(report->lost).text);
 	/* Rounded down, so that 100% means all. */
 	if (health.stacks)
 		fprintf(out, ", %g%% of stacks complete",
@@ -46,9 +35,9 @@ void text_write_health(const struct page *page)
 			format_count(cut->count).text, report_string(report, cut->name));
 	fclose(take(out));
 	line[sizeof(line) - 1] = '\0';
-	write_wrapped(page, TONE_HEADING, "Health: ", line);
+	page_wrap(page, TONE_HEADING, "Health: ", line);
 	vec_each(&report->notes, note)
-		write_wrapped(page, TONE_WARNING, "Note: ", report_string(report, *note));
+		page_wrap(page, TONE_WARNING, "Note: ", report_string(report, *note));
 }
 
 static void write_title(const struct page *page)
@@ -56,41 +45,57 @@ static void write_title(const struct page *page)
 	const struct report *report = page->report;
 	const char *event = report_string(report, report->labels.event);
 	AUTO_FREE char *load = NULL;
-	double weight = 0;
+	double weight = report_total_weight(report);
 
-	for (uint32_t row = 0; row < report->rows.count; row++)
-		weight += report_weight(report, row);
-	if (!report_is_profile(report))
+	if (report_is_of_waits(report))
+		load = xasprintf(": %s %s", format_duration((wide_int)weight).text,
+				 streq(report_string(report, report->labels.mode), "wall") ?
+					 "in all threads together" :
+					 "of waiting");
+	else if (!report_is_profile(report))
 		load = xstrdup("");
-	else if (report_is_in_ns(report) && report->period)
+	else if (report_is_in_ns(report) && report->period && report->duration_ns)
 		load = xasprintf(" at %.0f Hz, %.2f CPUs busy", 1e9 / (double)report->period,
 				 weight / (double)MAX(report->duration_ns, 1));
 	else
 		load = xasprintf(", %s%s %s", report->period == 1 ? "" : "about ",
 				 format_count((wide_int)weight).text, event);
-	AUTO_FREE char *title =
-		xasprintf("%s of %s: %s%s", report_string(report, report->labels.command),
-			  report_string(report, report->labels.target),
-			  format_duration(report->duration_ns).text, load);
+	AUTO_FREE char *subject = report_title(report), *title = xasprintf("%s%s", subject, load);
 
 	page_name(page, TONE_HEADING, title, page->style->columns);
 	putc('\n', page->out);
 }
 
+static void (*body_of(const struct report *report))(const struct page *page)
+{
+	static const struct {
+		const char *command;
+		void (*write)(const struct page *page);
+	} bodies[] = { { "profile", text_write_profile },
+		       { "locks", text_write_locks },
+		       { "dump", text_write_dump },
+		       { "crash", text_write_crashes } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
+		if (report_is_of(report, bodies[i].command))
+			return bodies[i].write;
+	return text_write_values;
+}
+
 static int text_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	/* Single threads are shown with their lines; all else adds up by function. */
-	bool has_threads = report_is_of(report, "dump") || report_is_of(report, "crash");
+
 	CLEANUP(report_free_at)
-	struct report *functions =
-		has_threads ? NULL : report_by_function(report, style->shows_plumbing);
+	struct report *functions = report_is_of_threads(report) ?
+					   NULL :
+					   report_by_function(report, style->shows_plumbing);
 	struct page page = { functions ?: report, style, out };
 
 	write_title(&page);
-	if (report->rows.count && report_is_profile(report))
-		text_write_profile(&page);
-	else if (report->rows.count)
-		text_write_values(&page);
+	text_write_deadlocks(&page);
+	if (report->rows.count)
+		body_of(report)(&page);
 	putc('\n', out);
 	text_write_health(&page);
 	return 0;
@@ -101,5 +106,6 @@ const struct output_format output_text = {
 	.extension = ".txt",
 	.is_for_people = true,
 	.write = text_write,
+	.write_comparison = text_write_comparison,
 	.write_events = text_write_events,
 };

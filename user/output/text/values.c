@@ -5,26 +5,39 @@
 #define USUAL_STACK_ROWS 8
 #define HISTOGRAM_MAX_ROWS 4
 
-static char *name_of(const struct report *report, const struct row_id *id)
+static const char *partial_mark(const struct report *report, const struct row_id *id)
 {
-	return xasprintf("%s%s", report_string(report, id->name),
-			 report_is_partial(report, id->name) ? " (partial)" : "");
+	return report_is_partial(report, id->name) ? " (partial)" : "";
+}
+
+/* "3 ENOENT, 1 EINTR" */
+static char *errors_of(const struct report *report, const struct row *row)
+{
+	counter_vec errors = { 0 };
+	char *text = xstrdup("");
+
+	vec_each(&row->facts, fact)
+		if (streq(report_string(report, fact->group), FACTS_ERRORS))
+			vec_push(&errors, { fact->name, fact->value.bits });
+	counters_sort(&errors);
+	vec_each(&errors, error) {
+		AUTO_FREE char *before = text;
+
+		text = xasprintf("%s%s%s %s", before, *before ? ", " : "",
+				 format_count(error->count).text,
+				 report_string(report, error->name));
+	}
+	vec_free(&errors);
+	return text;
 }
 
 static void write_heading(const struct page *page, uint32_t index)
 {
 	const struct report *report = page->report;
 	const struct row_id *id = report_row_id(report, index);
-	AUTO_FREE char *heading = name_of(report, id);
-	struct short_text buffer;
+	AUTO_FREE char *label = row_label(report, id, report->key_names.count);
+	AUTO_FREE char *heading = xasprintf("%s%s", label, partial_mark(report, id));
 
-	for (size_t i = 0; i < report->key_names.count && !(id->flags & ROW_OTHER); i++) {
-		AUTO_FREE char *before = heading;
-
-		heading = xasprintf("%s  %s=%s", before,
-				    report_string(report, report->key_names.items[i]),
-				    key_text(report, id->keys[i], &buffer));
-	}
 	putc('\n', page->out);
 	page_name(page, TONE_HEADING, heading, page->style->columns);
 	putc('\n', page->out);
@@ -67,9 +80,12 @@ static void write_blocks(const struct page *page, const u32_vec *rows, size_t sh
 {
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &page->report->rows.items[rows->items[i]];
+		AUTO_FREE char *errors = errors_of(page->report, row);
 
 		write_heading(page, rows->items[i]);
 		write_figures(page, row);
+		if (*errors)
+			page_wrap(page, TONE_WARNING, "  errors ", errors);
 		if (row->value.count && rows->count <= HISTOGRAM_MAX_ROWS)
 			text_write_histogram(page, &row->value);
 		page_stack(page, report_row_id(page->report, rows->items[i]), 6);
@@ -85,6 +101,14 @@ static void add_figures(struct table *table, const struct page *page, const stru
 		table_add(table, "%s", value->count ? page_amount(page, figures[i]).text : "null");
 }
 
+static void add_rate(struct table *table, double rate)
+{
+	if (rate < 100)
+		table_add(table, "%.1f", rate);
+	else
+		table_add(table, "%s", format_count((wide_int)rate).text);
+}
+
 static void write_table(const struct page *page, const u32_vec *rows, size_t shown)
 {
 	static const char *const figure_names[] = { "sum", "p50", "p99", "max" };
@@ -92,28 +116,33 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 	CLEANUP(table_free) struct table table = { 0 };
 	double seconds = (double)MAX(report->duration_ns, 1) / NS_PER_S;
 
+	bool has_errors = report_is_of(report, "syscalls");
+
 	table_add_column(&table, "count", true);
+	if (has_errors || !report->labels.value_name)
+		table_add_column(&table, "per s", true);
 	for (size_t i = 0; report->labels.value_name && i < ARRAY_SIZE(figure_names); i++)
 		table_add_column(&table, figure_names[i], true);
-	if (!report->labels.value_name)
-		table_add_column(&table, "per s", true);
 	table_add_column(&table, "name", false);
 	table_add_key_columns(&table, report);
+	if (has_errors)
+		table_add_column(&table, "errors", false);
 	for (size_t i = 0; i < shown; i++) {
 		const struct row_id *id = report_row_id(report, rows->items[i]);
 		const struct row *row = &report->rows.items[rows->items[i]];
-		AUTO_FREE char *name = name_of(report, id);
-		double rate = (double)row->count / seconds;
+
+		AUTO_FREE char *errors = errors_of(report, row);
 
 		table_add(&table, "%s", format_count(row->count).text);
+		if (has_errors || !report->labels.value_name)
+			add_rate(&table, (double)row->count / seconds);
 		if (report->labels.value_name)
 			add_figures(&table, page, &row->value);
-		else if (rate < 100)
-			table_add(&table, "%.1f", rate);
-		else
-			table_add(&table, "%s", format_count((wide_int)rate).text);
-		table_add(&table, "%s", name);
+		table_add(&table, "%s%s", report_string(report, id->name),
+			  partial_mark(report, id));
 		table_add_keys(&table, report, id);
+		if (has_errors)
+			table_add(&table, "%s", errors);
 	}
 	putc('\n', page->out);
 	table_write(&table, page);
@@ -139,7 +168,7 @@ void text_write_values(const struct page *page)
 {
 	const struct report *report = page->report;
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
-	bool has_stacks = intern_count(&report->stacks) > 1;
+	bool has_stacks = report_has_stacks(report);
 	size_t shown = MIN(rows.count, page->style->max_rows ?:
 					       has_stacks    ? USUAL_STACK_ROWS :
 							       USUAL_TABLE_ROWS);

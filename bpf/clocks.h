@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Each followed thread's time, as the scheduler's programs and the loader's visits both see it. */
+#pragma once
+
+#include "arch_x86_64.h"
+#include "waits.h"
+
+/* Of `locks`: any wait that is not on a futex. */
+#define STATE_IGNORED STATE_COUNT
+
+const volatile struct wait_settings waits;
+
+/* The time in one state that no event stands for yet. */
+struct account {
+	__u64 owed_ns; /* of waits that were too short or too many for a stack each */
+	__u64 step_ns; /* the next of them gets one when this much is owed */
+	__u64 unplaced_ns; /* of those whose stack could not be had */
+};
+
+struct thread_clock {
+	__u64 since_ns; /* when it last came onto a CPU or left one */
+	__u64 woken_ns; /* 0 until it is */
+	__u64 switches; /* its count of them when it left */
+	__u32 state;
+	__u32 is_done; /* it has exited, or its snapshot is taken */
+	struct account accounts[STATE_COUNT];
+};
+
+/* Entries are made only where no lock of the scheduler is held, for that allocates. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread_clock);
+} clocks SEC(".maps");
+
+/* What is known of a stretch of a thread's time. */
+struct stretch {
+	__u64 end_ns, length_ns;
+	__u64 weight_ns; /* 0 if there is nothing to send */
+	__u32 state, flags;
+};
+
+INLINE __u64 switches_of(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+INLINE __u32 state_off_cpu(struct task_struct *task, __u32 kernel_state)
+{
+	if (waits.subject == WAITS_ON_FUTEXES)
+		return kernel_state && is_futex_call(syscall_in_progress(task)) ? STATE_SLEEPING :
+										  STATE_IGNORED;
+	if (!kernel_state)
+		return STATE_RUNNABLE;
+	if (kernel_state & TASK_STOPPED_OR_TRACED)
+		return STATE_STOPPED;
+	return BPF_CORE_READ_BITFIELD(task, in_iowait) ? STATE_IO : STATE_SLEEPING;
+}
+
+INLINE struct account *account_of(struct thread_clock *clock, __u64 state)
+{
+	barrier_var(state);
+	return &clock->accounts[state < STATE_COUNT ? state : 0];
+}
+
+/* Splits the time off a CPU since since_ns: blocked, and then runnable. */
+INLINE void split_wait(const struct thread_clock *clock, __u64 since_ns, __u64 now_ns,
+		       struct stretch *parts)
+{
+	__u64 woken_ns =
+		clock->woken_ns && waits.subject != WAITS_ON_FUTEXES ? clock->woken_ns : now_ns;
+
+	if (clock->state == STATE_RUNNABLE || woken_ns < since_ns)
+		woken_ns = since_ns;
+	if (woken_ns > now_ns)
+		woken_ns = now_ns;
+	parts[0] = (struct stretch){ woken_ns, woken_ns - since_ns, woken_ns - since_ns,
+				     clock->state, EVENT_ENDS };
+	parts[1] = (struct stretch){ now_ns, now_ns - woken_ns, now_ns - woken_ns, STATE_RUNNABLE,
+				     EVENT_ENDS };
+}
+
+/* Empties an account into a stretch that has no stack. */
+INLINE struct stretch settle(struct thread_clock *clock, __u32 state, __u64 now_ns)
+{
+	struct account *account = account_of(clock, state);
+	struct stretch rest = { now_ns, 0, account->owed_ns + account->unplaced_ns, state,
+				EVENT_SAMPLED | EVENT_NO_STACK };
+
+	account->owed_ns = account->unplaced_ns = 0;
+	return rest;
+}
+
+INLINE void stretch_input(const struct stretch *stretch, __u8 input, struct cell *to)
+{
+	static const char names[STATE_COUNT][STATE_NAME_BYTES] = STATE_NAMES;
+	__u64 state = stretch->state;
+
+	*to = cell_signed(stretch->length_ns);
+	barrier_var(state);
+	if (input == INPUT_STATE && state < STATE_COUNT) {
+		*to = (struct cell){ 0, CELL_STRING };
+		bpf_probe_read_kernel(to + 1, STATE_NAME_BYTES, names[state]);
+	}
+}
+
+INLINE void describe_stretch(struct event *event, const struct stretch *stretch)
+{
+	event->flags = stretch->flags;
+	event->duration_ns = stretch->length_ns;
+	event->weight_ns = stretch->weight_ns;
+	event->key.site = stretch->state;
+}

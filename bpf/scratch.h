@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Where an event is built, for it does not fit on a BPF stack. */
+#pragma once
+
+#include "filter.h"
+
+struct scratch {
+	struct event event;
+	__u8 cells[PROGRAM_MAX_CELL_BYTES];
+};
+
+/* For programs that cannot be preempted: one for each that can interrupt another. */
+#define DEFINE_CPU_SCRATCHES(count)                             \
+	struct {                                                \
+		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);        \
+		__uint(max_entries, count);                     \
+		__type(key, __u32);                             \
+		__type(value, struct scratch);                  \
+	} scratches SEC(".maps");                               \
+                                                                \
+	INLINE struct scratch *cpu_scratch(__u32 index)         \
+	{                                                       \
+		return bpf_map_lookup_elem(&scratches, &index); \
+	}
+
+/* For those that can, or that keep it from one event to the next, it belongs to the thread. */
+#define DEFINE_THREAD_STATE(state_type)                                                        \
+	struct {                                                                               \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                       \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                          \
+		__type(key, int);                                                              \
+		__type(value, state_type);                                                     \
+	} thread_states SEC(".maps");                                                          \
+                                                                                               \
+	INLINE state_type *thread_state(void)                                                  \
+	{                                                                                      \
+		state_type *state =                                                            \
+			bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
+					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
+                                                                                               \
+		if (!state)                                                                    \
+			count_lost();                                                          \
+		return state;                                                                  \
+	}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the programs that follow threads through the scheduler share with the loader. */
+#pragma once
+
+#include "types.h"
+
+/* The site of an event. */
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_SLEEPING,
+	STATE_IO,
+	STATE_STOPPED,
+	STATE_COUNT,
+};
+
+#define STATE_NAME_BYTES 16
+#define STATE_NAMES                                                \
+	{                                                          \
+		"running", "runnable", "sleeping", "io", "stopped" \
+	}
+
+enum wait_subject {
+	WAITS_ALL,
+	WAITS_AND_RUNNING,
+	WAITS_ON_FUTEXES,
+	WAITS_SNAPSHOT, /* no time is measured; each thread is sent once */
+};
+
+struct wait_settings {
+	__u64 long_ns; /* a wait of this length always has a stack of its own */
+	__u32 subject;
+	__u32 follows_children;
+};
+
+/* What the loader's walk over all threads does for each. */
+enum visit {
+	VISIT_ADOPT, /* starts to follow those of the chosen processes */
+	VISIT_CUT, /* sends its wait so far */
+	VISIT_CLOSE, /* sends that, and all time that no event has stood for yet */
+	VISIT_SNAP, /* sends its stack, unless it is on a CPU */
+	VISIT_SNAP_LAST, /* then sends it without one */
+};
+
+#define CHOSEN_MAX_COUNT 65536
+/* The doorbell's records are empty, and the loader skips them a few times a second. */
+#define DOORBELL_BYTES (4 << 20)

@@ -1,0 +1,39 @@
+// A cycle through a Once and a Mutex, neither of which records its owner.
+use std::sync::{Barrier, Condvar, Mutex, Once, RwLock};
+use std::thread;
+
+static CACHE: Mutex<u32> = Mutex::new(0);
+static QUEUE: Mutex<u32> = Mutex::new(0);
+static TABLE: RwLock<u32> = RwLock::new(0);
+static HAS_WORK: Condvar = Condvar::new();
+static SETUP: Once = Once::new();
+static BOTH: Barrier = Barrier::new(2);
+
+#[inline(never)]
+fn fill_cache() {
+    BOTH.wait();
+    *CACHE.lock().unwrap() += 1;
+}
+
+#[inline(never)]
+fn set_up() {
+    SETUP.call_once(fill_cache);
+    std::hint::black_box(());
+}
+
+fn named(name: &str, body: fn()) {
+    thread::Builder::new().name(name.into()).spawn(body).unwrap();
+}
+
+fn main() {
+    println!("ready");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+    let _cache = CACHE.lock().unwrap();
+    let _table = TABLE.write().unwrap();
+    named("initialiser", set_up);
+    named("reader", || drop(TABLE.read()));
+    named("idle", || drop(HAS_WORK.wait_while(QUEUE.lock().unwrap(), |_| true)));
+    BOTH.wait();
+    println!("hung");
+    set_up();
+}

@@ -1,0 +1,28 @@
+#include "arch/syscall.h"
+
+#include "arch.h"
+#include "arch/x86_64/syscall_names.inc"
+
+#define LOOK_UP(table, number) ((number) < ARRAY_SIZE(table) ? (table)[number] : NULL)
+
+const char *syscall_name(uint32_t id)
+{
+	uint32_t number = id & SYSCALL_NUMBER_MASK;
+
+	if (id & SYSCALL_IS_32_BIT)
+		return LOOK_UP(names_32, number);
+	return LOOK_UP(names_64, number)   ?:
+		       id & SYSCALL_IS_X32 ? LOOK_UP(names_only_x32, number) :
+					     NULL;
+}
+
+void syscall_arguments(uint32_t id, const __u64 *registers,
+		       uint64_t arguments[SYSCALL_ARGUMENT_COUNT])
+{
+	static const uint8_t wide[] = { REG_DI, REG_SI, REG_DX, REG_10, REG_8, REG_9 };
+	static const uint8_t narrow[] = { REG_BX, REG_CX, REG_DX, REG_SI, REG_DI, REG_FP };
+
+	for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+		arguments[i] = id & SYSCALL_IS_32_BIT ? (uint32_t)registers[narrow[i]] :
+							registers[wide[i]];
+}

@@ -1,0 +1,28 @@
+/* What a thread in a futex call waits for, and who holds that. */
+#pragma once
+
+#include "records.h"
+#include "wait/primitive.h"
+
+struct futex_wait {
+	uint32_t pid, tid;
+	uint64_t word_address; /* of the futex */
+	uint64_t lock_address; /* of the structure around it */
+	uint32_t expected;
+	struct primitive primitive;
+	bool is_timed, is_shared, inherits_priority;
+	size_t depth; /* the innermost frames that belong to the primitive */
+};
+
+/* False if the thread is not in a futex call. */
+bool futex_wait_read(struct primitives *primitives, const struct event *event,
+		     const struct stack_record *stack, const unwound_vec *frames,
+		     struct futex_wait *wait);
+
+/* The lock's symbol, its place in a file, or its address. The caller frees it. */
+char *futex_lock_name(const struct futex_wait *wait, const struct process *process);
+
+/* Whether the primitive can tell its owner at all. */
+bool futex_records_owner(const struct futex_wait *wait);
+/* The id that the owner gets from gettid(), as the lock shows it now; or 0. */
+uint32_t futex_read_owner(const struct futex_wait *wait);
