@@ -57,6 +57,7 @@ static struct groups make_groups(const struct report *report)
 	report_merge(all, report,
 		     &(struct merge_options){ .drops_stacks = true,
 					      .drops_slices = true,
+					      .drops_estimates = true,
 					      .row_map = &groups.of_row });
 	CLEANUP(u32_vec_free) u32_vec ranks = ranks_of(all);
 

@@ -360,21 +360,26 @@ static int json_write_comparison(const struct comparison *comparison,
 	return 0;
 }
 
+/* Arguments come first, and make one array. */
 static void write_details(FILE *out, const struct report *report, const struct report_event *event)
 {
-	bool are_arguments =
-		report->detail_names.count &&
-		after_prefix(report_string(report, report->detail_names.items[0]), "arg");
+	const uint32_t *names = report->detail_names.items;
+	size_t i = 0;
 
-	fputs(are_arguments ? ",\"args\":[" : "", out);
-	for (size_t i = 0; i < event->detail_count; i++) {
-		fputs(i || !are_arguments ? "," : "", out);
-		if (!are_arguments)
-			fprintf(out,
-				"\"%s\":", report_string(report, report->detail_names.items[i]));
+	if (report->detail_names.count && after_prefix(report_string(report, names[0]), "arg")) {
+		fputs(",\"args\":[", out);
+		for (; i < event->detail_count &&
+		       after_prefix(report_string(report, names[i]), "arg");
+		     i++) {
+			fputs(i ? "," : "", out);
+			write_key(out, report, report->details.items[event->first_detail + i]);
+		}
+		putc(']', out);
+	}
+	for (; i < event->detail_count; i++) {
+		fprintf(out, ",\"%s\":", report_string(report, names[i]));
 		write_key(out, report, report->details.items[event->first_detail + i]);
 	}
-	fputs(are_arguments ? "]" : "", out);
 }
 
 static void json_write_events(const struct report *report, const struct output_style *style,

@@ -160,15 +160,16 @@ struct sample_type sample_type_of_counts(const struct report *report)
 struct sample_type sample_type_of_sums(const struct report *report)
 {
 	const char *mode = report_string(report, report->labels.mode);
+	const char *event = report_string(report, report->labels.event);
 	const char *unit = report_string(report, report->labels.unit);
 	const char *name = report_string(report, report->labels.value_name);
 
 	if (report_is_of(report, "locks"))
 		name = "delay";
-	else if (*mode && report_is_in_ns(report))
+	else if (report_is_of_waits(report))
 		name = streq(mode, "offcpu") ? "off_cpu" : mode;
 	else if (*mode && *unit)
-		name = report_string(report, report->labels.event);
+		name = has_suffix(event, "-clock") ? "cpu" : event;
 	if (report_is_in_ns(report))
 		unit = "nanoseconds";
 	else if (!*unit || streq(unit, "events"))

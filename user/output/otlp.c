@@ -184,7 +184,7 @@ static void put_sample(struct writer *writer, uint32_t row, int64_t value)
 	size_t sample = proto_begin(writer->out, PROFILE_SAMPLE);
 
 	proto_number(writer->out, SAMPLE_STACK, add_stack(writer, row));
-	if (!report->labels.mode)
+	if (!report_is_profile(report))
 		add_text(writer, "tracer.name", report_string(report, id->name));
 	for (size_t i = 0; i < report->key_names.count; i++)
 		add_key(writer, otlp_key_name(report_string(report, report->key_names.items[i])),

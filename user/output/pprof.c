@@ -91,7 +91,7 @@ static void put_sample(struct writer *writer, uint32_t index, bool has_sums)
 	if (has_sums)
 		proto_number(&writer->out, PPROF_SAMPLE_VALUE,
 			     sample_sum(&report->rows.items[index]));
-	if (!report->labels.mode)
+	if (!report_is_profile(report))
 		put_label(writer, PPROF_NAME_LABEL, (struct key){ id->name, KEY_STRING });
 	for (size_t i = 0; i < report->key_names.count; i++)
 		put_label(writer, report_string(report, report->key_names.items[i]), id->keys[i]);

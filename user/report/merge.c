@@ -88,6 +88,8 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 
 	if ((from->flags & ROW_OTHER) || report_is_swollen(to))
 		return report_other_row(to);
+	if (merge->options->drops_estimates)
+		id.flags &= ~ROW_ESTIMATED;
 	if (merge->options->name)
 		id.name = report_add_string(to, merge->options->name);
 	if (merge->options->drops_stacks) {
@@ -239,6 +241,7 @@ struct report *report_by_function(const struct report *from, bool keeps_plumbing
 	report_merge(to, from,
 		     &(struct merge_options){ .map_frame = map_to_function,
 					      .context = (void *)from,
+					      .drops_estimates = true,
 					      .drops_plumbing = !keeps_plumbing });
 	return to;
 }

@@ -116,7 +116,9 @@ function dimension(key) {
   return { key, title, valueOf, labels };
 }
 
-const dimensions = [null, ...about.keys].map(dimension).filter(({ labels }) => labels.size > 1);
+// The names of a profile's rows say no more than their state.
+const dimensions = [...report.command === "profile" ? [] : [null], ...about.keys]
+  .map(dimension).filter(({ labels }) => labels.size > 1);
 
 const marks = new Map();
 
