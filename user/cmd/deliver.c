@@ -7,6 +7,12 @@
 
 #define FILE_COLUMNS 160
 
+/* One or the other. */
+struct subject {
+	const struct report *report;
+	const struct comparison *comparison;
+};
+
 const struct output_format *deliver_stdout_format(const struct args *args)
 {
 	bool is_wanted = !args->files.count || args->lists_events || args->interval_ns;
@@ -54,6 +60,25 @@ int deliver_check(const struct args *args)
 	return EXIT_SUCCESS;
 }
 
+static int check_compares(const struct output_format *format)
+{
+	if (!format || format->write_comparison)
+		return EXIT_SUCCESS;
+	return log_error(
+		EXIT_USAGE,
+		"the %s format cannot hold a comparison; use text, json, html, svg or folded",
+		format->name);
+}
+
+int deliver_check_comparison(const struct args *args)
+{
+	int status = check_compares(args->format);
+
+	vec_each(&args->files, file)
+		status = status ?: check_compares(file->format);
+	return status;
+}
+
 int deliver_flush_stdout(void)
 {
 	if (fflush(stdout) == 0 && !ferror(stdout))
@@ -63,13 +88,20 @@ int deliver_flush_stdout(void)
 	return log_error(last_error(), "cannot write to standard output: %m; make room, or use -o");
 }
 
+static int write_as(const struct output_format *format, struct subject subject,
+		    const struct output_style *style, FILE *out)
+{
+	return subject.comparison ? format->write_comparison(subject.comparison, style, out) :
+				    format->write(subject.report, style, out);
+}
+
 static int write_file(const struct args *args, const struct destination *destination,
-		      const struct report *report)
+		      struct subject subject)
 {
 	CLEANUP(output_file_close) struct output_file file = { 0 };
 	struct output_style style = deliver_style(args, false);
-	int error = output_file_open(destination->path, &file)			    ?:
-			    destination->format->write(report, &style, file.stream) ?:
+	int error = output_file_open(destination->path, &file)				?:
+			    write_as(destination->format, subject, &style, file.stream) ?:
 			    output_file_commit(&file);
 
 	if (error)
@@ -87,7 +119,7 @@ static void tell_health(const struct report *report)
 	text_write_health(&(struct page){ report, &style, stderr });
 }
 
-int deliver_report(const struct args *args, const struct report *report, bool may_use_stdout)
+static int deliver(const struct args *args, struct subject subject, bool may_use_stdout)
 {
 	const struct output_format *format = deliver_stdout_format(args);
 	struct output_style style = deliver_style(args, true);
@@ -100,19 +132,30 @@ int deliver_report(const struct args *args, const struct report *report, bool ma
 		format = NULL;
 	vec_each(&args->files, file)
 		if (file->format->write)
-			error = write_file(args, file, report) ?: error;
+			error = write_file(args, file, subject) ?: error;
 	if (format && !ferror(stdout)) {
 		if (args->lists_events)
 			putchar('\n');
-		int unwritten = format->write(report, &style, stdout) ?: deliver_flush_stdout();
+		int unwritten = write_as(format, subject, &style, stdout) ?: deliver_flush_stdout();
 
 		error = error ?: unwritten == -EPIPE ? 0 : unwritten;
 	}
 	if (error && (format != &output_text || ferror(stdout))) {
 		style = deliver_style(args, false);
-		output_text.write(report, &style, deliver_stdout_format(args) ? stderr : stdout);
+		write_as(&output_text, subject, &style,
+			 deliver_stdout_format(args) ? stderr : stdout);
 	} else if (!format && args->target.kind) {
-		tell_health(report);
+		tell_health(subject.report);
 	}
 	return error;
+}
+
+int deliver_report(const struct args *args, const struct report *report, bool may_use_stdout)
+{
+	return deliver(args, (struct subject){ .report = report }, may_use_stdout);
+}
+
+int deliver_comparison(const struct args *args, const struct comparison *comparison)
+{
+	return deliver(args, (struct subject){ .comparison = comparison }, true);
 }

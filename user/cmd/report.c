@@ -1,60 +1,188 @@
+#include <math.h>
+#include <signal.h>
+
 #include "base/log.h"
 #include "cmd/deliver.h"
+#include "cmd/narrow.h"
+#include "cmd/options.h"
 #include "cmd/stream.h"
 #include "output/load.h"
+#include "report/compare.h"
 #include "report/merge.h"
+#include "report/view.h"
 
-/* The first label in which two reports differ so that their rows cannot be added; or NULL. */
-static const char *incompatibility(const struct report *a, const struct report *b)
+#define EXIT_GREW 3
+
+struct report_options {
+	word_vec bases, focus, ignore;
+	const char *sample_type;
+	double most_growth_percent;
+	bool limits_growth, compares_totals, uses_regex;
+};
+
+static bool differ(const struct report *a, uint32_t of_a, const struct report *b, uint32_t of_b)
 {
-	if (!streq(report_string(a, a->labels.command), report_string(b, b->labels.command)))
-		return "come from different commands";
-	if (!streq(report_string(a, a->labels.unit), report_string(b, b->labels.unit)) ||
-	    !streq(report_string(a, a->labels.value_name),
-		   report_string(b, b->labels.value_name)) ||
-	    !streq(report_string(a, a->labels.event), report_string(b, b->labels.event)))
-		return "measure different things";
-	return NULL;
+	return !streq(report_string(a, of_a), report_string(b, of_b));
+}
+
+/* Tells the user if the rows of two reports can be neither added nor compared. */
+static int check_alike(const char *a_path, const struct report *a, const char *b_path,
+		       const struct report *b)
+{
+	if (differ(a, a->labels.command, b, b->labels.command))
+		return log_error(-EINVAL,
+				 "%s and %s come from different commands; show them one at a time",
+				 a_path, b_path);
+	if (differ(a, a->labels.unit, b, b->labels.unit) ||
+	    differ(a, a->labels.mode, b, b->labels.mode) ||
+	    differ(a, a->labels.value_name, b, b->labels.value_name) ||
+	    (!report_is_of_waits(a) && differ(a, a->labels.event, b, b->labels.event)))
+		return log_error(
+			-EINVAL, "%s and %s measure different things; %s", a_path, b_path,
+			report_is_profile(a) && !a->labels.unit != !b->labels.unit ?
+				"to use just their counts, convert both with -o FILE.folded" :
+				"show them one at a time");
+	return 0;
+}
+
+/* Errors are told to the user. */
+static int load_all(const struct args *args, const word_vec *paths,
+		    const struct narrowing *narrowing, struct report **total)
+{
+	const struct report_options *options = args->own;
+
+	vec_each(paths, path) {
+		CLEANUP(report_free_at) struct report *report = NULL;
+		int error = report_load(*path, options->sample_type, &report);
+
+		if (!error && *total)
+			error = check_alike(paths->items[0], *total, *path, report);
+		if (error)
+			return error;
+		if (*total)
+			report_append(*total, report);
+		else
+			*total = take(report);
+	}
+	narrowing_apply(narrowing, total);
+	return 0;
+}
+
+static int judge(const struct comparison *comparison, double most_percent)
+{
+	struct growth worst = comparison_worst(comparison);
+	AUTO_FREE char *what = worst.what;
+
+	if (!what || worst.percent <= most_percent)
+		return EXIT_SUCCESS;
+	if (isinf(worst.percent))
+		return log_error(EXIT_GREW, "%s grew from nothing, and --fail-above allows %g%%",
+				 what, most_percent);
+	return log_error(EXIT_GREW, "%s grew by %.1f%%, and --fail-above allows %g%%", what,
+			 worst.percent, most_percent);
+}
+
+static int compare(const struct args *args, const struct narrowing *narrowing,
+		   const struct report *now)
+{
+	const struct report_options *options = args->own;
+	CLEANUP(report_free_at) struct report *base = NULL;
+
+	if (load_all(args, &options->bases, narrowing, &base) ||
+	    check_alike(args->operands.items[0], now, options->bases.items[0], base))
+		return EXIT_FAILURE;
+	CLEANUP(comparison_free_at)
+	struct comparison *comparison =
+		comparison_new(base, now, options->compares_totals ? BASIS_RUN : BASIS_SECOND,
+			       args->shows_plumbing);
+
+	if (deliver_comparison(args, comparison))
+		return EXIT_FAILURE;
+	return options->limits_growth ? judge(comparison, options->most_growth_percent) :
+					EXIT_SUCCESS;
+}
+
+static int check_usage(const struct args *args)
+{
+	const struct report_options *options = args->own;
+
+	if (!args->operands.count)
+		return log_error(EXIT_USAGE,
+				 "no file; give a .tracer, .json, .folded or pprof file, "
+				 "as in tracer report run.tracer");
+	if (streams_want_events(args))
+		return log_error(EXIT_USAGE, "a report holds totals, not single events; for a "
+					     "timeline, trace again with -o FILE.pftrace");
+	if (!options->bases.count && (options->limits_growth || options->compares_totals))
+		return log_error(EXIT_USAGE, "%s is about a comparison; add --base FILE",
+				 options->limits_growth ? "--fail-above" : "--totals");
+	return (options->bases.count ? deliver_check_comparison(args) : 0) ?: deliver_check(args);
+}
+
+static int parse_patterns(const struct report_options *options, struct narrowing *narrowing)
+{
+	enum pattern_syntax syntax = options->uses_regex ? PATTERN_REGEX : PATTERN_GLOB;
+	int error = 0;
+
+	vec_each(&options->focus, typed)
+		error = error ?: patterns_add(&narrowing->focus, *typed, syntax);
+	vec_each(&options->ignore, typed)
+		error = error ?: patterns_add(&narrowing->ignore, *typed, syntax);
+	return error;
 }
 
 static int report_run(struct args *args)
 {
-	CLEANUP(report_free_at) struct report *total = NULL;
+	const struct report_options *options = args->own;
+	CLEANUP(narrowing_free) struct narrowing narrowing = { 0 };
+	CLEANUP(report_free_at) struct report *report = NULL;
+	int status = parse_patterns(options, &narrowing) ? EXIT_USAGE : check_usage(args);
 
-	if (!args->operands.count)
-		return log_error(
-			EXIT_USAGE,
-			"no file; give a .tracer or .json report, as in tracer report run.tracer");
-	if (streams_want_events(args))
-		return log_error(EXIT_USAGE, "a report holds totals, not single events; for a "
-					     "timeline, trace again with -o FILE.pftrace");
-	int status = deliver_check(args);
-
-	if (status)
-		return status;
-	vec_each(&args->operands, path) {
-		CLEANUP(report_free_at) struct report *report = NULL;
-
-		if (report_load(*path, &report))
-			return EXIT_FAILURE;
-		if (total && incompatibility(total, report))
-			return log_error(EXIT_FAILURE, "%s and %s %s; show them one at a time",
-					 args->operands.items[0], *path,
-					 incompatibility(total, report));
-		if (total)
-			report_append(total, report);
-		else
-			total = take(report);
-	}
-	return deliver_report(args, total, true) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (status || load_all(args, &args->operands, &narrowing, &report))
+		return status ?: EXIT_FAILURE;
+	/* So that a limit on file sizes is an error like a full disk, and leaves no half file. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (options->bases.count)
+		return compare(args, &narrowing, report);
+	return deliver_report(args, report, true) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+static int take_limit(struct args *args, const struct option_spec *spec, const char *value)
+{
+	struct report_options *options = args->own;
+	char *end = NULL;
+
+	options->limits_growth = true;
+	options->most_growth_percent = strtod(value, &end);
+	if (end == value || (*end && !streq(end, "%")) || !(options->most_growth_percent >= 0))
+		return option_refuse(spec, value, "a percentage such as 10 or 2.5");
+	return 0;
+}
+
+#define AT(member) .offset = offsetof(struct report_options, member)
+
+/* clang-format off */
+static const struct option_spec own_options[] = {
+	{ "focus", 0, "PATTERN", OPTIONS_OWN, "keep only stacks with such a function", option_take_word, AT(focus) },
+	{ "ignore", 0, "PATTERN", OPTIONS_OWN, "leave out stacks with such a function", option_take_word, AT(ignore) },
+	{ "regex", 0, NULL, OPTIONS_OWN, "patterns are regular expressions", AT(uses_regex) },
+	{ "base", 0, "FILE", OPTIONS_OWN, "show what grew and shrank since that run", option_take_word, AT(bases) },
+	{ "totals", 0, NULL, OPTIONS_OWN, "compare whole runs, not amounts a second", AT(compares_totals) },
+	{ "fail-above", 0, "PERCENT", OPTIONS_OWN, "exit with 3 if anything grew by more", .apply = take_limit },
+	{ "sample-type", 0, "NAME", OPTIONS_OWN, "which values of a pprof file to read", AT(sample_type) },
+	{ 0 },
+};
+/* clang-format on */
 
 const struct command command_report = {
 	.name = "report",
 	.operands = "FILE... [OPTIONS]",
-	.summary = "Show, convert or merge saved reports. Needs no privilege.",
-	.examples = "  tracer report run.tracer\n"
-		    "  tracer report monday.tracer tuesday.json -o both.folded\n",
-	.option_groups = OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.summary = "Show, convert, merge or compare saved reports. Needs no privilege.",
+	.examples = "  tracer report run.tracer -o run.html\n"
+		    "  tracer report monday.tracer tuesday.json --focus 'parse_*' -o both.svg\n"
+		    "  tracer report new.json --base old.json --fail-above 10\n",
+	.option_groups = OPTIONS_OWN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.own_options = own_options,
+	.own_bytes = sizeof(struct report_options),
 	.run = report_run,
 };

@@ -4,6 +4,7 @@
 #include "report/report.h"
 
 #define JSON_VERSION 1
+#define JSON_BLANKS " \t\r\n"
 
 /* The members for a report's labels, in their order. */
 extern const char *const json_label_names[REPORT_LABEL_COUNT];

@@ -276,13 +276,12 @@ static size_t line_of(const char *text, const char *at)
 char *json_read(const char *text, size_t size, struct report **result)
 {
 	CLEANUP(report_free_at) struct report *total = NULL;
-	const char *at = after_prefix(text, "\xef\xbb\xbf") ?: text, *end = text + size;
+	const char *at = after_prefix(text, UTF8_MARK) ?: text, *end = text + size;
 
-	at += strspn(at, " \t\r\n");
+	at += strspn(at, JSON_BLANKS);
 	if (*at != '{')
-		return xasprintf("it is %s; give a .tracer or .json report",
-				 at == end ? "empty" : "neither a recording nor JSON");
-	for (; at < end && *at != '\x1a'; at += strspn(at, " \t\r\n")) {
+		return xstrdup("it is not a JSON object");
+	for (; at < end && *at != '\x1a'; at += strspn(at, JSON_BLANKS)) {
 		CLEANUP(cJSON_Delete_at)
 		cJSON *root = cJSON_ParseWithLengthOpts(at, end - at, &at, false);
 		CLEANUP(report_free_at) struct report *report = report_new();

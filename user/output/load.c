@@ -6,9 +6,8 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "bucket.h"
-
-/* Sums of many such rows still fit. */
-#define ROW_MAX_COUNT (1ULL << 52)
+#include "output/gzip.h"
+#include "output/json.h"
 
 const char *row_inconsistency(const struct row *row)
 {
@@ -49,7 +48,53 @@ static void convert_utf16(char **bytes, size_t *size)
 	*size = out - converted;
 }
 
-int report_load(const char *path, struct report **report)
+static char *expand(char **bytes, size_t *size)
+{
+	CLEANUP(byte_vec_free) byte_vec expanded = { 0 };
+	int error = gzip_expand(cursor_over(*bytes, *size), LOAD_MAX_BYTES, &expanded);
+
+	if (error)
+		return xstrdup(error == -EFBIG ? "it expands to more than 2 GiB" :
+						 "its gzip data is damaged or cut short; copy it "
+						 "again, in binary mode");
+	*size = expanded.count;
+	vec_push(&expanded, 0);
+	free(*bytes);
+	*bytes = (char *)take(expanded.items);
+	return NULL;
+}
+
+/* A folded stack may start with a brace too, as PHP's {main} does. */
+static bool is_json(const char *text)
+{
+	if (*text != '{')
+		return false;
+	text += 1 + strspn(text + 1, JSON_BLANKS);
+	return !*text || *text == '"' || *text == '}';
+}
+
+/* Any pprof file has a zero, for its first string is empty. So may text, after a crash. */
+static bool is_binary(const char *bytes, size_t size)
+{
+	return strlen(bytes) < size && strpbrk(bytes, "\x01\x02\x04\x08\x10\x12");
+}
+
+static char *read_any(const char *bytes, size_t size, const char *sample_type,
+		      struct report **report)
+{
+	const char *start = after_prefix(bytes, UTF8_MARK) ?: bytes;
+
+	start += strspn(start, JSON_BLANKS);
+	if (recording_is(cursor_over(bytes, size)))
+		return recording_read(cursor_over(bytes, size), report);
+	if (is_binary(bytes, size))
+		return pprof_read(cursor_over(bytes, size), sample_type, report);
+	if (start == bytes + size)
+		return xstrdup("it is empty; give a .tracer, .json, .folded or pprof file");
+	return is_json(start) ? json_read(bytes, size, report) : folded_read(bytes, size, report);
+}
+
+int report_load(const char *path, const char *sample_type, struct report **report)
 {
 	AUTO_CLOSE int fd = streq(path, "-") ? dup(STDIN_FILENO) : fs_open(O_RDONLY, "%s", path);
 	AUTO_FREE char *bytes = NULL, *problem = NULL;
@@ -61,14 +106,13 @@ int report_load(const char *path, struct report **report)
 		error = -EFBIG;
 	error = error ?: fs_read_all(fd, LOAD_MAX_BYTES, &bytes, &size);
 	if (error)
-		return log_error(
-			error,
-			"cannot read %s: %s; give a .tracer or .json report of at most 2 GiB", path,
-			strerror(-error));
+		return log_error(error,
+				 "cannot read %s: %s; give a .tracer, .json, .folded or pprof file "
+				 "of at most 2 GiB",
+				 path, strerror(-error));
+	if (gzip_is(cursor_over(bytes, size)))
+		problem = expand(&bytes, &size);
 	convert_utf16(&bytes, &size);
-	struct cursor cursor = cursor_over(bytes, size);
-
-	problem = recording_is(cursor) ? recording_read(cursor, report) :
-					 json_read(bytes, size, report);
+	problem = problem ?: read_any(bytes, size, sample_type, report);
 	return problem ? log_error(-EBADMSG, "cannot read %s: %s", path, problem) : 0;
 }

@@ -78,3 +78,32 @@ void proto_end(byte_vec *out, size_t start)
 	bytes_put_varint(out, size);
 	out->count += size;
 }
+
+bool proto_next(struct cursor *message, struct proto_field *field)
+{
+	if (!cursor_left(message))
+		return false;
+	uint64_t tag = cursor_uleb(message);
+
+	*field = (struct proto_field){ (int)(tag >> 3), tag & 7, 0, cursor_over(NULL, 0) };
+	if (field->type == WIRE_VARINT)
+		field->value = cursor_uleb(message);
+	else if (field->type == WIRE_BYTES)
+		field->bytes = cursor_split(message, cursor_uleb(message));
+	else if (field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32)
+		field->bytes = cursor_split(message, field->type == WIRE_FIXED64 ? 8 : 4);
+	else
+		cursor_fail(message);
+	if (!field->number || tag > UINT32_MAX)
+		cursor_fail(message);
+	return !message->failed;
+}
+
+bool proto_numbers(struct proto_field field, u64_vec *numbers)
+{
+	if (field.type == WIRE_VARINT)
+		vec_push(numbers, field.value);
+	while (cursor_left(&field.bytes))
+		vec_push(numbers, cursor_uleb(&field.bytes));
+	return !field.bytes.failed;
+}

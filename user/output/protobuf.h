@@ -1,7 +1,8 @@
-/* Writes protobuf's wire format. Messages nest in place, between proto_begin() and proto_end(). */
+/* Protobuf's wire format. Written messages nest in place, between proto_begin() and proto_end(). */
 #pragma once
 
 #include "base/bytes.h"
+#include "base/cursor.h"
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -25,3 +26,16 @@ void proto_packed(byte_vec *out, int field, const uint32_t *numbers, size_t coun
  */
 size_t proto_begin(byte_vec *out, int field);
 void proto_end(byte_vec *out, size_t start);
+
+/* One field of a message that is being read. */
+struct proto_field {
+	int number;
+	enum wire_type type;
+	uint64_t value; /* of a varint */
+	struct cursor bytes; /* of any other type */
+};
+
+/* False at the end, and at damage, which fails the cursor. */
+bool proto_next(struct cursor *message, struct proto_field *field);
+/* Adds a repeated integer's values, whether they are packed or not. False at damage. */
+bool proto_numbers(struct proto_field field, u64_vec *numbers);
