@@ -10,7 +10,7 @@ import pytest
 
 from harness.build import SOURCES, build, library
 from harness.conda import program
-from harness.process import wait_until
+from harness.postgres import Postgres
 
 PYTHON = """
 import gc
@@ -45,23 +45,11 @@ def test_libstdcxx_throws_by_type_and_stack(start, trace):
 
 
 def test_postgresql_queries_by_text_across_backends(start, trace, open_dir):
-    tools = Path(sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1])
-    nobody = {"user": 65534, "group": 65534, "cwd": open_dir}
-    subprocess.run([tools / "initdb", "-N", "-A", "trust", "-U", "me", open_dir / "data"],
-                   check=True, capture_output=True, **nobody)
-    server = start(shutil.copy(tools / "postgres", open_dir), "-D", open_dir / "data", "-k",
-                   open_dir, "-c", "listen_addresses=", ready=None, **nobody)
-
-    def psql(*queries):
-        return subprocess.run([tools / "psql", "-X", "-h", open_dir, "-U", "me", "postgres",
-                               *(word for query in queries for word in ("-c", query))],
-                              capture_output=True).returncode == 0
-
-    wait_until(lambda: psql("select 0"), "the server")
+    server = Postgres(start, open_dir)
     tracer = trace("usdt", "-p", server.pid, "-f", "postgresql:query__start", "--by",
                    "str(arg0),pid")
-    assert all(psql("select 1", "select 1", "select now()") for _ in range(5))
-    server.process.terminate()
+    assert all(server.psql("select 1", "select 1", "select now()") for _ in range(5))
+    server.server.process.terminate()
     result = tracer.wait()
     assert result.counts("str(arg0)") == {"select 1": 10, "select now()": 5}
     assert len(result.counts("pid")) == 5

@@ -1,9 +1,11 @@
 """Child processes that we talk to by lines."""
 
 import os
+import re
 import select
 import subprocess
 import time
+from pathlib import Path
 
 from harness import TIMEOUT
 
@@ -57,3 +59,19 @@ class Target:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+def threads_of(pid):
+    """Thread ids by name."""
+    return {(task / "comm").read_text().strip(): int(task.name)
+            for task in Path(f"/proc/{pid}/task").iterdir()}
+
+
+def wait_until_asleep(pid):
+    """Until no thread of a process has run between two looks."""
+    def look():
+        return [re.findall(r"State:\t(.)|voluntary_ctxt_switches:\t(\d+)", path.read_text())
+                for path in sorted(Path(f"/proc/{pid}/task").glob("*/status"))]
+
+    wait_until(lambda: all(thread[0][0] == "S" for thread in look()) and look() == look(),
+               "all threads to sleep")

@@ -33,6 +33,13 @@ class Report(dict):
     def count(self, keeps=lambda row: True):
         return sum(row["count"] for row in self.rows if keeps(row))
 
+    def time_ns(self, keeps=lambda row: True):
+        return sum(row["value"]["sum"] for row in self.rows if keeps(row))
+
+    def time_in(self, function, *states):
+        return self.time_ns(lambda row: function in names(row) and
+                            (not states or row["keys"]["state"] in states))
+
     def counts(self, *keys):
         """Counts by name, or by the values of some keys."""
         totals = {}
@@ -54,7 +61,7 @@ class Report(dict):
 
 def names(row):
     """A row's functions in user space, innermost first."""
-    return [frame["function"] for frame in row["stack"] if frame["kind"] != "kernel"]
+    return [frame["function"] for frame in row.get("stack", []) if frame["kind"] != "kernel"]
 
 
 def follows(wanted, functions):
