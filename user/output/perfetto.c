@@ -3,6 +3,7 @@
  * A call is written when it ends, as a begin and an end; Perfetto sorts them by time.
  */
 #include "output/format.h"
+#include "output/perfetto_stacks.h"
 #include "output/protobuf.h"
 #include "report/view.h"
 
@@ -25,6 +26,7 @@ enum {
 	EVENT_TYPE = 9,
 	EVENT_TRACK = 11,
 	EVENT_NAME = 23,
+	EVENT_STACK = 56,
 	ANNOTATION_UNSIGNED = 3,
 	ANNOTATION_SIGNED = 4,
 	ANNOTATION_STRING = 6,
@@ -42,7 +44,9 @@ enum {
 
 struct timeline {
 	struct interner tracks;
+	struct perfetto_stacks stacks;
 	byte_vec packets;
+	byte_vec preamble; /* fields for the next packet */
 };
 
 /* Where a packet and the one message in it start. */
@@ -51,12 +55,15 @@ struct packet {
 };
 
 /* unix_ns is 0 for what has no time. */
-static struct packet begin_packet(byte_vec *out, int field, uint64_t unix_ns)
+static struct packet begin_packet(struct timeline *timeline, int field, uint64_t unix_ns)
 {
+	byte_vec *out = &timeline->packets;
 	size_t outer = proto_begin(out, TRACE_PACKET);
 
 	proto_nonzero(out, PACKET_TIMESTAMP, unix_ns);
 	proto_number(out, PACKET_SEQUENCE, 1);
+	bytes_put(out, timeline->preamble.items, timeline->preamble.count);
+	timeline->preamble.count = 0;
 	return (struct packet){ outer, proto_begin(out, field) };
 }
 
@@ -87,7 +94,7 @@ static void describe_track(struct timeline *timeline, const struct report *repor
 		return;
 	AUTO_FREE char *name =
 		event->rank < 0 ? xstrdup(comm) : xasprintf("rank %ld: %s", event->rank, comm);
-	struct packet packet = begin_packet(out, PACKET_TRACK, 0);
+	struct packet packet = begin_packet(timeline, PACKET_TRACK, 0);
 
 	proto_number(out, TRACK_UUID, key[0]);
 	size_t owner = proto_begin(out, tid ? TRACK_THREAD : TRACK_PROCESS);
@@ -113,17 +120,27 @@ static void annotate(byte_vec *out, const struct report *report, uint32_t name, 
 	proto_end(out, start);
 }
 
-static struct packet begin_mark(byte_vec *out, uint64_t track, int type, uint64_t unix_ns)
+static struct packet begin_mark(struct timeline *timeline, uint64_t track, int type,
+				uint64_t unix_ns)
 {
-	struct packet packet = begin_packet(out, PACKET_EVENT, unix_ns);
+	struct packet packet = begin_packet(timeline, PACKET_EVENT, unix_ns);
 
-	proto_number(out, EVENT_TYPE, type);
-	proto_number(out, EVENT_TRACK, track);
+	proto_number(&timeline->packets, EVENT_TYPE, type);
+	proto_number(&timeline->packets, EVENT_TRACK, track);
 	return packet;
 }
 
+/* The slices of a profile of waits are its threads' states. */
+static const char *name_of(const struct report *report, const struct row_id *id)
+{
+	int state = report_is_profile(report) ? report_key_index(report, "state") : -1;
+	bool has_state = state >= 0 && id->keys[state].type == KEY_STRING;
+
+	return report_string(report, has_state ? id->keys[state].bits : id->name);
+}
+
 static void put_event(struct timeline *timeline, const struct report *report,
-		      const struct report_event *event)
+		      const struct report_event *event, const struct output_style *style)
 {
 	const struct row_id *id = report_row_id(report, event->row);
 	uint64_t unix_ns = report->start_unix_ns + event->time_ns;
@@ -133,10 +150,13 @@ static void put_event(struct timeline *timeline, const struct report *report,
 
 	describe_track(timeline, report, event, 0);
 	describe_track(timeline, report, event, event->tid);
-	struct packet packet = begin_mark(out, track, is_slice ? TYPE_BEGIN : TYPE_INSTANT,
+	uint32_t stack = perfetto_stacks_add(&timeline->stacks, report, id->stack,
+					     style->shows_plumbing, &timeline->preamble);
+	struct packet packet = begin_mark(timeline, track, is_slice ? TYPE_BEGIN : TYPE_INSTANT,
 					  unix_ns - (is_slice ? event->duration_ns : 0));
 
-	proto_text(out, EVENT_NAME, report_string(report, id->name));
+	proto_text(out, EVENT_NAME, name_of(report, id));
+	proto_nonzero(out, EVENT_STACK, stack);
 	for (size_t i = 0; i < report->key_names.count; i++)
 		annotate(out, report, report->key_names.items[i], id->keys[i]);
 	for (size_t i = 0; i < event->detail_count; i++)
@@ -144,7 +164,7 @@ static void put_event(struct timeline *timeline, const struct report *report,
 			 report->details.items[event->first_detail + i]);
 	end_packet(out, packet);
 	if (is_slice)
-		end_packet(out, begin_mark(out, track, TYPE_END, unix_ns));
+		end_packet(out, begin_mark(timeline, track, TYPE_END, unix_ns));
 }
 
 static void perfetto_write_events(const struct report *report, const struct output_style *style,
@@ -155,7 +175,7 @@ static void perfetto_write_events(const struct report *report, const struct outp
 	vec_each(&report->events, event) {
 		if (event->phase == PHASE_BEGIN)
 			continue;
-		put_event(timeline, report, event);
+		put_event(timeline, report, event, style);
 		fwrite_unlocked(timeline->packets.items, 1, timeline->packets.count, out);
 		timeline->packets.count = 0;
 	}
@@ -166,7 +186,9 @@ static void perfetto_end_events(void *state)
 	struct timeline *timeline = state;
 
 	interner_free(&timeline->tracks);
+	perfetto_stacks_free(&timeline->stacks);
 	vec_free(&timeline->packets);
+	vec_free(&timeline->preamble);
 	free(timeline);
 }
 

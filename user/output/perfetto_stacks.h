@@ -1,0 +1,18 @@
+/* The stacks of a timeline. Each is described once, in the first packet that needs it. */
+#pragma once
+
+#include "base/bytes.h"
+#include "report/report.h"
+
+/* Zeroed, it is empty. Perfetto's ids are those here plus one. */
+struct perfetto_stacks {
+	struct interner functions, files, frames, stacks;
+	u32_vec path;
+};
+
+void perfetto_stacks_free(struct perfetto_stacks *stacks);
+
+/* Adds to an open packet what a reader needs for the stack, and returns its id; 0 if it is empty.
+ */
+uint32_t perfetto_stacks_add(struct perfetto_stacks *stacks, const struct report *report,
+			     uint32_t stack, bool shows_plumbing, byte_vec *packet);
