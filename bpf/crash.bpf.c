@@ -138,6 +138,33 @@ INLINE void note_signal(struct delivered_signal *signal, __u32 number, __u64 inf
 	copy_registers(signal->registers, user_registers(task));
 }
 
+INLINE bool is_on_alternate_stack(struct task_struct *task, __u64 sp)
+{
+	return sp - task->sas_ss_sp < task->sas_ss_size;
+}
+
+/* A signal that comes no deeper in the stack than an earlier one shows that its handler is over.
+ * The JVM's crash handler faults dozens of times itself, which would otherwise push the first one
+ * out. */
+INLINE void forget_handled(struct thread *thread, struct task_struct *task)
+{
+	__u64 sp = stack_pointer(user_registers(task));
+	bool is_alternate = is_on_alternate_stack(task, sp);
+
+	for (int i = 0; i < CAUGHT_MAX_COUNT; i++) {
+		struct delivered_signal *last =
+			&thread->history.caught[(thread->caught_count - 1) % CAUGHT_MAX_COUNT];
+		__u64 last_sp = last->registers[REG_SP];
+
+		if (!last->number ||
+		    (is_alternate == is_on_alternate_stack(task, last_sp) ? last_sp > sp :
+									    is_alternate))
+			return;
+		last->number = 0;
+		thread->caught_count--;
+	}
+}
+
 INLINE void send_death(const struct source_context *source, __u32 scratch_index, __u32 flags,
 		       __u32 site)
 {
@@ -182,6 +209,7 @@ int on_deliver(__u64 *arguments)
 	if (!thread)
 		return 0;
 	if (handler != SIG_DFL) {
+		forget_handled(thread, task);
 		note_signal(&thread->history.caught[thread->caught_count++ % CAUGHT_MAX_COUNT],
 			    key.number, info, sent);
 		return 0;

@@ -5,7 +5,7 @@
 
 #include "records.h"
 
-#define CAUGHT_MAX_COUNT 4
+#define CAUGHT_MAX_COUNT 8
 
 #define VERDICT_SIGNAL 0x7f
 #define VERDICT_CORE_DUMPED 0x80
@@ -37,7 +37,7 @@ struct delivered_signal {
 
 struct signal_history {
 	struct delivered_signal fatal;
-	struct delivered_signal caught[CAUGHT_MAX_COUNT]; /* the latest that went to handlers */
+	struct delivered_signal caught[CAUGHT_MAX_COUNT]; /* those whose handlers may still run */
 };
 
-_Static_assert(sizeof(struct signal_history) == 1000, "shared layout");
+_Static_assert(sizeof(struct signal_history) == 1800, "shared layout");

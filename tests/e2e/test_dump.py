@@ -8,7 +8,7 @@ import pytest
 
 from harness.build import build
 from harness.process import threads_of, wait_until_asleep
-from harness.tracer import follows, names, report, run
+from harness.tracer import follows, report, run
 
 BUILDS = {"plain": ["hangs.cpp", "-g"], "stripped": ["hangs.cpp", "-s"],
           "static": ["hangs.cpp", "-static"], "rust": ["hangs.rs"]}
@@ -162,8 +162,25 @@ def test_a_thousand_threads_pass_a_small_ring_and_make_one_group(start):
 
 
 def test_go_says_that_it_shows_threads(start):
-    target = start(build("goroutines.go"))
-    assert "parked goroutines" in report("dump", "-p", target.pid).notes
+    target = start(build("server.go"), 1)
+    wait_until_asleep(target.pid)
+    result = report("dump", "-p", target.pid)
+    assert "parked goroutines" in result.notes
+    assert "park" in {row.get("wait", {}).get("kind") for row in result.rows}
+
+
+@pytest.mark.parametrize("compiler, flags", [("musl-gcc", []), ("musl-gcc", ["-static"]),
+                                             ("gcc", [])])
+@pytest.mark.parametrize("mode", ["checked", "inheriting"])
+def test_other_kinds_of_mutex_and_musl(compiler, flags, mode, start):
+    target = start(build("mutexes.c", *flags, compiler=compiler), mode)
+    target.send()
+    target.expect("hung")
+    wait_until_asleep(target.pid)
+    result, rows, tids = dump(target)
+    assert (rows["worker"]["wait"]["object"], rows["worker"]["wait"]["owner"]) == (
+        "first", target.pid)
+    assert cycles(result) == ([{target.pid, tids["worker"]}] if mode == "checked" else [])
 
 
 def test_a_dump_reads_back_the_same(start, tmp_path):

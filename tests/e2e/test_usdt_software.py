@@ -1,10 +1,6 @@
 """The probes of real software. What attaches by file gets a copy of that file."""
 
-import glob
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 

@@ -8,6 +8,7 @@ import struct
 from pathlib import Path
 
 SYS_BPF, PROG_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 321, 13, 15, 32
+PROG_LOAD, RAW_TRACEPOINT_OPEN, TYPE_RAW_TRACEPOINT = 5, 17, 17
 
 
 def bpf(command, attributes):
@@ -50,3 +51,19 @@ def timing_programs():
     assert fd >= 0
     yield
     os.close(fd)
+
+
+@contextlib.contextmanager
+def empty_programs(*tracepoints):
+    """Programs that only return, on raw tracepoints: the least that anything there can cost."""
+    code = ctypes.create_string_buffer(struct.pack("B7xB7x", 0xb7, 0x95))
+    licence = ctypes.create_string_buffer(b"Dual BSD/GPL")
+    with contextlib.ExitStack() as stack:
+        for tracepoint in tracepoints:
+            name = ctypes.create_string_buffer(tracepoint.encode())
+            program = bpf(PROG_LOAD, struct.pack("IIQQ", TYPE_RAW_TRACEPOINT, 2,
+                                                 ctypes.addressof(code), ctypes.addressof(licence)))
+            stack.callback(os.close, program)
+            stack.callback(os.close, bpf(RAW_TRACEPOINT_OPEN,
+                                         struct.pack("QI", ctypes.addressof(name), program)))
+        yield

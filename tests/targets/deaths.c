@@ -128,7 +128,7 @@ KEEP void descend(long depth)
 	room[1] = room[0];
 }
 
-static void overflow(long unused)
+KEEP void overflow(long unused)
 {
 	descend(0);
 	NO_TAIL_CALL();

@@ -30,10 +30,9 @@ static const struct {
 
 	{ "__cxa_guard_acquire", LOCK_ONCE, false },
 	{ "*@(atomic_futex_unsigned_base|atomic_wait|platform_wait)*", LOCK_PARK, false },
-	{ "*@(5Mutex14lock_contended|8RawMutex9lock_slow)*", LOCK_MUTEX, false },
-	{ "*@(6RwLock14read_contended|6RwLock15write_contended|9RawRwLock*_slow)*", LOCK_RWLOCK,
-	  false },
-	{ "*4Once@(4call|14call_once_slow)*", LOCK_ONCE, false },
+	{ "*5Mutex14lock_contended*", LOCK_MUTEX, false },
+	{ "*6RwLock@(14read|15write)_contended*", LOCK_RWLOCK, false },
+	{ "*4Once4call*", LOCK_ONCE, false },
 	{ "*7Condvar+([0-9])wait*", LOCK_CONDVAR, false },
 	{ "*@(6Thread|6thread|6Parker|9functions)@(4park|12park_timeout)*", LOCK_PARK, false },
 	{ "runtime.lock2", LOCK_MUTEX, false },
