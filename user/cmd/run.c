@@ -2,9 +2,15 @@
 
 #include "base/log.h"
 #include "cmd/deliver.h"
-#include "cmd/stream.h"
 #include "trace/kernel.h"
 #include "trace/session.h"
+
+/* Where a run's reports go. */
+struct outlet {
+	run_deliverer deliver; /* NULL: no totals are kept */
+	const void *context;
+	const struct watcher *watcher;
+};
 
 void run_show_mistake(const char *option, const struct expr_parser *parser)
 {
@@ -62,25 +68,27 @@ static int prepare_target(struct args *args, unsigned int launch_flags, struct l
 }
 
 static int deliver_all(struct session *session, const struct args *args, size_t count,
-		       run_deliverer deliver, const void *context)
+		       const struct outlet *outlet)
 {
 	AUTO_FREE struct report **reports = xcalloc(count, sizeof(struct report *));
 
 	for (size_t i = 0; i < count; i++)
 		reports[i] = session_take_report(session, i);
-	int error = deliver(args, context, reports);
+	if (outlet->watcher)
+		outlet->watcher->end(outlet->watcher->context);
+	int error = outlet->deliver ? outlet->deliver(args, outlet->context, reports) : 0;
 
 	for (size_t i = 0; i < count; i++)
 		report_free(reports[i]);
 	return error;
 }
 
-int run_jobs(struct args *args, const struct job_request *requests, size_t count,
-	     run_deliverer deliver, const void *context)
+static int run(struct args *args, const struct job_request *requests, size_t count,
+	       const struct outlet *outlet)
 {
 	int status = args_need_target(args) ? EXIT_USAGE : deliver_check(args);
 	CLEANUP(launch_free) struct launch launch = { 0 };
-	CLEANUP(streams_close) struct streams streams = { 0 };
+	CLEANUP(streams_close) struct streams streams = { .watcher = outlet->watcher };
 	CLEANUP(session_free_at) struct session *session = NULL;
 	unsigned int launch_flags = 0;
 
@@ -105,13 +113,20 @@ int run_jobs(struct args *args, const struct job_request *requests, size_t count
 		.is_cancelled = &streams.has_lost_stdout,
 	};
 
+	options.sink.keeps_no_totals = !outlet->deliver;
 	if (session_new(&options, requests, count, &session) || session_run(session))
 		return EXIT_FAILURE;
-	int error = deliver_all(session, args, count, deliver, context);
+	int error = deliver_all(session, args, count, outlet);
 
 	error = streams_commit(&streams) ?: error;
 	status = session_close(session);
 	return error ? EXIT_FAILURE : status;
+}
+
+int run_jobs(struct args *args, const struct job_request *requests, size_t count,
+	     run_deliverer deliver, const void *context)
+{
+	return run(args, requests, count, &(struct outlet){ deliver, context, NULL });
 }
 
 static int deliver_one(const struct args *args, const void *context, struct report *const *reports)
@@ -122,4 +137,10 @@ static int deliver_one(const struct args *args, const void *context, struct repo
 int run_job(struct args *args, const struct job_request *request)
 {
 	return run_jobs(args, request, 1, deliver_one, NULL);
+}
+
+int run_watched(struct args *args, const struct job_request *request, const struct watcher *watcher)
+{
+	return run(args, request, 1,
+		   &(struct outlet){ args->files.count ? deliver_one : NULL, NULL, watcher });
 }

@@ -1,7 +1,7 @@
 /* What all tracing commands do: build a query, run a session, deliver its reports. */
 #pragma once
 
-#include "cmd/args.h"
+#include "cmd/stream.h"
 #include "trace/job.h"
 
 /* Tells the user what a parser found wrong, and where. */
@@ -14,7 +14,10 @@ int run_parse_query(const struct args *args, const struct source *source, struct
 typedef int (*run_deliverer)(const struct args *args, const void *context,
 			     struct report *const *reports);
 
-/* Both return the exit status. */
+/* These return the exit status. */
 int run_jobs(struct args *args, const struct job_request *requests, size_t count,
 	     run_deliverer deliver, const void *context);
 int run_job(struct args *args, const struct job_request *request);
+/* Unless there are files to write, nothing is kept but what the watcher keeps. */
+int run_watched(struct args *args, const struct job_request *request,
+		const struct watcher *watcher);

@@ -62,6 +62,11 @@ static void write_interval(void *context, size_t job, const struct report *repor
 
 	if (streams->has_lost_stdout)
 		return;
+	if (streams->watcher) {
+		streams->watcher->interval(streams->watcher->context, report,
+					   &streams->has_lost_stdout);
+		return;
+	}
 	streams->interval_format->write(report, &streams->style, stdout);
 	if (streams->interval_format->is_for_people)
 		putchar('\n');

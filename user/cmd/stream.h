@@ -11,7 +11,17 @@ struct event_stream {
 	void *state; /* the format's own */
 };
 
+/* Something that shows the intervals itself, in place of standard output's format. */
+struct watcher {
+	void *context;
+	/* On the reporter's thread. Setting *is_cancelled, at any time before end(), ends the run.
+	 */
+	void (*interval)(void *context, const struct report *report, atomic_bool *is_cancelled);
+	void (*end)(void *context);
+};
+
 struct streams {
+	const struct watcher *watcher; /* may be NULL */
 	VEC(struct event_stream) events;
 	const struct output_format *interval_format; /* on standard output, or NULL */
 	struct output_style style;

@@ -147,6 +147,23 @@ void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t 
 	row_add_slice(&report->rows.items[row], time_ns / report->slice_ns, count);
 }
 
+void report_count_between(struct report *report, uint32_t row, uint64_t count, uint64_t from_ns,
+			  uint64_t to_ns)
+{
+	report_widen_slices(report, to_ns / REPORT_MAX_SLICES + 1);
+	while (count) {
+		uint64_t end_ns = (from_ns / report->slice_ns + 1) * report->slice_ns;
+		uint64_t part = end_ns >= to_ns ? count :
+						  (uint64_t)((wide_int)count * (end_ns - from_ns) /
+							     (to_ns - from_ns));
+
+		if (part)
+			report_count(report, row, part, MIN(from_ns, to_ns));
+		count -= part;
+		from_ns = end_ns;
+	}
+}
+
 void report_add_fact(struct report *report, uint32_t index, const char *group, const char *name,
 		     struct key value)
 {

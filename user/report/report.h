@@ -175,6 +175,9 @@ int report_key_index(const struct report *report, const char *name);
 
 /* Adds to a row's count, at a time since the report's start. */
 void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t time_ns);
+/* The same for events that are only known to lie between two times: they are spread evenly. */
+void report_count_between(struct report *report, uint32_t row, uint64_t count, uint64_t from_ns,
+			  uint64_t to_ns);
 void report_widen_slices(struct report *report, uint64_t slice_ns);
 void row_add_slice(struct row *row, uint64_t index, uint64_t count);
 

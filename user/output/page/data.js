@@ -90,8 +90,8 @@ const about = {
   isInNs: report.unit === "ns",
   hasValues: groups.some((group) => group.value),
   keys: Object.keys(groups.length ? groups[0].keys : {}).filter((key) => key !== SIDE_KEY),
-  noun: { func: "call", syscalls: "call", usdt: "hit", locks: "wait", dump: "thread" }[
-    report.command] || (report.mode === "cpu" ? "sample" : "event"),
+  noun: { func: "call", syscalls: "call", usdt: "hit", locks: "wait", dump: "thread",
+    crash: "death" }[report.command] || (report.mode === "cpu" ? "sample" : "event"),
 };
 
 const formatValue = (value) => about.isInNs ? formatDuration(Number(value)) : formatCount(value);

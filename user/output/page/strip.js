@@ -1,6 +1,6 @@
 // Activity over time, on which a range is selected.
 /* global $, element, formatDuration, cssColour, prepareCanvas, showTooltip, hideTooltip, report,
-   view, formatWeight */
+   about, view, formatWeight */
 /* exported Strip */
 
 const AXIS_HEIGHT = 17;
@@ -78,7 +78,8 @@ class Strip {
       context.fillRect(slice * width, bottom - height, width - (width > 4), height);
     });
     this.drawAxis(context, bottom, width / report.slice_ns);
-    $("range").textContent = range ? this.rangeText(range) : "Drag to select a range of time.";
+    $("range").textContent = (range ? this.rangeText(range) : "Drag to select a range of time.") +
+      (about.isOfWaits ? " (A wait counts where it ended.)" : "");
     $("range-clear").hidden = !range;
   }
 

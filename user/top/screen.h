@@ -1,0 +1,31 @@
+/* What `top` shows, and what keys do to it. */
+#pragma once
+
+#include "output/format.h"
+#include "top/ranking.h"
+
+#define FILTER_MAX_BYTES 128
+
+/* Zeroed, it is ready. */
+struct screen {
+	struct report *report;
+	struct ranking_options options;
+	ranking lines;
+	size_t cursor, first_shown, page_lines;
+	bool follows_cursor; /* the user has chosen a line, which then stays chosen as it moves */
+	bool is_paused, is_editing;
+	char filter[FILTER_MAX_BYTES];
+};
+
+void screen_free(struct screen *screen);
+
+/* Takes a report with one frame for each function. */
+void screen_show(struct screen *screen, struct report *report);
+/* False if the key says to quit. */
+bool screen_press(struct screen *screen, int key);
+
+/* Exactly that many lines, with the cursor and the keys. */
+void screen_write_live(struct screen *screen, const struct output_style *style, size_t height,
+		       FILE *out);
+/* The heading and the first lines, to be kept. */
+void screen_write_plain(const struct screen *screen, const struct output_style *style, FILE *out);
