@@ -73,7 +73,7 @@ def test_node_functions_are_named_from_its_perf_map(cleanup, tmp_path):
 
 def test_node_without_a_map_is_told_the_flag():
     script = "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }; fib(37)"
-    assert "--perf-basic-prof" in run("-F", 999, "--", "node", "-e", script).stdout
+    assert "--perf-basic-prof" in run("-F", 999, "--no-jit-env", "--", "node", "-e", script).stdout
 
 
 class Jit:

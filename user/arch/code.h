@@ -88,6 +88,9 @@ int frame_layout_infer(const struct code *code, uint64_t vaddr, struct frame_lay
  */
 struct frame_layout frame_layout_usual(const struct code *next);
 
+/* That of a Go function whose stack pointer is so far below its return address. */
+struct frame_layout frame_layout_of_go(int32_t frame_bytes);
+
 /* The kernel's signal frame, as the trampoline that a handler returns to sees it. */
 struct frame_layout frame_layout_signal(void);
 bool code_is_sigreturn(const struct code *code);

@@ -1,10 +1,27 @@
 #include "base/log.h"
 #include "cmd/deliver.h"
+#include "cmd/list_at.h"
+#include "cmd/options.h"
 #include "output/file.h"
 #include "output/listing.h"
 #include "probe/arguments.h"
 #include "proc/launch.h"
 #include "proc/tracker.h"
+
+struct list_options {
+	word_vec offsets;
+};
+
+static void list_options_free_at(struct list_options **options)
+{
+	vec_free(&(*options)->offsets);
+}
+
+/* One of the two. */
+struct answer {
+	const listing *rows;
+	const struct report *places;
+};
 
 static void note_file(void *context, struct process *process, const struct mapping *mapping)
 {
@@ -149,32 +166,36 @@ static void add_functions(listing *rows, struct object *object,
 		qsort(rows->items + first, rows->count - first, sizeof(*rows->items), compare_rows);
 }
 
-static void write_listing(const struct output_format *format, const listing *rows, FILE *out)
+static void write_answer(const struct output_format *format, struct answer answer, FILE *out)
 {
 	CLEANUP(report_free_at) struct report *about = report_new();
 
 	about->labels.command = report_add_string(about, "list");
 	about->start_unix_ns = clock_ns(CLOCK_REALTIME);
-	if (format == &output_json)
-		listing_write_json(rows, about, out);
+	if (answer.places && format == &output_json)
+		format->write(answer.places, &(struct output_style){ 0 }, out);
+	else if (answer.places)
+		list_at_write_text(answer.places, out);
+	else if (format == &output_json)
+		listing_write_json(answer.rows, about, out);
 	else
-		listing_write_text(rows, out);
+		listing_write_text(answer.rows, out);
 }
 
-static int deliver_listing(const struct args *args, const listing *rows)
+static int deliver_answer(const struct args *args, struct answer answer)
 {
 	vec_each(&args->files, destination) {
 		CLEANUP(output_file_close) struct output_file file = { 0 };
 		int error = output_file_open(destination->path, &file);
 
 		if (!error)
-			write_listing(destination->format, rows, file.stream);
+			write_answer(destination->format, answer, file.stream);
 		if ((error = error ?: output_file_commit(&file)))
 			return log_error(EXIT_FAILURE, "cannot write %s: %s; choose another place",
 					 destination->path, strerror(-error));
 	}
 	if (deliver_stdout_format(args))
-		write_listing(deliver_stdout_format(args), rows, stdout);
+		write_answer(deliver_stdout_format(args), answer, stdout);
 	return deliver_flush_stdout() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -188,12 +209,25 @@ static int check_formats(const struct args *args)
 			log_error(EXIT_USAGE, "a list is not a report; write it as text or json");
 }
 
+static int list_places(const struct args *args, struct object *file, const word_vec *offsets)
+{
+	CLEANUP(report_free_at) struct report *places = NULL;
+
+	if (args->target.kind || args->operands.count)
+		return log_error(EXIT_USAGE,
+				 "--at takes a file, and neither a process nor a pattern");
+	return list_at_name(file, offsets, &places) ?
+		       EXIT_USAGE :
+		       deliver_answer(args, (struct answer){ .places = places });
+}
+
 static int list_run(struct args *args)
 {
 	CLEANUP(object_vec_free) object_vec files = { 0 };
 	CLEANUP(function_filter_free) struct function_filter filter = { 0 };
 	CLEANUP(patterns_free) pattern_vec probes = { 0 };
 	CLEANUP(listing_free) listing rows = { 0 };
+	CLEANUP(list_options_free_at) struct list_options *options = args->own;
 	int status = check_formats(args);
 
 	if (!status && !args->target.kind)
@@ -202,6 +236,10 @@ static int list_run(struct args *args)
 		status = EXIT_FAILURE;
 	if (status)
 		return status;
+	vec_each(&files, file)
+		(*file)->debug_dirs = &args->target.debug_dirs;
+	if (options->offsets.count)
+		return list_places(args, files.count ? files.items[0] : NULL, &options->offsets);
 	if (!args->operands.count)
 		vec_push(&args->operands, args->uses_regex ? "." : "*");
 	if (args_function_filter(args, &filter))
@@ -222,9 +260,16 @@ static int list_run(struct args *args)
 			 args->lists_probes ?
 				 "a program has USDT probes only if it was built with sys/sdt.h" :
 				 "patterns match whole names, as in '*alloc*', and a stripped file "
-				 "has only those that it exports");
-	return deliver_listing(args, &rows);
+				 "has only those that it exports, unless --debug-dir has its debug "
+				 "file");
+	return deliver_answer(args, (struct answer){ .rows = &rows });
 }
+
+static const struct option_spec own_options[] = {
+	{ "at", 0, "OFFSET", OPTIONS_OWN, "name the code at this offset of FILE; - reads many",
+	  option_take_word, offsetof(struct list_options, offsets) },
+	{ 0 },
+};
 
 const struct command command_list = {
 	.name = "list",
@@ -232,7 +277,9 @@ const struct command command_list = {
 	.summary = "What can I trace? USDT probes and functions.",
 	.examples = "  tracer list --usdt /usr/bin/python3\n"
 		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n",
-	.option_groups = OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS | OPTIONS_OUTPUT |
-			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS |
+			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.own_options = own_options,
+	.own_bytes = sizeof(struct list_options),
 	.run = list_run,
 };

@@ -80,3 +80,11 @@ const struct relocation *relocations_find(const relocation_vec *relocations, uin
 		return NULL;
 	return &relocations->items[rank - 1];
 }
+
+size_t relocation_size(uint32_t type, bool *is_relative)
+{
+	*is_relative = type == R_X86_64_PC32 || type == R_X86_64_PC64;
+	if (type == R_X86_64_64 || type == R_X86_64_PC64)
+		return 8;
+	return type == R_X86_64_32 || type == R_X86_64_32S || type == R_X86_64_PC32 ? 4 : 0;
+}

@@ -16,3 +16,6 @@ typedef VEC(struct relocation) relocation_vec;
 void relocations_read(const struct object *object, relocation_vec *relocations);
 void relocations_free(relocation_vec *relocations);
 const struct relocation *relocations_find(const relocation_vec *relocations, uint64_t slot_vaddr);
+
+/* How many bytes of data a relocation writes; 0 for a type that data does not have. */
+size_t relocation_size(uint32_t type, bool *is_relative);

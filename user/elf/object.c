@@ -1,11 +1,10 @@
 #include "elf/object.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
-#include <zlib.h>
 #include <zstd.h>
 
-#include "base/cursor.h"
 #include "base/fs.h"
 #include "elf/note.h"
 
@@ -16,20 +15,23 @@
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
-static void read_build_id(struct object *object, const GElf_Phdr *segment)
+void build_id_spell(struct cursor bytes, char text[static 2 * BUILD_ID_MAX_BYTES + 1])
+{
+	for (size_t i = 0; i < BUILD_ID_MAX_BYTES && cursor_left(&bytes); i++)
+		snprintf(text + 2 * i, 3, "%02x", cursor_u8(&bytes));
+}
+
+static void read_build_id(struct object *object, uint64_t file_offset, uint64_t size)
 {
 	CLEANUP(blob_free) struct blob blob = { 0 };
 	struct note note;
 
-	if (object_read(object, segment->p_offset, MIN(segment->p_filesz, BUILD_ID_NOTES_MAX_BYTES),
-			&blob))
+	if (object_read(object, file_offset, MIN(size, BUILD_ID_NOTES_MAX_BYTES), &blob))
 		return;
 	for (struct cursor notes = cursor_over(blob.bytes, blob.size); note_next(&notes, &note);) {
 		object->is_go |= streq(note.owner, "Go");
-		if (note.type != NT_GNU_BUILD_ID || !streq(note.owner, "GNU"))
-			continue;
-		for (size_t i = 0; i < BUILD_ID_MAX_BYTES && cursor_left(&note.data); i++)
-			snprintf(object->build_id + 2 * i, 3, "%02x", cursor_u8(&note.data));
+		if (note.type == NT_GNU_BUILD_ID && streq(note.owner, "GNU"))
+			build_id_spell(note.data, object->build_id);
 	}
 }
 
@@ -53,28 +55,31 @@ static void read_sections(struct object *object, Elf *elf)
 }
 
 /* libelf allocates for each section that a file claims, and a sparse file can claim billions. */
-static bool claims_too_many_sections(int fd)
+static bool claims_too_many_sections(const struct object *object)
 {
 	Elf64_Ehdr header;
 	Elf64_Shdr first;
 
-	if (fs_read_at(fd, 0, &header, sizeof(header)) || header.e_ident[EI_CLASS] != ELFCLASS64) {
+	if (object_read_into(object, 0, &header, sizeof(header)) ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64) {
 		Elf32_Ehdr narrow;
 
-		return fs_read_at(fd, 0, &narrow, sizeof(narrow)) ||
+		return object_read_into(object, 0, &narrow, sizeof(narrow)) ||
 		       (!narrow.e_shnum && narrow.e_shoff);
 	}
 	return !header.e_shnum && header.e_shoff &&
-	       (fs_read_at(fd, header.e_shoff, &first, sizeof(first)) ||
+	       (object_read_into(object, header.e_shoff, &first, sizeof(first)) ||
 		first.sh_size > HEADERS_MAX_COUNT);
 }
 
 static int read_headers(struct object *object)
 {
-	if (claims_too_many_sections(object->fd))
+	if (claims_too_many_sections(object))
 		return -ENOEXEC;
 	elf_version(EV_CURRENT);
-	CLEANUP(elf_end_at) Elf *elf = elf_begin(object->fd, ELF_C_READ, NULL);
+	CLEANUP(elf_end_at)
+	Elf *elf = object->image ? elf_memory((char *)object->image, object->status.st_size) :
+				   elf_begin(object->fd, ELF_C_READ, NULL);
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 	size_t count;
@@ -87,17 +92,22 @@ static int read_headers(struct object *object)
 	for (int i = 0; i < (int)count && gelf_getphdr(elf, i, &segment); i++) {
 		vec_push(&object->segments, segment);
 		if (segment.p_type == PT_NOTE && !*object->build_id)
-			read_build_id(object, &segment);
+			read_build_id(object, segment.p_offset, segment.p_filesz);
 	}
 	read_sections(object, elf);
+	/* In a debug file, segments are missing or may be out of date. */
+	const struct section *note = object_section(object, ".note.gnu.build-id");
+
+	if (note && !*object->build_id)
+		read_build_id(object, note->header.sh_offset, note->header.sh_size);
 	object->is_go |= object_section(object, ".go.buildinfo") != NULL;
 	return 0;
 }
 
-int object_new(int fd, const char *path, struct object **result)
+static struct object *allocate(int fd, const char *path)
 {
 	static atomic_uint_fast64_t last_id;
-	CLEANUP(object_unref_at) struct object *object = xcalloc(1, sizeof(*object));
+	struct object *object = xcalloc(1, sizeof(*object));
 
 	object->id = ++last_id;
 	object->fd = fd;
@@ -105,12 +115,30 @@ int object_new(int fd, const char *path, struct object **result)
 	object->references = 1;
 	for (int i = 0; i < OBJECT_SLOT_COUNT; i++)
 		pthread_mutex_init(&object->slots[i].lock, NULL);
+	return object;
+}
+
+int object_new(int fd, const char *path, struct object **result)
+{
+	CLEANUP(object_unref_at) struct object *object = allocate(fd, path);
 	int error = fstat(fd, &object->status) ? last_error() : read_headers(object);
 
-	if (error)
-		return error;
-	*result = take(object);
-	return 0;
+	if (!error)
+		*result = take(object);
+	return error;
+}
+
+int object_from_image(uint8_t *bytes, size_t size, const char *name, struct object **result)
+{
+	CLEANUP(object_unref_at) struct object *object = allocate(-1, name);
+
+	object->image = bytes;
+	object->status.st_size = (off_t)size;
+	int error = read_headers(object);
+
+	if (!error)
+		*result = take(object);
+	return error;
 }
 
 int object_from_memory(const void *bytes, size_t size, const char *name, struct object **object)
@@ -151,7 +179,9 @@ void object_unref(struct object *object)
 		free(section->name);
 	vec_free(&object->sections);
 	vec_free(&object->segments);
-	close(object->fd);
+	close_at(&object->fd);
+	root_unref(object->root);
+	free(object->image);
 	free(object->path);
 	free(object);
 }
@@ -176,6 +206,8 @@ bool object_was_rewritten(const struct object *object)
 	struct stat now;
 	CLEANUP(object_unref_at) struct object *again = NULL;
 
+	if (object->image)
+		return false;
 	if (fstat(object->fd, &now) || now.st_size != object->status.st_size)
 		return true;
 	if (timespec_ns(now.st_mtim) == timespec_ns(object->status.st_mtim))
@@ -265,12 +297,23 @@ static int blob_allocate(uint64_t size, struct blob *blob)
 	return 0;
 }
 
+int object_read_into(const struct object *object, uint64_t file_offset, void *out, size_t size)
+{
+	if (!object->image)
+		return fs_read_at(object->fd, file_offset, out, size);
+	struct cursor image = cursor_over(object->image, object->status.st_size);
+
+	cursor_seek(&image, file_offset);
+	cursor_copy(&image, out, size);
+	return image.failed ? -ENODATA : 0;
+}
+
 int object_read(const struct object *object, uint64_t file_offset, uint64_t size, struct blob *out)
 {
 	CLEANUP(blob_free) struct blob blob = { 0 };
 	int error = size > (uint64_t)object->status.st_size ? -ENODATA : blob_allocate(size, &blob);
 
-	error = error ?: fs_read_at(object->fd, file_offset, blob.bytes, size);
+	error = error ?: object_read_into(object, file_offset, blob.bytes, size);
 	if (!error)
 		*out = (struct blob){ take(blob.bytes), size };
 	return error;
@@ -289,27 +332,38 @@ int object_read_vaddr(const struct object *object, uint64_t elf_vaddr, uint64_t 
 			   MIN(size, segment->p_filesz - inside), blob);
 }
 
-static int expand(const struct blob *packed, struct blob *out)
+int blob_expand(struct cursor packed, uint32_t method, uint64_t size, struct blob *out)
 {
-	struct cursor cursor = cursor_over(packed->bytes, packed->size);
 	CLEANUP(blob_free) struct blob blob = { 0 };
-	Elf64_Chdr header;
-
-	cursor_copy(&cursor, &header, sizeof(header));
-	int error = blob_allocate(header.ch_size, &blob);
-	uLongf size = blob.size;
+	int error = blob_allocate(size, &blob);
+	bool is_whole = false;
 
 	if (error)
 		return error;
-	if (header.ch_type == COMPRESSED_BY_ZSTD)
-		size = ZSTD_decompress(blob.bytes, blob.size, cursor.at, cursor_left(&cursor));
-	else if (header.ch_type != ELFCOMPRESS_ZLIB ||
-		 uncompress(blob.bytes, &size, cursor.at, cursor_left(&cursor)) != Z_OK)
-		return -EBADMSG;
-	if (size != blob.size)
+	if (method == COMPRESSED_BY_ZSTD) {
+		is_whole =
+			ZSTD_decompress(blob.bytes, size, packed.at, cursor_left(&packed)) == size;
+	} else if (method == ELFCOMPRESS_ZLIB) {
+		struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+
+		is_whole = inflater &&
+			   libdeflate_zlib_decompress(inflater, packed.at, cursor_left(&packed),
+						      blob.bytes, size, NULL) == LIBDEFLATE_SUCCESS;
+		libdeflate_free_decompressor(inflater);
+	}
+	if (!is_whole)
 		return -EBADMSG;
 	*out = (struct blob){ take(blob.bytes), size };
 	return 0;
+}
+
+static int expand(const struct blob *packed, struct blob *out)
+{
+	struct cursor cursor = cursor_over(packed->bytes, packed->size);
+	Elf64_Chdr header;
+
+	cursor_copy(&cursor, &header, sizeof(header));
+	return blob_expand(cursor, header.ch_type, header.ch_size, out);
 }
 
 int object_read_section(const struct object *object, const struct section *section,

@@ -10,7 +10,9 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "base/cursor.h"
 #include "base/vec.h"
+#include "elf/root.h"
 
 #define BUILD_ID_MAX_BYTES 32
 /* No section or table larger than this is read. */
@@ -24,19 +26,26 @@ struct section {
 /* What other modules derive from a file and keep for as long as it lives. */
 enum object_slot {
 	OBJECT_SYMBOLS,
+	OBJECT_ALL_SYMBOLS,
+	OBJECT_DEBUG_FILE,
 	OBJECT_UNWIND,
+	OBJECT_NAMES,
+	OBJECT_JIT_ANCHOR,
 	OBJECT_SLOT_COUNT,
 };
 
+struct object;
+
 struct object_extension {
-	void *(*load)(const void *object);
+	void *(*load)(struct object *object);
 	void (*release)(void *data);
 	enum object_slot slot;
 };
 
 struct object {
 	uint64_t id; /* never reused */
-	int fd;
+	int fd; /* -1 for an image */
+	uint8_t *image; /* all of a file that exists only in memory */
 	struct stat status;
 	char *path; /* as the first process to map it knew it */
 	char build_id[2 * BUILD_ID_MAX_BYTES + 1];
@@ -44,6 +53,10 @@ struct object {
 	bool is_64_bit, is_go;
 	VEC(GElf_Phdr) segments;
 	VEC(struct section) sections;
+
+	/* Where its debug files may be. Whoever opens it sets these; either may be NULL. */
+	struct root *root;
+	const word_vec *debug_dirs;
 
 	atomic_int references;
 	struct {
@@ -53,9 +66,13 @@ struct object {
 	} slots[OBJECT_SLOT_COUNT];
 };
 
+void build_id_spell(struct cursor bytes, char text[static 2 * BUILD_ID_MAX_BYTES + 1]);
+
 /* Takes fd, even on failure. -ENOEXEC if it is not ELF. */
 int object_new(int fd, const char *path, struct object **object);
 int object_from_memory(const void *bytes, size_t size, const char *name, struct object **object);
+/* The same without a descriptor. It takes the bytes, even on failure. */
+int object_from_image(uint8_t *bytes, size_t size, const char *name, struct object **object);
 /* Opens a regular file by a path of our own. */
 int object_open(const char *path, struct object **object);
 struct object *object_ref(struct object *object);
@@ -93,6 +110,11 @@ static inline void blob_free(struct blob *blob)
 	free(take(blob->bytes));
 }
 
+/* Expands what an ELFCOMPRESS method packed, to exactly size bytes. */
+int blob_expand(struct cursor packed, uint32_t method, uint64_t size, struct blob *blob);
+
+/* Reads exactly size bytes. */
+int object_read_into(const struct object *object, uint64_t file_offset, void *out, size_t size);
 int object_read(const struct object *object, uint64_t file_offset, uint64_t size,
 		struct blob *blob);
 /* Reads up to size bytes at an address; fewer where the segment ends. */

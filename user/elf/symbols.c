@@ -7,6 +7,7 @@
 
 /* How far back to look for a function that encloses smaller symbols. */
 #define ENCLOSING_MAX_DISTANCE 32
+#define SCAN_MAX_BYTES (32 * MIB)
 
 static Elf64_Sym next_entry(const struct object *object, struct cursor *cursor)
 {
@@ -107,6 +108,12 @@ static int compare_symbols(const void *left, const void *right)
 	return ORDER(obscurity(b), obscurity(a)) ?: strcmp(b->name, a->name);
 }
 
+void symbols_sort(struct symbols *symbols)
+{
+	vec_sort(&symbols->code, compare_symbols);
+	vec_sort(&symbols->data, compare_symbols);
+}
+
 static const char *relocation_name(const struct symbols *symbols, size_t sorted_count,
 				   const struct relocation *relocation)
 {
@@ -165,9 +172,8 @@ static void add_plts(struct symbols *symbols, const struct object *object)
 		vec_sort(&symbols->code, compare_symbols);
 }
 
-static void *symbols_load(const void *source)
+static void *symbols_load(struct object *object)
 {
-	const struct object *object = source;
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
 
 	if (object_was_rewritten(object)) {
@@ -177,21 +183,24 @@ static void *symbols_load(const void *source)
 	/* .symtab repeats all of .dynsym, unless someone stripped it in part. */
 	symbols->has_symtab = read_table(symbols, object, ".symtab") == 0 && symbols->code.count;
 	read_table(symbols, object, ".dynsym");
-	vec_sort(&symbols->code, compare_symbols);
-	vec_sort(&symbols->data, compare_symbols);
+	symbols_sort(symbols);
 	add_plts(symbols, object);
-	log_debug("%s: %zu code symbols%s", object->path, symbols->code.count,
-		  symbols->has_symtab ? "" : " (stripped)");
+	if (!object->image)
+		log_debug("%s: %zu code symbols%s", object->path, symbols->code.count,
+			  symbols->has_symtab ? "" : " (stripped)");
 	return symbols;
 }
 
-static void symbols_release(void *data)
+void symbols_free(struct symbols *symbols)
 {
-	struct symbols *symbols = data;
-
 	string_vec_free(&symbols->storage);
 	vec_free(&symbols->code);
 	vec_free(&symbols->data);
+}
+
+static void symbols_release(void *symbols)
+{
+	symbols_free(symbols);
 	free(symbols);
 }
 
@@ -222,4 +231,38 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_va
 			sizeless = symbol;
 	}
 	return sizeless;
+}
+
+static bool find_in_table(const struct object *object, const char *table_name, const char *name,
+			  uint64_t *elf_vaddr)
+{
+	CLEANUP(blob_free) struct blob strings = { 0 }, entries = { 0 };
+	const struct section *table = object_section(object, table_name);
+
+	if (!table || table->header.sh_link >= object->sections.count)
+		return false;
+	const struct section *names = &object->sections.items[table->header.sh_link];
+
+	if (MAX(names->header.sh_size, table->header.sh_size) > SCAN_MAX_BYTES ||
+	    object_read_section(object, names, &strings) ||
+	    !memmem(strings.bytes, strings.size, name, strlen(name) + 1) ||
+	    object_read_section(object, table, &entries))
+		return false;
+	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
+	     cursor_left(&cursor);) {
+		Elf64_Sym entry = next_entry(object, &cursor);
+
+		if (entry.st_shndx != SHN_UNDEF && entry.st_name < strings.size &&
+		    streq((char *)strings.bytes + entry.st_name, name)) {
+			*elf_vaddr = entry.st_value;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool object_scan_for_symbol(const struct object *object, const char *name, uint64_t *elf_vaddr)
+{
+	return find_in_table(object, ".dynsym", name, elf_vaddr) ||
+	       find_in_table(object, ".symtab", name, elf_vaddr);
 }

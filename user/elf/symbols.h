@@ -29,9 +29,15 @@ struct symbols {
 	string_vec storage;
 };
 
+void symbols_sort(struct symbols *symbols);
+void symbols_free(struct symbols *symbols);
+
 /* Loads on first use; any thread may call it. The object owns the result. */
 const struct symbols *object_symbols(struct object *object);
 bool object_has_loaded_symbols(const struct object *object);
 
 /* The function that covers elf_vaddr. One with no size covers its first byte alone. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t elf_vaddr);
+
+/* Looks for one symbol without loading the rest. It passes over a table that would take long. */
+bool object_scan_for_symbol(const struct object *object, const char *name, uint64_t *elf_vaddr);

@@ -3,15 +3,20 @@
 #include <fnmatch.h>
 
 static const struct jit_runtime runtimes[] = {
-	{ "@(node|nodejs|libnode.so*)", "start node with --perf-basic-prof" },
-	{ "deno", "start deno with --v8-flags=--perf-basic-prof" },
-	{ "libjvm.so", "start java with -XX:+PreserveFramePointer, and run jcmd PID "
-		       "Compiler.perfmap while tracing" },
-	{ "libcoreclr.so", "start .NET with DOTNET_PerfMapEnabled=1" },
-	{ "beam.smp", "start erl with +JPperf true" },
-	{ "@(ruby*|libruby*)", "start Ruby 3.3 or later with --yjit-perf" },
-	{ "@(python3*|libpython3*)", "start Python 3.12 or later with -X perf" },
-	{ "wasmtime", "start wasmtime with --profile=perfmap" },
+	{ "@(node|nodejs|libnode.so*)",
+	  .remedy = "start node with --perf-basic-prof --interpreted-frames-native-stack" },
+	{ "deno", .remedy = "start deno with --v8-flags=--perf-basic-prof" },
+	{ "libjvm.so",
+	  "run `jcmd PID Compiler.perfmap` while tracing, and for whole stacks start java with "
+	  "-XX:+PreserveFramePointer",
+	  .map_goes_stale = true },
+	{ "libjulia-*", .remedy = "tracer can read only Julia 1.12 as it is, with the symbols of "
+				  "libjulia-codegen; start julia with ENABLE_GDBLISTENER=1" },
+	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=1" },
+	{ "beam.smp", .remedy = "start erl with +JPperf true" },
+	{ "@(ruby*|libruby*)", .remedy = "start Ruby 3.3 or later with --yjit-perf" },
+	{ "@(python3*|libpython3*)", .remedy = "start Python 3.12 or later with -X perf" },
+	{ "wasmtime", .remedy = "start wasmtime with --profile=perfmap" },
 };
 
 const struct jit_runtime *jit_runtime_of(const struct process *process)
@@ -23,4 +28,12 @@ const struct jit_runtime *jit_runtime_of(const struct process *process)
 				    FNM_EXTMATCH) == 0)
 				return &runtimes[i];
 	return NULL;
+}
+
+char *jit_runtime_remedy(const struct jit_runtime *runtime, pid_t pid)
+{
+	const char *remedy = runtime->remedy, *mark = strstr(remedy, "PID");
+
+	return mark ? xasprintf("%.*s%d%s", (int)(mark - remedy), remedy, pid, mark + 3) :
+		      xstrdup(remedy);
 }

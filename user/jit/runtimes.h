@@ -1,12 +1,15 @@
-/* The runtimes that can write a perf map, and how to ask each. */
+/* The runtimes that can name their code, and how to ask each. */
 #pragma once
 
 #include "proc/process.h"
 
 struct jit_runtime {
 	const char *file_glob; /* a file that it maps */
-	const char *remedy;
+	const char *remedy; /* PID stands for the process */
+	bool map_goes_stale; /* it is written on demand, and not kept up */
 };
 
 /* NULL if we do not recognise it. */
 const struct jit_runtime *jit_runtime_of(const struct process *process);
+/* The caller frees it. */
+char *jit_runtime_remedy(const struct jit_runtime *runtime, pid_t pid);

@@ -1,9 +1,11 @@
 /*
- * The generated code of one process, and the file that names it. The collector keeps it current;
- * any thread may look names up, also after the process is gone.
+ * The generated code of one process, from all that tells of it: registries in its memory, its
+ * jitdump and its perf map. The collector keeps it current; any thread may look code up, also after
+ * the process is gone.
  */
 #pragma once
 
+#include "jit/index.h"
 #include "proc/process.h"
 
 struct jit_space;
@@ -13,18 +15,22 @@ struct jit_space *jit_space_ref(struct jit_space *space);
 void jit_space_unref(struct jit_space *space);
 pid_t jit_space_pid(const struct jit_space *space);
 
-/*
- * Looks for the perf map if there is none yet, and reads a bounded part of what is new in it.
- * Returns whether more is waiting.
- */
+/* Looks for sources, and reads a bounded part of what is new. Returns whether more is waiting. */
 bool jit_space_refresh(struct jit_space *space, struct process *process);
-/* Whether the map changed lately, so that it is worth watching closely. */
-bool jit_space_is_lively(const struct jit_space *space);
+/* After how long that is worth doing again. */
+uint64_t jit_space_patience_ns(const struct jit_space *space);
 
-/* The name that covered address at time_ns, or NULL for now. The space owns it. */
-const char *jit_space_find(struct jit_space *space, uint64_t address, uint64_t time_ns);
+/* What covered address at time_ns, as far as is known now. The space owns it. */
+struct jit_spot jit_space_find(struct jit_space *space, uint64_t address, uint64_t time_ns);
+/* The object of one of its images, or NULL. */
+struct object *jit_space_image(struct jit_space *space, struct jit_image *image);
+/* The unwind rules for the code at an address, and *vaddr as they know it. For the collector. */
+const struct jit_rules *jit_space_rules(struct jit_space *space, uint64_t address, uint64_t time_ns,
+					uint64_t *vaddr);
 
+/* Whether it has any source of names. */
 bool jit_space_has_map(const struct jit_space *space);
 /* Why code may lack names, and how to get them. The caller frees it. */
 char *jit_space_advice(struct jit_space *space);
+/* Lines and records that were malformed, or beyond a limit. */
 uint64_t jit_space_bad_lines(struct jit_space *space);

@@ -2,9 +2,6 @@
 
 #include "jit/space.h"
 
-/* Code that replaces other code can get the wrong name for as long as we do not look. */
-#define LIVELY_REFRESH_NS (10 * NS_PER_MS)
-
 struct jit_watch {
 	VEC(struct process *) watched;
 	uint64_t past_bad_lines;
@@ -25,11 +22,14 @@ void jit_watch_free(struct jit_watch *watch)
 void jit_watch_mapped(struct jit_watch *watch, struct process *process,
 		      const struct mapping *mapping)
 {
-	if (process->jit || mapping->kind != MAPPING_GENERATED)
-		return;
-	process->jit = jit_space_new(process);
-	jit_space_refresh(process->jit, process);
-	vec_push(&watch->watched, process);
+	bool is_first = !process->jit && mapping->kind == MAPPING_GENERATED;
+
+	if (is_first) {
+		process->jit = jit_space_new(process);
+		vec_push(&watch->watched, process);
+	}
+	if (is_first || (process->jit && process->jitdump_fd >= 0))
+		jit_space_refresh(process->jit, process);
 }
 
 void jit_watch_forget(struct jit_watch *watch, struct process *process)
@@ -48,10 +48,11 @@ uint64_t jit_watch_refresh(struct jit_watch *watch)
 	uint64_t delay_ns = UINT64_MAX;
 
 	vec_each(&watch->watched, process) {
-		if (jit_space_refresh((*process)->jit, *process))
-			delay_ns = 0;
-		else if (jit_space_is_lively((*process)->jit))
-			delay_ns = MIN(delay_ns, LIVELY_REFRESH_NS);
+		uint64_t patience_ns = jit_space_refresh((*process)->jit, *process) ?
+					       0 :
+					       jit_space_patience_ns((*process)->jit);
+
+		delay_ns = MIN(delay_ns, patience_ns);
 	}
 	return delay_ns;
 }

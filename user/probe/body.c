@@ -7,7 +7,7 @@
 #include "probe/body.h"
 
 #include "base/intern.h"
-#include "elf/symbols.h"
+#include "sym/all_symbols.h"
 
 #define BODY_MAX_BYTES MIB
 #define SHORT_JUMP_BYTES 130
@@ -151,7 +151,7 @@ static bool has_frame(struct code_reader *reader, uint64_t elf_vaddr)
 static bool has_hidden_paths(struct code_reader *reader, const struct body *body)
 {
 	const struct symbol *symbol =
-		symbols_find(object_symbols(reader->object), body->range.start);
+		symbols_find(object_all_symbols(reader->object), body->range.start);
 	struct rule rule;
 
 	if (has_frame(reader, body->range.start) ||
@@ -208,7 +208,7 @@ static void read_body(struct code_reader *reader, struct body *body)
 
 static bool find_range(struct code_reader *reader, uint64_t elf_vaddr, struct vaddr_range *range)
 {
-	const struct symbols *symbols = object_symbols(reader->object);
+	const struct symbols *symbols = object_all_symbols(reader->object);
 	const struct symbol *symbol = symbols_find(symbols, elf_vaddr);
 	const GElf_Phdr *segment = object_segment_at(reader->object, elf_vaddr);
 
@@ -253,7 +253,7 @@ const char *code_reader_import(struct code_reader *reader, const struct insn *in
 {
 	const struct symbol *symbol =
 		insn->target_vaddr ?
-			symbols_find(object_symbols(reader->object), insn->target_vaddr) :
+			symbols_find(object_all_symbols(reader->object), insn->target_vaddr) :
 			NULL;
 	const struct body *stub = symbol && symbol->kind == SYMBOL_PLT ?
 					  code_reader_body(reader, insn->target_vaddr) :

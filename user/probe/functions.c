@@ -1,9 +1,9 @@
 #include "probe/functions.h"
 
 #include "base/text.h"
-#include "elf/inlined.h"
-#include "elf/symbols.h"
+#include "sym/all_symbols.h"
 #include "sym/demangle.h"
+#include "sym/tidy.h"
 
 /* The names that a symbol answers to. */
 struct spellings {
@@ -29,16 +29,7 @@ void functions_free(function_vec *functions)
 /* Where a suffix such as .isra.0 starts, or the end. */
 static const char *clone_suffix(const struct object *object, const char *name)
 {
-	static const char *const marks[] = { ".isra.", ".constprop.", ".part.",
-					     ".cold",  ".lto_priv.",  ".llvm." };
-	const char *first = strchr(name, '\0');
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks) && !object->is_go; i++) {
-		const char *mark = strstr(name, marks[i]);
-
-		first = mark && mark < first ? mark : first;
-	}
-	return first;
+	return name + (object->is_go ? strlen(name) : symbol_stem_length(name));
 }
 
 static struct spellings spell(const struct object *object, const char *symbol)
@@ -148,7 +139,7 @@ void functions_select(struct object *object, const struct function_filter *filte
 		is_covered |= pattern_covers_module(pattern, object);
 	if (!is_covered)
 		return;
-	vec_each(&object_symbols(object)->code, symbol) {
+	vec_each(&object_all_symbols(object)->code, symbol) {
 		/* Both symbol tables list the exported ones. */
 		if (is_entry(object, symbol) &&
 		    !(previous && previous->elf_vaddr == symbol->elf_vaddr &&
@@ -203,7 +194,7 @@ char *functions_explain_miss(const struct pattern *pattern, struct object *const
 		bool is_covered = pattern_covers_module(pattern, files[i]);
 
 		has_module |= is_covered;
-		vec_each(&object_symbols(files[i])->code, symbol)
+		vec_each(&object_all_symbols(files[i])->code, symbol)
 			if (!miss.reason && is_entry(files[i], symbol))
 				compare_symbol(&miss, files[i], symbol);
 		if (!miss.reason && is_covered && object_has_inlined(files[i], pattern->name))

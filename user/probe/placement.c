@@ -1,6 +1,6 @@
 #include "probe/placement.h"
 
-#include "elf/symbols.h"
+#include "sym/all_symbols.h"
 
 #define ENTRY_MAX_INSNS 16
 #define ENTRY_MAX_DISTANCE 200
@@ -117,7 +117,7 @@ static uint64_t own_definition(struct code_reader *reader, const struct insn *in
 
 	if (!import)
 		return 0;
-	vec_each(&object_symbols(code_reader_object(reader))->code, symbol) {
+	vec_each(&object_all_symbols(code_reader_object(reader))->code, symbol) {
 		if (symbol->is_local || !streq(symbol->name, import))
 			continue;
 		/* With versions or an IFUNC, we cannot tell which code it will be. */

@@ -25,40 +25,15 @@ struct cached_file {
 struct file_cache {
 	struct cached_file *files;
 	struct object *vdso;
+	const word_vec *debug_dirs;
 };
 
-struct root *root_open(pid_t tid, struct root *likely)
+struct file_cache *file_cache_new(const word_vec *debug_dirs)
 {
-	AUTO_CLOSE int fd = fs_open(O_PATH | O_DIRECTORY, "/proc/%d/root", tid);
-	struct statx status;
+	struct file_cache *cache = xcalloc(1, sizeof(*cache));
 
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) ||
-	    (likely && likely->mount_id == status.stx_mnt_id && likely->inode == status.stx_ino))
-		return root_ref(likely);
-	struct root *root = xcalloc(1, sizeof(*root));
-
-	*root = (struct root){ take_fd(&fd), 1, status.stx_mnt_id, status.stx_ino };
-	return root;
-}
-
-struct root *root_ref(struct root *root)
-{
-	if (root)
-		root->references++;
-	return root;
-}
-
-void root_unref(struct root *root)
-{
-	if (root && !--root->references) {
-		close(root->fd);
-		free(root);
-	}
-}
-
-struct file_cache *file_cache_new(void)
-{
-	return xcalloc(1, sizeof(struct file_cache));
+	cache->debug_dirs = debug_dirs;
+	return cache;
 }
 
 static void cached_file_free(struct cached_file *file)
@@ -116,11 +91,18 @@ static int locate(pid_t tid, const struct root *root, const struct mapping_recor
 	return fd;
 }
 
+int file_open_mapped(pid_t tid, const struct root *root, const struct mapping_record *record,
+		     uint64_t time_ns)
+{
+	AUTO_CLOSE int path_fd = locate(tid, root, record, time_ns);
+
+	return path_fd < 0 ? path_fd : fs_reopen_regular(path_fd);
+}
+
 static int open_object(pid_t tid, const struct root *root, const struct mapping_record *record,
 		       uint64_t time_ns, struct object **object)
 {
-	AUTO_CLOSE int path_fd = locate(tid, root, record, time_ns);
-	int fd = path_fd < 0 ? path_fd : fs_reopen_regular(path_fd);
+	int fd = file_open_mapped(tid, root, record, time_ns);
 	AUTO_FREE char *path = file_path_of(record);
 
 	if (fd < 0)
@@ -135,7 +117,7 @@ char *file_path_of(const struct mapping_record *record)
 	return xstrndup(record->path, strlen(record->path) - cut);
 }
 
-int file_cache_open(struct file_cache *cache, pid_t tid, const struct root *root,
+int file_cache_open(struct file_cache *cache, pid_t tid, struct root *root,
 		    const struct mapping_record *record, uint64_t time_ns, struct object **object)
 {
 	struct cached_file *file;
@@ -157,6 +139,8 @@ int file_cache_open(struct file_cache *cache, pid_t tid, const struct root *root
 			file->key = key;
 			HASH_ADD(hh, cache->files, key, sizeof(key), file);
 		}
+		opened->root = root_ref(root);
+		opened->debug_dirs = cache->debug_dirs;
 		object_unref(file->object);
 		file->object = opened;
 		log_debug("opened %s, mapped by thread %d", opened->path, tid);

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/sudo.h"
+#include "proc/jit_env.h"
 
 #define EXIT_NOT_RUN 127
 
@@ -128,12 +129,15 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 		close(sockets[0]);
 		if (flags & LAUNCH_STDOUT_TO_STDERR)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
+		if (flags & LAUNCH_ASK_FOR_JIT_NAMES)
+			jit_env_set();
 		run_child(launch->program, argv, &identity, sockets[1]);
 	}
 	error = pid < 0 ? log_error(last_error(), "cannot start %s: %m", argv[0]) : 0;
 	close(sockets[1]);
 	launch->socket_fd = sockets[0];
 	launch->pid = MAX(pid, 0);
+	launch->asks_for_jit_names = flags & LAUNCH_ASK_FOR_JIT_NAMES;
 	return error;
 }
 
@@ -142,6 +146,8 @@ int launch_release(struct launch *launch)
 	AUTO_CLOSE int fd = take_fd(&launch->socket_fd);
 	int error = 0;
 
+	if (launch->asks_for_jit_names)
+		jit_env_announce();
 	/* A successful exec closes the other end, and we read nothing. */
 	if (send(fd, "", 1, MSG_NOSIGNAL) != 1 || read(fd, &error, sizeof(error)) < 0)
 		error = last_error();

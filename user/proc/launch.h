@@ -16,7 +16,7 @@ struct launch {
 	char *program; /* the file that will run */
 	object_vec files; /* those that it will map, if they were asked for */
 	int socket_fd;
-	bool has_exited;
+	bool asks_for_jit_names, has_exited;
 	int exit_status; /* as a shell gives it */
 };
 

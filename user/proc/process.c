@@ -11,7 +11,7 @@ struct process *process_new(pid_t pid, uint64_t born_ns, const struct process *a
 
 	process->pid = process->live_tid = process->status.innermost_pid = pid;
 	process->born_ns = born_ns;
-	process->rank = -1;
+	process->rank = process->jitdump_fd = -1;
 	if (ancestor) {
 		process->status.real_uid = ancestor->status.real_uid;
 		process->status.fs_uid = ancestor->status.fs_uid;
@@ -34,6 +34,7 @@ void process_free(struct process *process)
 	mappings_free(&process->mappings);
 	mappings_free(&process->replaced);
 	root_unref(process->root);
+	close_at(&process->jitdump_fd);
 	free(process);
 }
 

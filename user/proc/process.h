@@ -40,6 +40,7 @@ struct process {
 	int64_t rank; /* -1 if it has none */
 	char container[13]; /* the short id, or "" */
 
+	int jitdump_fd; /* of one that it has mapped, until its JIT space takes it; or -1 */
 	struct jit_space *jit; /* its owner is told when the process is forgotten */
 };
 

@@ -45,8 +45,6 @@ int procfs_status(pid_t pid, struct process_status *status)
 		} else if ((value = after_prefix(line, "Uid:"))) {
 			status->real_uid = nth_number(value, 0);
 			status->fs_uid = nth_number(value, 3);
-		} else if ((value = after_prefix(line, "Seccomp:"))) {
-			status->seccomp_mode = (int)nth_number(value, 0);
 		} else if ((value = after_prefix(line, "CapEff:"))) {
 			status->capabilities = strtoull(value, NULL, 16);
 		}

@@ -11,7 +11,6 @@ struct process_status {
 	pid_t tgid, parent;
 	pid_t innermost_pid; /* what the process itself gets from getpid() */
 	uid_t real_uid, fs_uid;
-	int seccomp_mode;
 	uint64_t capabilities;
 };
 

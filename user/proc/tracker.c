@@ -1,5 +1,7 @@
 #include "proc/tracker.h"
 
+#include <fnmatch.h>
+
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/intern.h"
@@ -37,7 +39,7 @@ struct tracker *tracker_new(const struct target *target, struct tracker_listener
 	tracker->target = target;
 	tracker->listener = listener;
 	tracker->wants_labels = wants_labels;
-	tracker->files = file_cache_new();
+	tracker->files = file_cache_new(&target->debug_dirs);
 	tracker->own_root = root_open(getpid(), NULL);
 	return tracker;
 }
@@ -197,7 +199,15 @@ static void add_mapping(struct tracker *tracker, struct process *process,
 	}
 	if (tracker->wants_labels)
 		process_read_labels(process);
-	announce(tracker, process, process_add_mapping(process, mapping));
+	const struct mapping *added = process_add_mapping(process, mapping);
+
+	/* A runtime maps its jitdump for no other reason than to show profilers where it is. */
+	if (added && added->kind == MAPPING_GENERATED && record->inode &&
+	    fnmatch("jit-*.dump*", path_base(record->path), 0) == 0) {
+		close_at(&process->jitdump_fd);
+		process->jitdump_fd = file_open_mapped(process->live_tid, process->root, record, 0);
+	}
+	announce(tracker, process, added);
 }
 
 static void read_mappings(struct tracker *tracker, struct process *process, uint64_t born_ns)

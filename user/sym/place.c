@@ -35,10 +35,10 @@ struct place place_of(const struct unwound_frame *frame, const struct process *p
 				       .name = mapping->lost_path,
 				       .address = frame->address - mapping->start +
 						  mapping->file_offset };
-	const char *name = jit_space_find(process->jit, frame->address, time_ns);
+	struct jit_spot spot = jit_space_find(process->jit, frame->address, time_ns);
 
 	return (struct place){ .kind = PLACE_JIT,
 			       .jit = process->jit,
-			       .name = name,
-			       .address = name ? 0 : frame->address };
+			       .code = spot.code,
+			       .address = spot.code ? spot.offset : frame->address };
 }

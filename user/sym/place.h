@@ -19,8 +19,12 @@ struct place {
 		struct object *object;
 		struct jit_space *jit;
 	};
-	const char *name; /* of JIT code, as it was then; or of the file that we could not open */
-	uint64_t address; /* an ELF address in a file; otherwise what is known of it */
+	union {
+		const struct jit_code *code; /* that was there then, if that is known */
+		const char *name; /* of the file that we could not open */
+	};
+	uint64_t address; /* an ELF address in a file, a spot's offset, or what else is known of it
+			   */
 	uint64_t function_vaddr;
 };
 

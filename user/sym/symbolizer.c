@@ -1,14 +1,20 @@
 #include "sym/symbolizer.h"
 
-#include "elf/symbols.h"
+#include "elf/debuginfod.h"
 #include "report/merge.h"
-#include "report/view.h"
 #include "sym/demangle.h"
+#include "sym/downloads.h"
+#include "sym/jit_frames.h"
+#include "sym/unnamed.h"
 
 #define AWAITED_MAX_COUNT 1024
-/* Modules with a smaller share of the innermost frames get no note. */
-#define NOTEWORTHY_SHARE 0.05
-#define UNNAMED_MAX_NOTES 3
+#define INCOMPLETE_MAX_COUNT 3
+/*
+ * The flag of a frame whose debug file is on its way. Its address is its elf_vaddr plus the bits
+ * above. No finished report has it.
+ */
+#define FRAME_AWAITS_FILE (1U << 7)
+#define DISTANCE_SHIFT 8
 
 /* Generated code whose names may yet come. Its frames carry the module name until then. */
 struct awaited {
@@ -18,56 +24,98 @@ struct awaited {
 
 struct symbolizer {
 	struct kernel_namer kernel;
+	enum naming_detail detail;
 	VEC(struct awaited) awaited;
+	struct downloads *downloads;
+	bool awaits_files;
+	string_vec incomplete; /* modules of whose DWARF some is missing */
+	atomic_uint_fast64_t progress;
 };
 
-struct symbolizer *symbolizer_new(struct kernel_namer kernel)
+struct symbolizer *symbolizer_new(struct kernel_namer kernel, enum naming_detail detail)
 {
 	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
 
 	symbolizer->kernel = kernel;
+	symbolizer->detail = detail;
+	symbolizer->downloads = downloads_new();
 	return symbolizer;
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer)
+{
+	vec_each(&symbolizer->awaited, awaited) {
+		jit_space_unref(awaited->space);
+		free(awaited->module);
+	}
+	vec_free(&symbolizer->awaited);
+	string_vec_free(&symbolizer->incomplete);
+	symbolizer->awaits_files = false;
+	if (symbolizer->downloads)
+		downloads_trim(symbolizer->downloads);
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	vec_each(&symbolizer->awaited, awaited) {
-		jit_space_unref(awaited->space);
-		free(awaited->module);
-	}
-	vec_free(&symbolizer->awaited);
+	symbolizer_forget(symbolizer);
+	downloads_free(symbolizer->downloads);
 	free(symbolizer);
 }
 
-static void set_name(struct report *report, struct frame *frame, const char *symbol)
+static void remember_incomplete(struct symbolizer *symbolizer, const char *module)
 {
-	AUTO_FREE char *demangled = demangle(symbol);
-
-	frame->function = report_add_string(report, demangled ?: symbol);
-	frame->symbol = demangled ? report_add_string(report, symbol) : 0;
+	vec_each(&symbolizer->incomplete, known)
+		if (streq(*known, module))
+			return;
+	if (symbolizer->incomplete.count < INCOMPLETE_MAX_COUNT)
+		vec_push(&symbolizer->incomplete, xstrdup(module));
 }
 
-static struct frame name_in_file(const struct place *place, struct report *report)
+static void mark_awaiting(struct report *report, uint64_t address, uint32_t *id)
 {
-	const struct symbols *symbols = object_symbols(place->object);
-	const struct symbol *symbol = symbols_find(symbols, place->address);
-	struct frame frame = {
-		.module = report_add_string(report, place->object->path),
-		.build_id = report_add_string(report, place->object->build_id),
-	};
+	struct frame frame = *report_frame(report, *id);
 
-	/* Assembly often gives no size, but the unwinder knows where this function starts. */
-	if (!symbol && (symbol = symbols_find(symbols, place->function_vaddr)) && symbol->size)
-		symbol = NULL;
-	if (symbol) {
-		set_name(report, &frame, symbol->name);
-	} else {
-		frame.elf_vaddr = place->function_vaddr;
-		object_file_offset(place->object, frame.elf_vaddr, &frame.file_offset);
+	frame.elf_vaddr = frame.function ? address : frame.elf_vaddr;
+	if (address - frame.elf_vaddr > UINT32_MAX >> DISTANCE_SHIFT)
+		return;
+	frame.flags |= FRAME_AWAITS_FILE | (address - frame.elf_vaddr) << DISTANCE_SHIFT;
+	*id = report_add_frame(report, &frame);
+}
+
+static bool is_worth_a_download(const struct symbolizer *symbolizer, struct object *object)
+{
+	return symbolizer->downloads && *object->build_id && *object->path != '[' &&
+	       !namer_has_lines(object_namer(object));
+}
+
+static void name_in_file(struct symbolizer *symbolizer, const struct place *place,
+			 struct report *report, u32_vec *frames)
+{
+	struct object *object = place->object;
+	struct naming_request request = {
+		place->address, place->function_vaddr, symbolizer->detail,
+		.model = { .module = report_add_string(report, object->path),
+			   .build_id = report_add_string(report, object->build_id),
+			   .elf_vaddr = place->function_vaddr }
+	};
+	struct namer *downloaded, *local = object_namer(object);
+	int status = is_worth_a_download(symbolizer, object) ?
+			     downloads_ask(symbolizer->downloads, object->build_id, &downloaded) :
+			     -ENOENT;
+
+	object_file_offset(object, place->function_vaddr, &request.model.file_offset);
+	if (!status && namer_name(downloaded, &request, report, frames))
+		return;
+	if (!namer_name(local, &request, report, frames))
+		vec_push(frames, report_add_frame(report, &request.model));
+	if (namer_lacks_parts(local))
+		remember_incomplete(symbolizer, object->path);
+	if (status == -EINPROGRESS) {
+		mark_awaiting(report, place->address, vec_last(frames));
+		symbolizer->awaits_files = true;
 	}
-	return frame;
 }
 
 static struct frame name_in_kernel(struct symbolizer *symbolizer, uint64_t address,
@@ -76,20 +124,13 @@ static struct frame name_in_kernel(struct symbolizer *symbolizer, uint64_t addre
 	AUTO_FREE char *text = symbolizer->kernel.name(symbolizer->kernel.context, address);
 	struct frame frame = { .kind = FRAME_KERNEL };
 	char *module = text;
-	const char *name = strsep(&module, " ");
+	const char *symbol = strsep(&module, " ");
+	AUTO_FREE char *demangled = symbol ? demangle(symbol) : NULL;
 
 	/* An address without a name is left out: it would give away where the kernel is loaded. */
 	frame.module = report_add_string(report, module ?: "[kernel]");
-	if (name)
-		set_name(report, &frame, name);
-	return frame;
-}
-
-static struct frame named_jit_frame(const char *name, struct report *report)
-{
-	struct frame frame = { .kind = FRAME_JIT, .module = report_add_string(report, "[jit]") };
-
-	set_name(report, &frame, name);
+	frame.function = report_add_string(report, demangled ?: symbol);
+	frame.symbol = demangled ? report_add_string(report, symbol) : 0;
 	return frame;
 }
 
@@ -111,32 +152,52 @@ static const char *await_names(struct symbolizer *symbolizer, struct jit_space *
 	return vec_last(&symbolizer->awaited)->module;
 }
 
-static struct frame name_place(struct symbolizer *symbolizer, const struct place *place,
-			       struct report *report)
+/* It had no name when it ran, so the first to come is the right one. */
+static bool name_jit_late(const struct symbolizer *symbolizer, struct jit_space *space,
+			  uint64_t address, struct report *report, u32_vec *frames)
 {
-	if (place->kind == PLACE_FILE)
-		return name_in_file(place, report);
-	if (place->kind == PLACE_KERNEL)
-		return name_in_kernel(symbolizer, place->address, report);
-	if (place->kind == PLACE_UNKNOWN)
-		return (struct frame){ .module = report_add_string(report, place->name),
-				       .file_offset = place->address };
-	const char *name = place->name ?: jit_space_find(place->jit, place->address, UINT64_MAX);
-
-	if (name)
-		return named_jit_frame(name, report);
-	return (struct frame){ .kind = FRAME_JIT,
-			       .file_offset = place->address,
-			       .module = report_add_string(report,
-							   await_names(symbolizer, place->jit)) };
+	return jit_frames_add(space, jit_space_find(space, address, 0), symbolizer->detail, report,
+			      frames);
 }
 
 void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,
 		     struct report *report, u32_vec *frames)
 {
-	struct frame frame = name_place(symbolizer, place, report);
+	struct frame frame = { .file_offset = place->address };
 
+	symbolizer->progress++;
+	switch (place->kind) {
+	case PLACE_FILE:
+		name_in_file(symbolizer, place, report, frames);
+		return;
+	case PLACE_KERNEL:
+		frame = name_in_kernel(symbolizer, place->address, report);
+		break;
+	case PLACE_JIT:
+		if (place->code ?
+			    jit_frames_add(place->jit,
+					   (struct jit_spot){ place->code, place->address },
+					   symbolizer->detail, report, frames) :
+			    name_jit_late(symbolizer, place->jit, place->address, report, frames))
+			return;
+		frame.kind = FRAME_JIT;
+		frame.module = report_add_string(report, await_names(symbolizer, place->jit));
+		break;
+	default:
+		frame.module = report_add_string(report, place->name);
+	}
 	vec_push(frames, report_add_frame(report, &frame));
+}
+
+uint64_t symbolizer_progress(const struct symbolizer *symbolizer)
+{
+	return symbolizer->progress;
+}
+
+void symbolizer_await(struct symbolizer *symbolizer)
+{
+	if (symbolizer->downloads)
+		downloads_await(symbolizer->downloads);
 }
 
 static struct jit_space *awaited_space(const struct symbolizer *symbolizer, const char *module)
@@ -147,6 +208,22 @@ static struct jit_space *awaited_space(const struct symbolizer *symbolizer, cons
 	return NULL;
 }
 
+/* Leaves the frame as it would be had it never awaited anything. */
+static bool name_from_download(const struct symbolizer *symbolizer, struct frame *frame,
+			       struct report *report, u32_vec *frames)
+{
+	struct naming_request request = { frame->elf_vaddr + (frame->flags >> DISTANCE_SHIFT),
+					  frame->elf_vaddr, .detail = symbolizer->detail };
+	struct namer *namer;
+
+	frame->flags &= FRAME_AWAITS_FILE - 1;
+	frame->elf_vaddr = frame->function ? 0 : frame->elf_vaddr;
+	request.model = *frame;
+	return !downloads_ask(symbolizer->downloads, report_string(report, frame->build_id),
+			      &namer) &&
+	       namer_name(namer, &request, report, frames);
+}
+
 struct renaming {
 	const struct symbolizer *symbolizer;
 	const struct report *from;
@@ -155,71 +232,41 @@ struct renaming {
 static void rename_frame(void *context, struct report *to, uint32_t id, u32_vec *frames)
 {
 	const struct renaming *renaming = context;
-	const struct frame *old = report_frame(renaming->from, id);
-	struct jit_space *space = old->kind != FRAME_JIT || old->function ?
-					  NULL :
-					  awaited_space(renaming->symbolizer,
-							report_string(renaming->from, old->module));
-	const char *name = space ? jit_space_find(space, old->file_offset, UINT64_MAX) : NULL;
-	struct frame frame =
-		name ? named_jit_frame(name, to) : report_import_frame(to, renaming->from, id);
+	const struct symbolizer *symbolizer = renaming->symbolizer;
+	struct frame frame = report_import_frame(to, renaming->from, id);
+	struct jit_space *space =
+		frame.kind != FRAME_JIT || frame.function ?
+			NULL :
+			awaited_space(symbolizer, report_string(to, frame.module));
 
+	if (space && name_jit_late(symbolizer, space, frame.file_offset, to, frames))
+		return;
+	if ((frame.flags & FRAME_AWAITS_FILE) && name_from_download(symbolizer, &frame, to, frames))
+		return;
 	vec_push(frames, report_add_frame(to, &frame));
 }
 
-/* JIT code counts anywhere in a stack. Of native code only the innermost frame does, for every
- * stack starts in a stripped libc. */
-static void count_unnamed(const struct report *report, uint32_t row, counter_vec *modules)
+static char *advise_on_jit(void *symbolizer, const char *module, pid_t *pid)
 {
-	struct stack stack = report_stack(report, report_row_id(report, row)->stack);
-	bool is_innermost = true;
+	struct jit_space *space = awaited_space(symbolizer, module);
 
-	for (size_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = report_frame(report, stack.frames[i]);
-
-		if (frame->kind == FRAME_KERNEL)
-			continue;
-		if (!frame->function && (is_innermost || frame->kind == FRAME_JIT))
-			counters_add(modules, frame->module, report->rows.items[row].count);
-		if (!frame->function && frame->kind == FRAME_JIT)
-			return;
-		is_innermost = false;
-	}
+	*pid = space ? jit_space_pid(space) : 0;
+	return space ? jit_space_advice(space) : NULL;
 }
 
-static void note_unnamed(const struct symbolizer *symbolizer, struct report *report)
+static const char *advise_on_file(void *context, const char *build_id)
 {
-	CLEANUP(health_free) struct health health = report_health(report);
-	counter_vec modules = { 0 };
+	const struct symbolizer *symbolizer = context;
+	struct namer *namer;
+	int error =
+		symbolizer->downloads ? downloads_ask(symbolizer->downloads, build_id, &namer) : 0;
 
-	for (uint32_t row = 0; row < report->rows.count; row++)
-		count_unnamed(report, row, &modules);
-	counters_sort(&modules);
-	for (size_t i = 0; i < MIN(modules.count, UNNAMED_MAX_NOTES); i++) {
-		const char *module = report_string(report, modules.items[i].name);
-		struct jit_space *space = awaited_space(symbolizer, module);
-		double share = (double)modules.items[i].count / (double)health.stacks;
-		AUTO_FREE char *advice = space ? jit_space_advice(space) : NULL;
-
-		if (share < NOTEWORTHY_SHARE)
-			break;
-		if (space)
-			report_add_note(
-				report,
-				"%.0f%% of stacks have JIT code of pid %d without names: %s",
-				100 * share, jit_space_pid(space), advice);
-		else if (*module == '/')
-			report_add_note(report,
-					"%.0f%% of stacks are in functions of %s that have no "
-					"symbols; run a build that is not stripped to name them",
-					100 * share, module);
-	}
-	vec_free(&modules);
+	return error ? debuginfod_explain(error) : NULL;
 }
 
 void symbolizer_finish(struct symbolizer *symbolizer, struct report **report)
 {
-	if (symbolizer->awaited.count) {
+	if (symbolizer->awaited.count || symbolizer->awaits_files) {
 		CLEANUP(report_free_at) struct report *old = *report;
 		struct renaming renaming = { symbolizer, old };
 
@@ -228,5 +275,11 @@ void symbolizer_finish(struct symbolizer *symbolizer, struct report **report)
 			*report, old,
 			&(struct merge_options){ .map_frame = rename_frame, .context = &renaming });
 	}
-	note_unnamed(symbolizer, *report);
+	unnamed_add_notes(*report,
+			  &(struct unnamed_advice){ symbolizer, advise_on_jit, advise_on_file });
+	vec_each(&symbolizer->incomplete, module)
+		report_add_note(*report,
+				"inlined frames of %s are missing, because its .dwo, .dwp or dwz "
+				"files were not found; give their folder with --debug-dir",
+				*module);
 }

@@ -1,7 +1,7 @@
 /* Addresses in, names out. It may read large files, so it never runs on the collector's thread. */
 #pragma once
 
-#include "report/report.h"
+#include "sym/namer.h"
 #include "sym/place.h"
 
 struct kernel_namer {
@@ -12,13 +12,20 @@ struct kernel_namer {
 
 struct symbolizer;
 
-struct symbolizer *symbolizer_new(struct kernel_namer kernel);
+struct symbolizer *symbolizer_new(struct kernel_namer kernel, enum naming_detail detail);
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/* Appends the ids of the frames at a place, innermost first. */
+/* Appends the ids of the frames at a place, innermost first. It never waits for the network. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,
 		     struct report *report, u32_vec *frames);
+/* How many places it has named. Any thread may ask. */
+uint64_t symbolizer_progress(const struct symbolizer *symbolizer);
 
-/* Replaces a report by one with the JIT names that have arrived since, and notes on what has none.
- */
+/* Gives debuginfod some time to send what was asked of it. */
+void symbolizer_await(struct symbolizer *symbolizer);
+
+/* Replaces a report by one with the names that have arrived since, and notes on what has none. */
 void symbolizer_finish(struct symbolizer *symbolizer, struct report **report);
+
+/* Lets go of what only unfinished reports could need. There must be none. */
+void symbolizer_forget(struct symbolizer *symbolizer);

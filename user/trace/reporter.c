@@ -1,11 +1,17 @@
 #include "trace/reporter.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "base/worker.h"
 #include "report/merge.h"
 #include "trace/advice.h"
 
+#define PROGRESS_POLL_US 2000
+#define PROGRESS_EVERY_NS (100 * NS_PER_MS)
+
 struct job_reports {
 	struct report *total, *interval;
+	uint64_t elapsed_ns;
 };
 
 struct reporter {
@@ -30,7 +36,9 @@ int reporter_new(size_t job_count, struct report_sink sink, struct kernel_namer 
 
 	if (error)
 		return error;
-	reporter->symbolizer = symbolizer_new(kernel);
+	/* A run without end has to stay small, and what it shows is functions. */
+	reporter->symbolizer =
+		symbolizer_new(kernel, sink.keeps_no_totals ? NAME_FUNCTION : NAME_WITH_LINES);
 	reporter->sink = sink;
 	vec_extend(&reporter->jobs, job_count);
 	*result = take(reporter);
@@ -61,7 +69,16 @@ static int compare_events(const void *left, const void *right)
 static void complete(struct reporter *reporter, struct report **report)
 {
 	symbolizer_finish(reporter->symbolizer, report);
-	advice_add(*report);
+	if (!reporter->sink.keeps_no_totals)
+		advice_add(*report);
+}
+
+static bool has_open_report(const struct reporter *reporter)
+{
+	vec_each(&reporter->jobs, job)
+		if (job->total || job->interval)
+			return true;
+	return false;
 }
 
 static void stream(struct reporter *reporter, const struct task *task, struct report *named)
@@ -76,13 +93,16 @@ static void stream(struct reporter *reporter, const struct task *task, struct re
 		return;
 	if (!job->interval) {
 		job->interval = report_new_like(named);
-		job->interval->start_unix_ns += job->total->duration_ns;
+		job->interval->start_unix_ns += job->elapsed_ns;
 	}
 	report_merge(job->interval, named, &(struct merge_options){ .drops_slices = true });
+	job->elapsed_ns += named->duration_ns;
 	if (task->ends_interval) {
 		complete(reporter, &job->interval);
 		reporter->sink.interval(reporter->sink.context, task->job, job->interval);
 		report_free(take(job->interval));
+		if (!has_open_report(reporter))
+			symbolizer_forget(reporter->symbolizer);
 	}
 }
 
@@ -92,14 +112,16 @@ static void run_task(void *opaque)
 	struct reporter *reporter = task->reporter;
 	struct job_reports *job = &reporter->jobs.items[task->job];
 
-	job->total = job->total ?: report_new_like(task->batch->report);
+	if (!job->total && !reporter->sink.keeps_no_totals)
+		job->total = report_new_like(task->batch->report);
 	if (reporter->sink.events || reporter->sink.interval) {
-		CLEANUP(report_free_at) struct report *named = report_new_like(job->total);
+		CLEANUP(report_free_at) struct report *named = report_new_like(task->batch->report);
 
 		batch_merge(task->batch, reporter->symbolizer, true, named);
 		stream(reporter, task, named);
-		report_merge(job->total, named, &(struct merge_options){ 0 });
-	} else {
+		if (job->total)
+			report_merge(job->total, named, &(struct merge_options){ 0 });
+	} else if (job->total) {
 		batch_merge(task->batch, reporter->symbolizer, false, job->total);
 	}
 	batch_free(task->batch);
@@ -118,9 +140,34 @@ bool reporter_is_busy(struct reporter *reporter)
 	return worker_backlog(reporter->worker) >= 2 * reporter->jobs.count;
 }
 
-struct report *reporter_take_total(struct reporter *reporter, size_t job)
+void reporter_wait(struct reporter *reporter)
 {
 	worker_wait(reporter->worker);
+}
+
+static void show_progress(struct reporter *reporter)
+{
+	uint64_t before = symbolizer_progress(reporter->symbolizer), shown_ns = now_ns();
+
+	for (; worker_backlog(reporter->worker); usleep(PROGRESS_POLL_US)) {
+		if (now_ns() < shown_ns + PROGRESS_EVERY_NS)
+			continue;
+		shown_ns = now_ns();
+		log_status("reading symbols: %s addresses named",
+			   format_count(symbolizer_progress(reporter->symbolizer) - before).text);
+	}
+	log_status_clear();
+}
+
+struct report *reporter_take_total(struct reporter *reporter, size_t job)
+{
+	/* It would garble what a stream writes there. */
+	if (isatty(STDERR_FILENO) && !reporter->sink.events && !reporter->sink.interval)
+		show_progress(reporter);
+	worker_wait(reporter->worker);
+	if (!reporter->jobs.items[job].total)
+		return NULL;
+	symbolizer_await(reporter->symbolizer);
 	complete(reporter, &reporter->jobs.items[job].total);
 	return take(reporter->jobs.items[job].total);
 }

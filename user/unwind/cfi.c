@@ -5,6 +5,7 @@
 #include "unwind/cfi_parse.h"
 
 #define ENTRY_MAX_BYTES (4 * MIB)
+#define SCAN_MAX_BYTES (256 * KIB)
 /* The most that we keep of one file's rules, however many entries point at the same bytes. */
 #define FUNCTIONS_MAX_BYTES (256 * MIB)
 
@@ -124,16 +125,24 @@ static int compare_starts(const void *left, const void *right)
 	return ORDER(a->start, b->start);
 }
 
+static int parse_with_cie(struct cursor section, bool is_eh_frame, uint64_t section_vaddr,
+			  const struct cfi_entry *entry, struct cie *cie, struct fde *fde)
+{
+	struct cfi_entry cie_entry;
+
+	cursor_seek(&section, entry->cie_offset);
+	return cfi_parse_entry(&section, entry->cie_offset, is_eh_frame, &cie_entry) ?:
+		       cfi_parse_cie(&cie_entry, cie)				     ?:
+		       cfi_parse_fde(entry, cie, section_vaddr, fde);
+}
+
 static void index_entry(struct cfi *cfi, uint64_t section_offset, const struct cfi_entry *entry)
 {
-	struct cursor cursor = cursor_over(cfi->section.bytes, cfi->section.size);
-	struct cfi_entry cie_entry;
 	struct cie cie;
 	struct fde fde;
 
-	cursor_seek(&cursor, entry->cie_offset);
-	if (cfi_parse_entry(&cursor, entry->cie_offset, cfi->is_eh_frame, &cie_entry) ||
-	    cfi_parse_cie(&cie_entry, &cie) || cfi_parse_fde(entry, &cie, cfi->section_vaddr, &fde))
+	if (parse_with_cie(cursor_over(cfi->section.bytes, cfi->section.size), cfi->is_eh_frame,
+			   cfi->section_vaddr, entry, &cie, &fde))
 		return;
 	int64_t start = (int64_t)(fde.start_vaddr - cfi->start_base);
 
@@ -234,4 +243,37 @@ int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule)
 		return -ENOENT;
 	return cfi_run(&function->cie, cursor_over(function->program, function->size),
 		       function->cie_size, range.start, elf_vaddr, rule);
+}
+
+/* The rule's expressions would point into the copy, so it may have none. */
+static int run_copy(struct cie *cie, struct fde *fde, uint64_t vaddr, struct rule *rule)
+{
+	size_t cie_size = cursor_left(&cie->program), size = cie_size + cursor_left(&fde->program);
+	AUTO_FREE uint8_t *program = xrealloc(NULL, size);
+
+	cursor_copy(&cie->program, program, cie_size);
+	cursor_copy(&fde->program, program + cie_size, size - cie_size);
+	int error =
+		cfi_run(cie, cursor_over(program, size), cie_size, fde->start_vaddr, vaddr, rule);
+
+	rule->bytes = NULL;
+	rule->size = 0;
+	return error;
+}
+
+int cfi_scan_for_rule(struct cursor section, uint64_t section_vaddr, uint64_t vaddr,
+		      struct rule *rule)
+{
+	struct cursor rest = section;
+	struct cfi_entry entry;
+	struct cie cie;
+	struct fde fde;
+
+	while (cursor_offset(&rest) < SCAN_MAX_BYTES &&
+	       !cfi_parse_entry(&rest, cursor_offset(&rest), true, &entry))
+		if (!entry.is_cie &&
+		    !parse_with_cie(section, true, section_vaddr, &entry, &cie, &fde) &&
+		    vaddr - fde.start_vaddr < fde.size)
+			return run_copy(&cie, &fde, vaddr, rule);
+	return -ENOENT;
 }

@@ -27,3 +27,7 @@ struct vaddr_range {
 int cfi_find_function(struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range);
 
 int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule);
+
+/* The same without a table, from the few entries of an .eh_frame that lies at section_vaddr. */
+int cfi_scan_for_rule(struct cursor section, uint64_t section_vaddr, uint64_t vaddr,
+		      struct rule *rule);

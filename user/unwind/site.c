@@ -2,6 +2,7 @@
 
 #include "elf/symbols.h"
 #include "unwind/cfi.h"
+#include "unwind/go.h"
 
 /* Limits on reading code that has no rules. */
 #define FUNCTION_MAX_BYTES (64 * KIB)
@@ -10,27 +11,25 @@
 #define CALLER_MAX_DISTANCE (2 * MIB)
 #define REGION_BYTES MIB
 
-struct entry {
-	uint64_t vaddr;
-};
-
 /* A stretch of code without rules, and where functions seem to start in it. */
 struct gap {
 	struct vaddr_range range;
-	VEC(struct entry) entries;
+	u64_vec entries;
 };
 
 struct unwind_data {
 	struct cfi *tables[2];
 	bool tried_debug_frame;
+	struct go_table *go;
 	VEC(struct gap) gaps;
 };
 
-static void *unwind_data_load(const void *object)
+static void *unwind_data_load(struct object *object)
 {
 	struct unwind_data *data = xcalloc(1, sizeof(*data));
 
 	cfi_open(object, CFI_EH_FRAME, &data->tables[CFI_EH_FRAME]);
+	data->go = go_table_open(object);
 	return data;
 }
 
@@ -40,10 +39,19 @@ static void unwind_data_release(void *opaque)
 
 	cfi_free(data->tables[CFI_EH_FRAME]);
 	cfi_free(data->tables[CFI_DEBUG_FRAME]);
+	go_table_close(data->go);
 	vec_each(&data->gaps, gap)
 		vec_free(&gap->entries);
 	vec_free(&data->gaps);
 	free(data);
+}
+
+static struct unwind_data *unwind_data_of(struct object *object)
+{
+	static const struct object_extension extension = { unwind_data_load, unwind_data_release,
+							   OBJECT_UNWIND };
+
+	return object_extension(object, &extension);
 }
 
 /* The table that covers elf_vaddr and the function's range; or NULL and the gap's range. */
@@ -71,13 +79,6 @@ static struct cfi *find_table(struct unwind_data *data, const struct object *obj
 	return NULL;
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
-
-	return ORDER(a->vaddr, b->vaddr);
-}
-
 static void find_entries(struct object *object, const GElf_Phdr *segment, struct gap *gap)
 {
 	const struct vaddr_range *range = &gap->range;
@@ -99,9 +100,9 @@ static void find_entries(struct object *object, const GElf_Phdr *segment, struct
 	}
 	vec_each(&found, vaddr)
 		if (*vaddr >= range->start && *vaddr < range->end)
-			vec_push(&gap->entries, { *vaddr });
+			vec_push(&gap->entries, *vaddr);
 	vec_free(&found);
-	vec_sort(&gap->entries, compare_entries);
+	vec_sort(&gap->entries, compare_u64);
 }
 
 static const struct gap *find_gap(struct unwind_data *data, struct object *object,
@@ -162,6 +163,16 @@ static bool infer_from(const struct object *object, struct vaddr_range code, uin
 	return true;
 }
 
+static size_t count_up_to(const u64_vec *sorted, uint64_t limit)
+{
+	size_t count = 0;
+
+	for (size_t step = 1ULL << 31; step; step /= 2)
+		if (count + step <= sorted->count && sorted->items[count + step - 1] <= limit)
+			count += step;
+	return count;
+}
+
 static void infer_in_gap(struct unwind_data *data, struct object *object, struct vaddr_range range,
 			 uint64_t elf_vaddr, struct site *site)
 {
@@ -175,11 +186,11 @@ static void infer_in_gap(struct unwind_data *data, struct object *object, struct
 		return;
 	}
 	const struct gap *gap = find_gap(data, object, elf_vaddr, range);
-	size_t rank = gap ? vec_rank(&gap->entries, vaddr, elf_vaddr) : 0;
+	size_t rank = gap ? count_up_to(&gap->entries, elf_vaddr) : 0;
 
 	/* The nearest entry can be a false one. */
 	for (uint64_t tries = 0, tried = 0; rank-- && tries < ENTRY_MAX_TRIES;) {
-		uint64_t start = gap->entries.items[rank].vaddr;
+		uint64_t start = gap->entries.items[rank];
 
 		if (start == tried)
 			continue;
@@ -222,9 +233,7 @@ static struct rule signal_rule(void)
 
 void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 {
-	static const struct object_extension extension = { unwind_data_load, unwind_data_release,
-							   OBJECT_UNWIND };
-	struct unwind_data *data = object_extension(object, &extension);
+	struct unwind_data *data = unwind_data_of(object);
 	struct vaddr_range range, next;
 
 	*site = (struct site){ .function_vaddr = elf_vaddr, .is_go = object->is_go };
@@ -237,6 +246,8 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 		site->function_vaddr = elf_vaddr + 1;
 		return;
 	}
+	if (data->go && go_describe_site(data->go, elf_vaddr, site))
+		return;
 	site->precedes_entry = !site->ends_call && find_table(data, object, elf_vaddr + 1, &next) &&
 			       next.start == elf_vaddr + 1;
 	struct cfi *table = find_table(data, object, elf_vaddr, &range);
@@ -250,4 +261,12 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	else
 		infer_from(object, range, elf_vaddr, site);
 	site->function_vaddr = range.start;
+}
+
+uint64_t site_function_vaddr(struct object *object, uint64_t elf_vaddr)
+{
+	struct vaddr_range range;
+
+	return find_table(unwind_data_of(object), object, elf_vaddr, &range) ? range.start :
+									       elf_vaddr;
 }

@@ -6,10 +6,21 @@
 #include "unwind/unwind.h"
 
 #include "base/intern.h"
+#include "jit/space.h"
+#include "unwind/cfi.h"
 #include "unwind/site.h"
 
 #define CACHE_SETS 4096
 #define CACHE_WAYS 2
+#define STACK_CHANGES_MAX_COUNT 256
+/* How much room Go may leave on the system stack before it calls a function there. */
+#define GO_GAP_MAX_BYTES 80
+
+/* The pieces of a copy, in a Go program. */
+enum {
+	SYSTEM_STACK,
+	GOROUTINE_STACK
+};
 
 struct cached_site {
 	uint64_t object_id, elf_vaddr;
@@ -19,6 +30,10 @@ struct cached_site {
 struct unwinder {
 	struct cached_site cache[CACHE_SETS][CACHE_WAYS];
 	uint8_t last_way[CACHE_SETS];
+	/* Of the stack at hand: where each piece goes on, and how often we went from one to the
+	 * other. */
+	uint64_t resume_sp[2];
+	int stack_changes;
 };
 
 /* A frame's registers, and what is known of the code at its program counter. */
@@ -114,6 +129,10 @@ static bool is_first_frame(const struct unwind_input *input, const struct positi
 		return true;
 	if (site->precedes_entry && !at->is_interrupted)
 		return true;
+	/* Its goroutine was preempted, and the thread went on to the scheduler. */
+	if (site->go_role == GO_GROWS_STACK && !at->is_interrupted &&
+	    !input->memory.pieces[SYSTEM_STACK].size)
+		return true;
 	/* The dynamic linker's entry has no rules, but nothing can lie above the first stack
 	 * pointer. */
 	if (registers->values[REG_SP] - input->first_sp < 16)
@@ -151,6 +170,88 @@ static bool looks_like_caller(const struct position *at)
 	       (is_go(at) && !at->registers.values[REG_FP]);
 }
 
+static bool step_by_rule(struct unwinder *unwinder, const struct unwind_input *input,
+			 const struct rule *rule, struct position callee, uint64_t sp,
+			 struct position *caller)
+{
+	callee.registers.values[REG_SP] = sp;
+	return try_rule(unwinder, input, rule, &callee, caller) == 0 && looks_like_caller(caller);
+}
+
+static bool piece_holds(const struct unwind_input *input, int piece, uint64_t address)
+{
+	return address - input->memory.pieces[piece].address < input->memory.pieces[piece].size;
+}
+
+/* The function's frame lies on both stacks, and its rule holds on the one that it came from. */
+static bool change_go_stack(struct unwinder *unwinder, const struct unwind_input *input,
+			    const struct site *site, const struct position *callee,
+			    struct position *caller)
+{
+	uint64_t sp = callee->registers.values[REG_SP], fp = callee->registers.values[REG_FP];
+	uint64_t *resume_sp = unwinder->resume_sp;
+
+	if (site->go_role == GO_LEAVES_SYSTEM_STACK) {
+		if (!piece_holds(input, GOROUTINE_STACK, sp))
+			return false;
+		resume_sp[GOROUTINE_STACK] = sp + site->rule.cfa_offset;
+		for (uint64_t gap = 0; gap <= GO_GAP_MAX_BYTES; gap += 8)
+			if (step_by_rule(unwinder, input, &site->rule, *callee,
+					 resume_sp[SYSTEM_STACK] + gap, caller) &&
+			    is_go(caller))
+				return true;
+		return false;
+	}
+	/* By its frame pointer, it was called on the system stack. */
+	if (site->go_role == GO_MOVES_SP || !piece_holds(input, SYSTEM_STACK, sp) ||
+	    (piece_holds(input, SYSTEM_STACK, fp) && fp > sp))
+		return false;
+	resume_sp[SYSTEM_STACK] = sp;
+	return step_by_rule(unwinder, input, &site->rule, *callee,
+			    resume_sp[GOROUTINE_STACK] - (site->go_role == GO_GROWS_STACK ? 8 : 0),
+			    caller);
+}
+
+/* Steps from one of the few functions in Go's runtime that set the stack pointer. */
+static int step_in_go(struct unwinder *unwinder, const struct unwind_input *input,
+		      const struct position *callee, struct position *caller)
+{
+	struct site site = *callee->site;
+	struct frame_layout layout = frame_layout_usual(NULL);
+	struct rule by_fp = rule_from_layout(&layout);
+	bool has_frame = site.rule.registers[REG_FP].kind != LOCATION_UNSPECIFIED;
+
+	if (++unwinder->stack_changes > STACK_CHANGES_MAX_COUNT)
+		return -ELOOP;
+	return change_go_stack(unwinder, input, &site, callee, caller) ||
+			       (has_frame &&
+				step_by_rule(unwinder, input, &by_fp, *callee, 0, caller)) ||
+			       step_by_rule(unwinder, input, &site.rule, *callee,
+					    callee->registers.values[REG_SP], caller) ||
+			       step_by_rule(unwinder, input, &by_fp, *callee, 0, caller) ?
+		       0 :
+		       -EFAULT;
+}
+
+/* A runtime's rules are not always true, so their result is checked like a guess. */
+static bool step_by_jit_rule(struct unwinder *unwinder, const struct unwind_input *input,
+			     const struct position *callee, struct position *caller)
+{
+	uint64_t vaddr;
+	const struct jit_rules *rules =
+		callee->frame.mapping->kind == MAPPING_GENERATED && input->process->jit ?
+			jit_space_rules(input->process->jit, callee->frame.address, input->time_ns,
+					&vaddr) :
+			NULL;
+	struct rule rule;
+
+	return rules &&
+	       !cfi_scan_for_rule(cursor_over(rules->bytes, rules->size), rules->vaddr, vaddr,
+				  &rule) &&
+	       step_by_rule(unwinder, input, &rule, *callee, callee->registers.values[REG_SP],
+			    caller);
+}
+
 /* Steps from code that declares no rules. */
 static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 		 const struct position *callee, bool is_innermost, struct position *caller)
@@ -159,6 +260,8 @@ static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 	bool keeps_frame_pointer = is_inferred && callee->site->rule.cfa_register == REG_FP;
 	int error = 0;
 
+	if (step_by_jit_rule(unwinder, input, callee, caller))
+		return 0;
 	if (is_inferred) {
 		struct rule rule = callee->site->rule;
 
@@ -175,6 +278,16 @@ static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 	/* We cannot tell what else the function saved. */
 	caller->registers.known &= 1 << REG_SP | 1 << REG_FP | 1 << REG_PC;
 	return error ?: looks_like_caller(caller) ? 0 : -ESRCH;
+}
+
+static int step(struct unwinder *unwinder, const struct unwind_input *input,
+		const struct position *callee, bool is_innermost, struct position *caller)
+{
+	if (!callee->site || callee->site->source != RULE_DECLARED)
+		return guess(unwinder, input, callee, is_innermost, caller);
+	return callee->site->go_role ?
+		       step_in_go(unwinder, input, callee, caller) :
+		       try_rule(unwinder, input, &callee->site->rule, callee, caller);
 }
 
 static enum unwind_end explain(const struct unwind_input *input, const struct position *at,
@@ -197,6 +310,9 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 	struct position at = { .registers = input->registers, .is_interrupted = true }, caller;
 
 	frames->count = 0;
+	unwinder->stack_changes = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(unwinder->resume_sp); i++)
+		unwinder->resume_sp[i] = input->memory.pieces[i].address + ARCH_RED_ZONE_BYTES;
 	locate(unwinder, input, &at);
 	for (;; at = caller) {
 		vec_push(frames, at.frame);
@@ -211,8 +327,7 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 		bool is_declared = at.site && at.site->source == RULE_DECLARED;
 
 		caller.registers.known = 0;
-		int error = is_declared ? try_rule(unwinder, input, &at.site->rule, &at, &caller) :
-					  guess(unwinder, input, &at, frames->count == 1, &caller);
+		int error = step(unwinder, input, &at, frames->count == 1, &caller);
 
 		if (error)
 			return explain(input, &at, is_declared, error);

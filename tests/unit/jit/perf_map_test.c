@@ -1,11 +1,17 @@
 #include "jit/perf_map.h"
 #include "unit.h"
 
-DEFINE_CLEANUP(struct perf_map *, perf_map_free)
+static const char *name_at(const struct perf_map *map, uint64_t address, uint64_t time_ns)
+{
+	const struct jit_code *code = jit_index_find(map->index, address, time_ns).code;
+
+	return code ? code->name : NULL;
+}
 
 TEST(perf_map_agrees_with_a_plain_list)
 {
-	CLEANUP(perf_map_free_at) struct perf_map *map = perf_map_new();
+	CLEANUP(jit_index_free_at) struct jit_index *index = jit_index_new();
+	struct perf_map *map = &(struct perf_map){ index, 0 };
 	struct {
 		uint64_t start, size;
 	} lines[3000];
@@ -17,12 +23,12 @@ TEST(perf_map_agrees_with_a_plain_list)
 		size_t size = snprintf(text, sizeof(text), "%lx %lx %zu\n", lines[i].start,
 				       lines[i].size, i);
 
-		assert_int_equal(perf_map_feed(map, text, size - 1, i), 0);
-		assert_int_equal(perf_map_feed(map, text, size, i), size);
+		assert_int_equal(perf_map_feed(map, text, size - 1, i, false), 0);
+		assert_int_equal(perf_map_feed(map, text, size, i, false), size);
 	}
 	for (int i = 0; i < 5000; i++) {
 		uint64_t address = random_below(1 << 22), time = random_below(ARRAY_SIZE(lines));
-		const char *name = perf_map_find(map, address, time);
+		const char *name = name_at(map, address, time);
 		long expected = -1;
 
 		for (size_t line = 0; line < ARRAY_SIZE(lines); line++)
@@ -36,12 +42,14 @@ TEST(perf_map_agrees_with_a_plain_list)
 TEST(damaged_perf_map_keeps_its_other_lines)
 {
 	for (int i = 0; i < 5000; i++) {
-		CLEANUP(perf_map_free_at) struct perf_map *map = perf_map_new();
+		CLEANUP(jit_index_free_at) struct jit_index *index = jit_index_new();
+		struct perf_map *map = &(struct perf_map){ index, 0 };
 		char text[] =
 			"ffffffffffffff00 ffffffff edge\n0x10 0x20 b\n\n7f0000001000 40 kept\n";
 
 		random_damage((uint8_t *)text, strstr(text, "\n7f") - text);
-		assert_int_equal(perf_map_feed(map, text, sizeof(text) - 1, 0), sizeof(text) - 1);
-		assert_string_equal(perf_map_find(map, 0x7f000000103f, 0), "kept");
+		assert_int_equal(perf_map_feed(map, text, sizeof(text) - 1, 0, false),
+				 sizeof(text) - 1);
+		assert_string_equal(name_at(map, 0x7f000000103f, 0), "kept");
 	}
 }

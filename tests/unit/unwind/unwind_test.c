@@ -132,7 +132,7 @@ TEST(damaged_files_give_rules_or_none)
 {
 	CLEANUP(object_unref_at) struct object *original = NULL;
 	CLEANUP(blob_free) struct blob blob = { 0 };
-	struct file_cache *cache = file_cache_new();
+	struct file_cache *cache = file_cache_new(NULL);
 	int with_rules = 0;
 
 	original = file_cache_vdso(cache);

@@ -308,6 +308,16 @@ struct frame_layout frame_layout_usual(const struct code *next)
 	return layout;
 }
 
+struct frame_layout frame_layout_of_go(int32_t frame_bytes)
+{
+	struct frame_layout layout = { .cfa_register = REG_SP,
+				       .cfa_offset = MIN(frame_bytes, FRAME_MAX_BYTES) + 8 };
+
+	layout.saved_at[REG_PC] = -8;
+	layout.saved_at[REG_FP] = frame_bytes ? -16 : 0;
+	return layout;
+}
+
 bool code_is_sigreturn(const struct code *code)
 {
 	/* mov $15,%rax; syscall */

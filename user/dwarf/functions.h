@@ -1,0 +1,11 @@
+/* Which function of a unit, and which calls inlined into it, cover an address. */
+#pragma once
+
+#include "dwarf/file.h"
+
+struct function_index;
+
+void function_index_free(struct function_index *index);
+
+/* Appends the offsets of their entries, innermost first. The unit is indexed on first use. */
+void functions_at(struct unit *unit, uint64_t elf_vaddr, u64_vec *offsets);

@@ -1,0 +1,18 @@
+/* What debug information of any kind says of an address. */
+#pragma once
+
+#include "base/vec.h"
+
+/* More calls than this are not inlined into each other, unless the data is damaged. */
+#define INLINED_MAX_DEPTH 256
+
+/* One function of a chain of inlined calls. Its strings are NULL if unknown. */
+struct source_frame {
+	const char *symbol; /* as the linker would know it, or else the plain name */
+	const char *name; /* for people, in a language where that is not the demangled symbol */
+	const char *file;
+	uint32_t line;
+};
+
+/* Innermost first; the last is the function that was called. */
+typedef VEC(struct source_frame) source_frame_vec;

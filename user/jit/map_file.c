@@ -1,0 +1,98 @@
+#include "jit/map_file.h"
+
+#include <fcntl.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+
+#define FILE_MAX_BYTES (2048 * MIB)
+#define LOOK_EVERY_NS (100 * NS_PER_MS)
+/* File times and start times are both coarse. */
+#define CLOCK_SLACK_NS (20 * NS_PER_MS)
+
+static const char *reason_to_refuse(const struct stat *file, const struct process *process)
+{
+	/* Through a link, a target could have us read a file that it cannot. */
+	if (!S_ISREG(file->st_mode) || file->st_nlink > 1)
+		return "it is not a plain file";
+	if (file->st_uid && file->st_uid != process->status.real_uid &&
+	    file->st_uid != process->status.fs_uid)
+		return "it belongs to another user";
+	if (timespec_ns(file->st_mtim) + CLOCK_SLACK_NS < process->start_unix_ns)
+		return "it is older than the process";
+	if ((uint64_t)file->st_size > FILE_MAX_BYTES)
+		return "it is larger than 2 GiB";
+	return NULL;
+}
+
+/* Also notices a new file under the same name. */
+static void look_for_file(struct map_file *file, struct process *process)
+{
+	const struct stat *seen = &file->tail.seen;
+	struct stat found;
+
+	if (!process->has_status)
+		process_read_status(process);
+	snprintf(file->path, sizeof(file->path), "/tmp/perf-%d.map", process->status.innermost_pid);
+	AUTO_CLOSE int path_fd =
+		process->root ? fs_locate_beneath(process->root->fd, file->path, O_NOFOLLOW) : -1;
+
+	if (path_fd < 0 || fstat(path_fd, &found) ||
+	    (file->tail.fd >= 0 && found.st_ino == seen->st_ino && found.st_dev == seen->st_dev))
+		return;
+	process_read_status(process); /* it may have changed its user */
+	file->refusal = reason_to_refuse(&found, process);
+	int fd = file->refusal ? -EPERM : fs_reopen_regular(path_fd);
+
+	if (fd < 0)
+		return;
+	log_debug("reading %s of pid %d", file->path, process->pid);
+	tail_follow(&file->tail, fd);
+}
+
+/* We know that new lines came after our last look. For a single line, the file's time says more. */
+static uint64_t written_since_ns(const struct tail *tail, const struct tail_chunk *chunk)
+{
+	uint64_t age_ns = clock_ns(CLOCK_REALTIME) - timespec_ns(tail->seen.st_mtim),
+		 now = now_ns();
+
+	if (memchr(chunk->bytes, '\n', chunk->size) != chunk->bytes + chunk->size - 1 ||
+	    age_ns > now - tail->current_ns)
+		return tail->current_ns;
+	return now - age_ns;
+}
+
+static size_t use_chunk(void *context, const struct tail_chunk *chunk)
+{
+	struct map_file *file = context;
+
+	/* That is beyond the end of any file, where there is nothing more to read. */
+	if (file->tail.offset > FILE_MAX_BYTES)
+		return SIZE_MAX / 2;
+	return perf_map_feed(&file->map, chunk->bytes, chunk->size,
+			     written_since_ns(&file->tail, chunk),
+			     file->is_final && chunk->size < TAIL_CHUNK_BYTES);
+}
+
+static bool has_ended(const struct process *process)
+{
+	return process->died_ns ||
+	       (process->main_thread_exited && !procfs_live_thread(process->pid));
+}
+
+bool map_file_refresh(struct map_file *file, struct process *process)
+{
+	struct tail *tail = &file->tail;
+	uint64_t now = now_ns();
+	struct stat status;
+	bool is_unlinked = tail->fd >= 0 && fstat(tail->fd, &status) == 0 && !status.st_nlink;
+
+	if (now >= file->looked_ns + LOOK_EVERY_NS || is_unlinked || process->main_thread_exited) {
+		file->looked_ns = now;
+		look_for_file(file, process);
+	}
+	tail_read(tail, use_chunk, file);
+	if (!file->is_final && tail_has_rest(tail) && has_ended(process))
+		file->is_final = tail->is_behind = true;
+	return tail->is_behind;
+}

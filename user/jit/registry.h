@@ -1,0 +1,32 @@
+/*
+ * A list of images that a runtime keeps in its own memory. It changes while we read it, and we do
+ * not stop it; so every read is checked, and what fails is tried again later.
+ */
+#pragma once
+
+#include "jit/index.h"
+
+/* What one call may use, and where it puts what it finds. */
+struct registry_visit {
+	int memory_fd;
+	struct jit_index *index;
+	uint64_t since_ns; /* what is new came after this */
+	uint64_t deadline_ns;
+};
+
+enum registry_news {
+	REGISTRY_SAME,
+	REGISTRY_CHANGED,
+	REGISTRY_HAS_MORE, /* the deadline came first */
+};
+
+struct registry_type {
+	const char *symbol; /* of its anchor */
+	size_t state_bytes; /* zeroed at first */
+	enum registry_news (*read)(void *state, uint64_t anchor,
+				   const struct registry_visit *visit);
+	void (*release)(void *state);
+};
+
+/* The list that debuggers know, and the private one of Julia 1.12. */
+extern const struct registry_type registry_gdb, registry_julia;

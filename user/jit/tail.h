@@ -1,0 +1,43 @@
+/* Follows a file that a runtime appends to, and may start anew. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/base.h"
+
+#define TAIL_CHUNK_BYTES MIB
+#define TAIL_WITNESS_BYTES 128
+
+/* Bytes that we have read. If they change, the file was rewritten and not appended to. */
+struct witness {
+	uint64_t offset;
+	size_t size;
+	char bytes[TAIL_WITNESS_BYTES];
+};
+
+struct tail {
+	int fd; /* -1 while there is no file */
+	struct stat seen;
+	uint64_t offset;
+	struct witness first, last;
+	bool is_behind;
+	uint64_t current_ns; /* when we had last read it all; 0 if never */
+	uint64_t changed_ns;
+};
+
+/* What is new. It was written after the tail's current_ns. */
+struct tail_chunk {
+	const char *bytes;
+	size_t size;
+	bool starts_file;
+};
+
+/* Takes fd, in place of any that it had. */
+void tail_follow(struct tail *tail, int fd);
+
+/* Offers at most one chunk. use() returns how far to go on, which may be beyond the chunk. */
+void tail_read(struct tail *tail, size_t (*use)(void *context, const struct tail_chunk *chunk),
+	       void *context);
+
+/* Whether it ends in something that use() has left. */
+bool tail_has_rest(const struct tail *tail);

@@ -1,0 +1,48 @@
+#include "sym/jit_frames.h"
+
+#include "sym/tidy.h"
+
+#define MODULE "[jit]"
+
+static bool add_from_image(struct object *image, uint64_t address, enum naming_detail detail,
+			   struct report *report, u32_vec *frames)
+{
+	struct naming_request request = { address, address, detail,
+					  .model = { .kind = FRAME_JIT,
+						     .module = report_add_string(report, MODULE),
+						     .file_offset = address } };
+
+	return image && namer_name(object_namer(image), &request, report, frames);
+}
+
+bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_detail detail,
+		    struct report *report, u32_vec *frames)
+{
+	if (!spot.code)
+		return false;
+	const struct jit_details *details = spot.code->details;
+
+	if (details && details->image)
+		return add_from_image(jit_space_image(space, details->image), spot.offset, detail,
+				      report, frames);
+	CLEANUP(jit_label_free) struct jit_label label = tidy_jit_label(spot.code->name);
+	size_t rank = details && detail == NAME_WITH_LINES ?
+			      vec_rank(&details->lines, offset, spot.offset) :
+			      0;
+	const struct jit_line *line = rank ? &details->lines.items[rank - 1] : NULL;
+	struct frame frame = {
+		.kind = FRAME_JIT,
+		.function = report_add_string(report, label.function),
+		.symbol = streq(label.function, spot.code->name) ?
+				  0 :
+				  report_add_string(report, spot.code->name),
+		/* Scripts share names, and are to them what files are to native code. */
+		.module = report_add_string(report,
+					    label.script && *label.script ? label.script : MODULE),
+		.file = report_add_string(report, line ? line->file : label.script),
+		.line = line ? line->line : label.line,
+	};
+
+	vec_push(frames, report_add_frame(report, &frame));
+	return true;
+}

@@ -1,0 +1,9 @@
+/* The frames of generated code. */
+#pragma once
+
+#include "jit/space.h"
+#include "sym/namer.h"
+
+/* Appends their ids, innermost first. False if it has no name, and then it appends none. */
+bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_detail detail,
+		    struct report *report, u32_vec *frames);

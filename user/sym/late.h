@@ -1,0 +1,7 @@
+/* Names for a report that was made where they were missing. */
+#pragma once
+
+#include "report/report.h"
+
+/* Replaces a report by one in which frames without a name have those of debug files. */
+void late_name_report(struct report **report, const word_vec *debug_dirs);
