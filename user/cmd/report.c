@@ -16,8 +16,9 @@
 struct report_options {
 	word_vec bases, focus, ignore;
 	const char *sample_type;
+	enum compare_basis basis;
 	double most_growth_percent;
-	bool limits_growth, compares_totals, uses_regex;
+	bool limits_growth, uses_regex;
 };
 
 static bool differ(const struct report *a, uint32_t of_a, const struct report *b, uint32_t of_b)
@@ -93,8 +94,7 @@ static int compare(const struct args *args, const struct narrowing *narrowing,
 		return EXIT_FAILURE;
 	CLEANUP(comparison_free_at)
 	struct comparison *comparison =
-		comparison_new(base, now, options->compares_totals ? BASIS_RUN : BASIS_SECOND,
-			       args->shows_plumbing);
+		comparison_new(base, now, options->basis, args->shows_plumbing);
 
 	if (deliver_comparison(args, comparison))
 		return EXIT_FAILURE;
@@ -113,9 +113,9 @@ static int check_usage(const struct args *args)
 	if (streams_want_events(args))
 		return log_error(EXIT_USAGE, "a report holds totals, not single events; for a "
 					     "timeline, trace again with -o FILE.pftrace");
-	if (!options->bases.count && (options->limits_growth || options->compares_totals))
+	if (!options->bases.count && (options->limits_growth || options->basis))
 		return log_error(EXIT_USAGE, "%s is about a comparison; add --base FILE",
-				 options->limits_growth ? "--fail-above" : "--totals");
+				 options->limits_growth ? "--fail-above" : "--per");
 	return (options->bases.count ? deliver_check_comparison(args) : 0) ?: deliver_check(args);
 }
 
@@ -159,6 +159,16 @@ static int take_limit(struct args *args, const struct option_spec *spec, const c
 	return 0;
 }
 
+static int take_basis(struct args *args, const struct option_spec *spec, const char *value)
+{
+	struct report_options *options = args->own;
+
+	for (options->basis = 0; options->basis < BASIS_COUNT; options->basis++)
+		if (streq(value, basis_names[options->basis]))
+			return 0;
+	return option_refuse(spec, value, "second, run or share");
+}
+
 #define AT(member) .offset = offsetof(struct report_options, member)
 
 /* clang-format off */
@@ -167,7 +177,7 @@ static const struct option_spec own_options[] = {
 	{ "ignore", 0, "PATTERN", OPTIONS_OWN, "leave out stacks with such a function", option_take_word, AT(ignore) },
 	{ "regex", 0, NULL, OPTIONS_OWN, "patterns are regular expressions", AT(uses_regex) },
 	{ "base", 0, "FILE", OPTIONS_OWN, "show what grew and shrank since that run", option_take_word, AT(bases) },
-	{ "totals", 0, NULL, OPTIONS_OWN, "compare whole runs, not amounts a second", AT(compares_totals) },
+	{ "per", 0, "second|run|share", OPTIONS_OWN, "compare rates (the default), totals or shares", .apply = take_basis },
 	{ "fail-above", 0, "PERCENT", OPTIONS_OWN, "exit with 3 if anything grew by more", .apply = take_limit },
 	{ "sample-type", 0, "NAME", OPTIONS_OWN, "which values of a pprof file to read", AT(sample_type) },
 	{ 0 },

@@ -35,12 +35,9 @@ static void write_run(FILE *out, const char *name, const struct comparison *comp
 
 void json_comparison(FILE *out, const struct comparison *comparison)
 {
-	static const char *const bases[] = {
-		[BASIS_SECOND] = "second", [BASIS_RUN] = "run", [BASIS_SHARE] = "share"
-	};
 	const struct report *joint = comparison->joint;
 
-	fprintf(out, "{\"per\":\"%s\"", bases[comparison->basis]);
+	fprintf(out, "{\"per\":\"%s\"", basis_names[comparison->basis]);
 	write_run(out, "base", comparison, SIDE_BASE);
 	write_run(out, "new", comparison, SIDE_NEW);
 	write_change(out, "total", comparison->total);

@@ -277,7 +277,7 @@ static void choose_values(struct reader *reader, size_t chosen, bool is_asked_fo
 	const char *unit = type_text(reader, chosen, PPROF_TYPE_UNIT);
 	bool is_ours = report->labels.command && !is_asked_for;
 
-	reader->has_names = report->labels.command && !report_is_profile(report);
+	reader->has_names = is_ours && !report_is_profile(report);
 	reader->count_index = reader->sum_index = SIZE_MAX;
 	for (size_t i = 0; i < chosen; i++)
 		if (streq(type_text(reader, i, PPROF_TYPE_UNIT), "count"))

@@ -17,6 +17,7 @@
 /* Fewer values say too little about their spread. */
 #define MEAN_LEAST_COUNT 5
 
+const char *const basis_names[BASIS_COUNT] = { "second", "run", "share" };
 const char *const figure_names[FIGURE_COUNT] = { "mean", "p50", "p99" };
 
 struct joining {
@@ -87,14 +88,17 @@ struct change comparison_change(const struct comparison *comparison,
 {
 	const double *scales = comparison->scales;
 	/* The amount that both runs would have if nothing had changed. */
-	double pooled = (weights[0] + weights[1]) / (1 / scales[0] + 1 / scales[1]), variance = 0;
+	double pooled = (weights[0] + weights[1]) / (1 / scales[0] + 1 / scales[1]);
+	double steps = 0; /* the amounts of one sample of each */
 	struct change change;
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		change.amounts[side] = weights[side] * scales[side];
-		variance += pooled * comparison->sample_weights[side] * scales[side];
+		steps += comparison->sample_weights[side] * scales[side];
 	}
-	change.is_noise = !(fabs(change_delta(change)) > COMPARE_NOISE_SIGMAS * sqrt(variance));
+	/* Without half a step to spare, a handful of samples would count as a change. */
+	change.is_noise = !(fabs(change_delta(change)) - steps / 2 >
+			    COMPARE_NOISE_SIGMAS * sqrt(pooled * steps));
 	return change;
 }
 
@@ -135,14 +139,24 @@ static int compare_changes(struct change a, struct change b)
 	return ORDER(a.is_noise, b.is_noise) ?: ORDER(fabs(change_delta(b)), fabs(change_delta(a)));
 }
 
-/* A function's own change says more than one that it has from its callees. */
-static int compare_functions(const void *left, const void *right)
+/* How far a total strays from the change of the whole run, which main() merely follows. */
+static double excess(struct change total, const struct change *whole)
+{
+	double ratio = whole->amounts[SIDE_BASE] > 0 ?
+			       whole->amounts[SIDE_NEW] / whole->amounts[SIDE_BASE] :
+			       0;
+
+	return fabs(total.amounts[SIDE_NEW] - ratio * total.amounts[SIDE_BASE]);
+}
+
+static int compare_functions(const void *left, const void *right, void *whole)
 {
 	const struct function_change *a = left, *b = right;
+	enum finding finding = function_finding(a);
 
-	if (!a->self.is_noise || !b->self.is_noise || (a->total.is_noise && b->total.is_noise))
-		return compare_changes(a->self, b->self) ?: ORDER(a->frame, b->frame);
-	return compare_changes(a->total, b->total) ?: ORDER(a->frame, b->frame);
+	return ORDER(finding, function_finding(b)) ?:
+		       (finding == FOUND_IN_TOTAL ? ORDER(excess(b->total, whole), excess(a->total, whole)) : compare_changes(a->self, b->self)) ?:
+		       ORDER(a->frame, b->frame);
 }
 
 static bool is_of_side(void *context, const struct report *joint, uint32_t row)
@@ -169,7 +183,9 @@ static void compare_by_function(struct comparison *comparison)
 				   comparison_change(comparison,
 						     (double[]){ base->total, now->total }) });
 	}
-	vec_sort(&comparison->functions, compare_functions);
+	if (comparison->functions.count)
+		qsort_r(comparison->functions.items, comparison->functions.count,
+			sizeof(struct function_change), compare_functions, &comparison->total);
 	vec_free(&sides[SIDE_BASE]);
 	vec_free(&sides[SIDE_NEW]);
 }

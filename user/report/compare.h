@@ -9,7 +9,8 @@
 enum compare_basis {
 	BASIS_SECOND, /* amounts a second */
 	BASIS_RUN, /* amounts in all */
-	BASIS_SHARE, /* percent of each run's total, where its length is unknown */
+	BASIS_SHARE, /* percent of each run's total */
+	BASIS_COUNT,
 };
 
 enum side {
@@ -26,6 +27,14 @@ struct change {
 struct function_change {
 	uint32_t frame; /* in the joint report */
 	struct change self, total;
+};
+
+/* A function's own change says more than one that it has from its callees. */
+enum finding {
+	FOUND_IN_SELF,
+	FOUND_IN_TOTAL,
+	FOUND_NOTHING,
+	FINDING_COUNT,
 };
 
 enum figure {
@@ -77,7 +86,7 @@ struct growth {
 
 struct growth comparison_worst(const struct comparison *comparison);
 
-extern const char *const figure_names[FIGURE_COUNT];
+extern const char *const basis_names[BASIS_COUNT], *const figure_names[FIGURE_COUNT];
 
 static inline double change_delta(struct change change)
 {
@@ -90,6 +99,13 @@ static inline double change_percent(struct change change)
 	double delta = change_delta(change);
 
 	return delta ? 100 * delta / __builtin_fabs(change.amounts[SIDE_BASE]) : 0;
+}
+
+static inline enum finding function_finding(const struct function_change *function)
+{
+	if (!function->self.is_noise)
+		return FOUND_IN_SELF;
+	return function->total.is_noise ? FOUND_NOTHING : FOUND_IN_TOTAL;
 }
 
 static inline bool row_change_has_figures(const struct row_change *row)

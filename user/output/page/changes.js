@@ -9,9 +9,10 @@ const NOISE_SIGMAS = 3;
 function changeBetween([baseWeight, newWeight]) {
   const { base, new: now } = comparison;
   const pooled = (baseWeight + newWeight) / (1 / base.scale + 1 / now.scale);
-  const variance = pooled * (base.sample_weight * base.scale + now.sample_weight * now.scale);
+  const steps = base.sample_weight * base.scale + now.sample_weight * now.scale;
   const change = { base: baseWeight * base.scale, new: newWeight * now.scale };
-  change.noise = !(Math.abs(change.new - change.base) > NOISE_SIGMAS * Math.sqrt(variance));
+  change.noise =
+    !(Math.abs(change.new - change.base) - steps / 2 > NOISE_SIGMAS * Math.sqrt(pooled * steps));
   return change;
 }
 

@@ -109,4 +109,3 @@ systemDark.addEventListener("change", ({ matches }) => setTheme(matches));
 $("theme").addEventListener("click", toggleTheme);
 $("help-button").addEventListener("click", () => $("help").showModal());
 $("search").addEventListener("input", () => search($("search").value));
-performance.mark("drawn");

@@ -4,9 +4,7 @@
 
 #include "output/text/table.h"
 
-#define USUAL_CHANGES 12
-/* Of the lines that show nothing but noise, these many say how large it is. */
-#define USUAL_NOISY_CHANGES 3
+#define USUAL_ROWS 10
 
 struct short_text comparison_amount(const struct comparison *comparison, double amount)
 {
@@ -63,33 +61,40 @@ static void write_rest(const struct page *page, size_t count)
 			   format_count(count).text);
 }
 
+static void add_columns(struct table *table, const char *subject)
+{
+	table_add_column(table, "base", true);
+	table_add_column(table, "new", true);
+	table_add_column(table, "change", true);
+	table_add_column(table, "of", false);
+	table_add_column(table, subject, false);
+}
+
 /* sign is 1 for those that grew, and -1 for those that shrank. */
 static void write_functions(const struct page *page, const struct comparison *comparison, int sign)
 {
-	static const char *const headings[] = { "self: base", "new", "change", "total: change" };
+	/* A few lines of noise say how large it is. */
+	static const size_t usual_lines[FINDING_COUNT] = { 8, 5, 2 };
 	CLEANUP(table_free) struct table table = { 0 };
-	size_t limit = page->style->max_rows, shown = 0, noisy = 0, rest = 0;
+	size_t lines[FINDING_COUNT] = { 0 }, shown = 0, rest = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
-		table_add_column(&table, headings[i], true);
-	table_add_column(&table, "function", false);
+	add_columns(&table, "function");
 	vec_each(&comparison->functions, function) {
-		bool is_noise = function->self.is_noise && function->total.is_noise;
-		struct change deciding =
-			function->self.is_noise && !is_noise ? function->total : function->self;
+		enum finding finding = function_finding(function);
+		struct change change = finding == FOUND_IN_TOTAL ? function->total : function->self;
 
-		if (sign * change_delta(deciding) <= 0)
+		if (sign * change_delta(change) <= 0)
 			continue;
-		noisy += is_noise;
-		if (shown == (limit ?: USUAL_CHANGES) || (!limit && noisy > USUAL_NOISY_CHANGES)) {
+		if (page->style->max_rows ? shown == page->style->max_rows :
+					    lines[finding]++ >= usual_lines[finding]) {
 			rest++;
 			continue;
 		}
 		AUTO_FREE char *label =
 			frame_label(page->report, report_frame(page->report, function->frame));
 
-		add_change(&table, comparison, function->self);
-		add_verdict(&table, function->total);
+		add_change(&table, comparison, change);
+		table_add(&table, "%s", finding == FOUND_IN_TOTAL ? "total" : "self");
 		table_add(&table, "%s", label);
 		shown++;
 	}
@@ -114,15 +119,11 @@ static void add_figures(struct table *table, const struct page *page, const stru
 
 static void write_rows(const struct page *page, const struct comparison *comparison)
 {
-	static const char *const headings[] = { "base", "new", "change" };
 	const struct report *joint = page->report;
-	size_t shown = MIN(comparison->rows.count, page->style->max_rows ?: USUAL_CHANGES);
+	size_t shown = MIN(comparison->rows.count, page->style->max_rows ?: USUAL_ROWS);
 	CLEANUP(table_free) struct table table = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
-		table_add_column(&table, headings[i], true);
-	table_add_column(&table, "figure", false);
-	table_add_column(&table, "name", false);
+	add_columns(&table, "name");
 	for (size_t i = 0; i < shown; i++) {
 		const struct row_change *row = &comparison->rows.items[i];
 		AUTO_FREE char *label = row_label(joint, report_row_id(joint, row->row),
