@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Keeps the members map, of the processes that -p, -f and `-- CMD` cover, and answers the loader's
  * questions. */
-#include "common.h"
+#include "members.h"
 
 #define ANCESTORS_MAX_COUNT 128
 
@@ -9,7 +9,6 @@ const volatile __u32 command_pid;
 const volatile bool follows_children;
 
 struct pid_namespace_id pid_namespace;
-__u64 missed_members;
 char kernel_name[KERNEL_NAME_BYTES];
 
 /* The pids that the user gave, in the loader's namespace. */
@@ -18,15 +17,6 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } given_pids SEC(".maps");
-
-INLINE void add_member(struct task_struct *leader)
-{
-	__u32 tgid = BPF_CORE_READ(leader, tgid);
-	__u64 start_time = BPF_CORE_READ(leader, start_time);
-
-	if (bpf_map_update_elem(&members, &tgid, &start_time, BPF_ANY))
-		__sync_fetch_and_add(&missed_members, 1);
-}
 
 /* The loader runs this once, in its own context. */
 SEC("raw_tp")
@@ -104,18 +94,5 @@ int on_exec(__u64 *arguments)
 
 	if (task_id_in(task, &pid_namespace) == command_pid)
 		add_member(task);
-	return 0;
-}
-
-/* Not at exit, for a process still works after that: it has memory to give back. */
-SEC("raw_tp/sched_process_free")
-int on_free(__u64 *arguments)
-{
-	struct task_struct *task = (void *)arguments[0];
-	__u32 pid = BPF_CORE_READ(task, pid);
-	const __u64 *start_time = bpf_map_lookup_elem(&members, &pid);
-
-	if (start_time && *start_time == BPF_CORE_READ(task, start_time))
-		bpf_map_delete_elem(&members, &pid);
 	return 0;
 }

@@ -104,7 +104,7 @@ const char *cgroup_container_id(const char *name)
 
 	/* docker/ID, docker-ID.scope, cri-containerd-ID.scope, crio-ID.scope, libpod-ID.scope */
 	for (const char *at = name; *at;) {
-		size_t length = strspn(at, "0123456789abcdef");
+		size_t length = strspn(at, HEX_DIGITS);
 		bool is_monitor = at - name >= 7 && after_prefix(at - 7, "conmon-");
 
 		if (length == CONTAINER_ID_LENGTH && !is_monitor)
@@ -112,6 +112,24 @@ const char *cgroup_container_id(const char *name)
 		at += MAX(length, 1);
 	}
 	return innermost;
+}
+
+char *cgroup_pod_uid(const char *name)
+{
+	/* kubepods/burstable/podUID, or kubepods-burstable-podUID.slice with underscores in UID */
+	for (const char *at = name; (at = strstr(at, "pod")); at++) {
+		size_t length = strspn(at + strlen("pod"), HEX_DIGITS "-_");
+
+		/* A static pod has a hash of 32 digits. */
+		if (length != POD_UID_MAX_LENGTH && length != 32)
+			continue;
+		char *uid = xstrndup(at + strlen("pod"), length);
+
+		for (char *mark = uid; (mark = strchr(mark, '_'));)
+			*mark = '-';
+		return uid;
+	}
+	return NULL;
 }
 
 int cgroup_find_container(const char *id_prefix, char **dir, char **name)

@@ -6,6 +6,8 @@
 #include "base/base.h"
 
 #define CONTAINER_ID_LENGTH 64
+#define POD_UID_MAX_LENGTH 36
+#define HEX_DIGITS "0123456789abcdef"
 
 /* Where the hierarchy is mounted, and the name of the cgroup that the mount shows at its top. */
 int cgroup_find_mount(char **dir, char **name);
@@ -21,3 +23,5 @@ bool cgroup_is_populated(const char *dir);
 
 /* The id of the innermost container in a cgroup's name: 64 characters, not terminated. Or NULL. */
 const char *cgroup_container_id(const char *name);
+/* The uid of the Kubernetes pod in a cgroup's name, for the caller to free. Or NULL. */
+char *cgroup_pod_uid(const char *name);

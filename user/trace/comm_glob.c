@@ -4,8 +4,7 @@
 
 #include "base/base.h"
 
-/* The length of the part of a glob that matches one byte. */
-static size_t atom_length(const char *pattern)
+size_t glob_atom_length(const char *pattern)
 {
 	if (pattern[0] == '\\' && pattern[1])
 		return 2;
@@ -20,6 +19,17 @@ static size_t atom_length(const char *pattern)
 			at = class_end + 1;
 	}
 	return *at ? (size_t)(at + 1 - pattern) : 1;
+}
+
+bool glob_atom_matches(const char *pattern, int byte)
+{
+	size_t length = glob_atom_length(pattern);
+
+	if (length == 1 && *pattern != '?')
+		return (uint8_t)*pattern == byte;
+	AUTO_FREE char *atom = xstrndup(pattern, length);
+
+	return fnmatch(atom, (char[]){ (char)byte, '\0' }, 0) == 0;
 }
 
 int comm_glob_compile(const char *pattern, struct comm_glob *glob)
@@ -38,14 +48,10 @@ int comm_glob_compile(const char *pattern, struct comm_glob *glob)
 				return -EINVAL;
 			break;
 		}
-		AUTO_FREE char *atom = xstrndup(pattern, atom_length(pattern));
-
 		for (int byte = 1; byte < 256; byte++)
-			if (atom[1] || *atom == '?' ?
-				    fnmatch(atom, (char[]){ (char)byte, '\0' }, 0) == 0 :
-				    (uint8_t)*atom == byte)
+			if (glob_atom_matches(pattern, byte))
 				glob->advances[byte] |= 1 << state;
-		pattern += strlen(atom);
+		pattern += glob_atom_length(pattern);
 		state++;
 	}
 	glob->accepts = 1 << state;

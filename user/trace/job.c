@@ -2,12 +2,26 @@
 
 #include <bpf/libbpf.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "trace/batch.h"
 #include "trace/kernel.h"
 #include "trace/scope.h"
 #include "trace/stacks.h"
 #include "trace/sums.h"
+
+struct covered {
+	const struct process *process;
+	UT_hash_handle hh;
+};
+
+struct narrowing {
+	struct job_environment environment;
+	struct target target;
+	struct scope *scope;
+	struct covered *covered;
+	uint64_t counted_missed;
+};
 
 DEFINE_CLEANUP(struct job *, job_free)
 
@@ -29,8 +43,24 @@ static void label_model(struct job *job)
 		vec_push(&model->detail_names, report_add_string(model, detail->name));
 }
 
-int job_new(const struct job_request *request, const struct job_environment *environment,
-	    uint32_t index, struct job **result)
+static int narrow(struct job *job, const struct selector *selector)
+{
+	struct narrowing *narrowing = job->narrowing = xcalloc(1, sizeof(*narrowing));
+	int error = scope_narrow(job->environment->scope, selector, job->environment->kernel_types,
+				 job->index, job->request.source->mapped, &narrowing->scope);
+
+	narrowing->target = *job->environment->target;
+	/* Probes that attach by pid would skip the filter. */
+	narrowing->target.follows_children = true;
+	narrowing->environment = *job->environment;
+	narrowing->environment.target = &narrowing->target;
+	narrowing->environment.scope = narrowing->scope;
+	job->environment = &narrowing->environment;
+	return error;
+}
+
+int job_new(const struct job_request *request, const struct selector *selector,
+	    const struct job_environment *environment, uint32_t index, struct job **result)
 {
 	CLEANUP(job_free_at) struct job *job = xcalloc(1, sizeof(*job));
 
@@ -44,8 +74,9 @@ int job_new(const struct job_request *request, const struct job_environment *env
 				 "the expressions need more than %d steps or %d bytes; use fewer, "
 				 "or shorter strings",
 				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
-	int error = request->source->load(job);
+	int error = selector && selector->globs.count ? narrow(job, selector) : 0;
 
+	error = error ?: request->source->load(job);
 	if (error)
 		return error;
 	job->batch = batch_new(job->model);
@@ -65,7 +96,50 @@ void job_free(struct job *job)
 	sums_free(job->sums);
 	plan_free(&job->plan);
 	free(job->activity);
+	if (job->narrowing) {
+		scope_free(job->narrowing->scope);
+		hash_release_all(job->narrowing->covered, free);
+	}
+	free(job->narrowing);
 	free(job);
+}
+
+static struct covered *find_covered(const struct job *job, const struct process *process)
+{
+	struct covered *covered = NULL;
+
+	if (job->narrowing)
+		HASH_FIND_PTR(job->narrowing->covered, &process, covered);
+	return covered;
+}
+
+void job_mapped(struct job *job, struct process *process, const struct mapping *mapping)
+{
+	if (job->request.source->mapped && (!job->narrowing || find_covered(job, process)))
+		job->request.source->mapped(job, process, mapping);
+}
+
+void job_forget(struct job *job, const struct process *process)
+{
+	struct covered *covered = find_covered(job, process);
+
+	if (covered)
+		HASH_DEL(job->narrowing->covered, covered);
+	free(covered);
+}
+
+void job_adopt(struct job *job, struct process *process)
+{
+	if (find_covered(job, process))
+		return;
+	if (job->narrowing) {
+		struct covered *covered = xcalloc(1, sizeof(*covered));
+
+		covered->process = process;
+		HASH_ADD_PTR(job->narrowing->covered, process, covered);
+	}
+	vec_each(&process->mappings, mapping)
+		job_mapped(job, process, mapping);
 }
 
 const struct bpf_object_open_opts *job_open_options(const struct job *job)
@@ -112,6 +186,13 @@ struct batch *job_take_batch(struct job *job)
 	batch->report->lost += now.lost - job->counted.lost;
 	batch->null_values += now.null_filters - job->counted.null_filters;
 	job->counted = now;
+	if (job->narrowing) {
+		uint64_t missed = scope_missed(job->narrowing->scope);
+
+		report_add_counter(batch->report, "missed_processes",
+				   missed - job->narrowing->counted_missed);
+		job->narrowing->counted_missed = missed;
+	}
 	report_add_counter(batch->report, "null_values", batch->null_values);
 	report_add_counter(batch->report, "stack_bytes", batch->stack_bytes);
 	report_add_counter(batch->report, "unlisted_events", batch->unlisted_events);

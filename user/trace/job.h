@@ -10,6 +10,7 @@
 #include "settings.h"
 #include "trace/kernel_types.h"
 #include "trace/nesting.h"
+#include "trace/selector.h"
 
 struct bpf_object_skeleton;
 struct arrival;
@@ -46,8 +47,6 @@ struct source {
 	/* Sends what its threads are in the middle of. True if it has more, once the ring is read.
 	 */
 	bool (*flush)(struct job *job, enum flush_reason reason);
-	/* Sets the name or further keys of a row, before it is made. */
-	void (*identify)(struct job *job, const struct arrival *arrival, struct row_id *id);
 	/* Adds facts to the row that some events went into. */
 	void (*describe)(struct job *job, const struct arrival *arrival, uint32_t row);
 	/* A few times a second. */
@@ -64,7 +63,7 @@ struct job_request {
 	const struct query *query;
 };
 
-/* What all jobs of a session share. */
+/* What all jobs of a session share; but one with a selector has its own target and scope. */
 struct job_environment {
 	const struct target *target;
 	const struct scope *scope;
@@ -79,6 +78,7 @@ struct job_environment {
 struct job {
 	struct job_request request;
 	const struct job_environment *environment;
+	struct narrowing *narrowing; /* NULL without a selector */
 	uint32_t index;
 	struct plan plan;
 	struct report *model; /* empty, with the labels that all of this job's reports get */
@@ -94,9 +94,16 @@ struct job {
 	struct nesting nesting;
 };
 
-int job_new(const struct job_request *request, const struct job_environment *environment,
-	    uint32_t index, struct job **job);
+/* selector may be NULL. */
+int job_new(const struct job_request *request, const struct selector *selector,
+	    const struct job_environment *environment, uint32_t index, struct job **job);
 void job_free(struct job *job);
+
+/* News of the session's processes. The source hears of the mappings of those that it covers. */
+void job_mapped(struct job *job, struct process *process, const struct mapping *mapping);
+void job_forget(struct job *job, const struct process *process);
+/* The job covers this process from now on, with all that it has mapped. */
+void job_adopt(struct job *job, struct process *process);
 
 /* What a source opens its skeleton with. */
 const struct bpf_object_open_opts *job_open_options(const struct job *job);

@@ -20,7 +20,8 @@ static int watch(int epoll_fd, int fd)
 		       0;
 }
 
-int lifetime_begin(struct lifetime *lifetime, const struct target *target, int epoll_fd)
+int lifetime_begin(struct lifetime *lifetime, const struct target *target, bool reloads,
+		   int epoll_fd)
 {
 	struct sigaction hangup;
 	sigset_t signals;
@@ -29,12 +30,13 @@ int lifetime_begin(struct lifetime *lifetime, const struct target *target, int e
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	/* nohup asks us to ignore it. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+	if (reloads || (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN))
 		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	*lifetime = (struct lifetime){ .target = target,
+				       .reloads = reloads,
 				       .signal_fd =
 					       signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK) };
 	int error = watch(epoll_fd, lifetime->signal_fd);
@@ -61,7 +63,12 @@ static bool take_signal(struct lifetime *lifetime)
 {
 	struct signalfd_siginfo info;
 
-	lifetime->was_signalled |= read(lifetime->signal_fd, &info, sizeof(info)) > 0;
+	if (read(lifetime->signal_fd, &info, sizeof(info)) <= 0)
+		return lifetime->was_signalled;
+	if (lifetime->reloads && info.ssi_signo == SIGHUP)
+		lifetime->wants_reload = true;
+	else
+		lifetime->was_signalled = true;
 	return lifetime->was_signalled;
 }
 

@@ -6,11 +6,14 @@
 #include "base/log.h"
 #include "records.h"
 #include "scope.skel.h"
+#include "select.skel.h"
 #include "trace/comm_glob.h"
 #include "trace/kernel.h"
 
 struct scope {
-	struct scope_bpf *bpf;
+	struct scope_bpf *bpf; /* a session's has this, */
+	struct select_bpf *selecting; /* and a job's has this */
+	const struct bpf_map *events, *members;
 	struct scope_settings settings;
 };
 
@@ -47,14 +50,10 @@ static int load(struct scope *scope, const struct target *target, struct kernel_
 		       scope_bpf__attach(bpf);
 }
 
-static int adopt_pids(struct scope *scope, const struct target *target)
+static int iterate(const struct bpf_program *program)
 {
-	vec_each(&target->pids, pid)
-		if (bpf_map_update_elem(bpf_map__fd(scope->bpf->maps.given_pids), pid, pid,
-					BPF_ANY))
-			return last_error();
 	CLEANUP(bpf_link__destroy_at)
-	struct bpf_link *link = bpf_program__attach_iter(scope->bpf->progs.adopt, NULL);
+	struct bpf_link *link = bpf_program__attach_iter(program, NULL);
 	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	char nothing;
 
@@ -62,6 +61,15 @@ static int adopt_pids(struct scope *scope, const struct target *target)
 		if (errno != EAGAIN)
 			return last_error();
 	return fd < 0 ? last_error() : 0;
+}
+
+static int adopt_pids(struct scope *scope, const struct target *target)
+{
+	vec_each(&target->pids, pid)
+		if (bpf_map_update_elem(bpf_map__fd(scope->bpf->maps.given_pids), pid, pid,
+					BPF_ANY))
+			return last_error();
+	return iterate(scope->bpf->progs.adopt);
 }
 
 /* A cgroup's id is its folder's inode number. */
@@ -93,6 +101,8 @@ int scope_new(const struct target *target, struct kernel_types *types, size_t ri
 		error = set_cgroup(scope, target->cgroup_dir);
 	if (error)
 		return kernel_explain(error, "load the program that follows the target");
+	scope->events = scope->bpf->maps.events;
+	scope->members = scope->bpf->maps.members;
 	scope->settings.pid_namespace = scope->bpf->bss->pid_namespace;
 	if (target->pids.count)
 		scope->settings.kind = SCOPE_MEMBERS;
@@ -102,10 +112,56 @@ int scope_new(const struct target *target, struct kernel_types *types, size_t ri
 	return 0;
 }
 
+static int load_selecting(struct select_bpf *bpf, const struct scope *outer,
+			  const struct selector *selector, struct kernel_types *types)
+{
+	bpf->rodata->outer = outer->settings;
+	bpf->rodata->outer.ignored_pid = getpid();
+	bpf->rodata->glob_count = selector->globs.count;
+	vec_each(&selector->globs, glob)
+		bpf->rodata->wanted_fields |= 1 << glob->field;
+	bpf_map__set_max_entries(bpf->maps.globs, selector->globs.count);
+	bpf_program__set_autoattach(bpf->progs.adopt, false);
+	int error = bpf_map__reuse_fd(bpf->maps.events, bpf_map__fd(outer->events))		 ?:
+		    bpf_map__reuse_fd(bpf->maps.outer_members, bpf_map__fd(outer->members)) ?:
+		    kernel_types_prepare(types, bpf->obj)				    ?:
+											       select_bpf__load(bpf);
+
+	for (uint32_t i = 0; !error && i < selector->globs.count; i++)
+		error = bpf_map_update_elem(bpf_map__fd(bpf->maps.globs), &i,
+					    &selector->globs.items[i], BPF_ANY);
+	return error ?: select_bpf__attach(bpf) ?: iterate(bpf->progs.adopt);
+}
+
+int scope_narrow(const struct scope *outer, const struct selector *selector,
+		 struct kernel_types *types, uint32_t job, bool tells_loader, struct scope **result)
+{
+	CLEANUP(scope_free_at) struct scope *scope = xcalloc(1, sizeof(*scope));
+	struct select_bpf *bpf = scope->selecting =
+		select_bpf__open_opts(kernel_types_open_options(types));
+
+	if (!bpf)
+		return kernel_explain(last_error(), "open the program that selects processes");
+	bpf->rodata->job = job;
+	bpf->rodata->tells_loader = tells_loader;
+	int error = load_selecting(bpf, outer, selector, types);
+
+	if (error)
+		return kernel_explain(error, "load the program that selects processes");
+	scope->events = outer->events;
+	scope->members = bpf->maps.members;
+	scope->settings = outer->settings;
+	scope->settings.kind = SCOPE_MEMBERS;
+	*result = take(scope);
+	return 0;
+}
+
 void scope_free(struct scope *scope)
 {
-	if (scope)
-		scope_bpf__destroy(scope->bpf);
+	if (!scope)
+		return;
+	scope_bpf__destroy(scope->bpf);
+	select_bpf__destroy(scope->selecting);
 	free(scope);
 }
 
@@ -116,12 +172,12 @@ const struct scope_settings *scope_settings(const struct scope *scope)
 
 int scope_ring_fd(const struct scope *scope)
 {
-	return bpf_map__fd(scope->bpf->maps.events);
+	return bpf_map__fd(scope->events);
 }
 
 uint64_t scope_missed(const struct scope *scope)
 {
-	return scope->bpf->bss->missed_members;
+	return scope->bpf ? scope->bpf->bss->missed_members : scope->selecting->bss->missed_members;
 }
 
 static char *name_address(void *context, uint64_t address)
@@ -142,12 +198,8 @@ struct kernel_namer scope_kernel_namer(const struct scope *scope)
 
 int scope_share(const struct scope *scope, struct bpf_object *object)
 {
-	const struct bpf_map *shared[] = { scope->bpf->maps.events, scope->bpf->maps.members };
-	int error = 0;
-
-	for (size_t i = 0; !error && i < ARRAY_SIZE(shared); i++)
-		error = bpf_map__reuse_fd(
-			bpf_object__find_map_by_name(object, bpf_map__name(shared[i])),
-			bpf_map__fd(shared[i]));
-	return error;
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "events"),
+				 bpf_map__fd(scope->events)) ?:
+		       bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "members"),
+					 bpf_map__fd(scope->members));
 }

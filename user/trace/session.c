@@ -25,11 +25,14 @@
 #define RING_MIN_BYTES (8 * MIB)
 #define RING_USUAL_MAX_BYTES (128 * MIB)
 
+typedef VEC(struct job *) job_vec;
+
 struct session {
 	struct session_options options;
 	struct job_environment environment;
 	struct scope *scope;
-	VEC(struct job *) jobs;
+	job_vec jobs;
+	struct job *numbered[SESSION_MAX_JOBS];
 	struct collector collector;
 	struct jit_watch *jit;
 	struct reporter *reporter;
@@ -53,8 +56,9 @@ static void on_mapped(void *context, struct process *process, const struct mappi
 		stacks_mapped(session->collector.stacks, process, mapping);
 	}
 	vec_each(&session->jobs, job)
-		if ((*job)->request.source->mapped)
-			(*job)->request.source->mapped(*job, process, mapping);
+		job_mapped(*job, process, mapping);
+	if (session->options.host)
+		session->options.host->mapped(session->options.host->context, process);
 }
 
 static void on_forgotten(void *context, struct process *process)
@@ -63,6 +67,8 @@ static void on_forgotten(void *context, struct process *process)
 
 	jit_watch_forget(session->jit, process);
 	stacks_forget(session->collector.stacks, process);
+	vec_each(&session->jobs, job)
+		job_forget(*job, process);
 }
 
 static int on_record(void *context, void *data, size_t size)
@@ -72,9 +78,15 @@ static int on_record(void *context, void *data, size_t size)
 	struct event event;
 
 	cursor_copy(&record, &event, sizeof(event));
-	struct job *job = session->jobs.items[event.job];
+	struct job *job = session->numbered[event.job];
 
-	if (event.flags & EVENT_REQUEST)
+	/* It failed to load, or has just been removed. */
+	if (!job)
+		return 0;
+	if (event.flags & EVENT_SELECTED)
+		job_adopt(job, tracker_find(session->collector.tracker, (pid_t)event.pid,
+					    event.time_ns));
+	else if (event.flags & EVENT_REQUEST)
 		job->request.source->requested(job, &event);
 	else
 		collect_event(&session->collector, job, &event, &record);
@@ -94,6 +106,12 @@ static bool drain_ring(struct session *session)
 		return false;
 	session->drained_ns = MAX(session->drained_ns, began_ns);
 	return true;
+}
+
+static void drain_until_now(struct session *session)
+{
+	for (uint64_t now = now_ns(); session->drained_ns < now;)
+		drain_ring(session);
 }
 
 static size_t choose_ring_bytes(const struct session_options *options)
@@ -120,6 +138,21 @@ static void raise_file_limit(void)
 	}
 }
 
+static int load_job(struct session *session, const struct job_request *request,
+		    const struct selector *selector, size_t *number)
+{
+	for (*number = 0; *number < SESSION_MAX_JOBS && session->numbered[*number];)
+		++*number;
+	if (*number == SESSION_MAX_JOBS)
+		return log_error(-E2BIG, "at most %d jobs can run at once", SESSION_MAX_JOBS);
+	int error = job_new(request, selector, &session->environment, *number,
+			    &session->numbered[*number]);
+
+	if (!error)
+		vec_push(&session->jobs, session->numbered[*number]);
+	return error;
+}
+
 static int load_jobs(struct session *session, const struct job_request *requests, size_t count)
 {
 	const struct session_options *options = &session->options;
@@ -141,12 +174,10 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		.stack_max_bytes = options->stack_max_bytes,
 		.allows_unsafe_kernel = options->allows_unsafe_kernel,
 	};
-	for (size_t i = 0; !error && i < count; i++) {
-		struct job *job;
-
-		error = job_new(&requests[i], &session->environment, i, &job);
-		if (!error)
-			vec_push(&session->jobs, job);
+	/* A host may add any job later. */
+	session->has_stacks = options->host;
+	for (size_t i = 0, number; !error && i < count; i++) {
+		error = load_job(session, &requests[i], NULL, &number);
 		session->has_stacks |= requests[i].query->has_stack;
 		session->lists_events |= requests[i].query->lists_events;
 	}
@@ -167,7 +198,8 @@ static int open_buffers(struct session *session)
 {
 	struct tracker_listener listener = { session, on_mapped, on_forgotten };
 	int ring_fd = scope_ring_fd(session->scope);
-	uint32_t inputs = 0;
+	const struct session_host *host = session->options.host;
+	uint32_t inputs = host ? INPUTS_OF_PROCESS : 0;
 
 	vec_each(&session->jobs, job)
 		inputs |= query_inputs((*job)->request.query);
@@ -183,7 +215,7 @@ static int open_buffers(struct session *session)
 	for (size_t i = 0; !error && i < tracker_fds(session->collector.tracker)->count; i++)
 		error = wake_on(session, tracker_fds(session->collector.tracker)->items[i]);
 	error = error ?:
-			reporter_new(session->jobs.count, session->options.sink,
+			reporter_new(host ? SESSION_MAX_JOBS : session->jobs.count, session->options.sink,
 				     scope_kernel_namer(session->scope), &session->reporter);
 	return error ? kernel_explain(error, "open the kernel's event buffers") : 0;
 }
@@ -215,7 +247,7 @@ int session_new(const struct session_options *options, const struct job_request 
 	kernel_route_logs();
 	int error = session->epoll_fd < 0 ?
 			    last_error() :
-			    lifetime_begin(&session->lifetime, options->target, session->epoll_fd);
+			    lifetime_begin(&session->lifetime, options->target, options->host, session->epoll_fd);
 
 	if (error)
 		return kernel_explain(error, "watch the target");
@@ -233,7 +265,7 @@ int session_new(const struct session_options *options, const struct job_request 
 static void release_jobs(struct session *session)
 {
 	vec_each(&session->jobs, job)
-		job_free(*job);
+		job_free(take(session->numbered[(*job)->index]));
 	vec_free(&session->jobs);
 	/* Batches point at the tracker's strings, so it goes after the reporter. */
 	reporter_free(take(session->reporter));
@@ -254,15 +286,15 @@ void session_free(struct session *session)
 	free(session);
 }
 
-static void drain_sums(struct session *session, uint64_t patience_ns)
+static void drain_sums(struct session *session, const job_vec *jobs, uint64_t patience_ns)
 {
-	vec_each(&session->jobs, job)
+	vec_each(jobs, job)
 		session->event_count += collect_sums(&session->collector, *job, patience_ns);
 }
 
-static void flush_jobs(struct session *session, enum flush_reason reason)
+static void flush_jobs(struct session *session, const job_vec *jobs, enum flush_reason reason)
 {
-	vec_each(&session->jobs, job) {
+	vec_each(jobs, job) {
 		for (bool has_more = (*job)->request.source->flush; has_more;) {
 			has_more = (*job)->request.source->flush(*job, reason);
 			drain_ring(session);
@@ -270,38 +302,51 @@ static void flush_jobs(struct session *session, enum flush_reason reason)
 	}
 }
 
-static void submit_batches(struct session *session, uint64_t now, bool ends_interval)
+static void submit_batches(struct session *session, const job_vec *jobs, uint64_t now,
+			   bool ends_interval)
 {
-	vec_each(&session->jobs, job) {
+	vec_each(jobs, job) {
 		struct batch *batch = job_take_batch(*job);
 
 		batch->report->duration_ns = now - session->batch_start_ns;
 		reporter_submit(session->reporter, (*job)->index, batch, ends_interval);
 	}
-	session->batch_start_ns = now;
+}
+
+static void start_jobs(struct session *session, const job_vec *jobs)
+{
+	uint64_t start_unix_ns = clock_ns(CLOCK_REALTIME);
+
+	vec_each(jobs, job) {
+		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
+		(*job)->control->is_enabled = true;
+	}
+	flush_jobs(session, jobs, FLUSH_START);
+}
+
+static void say_ready(const struct session *session)
+{
+	const struct session_options *options = &session->options;
+	const struct job *first = session->jobs.items[0];
+	const char *activity =
+		options->host ? options->host->activity(options->host->context) : first->activity;
+	const char *until =
+		options->host || first->request.source->is_snapshot ? "" : "; Ctrl-C reports";
+
+	log_info("tracing %s%s%s%s%s", report_string(first->model, first->model->labels.target),
+		 activity ? ": " : "", activity ?: "", options->duration_ns ? " for " : until,
+		 options->duration_ns ? format_duration(options->duration_ns).text : "");
 }
 
 static int begin(struct session *session)
 {
 	const struct session_options *options = &session->options;
-	const struct report *model = session->jobs.items[0]->model;
-	const char *activity = session->jobs.items[0]->activity;
-	uint64_t start_unix_ns = clock_ns(CLOCK_REALTIME);
 
 	session->collector.start_ns = session->batch_start_ns = now_ns();
 	session->interval_end_ns =
 		options->interval_ns ? session->batch_start_ns + options->interval_ns : UINT64_MAX;
-	vec_each(&session->jobs, job) {
-		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
-		(*job)->control->is_enabled = true;
-	}
-	flush_jobs(session, FLUSH_START);
-	const char *until =
-		session->jobs.items[0]->request.source->is_snapshot ? "" : "; Ctrl-C reports";
-
-	log_info("tracing %s%s%s%s%s", report_string(model, model->labels.target),
-		 activity ? ": " : "", activity ?: "", options->duration_ns ? " for " : until,
-		 options->duration_ns ? format_duration(options->duration_ns).text : "");
+	start_jobs(session, &session->jobs);
+	say_ready(session);
 	return options->launch ? launch_release(options->launch) : 0;
 }
 
@@ -318,9 +363,10 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 	if (!is_due || reporter_is_busy(session->reporter))
 		return;
 	if (ends_interval)
-		flush_jobs(session, FLUSH_INTERVAL);
-	drain_sums(session, SUMS_PATIENCE_NS);
-	submit_batches(session, now, ends_interval);
+		flush_jobs(session, &session->jobs, FLUSH_INTERVAL);
+	drain_sums(session, &session->jobs, SUMS_PATIENCE_NS);
+	submit_batches(session, &session->jobs, now, ends_interval);
+	session->batch_start_ns = now;
 	if (ends_interval)
 		session->interval_end_ns +=
 			((now - session->interval_end_ns) / interval_ns + 1) * interval_ns;
@@ -346,7 +392,7 @@ static void tidy(struct session *session, uint64_t now)
 {
 	uint64_t settled_ns = MIN(session->drained_ns, session->batch_start_ns);
 
-	drain_sums(session, SUMS_PATIENCE_NS);
+	drain_sums(session, &session->jobs, SUMS_PATIENCE_NS);
 	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
 	vec_each(&session->jobs, job)
@@ -384,6 +430,11 @@ static void collect(struct session *session)
 		if (now >= end_ns || lifetime_is_over(&session->lifetime, tracker, tidies) ||
 		    memory_is_short() || (options->is_cancelled && *options->is_cancelled))
 			return;
+		if (session->lifetime.wants_reload) {
+			session->lifetime.wants_reload = false;
+			options->host->reload(options->host->context);
+			continue;
+		}
 		hand_over(session, now, end_ns);
 		if (tidies) {
 			tidy(session, now);
@@ -421,6 +472,31 @@ static void add_closing_notes(struct session *session, struct report *batch)
 				       "it; follow them with -p PID -f");
 }
 
+static void end_jobs(struct session *session, const job_vec *jobs)
+{
+	vec_each(jobs, job)
+		(*job)->control->is_enabled = false;
+	uint64_t end_ns = now_ns();
+
+	/* Waits are measured up to this call. */
+	flush_jobs(session, jobs, FLUSH_END);
+	log_status_clear();
+	tracker_drain(session->collector.tracker);
+	drain_sums(session, jobs, SUMS_LAST_PATIENCE_NS);
+	/* The jobs that go on may never leave the ring empty. */
+	while (!drain_ring(session) &&
+	       (jobs == &session->jobs || session->drained_ns < end_ns + EVENT_DELAY_MAX_NS))
+		continue;
+	for (int chunks = 0; chunks < 4096 && jit_watch_refresh(session->jit) == 0; chunks++)
+		continue;
+	vec_each(jobs, job) {
+		if ((*job)->request.source->finish)
+			(*job)->request.source->finish(*job, (*job)->batch->report);
+		add_closing_notes(session, (*job)->batch->report);
+	}
+	submit_batches(session, jobs, end_ns, true);
+}
+
 int session_run(struct session *session)
 {
 	int error = begin(session);
@@ -428,28 +504,69 @@ int session_run(struct session *session)
 	if (error)
 		return error;
 	if (session->jobs.items[0]->request.source->is_snapshot)
-		flush_jobs(session, FLUSH_SNAPSHOT);
+		flush_jobs(session, &session->jobs, FLUSH_SNAPSHOT);
 	else
 		collect(session);
-	vec_each(&session->jobs, job)
-		(*job)->control->is_enabled = false;
-	uint64_t end_ns = now_ns();
-
-	log_status_clear();
-	tracker_drain(session->collector.tracker);
-	for (int chunks = 0; chunks < 4096 && jit_watch_refresh(session->jit) == 0; chunks++)
-		continue;
-	flush_jobs(session, FLUSH_END);
-	drain_sums(session, SUMS_LAST_PATIENCE_NS);
-	while (!drain_ring(session))
-		continue;
-	vec_each(&session->jobs, job) {
-		if ((*job)->request.source->finish)
-			(*job)->request.source->finish(*job, (*job)->batch->report);
-		add_closing_notes(session, (*job)->batch->report);
-	}
-	submit_batches(session, end_ns, true);
+	end_jobs(session, &session->jobs);
+	if (session->options.host)
+		reporter_wait(session->reporter);
 	return 0;
+}
+
+static void drop_job(struct session *session, size_t number)
+{
+	for (size_t i = session->jobs.count; i--;)
+		if (session->jobs.items[i]->index == number)
+			vec_remove(&session->jobs, i);
+	job_free(take(session->numbered[number]));
+	/* The next job of that number must not get its records. */
+	drain_until_now(session);
+}
+
+/* Tells a new job what the processes that it covers have mapped already. */
+static void catch_up(struct session *session, struct job *job)
+{
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+
+	/* With a selector, the kernel has said which they are. */
+	drain_until_now(session);
+	if (!job->narrowing && job->request.source->mapped)
+		target_list(session->options.target, false, &pids);
+	vec_each(&pids, pid)
+		job_adopt(job, tracker_adopt(session->collector.tracker, (pid_t)*pid));
+}
+
+int session_add_job(struct session *session, const struct job_request *request,
+		    const struct selector *selector, size_t *number)
+{
+	int error = kernel_types_new(&session->environment.kernel_types);
+
+	if (error)
+		return kernel_explain(error, "read the kernel's BTF");
+	error = load_job(session, request, selector, number);
+	kernel_types_free(take(session->environment.kernel_types));
+	if (!error) {
+		catch_up(session, session->numbered[*number]);
+		error = request->source->attach(session->numbered[*number]);
+	}
+	if (error && *number < SESSION_MAX_JOBS)
+		drop_job(session, *number);
+	return error;
+}
+
+void session_start_job(struct session *session, size_t number)
+{
+	if (session->collector.start_ns)
+		start_jobs(session, &(job_vec){ &session->numbered[number], 1, 1 });
+}
+
+void session_remove_job(struct session *session, size_t number)
+{
+	if (session->numbered[number]->control->is_enabled) {
+		end_jobs(session, &(job_vec){ &session->numbered[number], 1, 1 });
+		reporter_wait(session->reporter);
+	}
+	drop_job(session, number);
 }
 
 struct report *session_take_report(struct session *session, size_t job)

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How the kernel side picks the processes of one job. */
+#pragma once
+
+#include "types.h"
+
+#define SELECT_MAX_GLOBS 64
+#define PATH_GLOB_WORDS 4
+#define PATH_GLOB_MAX_ATOMS (64 * PATH_GLOB_WORDS - 1)
+
+/* An event's flag: no event, but word that its process is now one of the job's. */
+#define EVENT_SELECTED (1U << 31)
+
+enum select_field {
+	SELECT_NAME,
+	SELECT_EXE,
+	SELECT_CGROUP,
+	SELECT_CONTAINER, /* these two are found in the cgroup's path */
+	SELECT_POD,
+	SELECT_FIELD_COUNT,
+};
+
+/* Like a comm_glob, but longer, and read backwards: the kernel walks paths from leaf to root. */
+struct path_glob {
+	__u64 advances[256][PATH_GLOB_WORDS];
+	__u64 stays[PATH_GLOB_WORDS];
+	__u64 accepts[PATH_GLOB_WORDS];
+	__u32 field;
+	__u32 is_anchored; /* it must reach the root */
+};
+
+_Static_assert(sizeof(struct path_glob) == 8264, "shared layout");
