@@ -1,16 +1,65 @@
-#include "base/log.h"
-#include "cmd/args.h"
+#include "agent/agent.h"
 
-static int agent_run(struct args *args)
+#include "base/log.h"
+#include "cmd/options.h"
+#include "trace/kernel.h"
+
+#define AT(member) .offset = offsetof(struct agent_flags, member)
+
+static const struct option_spec agent_options[] = {
+	{ "config", 0, "FILE", OPTIONS_OWN, "jobs and pushes, in JSON; SIGHUP reloads", AT(config_path) },
+	{ "check", 0, NULL, OPTIONS_OWN, "only check the config and these options", AT(only_checks) },
+	{ "listen", 0, "ADDR:PORT", OPTIONS_OWN, "where to serve (127.0.0.1:9477)", AT(listen) },
+	{ "token-file", 0, "FILE", OPTIONS_OWN, "requests must bear the token in it", AT(token_file) },
+	{ "no-token", 0, NULL, OPTIONS_OWN, "serve beyond loopback without one", AT(needs_no_token) },
+	{ "otlp", 0, "URL", OPTIONS_OWN, "push profiles, metrics and crashes there", AT(otlp) },
+	{ "pyroscope", 0, "URL", OPTIONS_OWN, "push profiles there", AT(pyroscope) },
+	{ 0 },
+};
+
+static int run(struct args *args)
 {
-	return log_error(EXIT_FAILURE, "this build has no agent; use profile with -i 1s");
+	const struct agent_flags *flags = args->own;
+	CLEANUP(config_free_at) struct config *config = NULL;
+
+	if (args->operands.count && has_suffix(args->operands.items[0], ".json"))
+		return log_error(EXIT_USAGE, "write --config %s", args->operands.items[0]);
+	if (args_need_no_operands(args) || config_read(flags, &config))
+		return EXIT_USAGE;
+	if (flags->only_checks) {
+		printf("%s is valid:", flags->config_path ?: "the setup");
+		vec_each(&config->jobs, job)
+			printf("%s %s", job == config->jobs.items ? "" : ",", (*job)->name);
+		putchar('\n');
+		return EXIT_SUCCESS;
+	}
+	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
+	struct session_options options = {
+		.target = &args->target,
+		.stack_max_bytes = args->stack_max_bytes ?: STACK_DEFAULT_BYTES,
+		.ring_bytes = args->ring_bytes,
+		.allows_unsafe_kernel = args->allows_unsafe_kernel,
+	};
+
+	if (problem)
+		return log_error(EXIT_FAILURE, "%s", problem);
+	args->target.kind = args->target.kind ?: TARGET_ALL;
+	return target_resolve(&args->target) || agent_run(flags, take(config), options) ?
+		       EXIT_FAILURE :
+		       EXIT_SUCCESS;
 }
 
 const struct command command_agent = {
 	.name = "agent",
-	.operands = "TARGET",
-	.summary = "Not in this build.",
-	.examples = "  sudo tracer -p 1234 -i 1s\n",
-	.option_groups = OPTIONS_TARGET | OPTIONS_GENERAL,
-	.run = agent_run,
+	.operands = "[TARGET] [OPTIONS]",
+	.summary = "All of this continuously, for Prometheus, Pyroscope and OTLP.",
+	.examples = "  sudo tracer agent\n"
+		    "  sudo tracer agent --pyroscope http://pyroscope:4040\n"
+		    "  sudo tracer agent --config agent.json --otlp http://collector:4318\n"
+		    "  tracer agent --config agent.json --check\n",
+	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_CLOCK | OPTIONS_SYMBOLS |
+			 OPTIONS_GENERAL,
+	.own_options = agent_options,
+	.own_bytes = sizeof(struct agent_flags),
+	.run = run,
 };

@@ -1,0 +1,235 @@
+#include "agent/agent.h"
+
+#include <malloc.h>
+
+#include "agent/push.h"
+#include "agent/server.h"
+#include "base/log.h"
+#include "output/format.h"
+
+#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+#define NO_NUMBER SIZE_MAX
+
+struct agent {
+	const struct agent_flags *flags;
+	struct store store;
+	struct session *session;
+	struct server *server;
+	char activity[256];
+};
+
+/* What a config needs beyond what runs. Until it is committed, nothing has changed. */
+struct change {
+	struct config *config;
+	struct server *server; /* NULL: the old one stays */
+	size_t numbers[SESSION_MAX_JOBS]; /* by the config's jobs; NO_NUMBER for one that runs already */
+};
+
+/* Only the collector's thread changes the store's config and its list of jobs, so it needs no lock to
+ * read them. */
+static struct stored_job *find_same(const struct agent *agent, const struct job_config *wanted)
+{
+	struct stored_job *job = store_job_named(&agent->store, wanted->name);
+
+	return job && job_config_is_same(job->config, wanted) ? job : NULL;
+}
+
+static int prepare_senders(struct store *store, const struct config *config)
+{
+	STORE_LOCK(store);
+	int error = 0;
+
+	for (enum channel channel = 0; !error && channel < CHANNEL_COUNT; channel++)
+		if (config->endpoints[channel].url && !store->senders[channel])
+			error = sender_new(channel, &store->senders[channel]);
+	return error;
+}
+
+static int prepare_jobs(struct agent *agent, struct change *change)
+{
+	for (size_t i = 0; i < change->config->jobs.count; i++) {
+		struct job_config *job = change->config->jobs.items[i];
+
+		change->numbers[i] = NO_NUMBER;
+		if (find_same(agent, job))
+			continue;
+		int error = session_add_job(agent->session, &job->request, &job->selector,
+					    &change->numbers[i]);
+
+		if (!error)
+			continue;
+		while (i--)
+			if (change->numbers[i] != NO_NUMBER)
+				session_remove_job(agent->session, change->numbers[i]);
+		return log_error(error, "so the job %s cannot start", job->name);
+	}
+	return 0;
+}
+
+static void retire_jobs(struct agent *agent, const struct config *config)
+{
+	struct store *store = &agent->store;
+
+	for (size_t i = store->jobs.count; i--;) {
+		struct stored_job *job = store->jobs.items[i];
+		bool stays = false;
+
+		vec_each(&config->jobs, wanted)
+			stays |= job_config_is_same(job->config, *wanted);
+		if (stays)
+			continue;
+		session_remove_job(agent->session, job->number);
+		STORE_LOCK(store);
+
+		push_job(store, job);
+		store_remove_job(store, job);
+	}
+}
+
+static void commit(struct agent *agent, struct change *change)
+{
+	struct store *store = &agent->store;
+	struct config *config = change->config;
+
+	retire_jobs(agent, config);
+	for (size_t i = 0; i < config->jobs.count; i++)
+		if (change->numbers[i] != NO_NUMBER)
+			session_start_job(agent->session, change->numbers[i]);
+	STORE_LOCK(store);
+
+	for (size_t i = 0; i < config->jobs.count; i++)
+		if (change->numbers[i] != NO_NUMBER)
+			store_add_job(store, take(config->jobs.items[i]), change->numbers[i]);
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		if (store->senders[channel])
+			sender_aim(store->senders[channel], &config->endpoints[channel]);
+	containers_set_log_dir(store->containers, config->container_logs);
+	config_free(store->config);
+	store->config = config;
+}
+
+static bool moves_server(const struct agent *agent, const struct config *config)
+{
+	return !agent->server || !streq(address_text(&config->listen).text,
+					address_text(&agent->store.config->listen).text);
+}
+
+/* Takes config. If it cannot be put in force, all stays as it was. */
+static int apply(struct agent *agent, struct config *config)
+{
+	struct change change = { .config = config };
+	int error = moves_server(agent, config) ?
+			    server_new(&agent->store, config->listen, &change.server) :
+			    0;
+
+	error = error ?: prepare_senders(&agent->store, config) ?: prepare_jobs(agent, &change);
+	if (error) {
+		server_free(change.server);
+		config_free(config);
+		return error;
+	}
+	/* In this order, each address is only ever open under the token that came with it. */
+	if (change.server)
+		server_free(take(agent->server));
+	commit(agent, &change);
+	if (change.server) {
+		agent->server = change.server;
+		error = server_start(agent->server);
+	}
+	/* Loading reads all of the kernel's types. */
+	malloc_trim(0);
+	return error;
+}
+
+static const char *describe(void *context)
+{
+	struct agent *agent = context;
+	size_t count = agent->store.jobs.count;
+	const struct job_config *first = agent->store.jobs.items[0]->config;
+	char rate[32] = "";
+
+	if (first->kind == JOB_PROFILE)
+		snprintf(rate, sizeof(rate), "CPU at %lu Hz%s", first->profile.frequency_hz,
+			 --count ? " and " : "");
+	AUTO_FREE char *jobs = count ? xasprintf("%zu job%s", count, plural(count)) : NULL;
+
+	snprintf(agent->activity, sizeof(agent->activity), "%s%s; serving http://%s/", rate,
+		 jobs ?: "", address_text(server_address(agent->server)).text);
+	return agent->activity;
+}
+
+static void reload(void *context)
+{
+	struct agent *agent = context;
+	struct config *config;
+	int error = config_read(agent->flags, &config) ?: apply(agent, config);
+	STORE_LOCK(&agent->store);
+
+	agent->store.last_reload_failed = error;
+	++*(error ? &agent->store.bad_reloads : &agent->store.good_reloads);
+	if (error)
+		log_info("the reload failed, so the earlier config stays in force");
+	else
+		log_info("reloaded: %s", describe(agent));
+}
+
+static void on_mapped(void *context, const struct process *process)
+{
+	containers_meet(((struct agent *)context)->store.containers, process);
+}
+
+static void on_interval(void *context, size_t number, const struct report *report)
+{
+	struct store *store = store_lock(&((struct agent *)context)->store);
+	bool is_of_crashes = store_add_interval(store, number, report)->config->kind == JOB_CRASH;
+
+	push_due(store);
+	store_unlock(store);
+	/* For those who collect only logs. */
+	if (is_of_crashes && report->rows.count) {
+		output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true },
+				  stdout);
+		fflush(stdout);
+	}
+}
+
+static void flush(struct store *store)
+{
+	uint64_t deadline_ns = now_ns() + FLUSH_PATIENCE_NS;
+
+	if (store->config)
+		push_all(store);
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		if (store->senders[channel])
+			sender_close(store->senders[channel], deadline_ns);
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		if (store->senders[channel])
+			sender_free(take(store->senders[channel]));
+}
+
+int agent_run(const struct agent_flags *flags, struct config *config, struct session_options options)
+{
+	struct agent agent = { .flags = flags };
+	struct session_host host = { &agent, describe, on_mapped, reload };
+
+	/* Each thread's own heap would keep what it once needed. */
+	mallopt(M_ARENA_MAX, 2);
+	store_init(&agent.store);
+	options.host = &host;
+	options.interval_ns = NS_PER_S;
+	options.sink = (struct report_sink){ .context = &agent,
+					     .interval = on_interval,
+					     .keeps_no_totals = true };
+	int error = session_new(&options, NULL, 0, &agent.session);
+
+	if (error)
+		config_free(config);
+	error = error ?: apply(&agent, config) ?: session_run(agent.session);
+	server_free(agent.server);
+	flush(&agent.store);
+	session_free(agent.session);
+	store_free(&agent.store);
+	if (!error && memory_is_short())
+		return log_error(-ENOMEM, "the agent ran out of memory; give it more");
+	return error;
+}

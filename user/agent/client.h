@@ -1,0 +1,26 @@
+/* One HTTP connection to a receiver, by libcurl, and what its answers mean. */
+#pragma once
+
+#include "agent/endpoint.h"
+#include "base/bytes.h"
+
+enum answer_verdict {
+	ANSWER_ACCEPTED,
+	ANSWER_REJECTED,
+	ANSWER_TRY_AGAIN,
+};
+
+struct answer {
+	enum answer_verdict verdict;
+	uint64_t retry_after_ns; /* 0 unless the receiver said */
+	char problem[320]; /* "" if it was accepted */
+};
+
+struct client;
+
+/* A request is given up once *deadline_ns is set and has passed. Errors are told to the user. */
+int client_new(bool speaks_otlp, const _Atomic uint64_t *deadline_ns, struct client **client);
+void client_free(struct client *client);
+
+struct answer client_post(struct client *client, const struct endpoint *endpoint, const char *query,
+			  const byte_vec *body, bool is_compressed);

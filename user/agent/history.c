@@ -1,0 +1,82 @@
+#include "agent/history.h"
+
+#include "report/merge.h"
+#include "trace/advice.h"
+
+#define HISTORY_WINDOW_MAX_BYTES (4 * MIB)
+/* With its histogram and its slices. */
+#define ROW_USUAL_BYTES (sizeof(struct row) + 64)
+
+static size_t bytes_of(const struct report *report)
+{
+	return report->strings.bytes + report->frames.bytes + report->stacks.bytes +
+	       report->row_ids.bytes + report->rows.count * ROW_USUAL_BYTES;
+}
+
+static void fold(struct report *window, const struct report *interval)
+{
+	vec_each(&interval->rows, row) {
+		uint32_t other = report_other_row(window);
+
+		report_count(window, other, row->count, window->duration_ns);
+		summary_add(&window->rows.items[other].value, &row->value);
+	}
+	window->duration_ns += interval->duration_ns;
+	window->lost += interval->lost;
+}
+
+void window_add(struct report **window, const struct report *interval, size_t max_bytes)
+{
+	*window = *window ?: report_new_like(interval);
+	if (bytes_of(*window) < max_bytes)
+		report_merge(*window, interval,
+			     &(struct merge_options){ .offset_ns = (*window)->duration_ns });
+	else
+		fold(*window, interval);
+}
+
+void history_free(struct history *history)
+{
+	for (size_t i = 0; i < HISTORY_WINDOWS; i++)
+		report_free(take(history->windows[i]));
+	report_free(take(history->notes));
+}
+
+static void copy_notes(struct report *to, const struct report *from)
+{
+	vec_each(&from->notes, note)
+		report_add_note(to, "%s", report_string(from, *note));
+}
+
+void history_add(struct history *history, const struct report *interval, uint64_t span_ns)
+{
+	struct report **windows = history->windows;
+
+	if (windows[0] && windows[0]->duration_ns >= span_ns / (HISTORY_WINDOWS - 1)) {
+		report_free(windows[HISTORY_WINDOWS - 1]);
+		memmove(windows + 1, windows, (HISTORY_WINDOWS - 1) * sizeof(*windows));
+		windows[0] = NULL;
+		report_free(take(history->notes));
+	}
+	window_add(&windows[0], interval, HISTORY_WINDOW_MAX_BYTES);
+	windows[0]->notes.count = 0;
+	if (interval->notes.count) {
+		report_free(history->notes);
+		history->notes = report_new();
+		copy_notes(history->notes, interval);
+	}
+}
+
+struct report *history_report(const struct history *history)
+{
+	struct report *report = NULL;
+
+	for (size_t i = HISTORY_WINDOWS; i--;)
+		if (history->windows[i])
+			window_add(&report, history->windows[i], SIZE_MAX);
+	if (report && history->notes)
+		copy_notes(report, history->notes);
+	if (report)
+		advice_add(report);
+	return report;
+}

@@ -1,0 +1,189 @@
+#include "agent/push.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "agent/metrics.h"
+#include "agent/otlp_signals.h"
+#include "output/format.h"
+#include "report/merge.h"
+
+static void label_agent(const struct store *store, label_vec *resource)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	labels_set(resource, "host.name", host);
+	labels_set(resource, "service.name", host);
+	labels_set_all(resource, &store->config->labels);
+}
+
+/* Unless the config names the service, a container is one, and so is the rest of the host. */
+static void label_container(const struct store *store, const char *id, label_vec *resource)
+{
+	CLEANUP(labels_free) label_vec labels = { 0 };
+
+	containers_label(store->containers, id, &labels);
+	const char *name = labels_get(&labels, "container_name");
+	AUTO_FREE char *service =
+		name ? xasprintf("%s/%s", labels_get(&labels, "namespace") ?: "", name) : xstrdup(id);
+
+	label_agent(store, resource);
+	if (!labels_get(&store->config->labels, "service.name"))
+		labels_set(resource, "service.name", service);
+	vec_each(&labels, label)
+		labels_set(resource, label_otlp_name(label->name), label->value);
+}
+
+/* Pyroscope's syntax has no escapes, so what it would misread becomes an underscore. */
+static void put_in_query(FILE *out, const char *text, const char *allowed)
+{
+	for (; *text; text++) {
+		bool is_kept = allowed ? isalnum((uint8_t)*text) || strchr(allowed, *text) :
+					 !strchr("{},=", *text);
+
+		fprintf(out, is_kept && !isalnum((uint8_t)*text) ? "%%%02X" : "%c",
+			is_kept ? (uint8_t)*text : '_');
+	}
+}
+
+/* name=SERVICE{LABEL=VALUE,...}&from=... */
+static char *pyroscope_query(const struct report *report, const label_vec *resource)
+{
+	const char *separator = "";
+	char *query = NULL;
+	size_t size;
+	FILE *out = open_memstream(&query, &size);
+
+	if (!out)
+		return NULL;
+	fputs("name=", out);
+	put_in_query(out, labels_get(resource, "service.name") ?: "unknown_service", "_.-/");
+	fputs("%7B", out);
+	vec_each(resource, label) {
+		AUTO_FREE char *name = label_name_from(label->name);
+
+		if (streq(name, "service_name"))
+			continue;
+		fprintf(out, "%s%s%%3D", separator, name);
+		put_in_query(out, label->value, NULL);
+		separator = "%2C";
+	}
+	fprintf(out, "%%7D&from=%llu&until=%llu&format=pprof&spyName=tracer",
+		report->start_unix_ns / NS_PER_S,
+		(report->start_unix_ns + report->duration_ns) / NS_PER_S);
+	fclose(out);
+	return query;
+}
+
+static void put_pprof(byte_vec *body, const struct report *report)
+{
+	AUTO_FREE char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&bytes, &size);
+
+	if (!out)
+		return;
+	output_pprof.write(report, &(struct output_style){ 0 }, out);
+	fclose(out);
+	bytes_put(body, bytes, size);
+}
+
+static bool is_of_container(void *context, const struct report *report, uint32_t row)
+{
+	return streq(row_container(report, row), context);
+}
+
+static struct report *part_of(const struct report *whole, const char *container,
+			      enum channel channel)
+{
+	struct report *part = report_new_like(whole);
+
+	/* The resource has the container, and Pyroscope would make a series of each pid. */
+	for (size_t i = part->key_names.count; i--;) {
+		const char *key = report_string(part, part->key_names.items[i]);
+
+		if (streq(key, "container") || (channel == CHANNEL_PYROSCOPE && streq(key, "pid")))
+			vec_remove(&part->key_names, i);
+	}
+	report_merge(part, whole,
+		     &(struct merge_options){ .keeps_row = is_of_container,
+					      .context = (void *)container,
+					      .drops_slices = true });
+	return part;
+}
+
+static void push_part(struct store *store, const struct stored_job *job, enum channel channel,
+		      const char *container)
+{
+	CLEANUP(report_free_at)
+	struct report *part = part_of(job->unpushed[channel], container, channel);
+	CLEANUP(labels_free) label_vec resource = { 0 };
+	AUTO_FREE char *query = NULL;
+	byte_vec body = { 0 };
+
+	label_container(store, container, &resource);
+	labels_set(&resource, "tracer.job", job->config->name);
+	if (channel == CHANNEL_PYROSCOPE) {
+		query = pyroscope_query(part, &resource);
+		put_pprof(&body, part);
+	} else if (channel == CHANNEL_OTLP_LOGS) {
+		signals_put_crashes(&body, part, &resource);
+	} else {
+		signals_put_profiles(&body, part, &resource);
+	}
+	sender_post(store->senders[channel], query, &body);
+}
+
+static void push_reports(struct store *store, struct stored_job *job, enum channel channel)
+{
+	CLEANUP(interner_free) struct interner containers = { 0 };
+	const struct report *report = job->unpushed[channel];
+
+	for (uint32_t row = 0; report && row < report->rows.count; row++)
+		intern(&containers, row_container(report, row), strlen(row_container(report, row)));
+	for (uint32_t id = 0; id < intern_count(&containers); id++)
+		push_part(store, job, channel, intern_bytes(&containers, id));
+	report_free(take(job->unpushed[channel]));
+}
+
+static void push_channel(struct store *store, enum channel channel)
+{
+	CLEANUP(labels_free) label_vec resource = { 0 };
+	byte_vec body = { 0 };
+
+	store->pushed_ns[channel] = now_ns();
+	vec_each(&store->jobs, job)
+		push_reports(store, *job, channel);
+	if (channel != CHANNEL_OTLP_METRICS || !store->config->endpoints[channel].url)
+		return;
+	label_agent(store, &resource);
+	/* Or the metrics of two replicas would be taken for one's. */
+	if (!labels_get(&resource, "service.instance.id"))
+		labels_set(&resource, "service.instance.id", labels_get(&resource, "host.name"));
+	metrics_put_otlp(store, &resource, &body);
+	sender_post(store->senders[channel], NULL, &body);
+}
+
+void push_due(struct store *store)
+{
+	/* We come by about once a second. */
+	uint64_t soon_ns = now_ns() + NS_PER_S / 2;
+
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		if (channel == CHANNEL_OTLP_LOGS ||
+		    soon_ns >= store->pushed_ns[channel] + store->config->endpoints[channel].interval_ns)
+			push_channel(store, channel);
+}
+
+void push_job(struct store *store, struct stored_job *job)
+{
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		push_reports(store, job, channel);
+}
+
+void push_all(struct store *store)
+{
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		push_channel(store, channel);
+}

@@ -1,0 +1,21 @@
+/* What each URL gives. None of them changes what is traced. */
+#pragma once
+
+#include "agent/store.h"
+
+struct http_request {
+	const char *path;
+	const char *job, *seconds; /* from the query; NULL if it has none */
+	const char *host, *token; /* NULL if it has none */
+	bool is_on_loopback;
+	const bool *is_cancelled; /* guarded by the store's lock */
+};
+
+struct http_reply {
+	unsigned int status;
+	const char *content_type;
+	FILE *body;
+};
+
+/* It can take as long as a profile is asked to. */
+void routes_answer(struct store *store, const struct http_request *request, struct http_reply *reply);

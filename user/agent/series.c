@@ -1,0 +1,159 @@
+#include "agent/series.h"
+
+#include "base/bytes.h"
+#include "report/view.h"
+
+/* Containers come and go, and theirs would fill the table. */
+#define IDLE_MAX_NS (3600 * NS_PER_S)
+
+static void series_free(struct series *series)
+{
+	labels_free(&series->labels);
+	summary_free(&series->value);
+	vec_each(&series->errors, error)
+		free(error->name);
+	vec_free(&series->errors);
+	free(series);
+}
+
+void series_table_free(struct series_table *table)
+{
+	hash_release_all(table->all, series_free);
+	string_vec_free(&table->key_labels);
+}
+
+const char *row_container(const struct report *report, uint32_t row)
+{
+	int index = report_key_index(report, "container");
+	struct key key = index < 0 ? (struct key){ 0 } : report_row_id(report, row)->keys[index];
+
+	return key.type == KEY_STRING ? report_string(report, key.bits) : "";
+}
+
+static bool is_taken(const struct series_table *table, const struct job_config *job,
+		     const char *name)
+{
+	static const char *const ours[] = { "le",  "overflow",	"error",	  "pod_uid",
+					    "pod", "namespace", "container_name" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+		if (streq(name, ours[i]))
+			return true;
+	vec_each(&table->key_labels, known)
+		if (*known && streq(*known, name))
+			return true;
+	return streq(name, job->row_label);
+}
+
+static void name_keys(struct series_table *table, const struct job_config *job,
+		      const struct report *report)
+{
+	vec_each(&report->key_names, key) {
+		const char *typed = report_string(report, *key);
+		char *name = label_name_from(typed);
+
+		while (is_taken(table, job, name)) {
+			AUTO_FREE char *taken = name;
+
+			name = xasprintf("%s_", taken);
+		}
+		/* Each crash would be a series of its own. */
+		if (job->kind == JOB_CRASH && (streq(typed, "pid") || streq(typed, "tid")))
+			free(take(name));
+		vec_push(&table->key_labels, name);
+	}
+}
+
+static void label_row(const struct series_table *table, const struct job_config *job,
+		      const struct report *report, uint32_t row, label_vec *labels)
+{
+	const struct row_id *id = report_row_id(report, row);
+	struct short_text buffer;
+
+	labels_set(labels, job->row_label, report_string(report, id->name));
+	for (size_t i = 0; i < table->key_labels.count; i++)
+		if (table->key_labels.items[i] && id->keys[i].type != KEY_NULL)
+			labels_set(labels, table->key_labels.items[i],
+				   key_text(report, id->keys[i], &buffer));
+}
+
+/* NULL if it is new and may not be. */
+static struct series *find(struct series_table *table, const label_vec *labels, bool may_add,
+			   uint64_t start_unix_ns)
+{
+	CLEANUP(byte_vec_free) byte_vec key = { 0 };
+	struct series *series;
+
+	vec_reserve(&key, 64);
+	vec_each(labels, label) {
+		bytes_put(&key, label->name, strlen(label->name) + 1);
+		bytes_put(&key, label->value, strlen(label->value) + 1);
+	}
+	HASH_FIND(hh, table->all, key.items, key.count, series);
+	if (series || !may_add)
+		return series;
+	series = xcalloc(1, sizeof(*series) + key.count);
+	memcpy(series->key, key.items, key.count);
+	labels_set_all(&series->labels, labels);
+	series->start_unix_ns = start_unix_ns;
+	HASH_ADD_KEYPTR(hh, table->all, series->key, key.count, series);
+	return series;
+}
+
+static void add_error(struct series *series, const char *name, uint64_t count)
+{
+	vec_each(&series->errors, error) {
+		if (streq(error->name, name)) {
+			error->count += count;
+			return;
+		}
+	}
+	vec_push(&series->errors, { xstrdup(name), count });
+}
+
+static void add_row(struct series_table *table, const struct job_config *job,
+		    const struct report *report, uint32_t index, struct containers *containers)
+{
+	const struct row *row = &report->rows.items[index];
+	CLEANUP(labels_free) label_vec labels = { 0 };
+	struct series *series = NULL;
+
+	if (!(report_row_id(report, index)->flags & ROW_OTHER)) {
+		label_row(table, job, report, index, &labels);
+		series = find(table, &labels, HASH_COUNT(table->all) < job->max_series,
+			      report->start_unix_ns);
+	}
+	if (series) {
+		/* Each time, for a pod's name can be learned late. */
+		containers_label(containers, row_container(report, index), &series->labels);
+	} else {
+		labels_free(&labels);
+		labels_set(&labels, "overflow", "true");
+		series = find(table, &labels, true, report->start_unix_ns);
+		table->overflowed += row->count;
+	}
+	series->used_ns = now_ns();
+	series->count += row->count;
+	summary_add(&series->value, &row->value);
+	vec_each(&row->facts, fact)
+		if (streq(report_string(report, fact->group), FACTS_ERRORS))
+			add_error(series, report_string(report, fact->name), fact->value.bits);
+}
+
+void series_table_add(struct series_table *table, const struct job_config *job,
+		      const struct report *report, struct containers *containers)
+{
+	struct series *series, *next;
+	uint64_t now = now_ns();
+
+	if (!table->key_labels.count)
+		name_keys(table, job, report);
+	HASH_ITER(hh, table->all, series, next) {
+		if (now > series->used_ns + IDLE_MAX_NS) {
+			HASH_DEL(table->all, series);
+			series_free(series);
+		}
+	}
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		add_row(table, job, report, row, containers);
+}

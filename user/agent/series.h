@@ -1,0 +1,36 @@
+/* A job's counts and histograms since it began, by labels, within a cap. A zeroed table is empty. */
+#pragma once
+
+#include "agent/containers.h"
+#include "agent/job_config.h"
+#include "base/hash.h"
+
+struct error_count {
+	char *name;
+	uint64_t count;
+};
+
+struct series {
+	label_vec labels;
+	uint64_t start_unix_ns, used_ns;
+	uint64_t count;
+	struct summary value;
+	VEC(struct error_count) errors;
+	UT_hash_handle hh;
+	char key[]; /* the labels that come from the row */
+};
+
+struct series_table {
+	struct series *all;
+	string_vec key_labels; /* by the reports' keys; NULL for one that is left out */
+	uint64_t overflowed; /* events that went into the series labelled overflow="true" */
+};
+
+void series_table_free(struct series_table *table);
+
+/* Adds an interval's rows, and drops series that have long been idle. */
+void series_table_add(struct series_table *table, const struct job_config *job,
+		      const struct report *report, struct containers *containers);
+
+/* The short id of a row's container, or "". */
+const char *row_container(const struct report *report, uint32_t row);

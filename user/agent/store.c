@@ -1,0 +1,139 @@
+#include "agent/store.h"
+
+#include "report/merge.h"
+#include "report/view.h"
+
+#define CAPTURES_MAX_COUNT 8
+#define WINDOW_MAX_BYTES (16 * MIB)
+
+void store_init(struct store *store)
+{
+	*store = (struct store){ .containers = containers_new(),
+				 .start_unix_ns = clock_ns(CLOCK_REALTIME),
+				 .updated_ns = now_ns() };
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		store->pushed_ns[channel] = store->updated_ns;
+	pthread_mutex_init(&store->lock, NULL);
+	pthread_cond_init(&store->changed, NULL);
+}
+
+void store_free(struct store *store)
+{
+	while (store->jobs.count)
+		store_remove_job(store, store->jobs.items[0]);
+	vec_free(&store->jobs);
+	vec_free(&store->captures);
+	containers_free(store->containers);
+	config_free(store->config);
+}
+
+void store_add_job(struct store *store, struct job_config *config, size_t number)
+{
+	struct stored_job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct stored_job){ .config = config,
+				    .number = number,
+				    .start_unix_ns = clock_ns(CLOCK_REALTIME) };
+	vec_insert(&store->jobs, config->kind == JOB_PROFILE ? 0 : store->jobs.count, job);
+}
+
+void store_remove_job(struct store *store, struct stored_job *job)
+{
+	for (size_t i = store->jobs.count; i--;)
+		if (store->jobs.items[i] == job)
+			vec_remove(&store->jobs, i);
+	/* A successor's rows would not fit their reports. */
+	vec_each(&store->captures, capture)
+		(*capture)->is_done |= streq((*capture)->job, job->config->name);
+	pthread_cond_broadcast(&store->changed);
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		report_free(job->unpushed[channel]);
+	series_table_free(&job->series);
+	history_free(&job->history);
+	job_config_free(job->config);
+	free(job);
+}
+
+struct stored_job *store_job_named(const struct store *store, const char *name)
+{
+	vec_each(&store->jobs, job)
+		if (streq((*job)->config->name, name))
+			return *job;
+	return NULL;
+}
+
+/* The reporter's intervals have no time axis, and its clock knows of no reload and no suspend. */
+static struct report *place_in_time(const struct report *interval)
+{
+	struct report *report = report_new_like(interval);
+
+	report_merge(report, interval, &(struct merge_options){ .drops_slices = true });
+	report->start_unix_ns = clock_ns(CLOCK_REALTIME) - interval->duration_ns;
+	report->slice_ns = NS_PER_S;
+	vec_each(&report->rows, row)
+		row_add_slice(row, 0, row->count);
+	return report;
+}
+
+static void feed_captures(struct store *store, const struct stored_job *job,
+			  const struct report *interval)
+{
+	vec_each(&store->captures, each) {
+		struct capture *capture = *each;
+
+		if (capture->is_done || !streq(capture->job, job->config->name))
+			continue;
+		window_add(&capture->report, interval, WINDOW_MAX_BYTES);
+		capture->is_done = capture->report->duration_ns + NS_PER_S / 2 > capture->duration_ns;
+		if (capture->is_done)
+			pthread_cond_broadcast(&store->changed);
+	}
+}
+
+static bool goes_to(const struct job_config *job, enum channel channel)
+{
+	if (job->kind == JOB_CRASH)
+		return channel == CHANNEL_OTLP_LOGS;
+	return job->query.has_stack &&
+	       (channel == CHANNEL_OTLP_PROFILES || channel == CHANNEL_PYROSCOPE);
+}
+
+struct stored_job *store_add_interval(struct store *store, size_t number,
+				      const struct report *untimed)
+{
+	CLEANUP(report_free_at) struct report *interval = place_in_time(untimed);
+	CLEANUP(health_free) struct health health = report_health(interval);
+	size_t index = 0;
+
+	while (store->jobs.items[index]->number != number)
+		index++;
+	struct stored_job *job = store->jobs.items[index];
+
+	store->updated_ns = now_ns();
+	job->events += health.events;
+	job->lost += interval->lost;
+	job->stacks += health.stacks;
+	job->stacks_complete += health.stacks_complete;
+	job->missed_processes += report_counter(interval, "missed_processes");
+	if (job->config->row_label)
+		series_table_add(&job->series, job->config, interval, store->containers);
+	history_add(&job->history, interval, store->config->history_ns);
+	feed_captures(store, job, interval);
+	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+		if (store->config->endpoints[channel].url && goes_to(job->config, channel))
+			window_add(&job->unpushed[channel], interval, WINDOW_MAX_BYTES);
+	return job;
+}
+
+int store_capture(struct store *store, struct capture *capture, const bool *is_cancelled)
+{
+	if (store->captures.count == CAPTURES_MAX_COUNT)
+		return -EBUSY;
+	vec_push(&store->captures, capture);
+	while (!capture->is_done && !*is_cancelled)
+		pthread_cond_wait(&store->changed, &store->lock);
+	for (size_t i = store->captures.count; i--;)
+		if (store->captures.items[i] == capture)
+			vec_remove(&store->captures, i);
+	return 0;
+}
