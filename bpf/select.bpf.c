@@ -200,7 +200,7 @@ NOINLINE void tell_loader(__u32 pid)
 __attribute__((noinline)) int judge(__u64 task_address, __u64 name)
 {
 	struct task_struct *task = (void *)task_address;
-	struct walk walk = { (void *)task, (const char *)name };
+	struct walk walk = { .task = (void *)task, .process_name = (const char *)name };
 	__u32 tgid = BPF_CORE_READ(task, tgid), pid = task_id_in(task, &outer.pid_namespace);
 
 	if (BPF_CORE_READ(task, pid) != (int)tgid || !pid || pid == outer.ignored_pid)

@@ -53,7 +53,7 @@ static int prepare_jobs(struct agent *agent, struct change *change)
 		change->numbers[i] = NO_NUMBER;
 		if (find_same(agent, job))
 			continue;
-		int error = session_add_job(agent->session, &job->request, &job->selector,
+		int error = session_add_job(agent->session, &job->request, &job->selector, job->keep_probes_ns,
 					    &change->numbers[i]);
 
 		if (!error)

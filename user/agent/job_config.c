@@ -7,6 +7,8 @@
 
 #define SERIES_DEFAULT_COUNT 500
 #define SERIES_MAX_COUNT 100000
+#define KEEP_PROBES_DEFAULT_NS (3600 * NS_PER_S)
+#define KEEP_PROBES_MAX_NS (NS_PER_S * 3600 * 24 * 31)
 #define BOUNDS_MAX_COUNT 128
 #define NAME_MAX_LENGTH 64
 #define FREQUENCY_MAX_HZ 1000
@@ -269,12 +271,12 @@ static const struct kind {
 	void (*read)(struct reading *reading);
 	const char *keys[24];
 } kinds[] = {
-	[JOB_USDT] = { &source_usdt, "probe", read_usdt, { KEYS_OF_JOBS, KEYS_OF_QUERIES, "probes" } },
+	[JOB_USDT] = { &source_usdt, "probe", read_usdt, { KEYS_OF_JOBS, KEYS_OF_QUERIES, "probes", "keep_probes" } },
 	[JOB_FUNC] = { &source_func,
 		       "function",
 		       read_func,
 		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "functions", "exclude", "regex", "min_size",
-			 "count", "returns", "max_overhead" } },
+			 "count", "returns", "max_overhead", "keep_probes" } },
 	[JOB_PROFILE] = { &source_profile, NULL, read_profile, { "select", "frequency", "by", "where" } },
 };
 
@@ -294,6 +296,8 @@ static struct job_config *read_job(struct document *document, const cJSON *item,
 	job->max_series = document_number(document, member(&reading, "max_series"), 1,
 					  SERIES_MAX_COUNT, SERIES_DEFAULT_COUNT);
 	read_selector(&reading);
+	if (job->request.source->mapped)
+		job->keep_probes_ns = document_duration(document, member(&reading, "keep_probes"), NS_PER_S, KEEP_PROBES_MAX_NS, KEEP_PROBES_DEFAULT_NS);
 	kinds[kind].read(&reading);
 	read_query(&reading);
 	query_add_key(&job->query, "container", expr_input(INPUT_CONTAINER));

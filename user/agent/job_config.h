@@ -29,6 +29,7 @@ struct job_config {
 	const char *row_label; /* what a row's name is called: "probe" */
 	struct job_request request;
 	struct selector selector;
+	uint64_t keep_probes_ns; /* 0 without uprobes */
 	struct query query;
 	struct func_options func; /* its patterns serve the other kinds too */
 	struct profile_options profile;

@@ -1,29 +1,49 @@
 #include "trace/attacher.h"
 
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <stdarg.h>
+#include <sys/vfs.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "proc/tracker.h"
+#include "trace/attach_notes.h"
 #include "trace/kernel.h"
 
 #define FILES_MAX_COUNT 16384
 /* Each is a link of its own, which takes time to close. */
 #define EXTENSIONS_MAX_COUNT 256
 #define SLOW_EXTENSIONS_MAX_COUNT 16
-#define LATE_FILES_MAX_NOTES 3
-
-/* What tells one version of a file from all others. */
-struct file_identity {
-	uint64_t device, inode, written_ns;
-};
 
 struct probed_file {
-	struct object *object; /* NULL once nothing is, or will be, attached to it */
+	/* What tells one version of a file from all others. */
+	struct file_identity {
+		uint64_t device, inode, written_ns, born_ns;
+	} identity;
+	struct object *object; /* NULL while it has no probes */
+	bool was_overwritten;
+	size_t request_count, spot_count;
 	struct selection selection;
 	u32_vec pids; /* 0 stands for all */
 	fd_vec links;
+	UT_hash_handle hh;
+};
+
+struct request {
+	struct request_key {
+		uint64_t object_id, pid;
+	} key;
+	uint64_t seen_ns; /* when a process last had it mapped; UINT64_MAX if the user named it */
+	UT_hash_handle hh;
+
+	/* The worker's. */
+	struct attacher *attacher;
+	struct object *object; /* until it is served */
+	struct probed_file *file;
+	uint64_t mapped_ns; /* 0 before tracing begins */
 };
 
 struct attacher {
@@ -34,27 +54,19 @@ struct attacher {
 	struct worker *worker;
 
 	/* The collector's. */
-	struct interner requested;
+	struct request *requests;
+	uint64_t swept_ns;
 	bool has_started, missed_files;
 
 	/* The worker's. A name is stored before any event can carry its number. */
-	struct interner identities, names;
-	VEC(struct probed_file) files; /* by identity */
+	struct interner names;
+	struct probed_file *files;
 	const char **name_table;
-	bool *is_matched; /* by pattern */
-	object_vec first_files; /* all that were there at the start, for explain_miss() */
-	struct report *findings; /* notes and counters */
+	object_vec first_files; /* until the start, for explain_miss() */
+	struct attach_notes notes;
 	fd_vec spare_links;
 	size_t spot_count, extensions;
-	uint64_t late_files, longest_gap_ns;
 	int first_error;
-};
-
-struct request {
-	struct attacher *attacher;
-	struct object *object;
-	pid_t pid;
-	uint64_t mapped_ns; /* 0 before tracing begins */
 };
 
 bool attacher_is_by_pid(const struct target *target)
@@ -107,8 +119,7 @@ int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features 
 	attacher->features = features;
 	attacher->source = *source;
 	attacher->name_table = xcalloc(ATTACHER_MAX_NAMES, sizeof(*attacher->name_table));
-	attacher->is_matched = xcalloc(patterns->count, sizeof(bool));
-	attacher->findings = report_new();
+	attach_notes_init(&attacher->notes, patterns->count);
 	log_debug("probes attach %s, %s", features.has_multi ? "in bulk" : "one by one",
 		  attacher_is_by_pid(job->environment->target) ? "to the given processes alone" :
 								 "by file, with a filter");
@@ -117,8 +128,10 @@ int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features 
 }
 
 /* Leaves its links to the caller. */
-static void give_up_file(struct probed_file *file, fd_vec *links)
+static void give_up_file(struct attacher *attacher, struct probed_file *file, fd_vec *links)
 {
+	attacher->spot_count -= file->spot_count;
+	file->spot_count = 0;
 	vec_each(&file->links, link)
 		vec_push(links, *link);
 	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
@@ -133,17 +146,15 @@ void attacher_free(struct attacher *attacher)
 	if (!attacher)
 		return;
 	worker_free(attacher->worker);
-	vec_each(&attacher->files, file)
-		give_up_file(file, &attacher->spare_links);
+	for (struct probed_file *file = attacher->files; file; file = file->hh.next)
+		give_up_file(attacher, file, &attacher->spare_links);
 	uprobe_detach(&attacher->spare_links);
-	vec_free(&attacher->files);
-	interner_free(&attacher->requested);
-	interner_free(&attacher->identities);
+	hash_release_all(attacher->files, free);
+	hash_release_all(attacher->requests, free);
 	interner_free(&attacher->names);
 	object_vec_free(&attacher->first_files);
-	report_free(attacher->findings);
+	attach_notes_free(&attacher->notes);
 	free(attacher->name_table);
-	free(attacher->is_matched);
 	free(attacher);
 }
 
@@ -167,28 +178,53 @@ const char *attacher_site_name(struct job *job, uint32_t name)
 
 void attacher_mark_matched(struct attacher *attacher, const struct pattern *pattern)
 {
-	attacher->is_matched[pattern - attacher->patterns->items] = true;
+	attacher->notes.fates.items[pattern - attacher->patterns->items].is_matched = true;
 }
 
 void attacher_note(struct attacher *attacher, const char *format, ...)
 {
-	size_t known = attacher->findings->notes.count;
 	char text[2048];
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	report_add_note(attacher->findings, "%s", text);
-	if (attacher->findings->notes.count > known)
-		log_info("%s",
-			 report_string(attacher->findings, *vec_last(&attacher->findings->notes)));
+	attach_notes_add(&attacher->notes, text);
 }
 
+/*
+ * A probe goes on the real file beneath an overlay, which the containers of one image share although
+ * each shows it on a device of its own. When it was made tells it from a copy in an upper layer.
+ */
 static struct file_identity identity_of(const struct object *object)
 {
-	return (struct file_identity){ object->status.st_dev, object->status.st_ino,
-				       timespec_ns(object->status.st_mtim) };
+	struct file_identity identity = { object->status.st_dev, object->status.st_ino,
+					  timespec_ns(object->status.st_mtim), 0 };
+	struct statfs system;
+	struct statx status;
+
+	if (fstatfs(object->fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+	    statx(object->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &status))
+		return identity;
+	struct statx_timestamp born = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+
+	identity.device = 0;
+	identity.born_ns = born.tv_sec * NS_PER_S + born.tv_nsec;
+	return identity;
+}
+
+/* For a file that no mapping tells of: the given pids, or 0 for all. */
+static u32_vec pids_of_target(const struct attacher *attacher)
+{
+	const struct target *target = attacher->job->environment->target;
+	u32_vec pids = { 0 };
+
+	if (!attacher_is_by_pid(target))
+		vec_push(&pids, 0);
+	else
+		vec_each(&target->pids, pid)
+			vec_push(&pids, *pid);
+	return pids;
 }
 
 static size_t count_spots(const struct selection *selection)
@@ -203,18 +239,20 @@ static size_t count_spots(const struct selection *selection)
 static struct probed_file *find_file(struct attacher *attacher, struct object *object)
 {
 	struct file_identity identity = identity_of(object);
-	uint32_t id = intern(&attacher->identities, &identity, sizeof(identity));
+	struct probed_file *file;
 
-	if (id == attacher->files.count) {
-		vec_extend(&attacher->files, id + 1);
-		attacher->source.select(attacher->job, object,
-					&attacher->files.items[id].selection);
-		if (count_spots(&attacher->files.items[id].selection))
-			attacher->files.items[id].object = object_ref(object);
-		if (!attacher->has_started)
-			vec_push(&attacher->first_files, object_ref(object));
-	}
-	return &attacher->files.items[id];
+	HASH_FIND(hh, attacher->files, &identity, sizeof(identity), file);
+	if (file)
+		return file;
+	file = xcalloc(1, sizeof(*file));
+	file->identity = identity;
+	HASH_ADD(hh, attacher->files, identity, sizeof(identity), file);
+	attacher->source.select(attacher->job, object, &file->selection);
+	if (count_spots(&file->selection))
+		file->object = object_ref(object);
+	if (!attacher->has_started)
+		vec_push(&attacher->first_files, object_ref(object));
+	return file;
 }
 
 /* Returns come first, so that no call is seen to begin whose end could not be. */
@@ -247,7 +285,7 @@ static int place(struct attacher *attacher, struct probed_file *file, pid_t pid)
 	return error == -ESRCH ? 0 : error;
 }
 
-static bool is_affordable(struct attacher *attacher, const struct probed_file *file)
+static bool is_affordable(struct attacher *attacher, struct probed_file *file)
 {
 	size_t total = attacher->spot_count + count_spots(&file->selection);
 
@@ -260,40 +298,31 @@ static bool is_affordable(struct attacher *attacher, const struct probed_file *f
 			      format_duration(total * SLOW_DETACH_MS * NS_PER_MS).text);
 		return false;
 	}
+	file->spot_count += total - attacher->spot_count;
 	attacher->spot_count = total;
 	return true;
 }
 
-static void note_gap(struct attacher *attacher, const struct request *request)
-{
-	uint64_t gap_ns = now_ns() - request->mapped_ns;
-
-	attacher->longest_gap_ns = MAX(attacher->longest_gap_ns, gap_ns);
-	log_info("attached to %s, %s after it was loaded", request->object->path,
-		 format_duration(gap_ns).text);
-	if (attacher->late_files++ < LATE_FILES_MAX_NOTES)
-		report_add_note(attacher->findings,
-				"%s was attached %s after it was loaded, and events in that gap "
-				"are not counted; name it by its path to attach beforehand",
-				request->object->path, format_duration(gap_ns).text);
-}
-
 static void serve(void *opaque)
 {
-	AUTO_FREE struct request *request = opaque;
-	CLEANUP(object_unref_at) struct object *object = request->object;
+	struct request *request = opaque;
+	CLEANUP(object_unref_at) struct object *object = take(request->object);
 	struct attacher *attacher = request->attacher;
-	struct probed_file *file = find_file(attacher, object);
+	struct probed_file *file = request->file = find_file(attacher, object);
 
+	file->request_count++;
+	vec_each(&file->pids, pid)
+		if (*pid == request->key.pid)
+			return;
 	if (!file->object)
 		return;
 	if (!is_affordable(attacher, file)) {
 		attacher->first_error = attacher->first_error ?: -E2BIG;
 		return;
 	}
-	int error = place(attacher, file, request->pid);
+	int error = place(attacher, file, (pid_t)request->key.pid);
 
-	vec_push(&file->pids, request->pid);
+	vec_push(&file->pids, request->key.pid);
 	log_debug("%s: %zu probes", object->path, count_spots(&file->selection));
 	if (error) {
 		attacher_note(attacher, "cannot place probes in %s: %s; %s", object->path,
@@ -303,89 +332,100 @@ static void serve(void *opaque)
 				      "see `tracer doctor`");
 		attacher->first_error = attacher->first_error ?: error;
 	} else if (request->mapped_ns) {
-		note_gap(attacher, request);
+		attach_notes_add_gap(&attacher->notes, object->path, now_ns() - request->mapped_ns);
 	}
 }
 
-static void request_file(struct attacher *attacher, struct object *object, pid_t pid,
-			 uint64_t mapped_ns)
+/* Takes the request. */
+static void withdraw(void *opaque)
 {
-	struct {
-		struct file_identity identity;
-		uint64_t pid;
-	} key = { identity_of(object), pid };
-	size_t known = intern_count(&attacher->requested);
+	AUTO_FREE struct request *request = opaque;
+	struct attacher *attacher = request->attacher;
+	struct probed_file *file = request->file;
+	fd_vec links = { 0 };
+
+	if (--file->request_count)
+		return;
+	if (file->object)
+		log_info("detached from %s, which no process maps any more", file->object->path);
+	give_up_file(attacher, file, &links);
+	uprobe_detach(&links);
+	HASH_DEL(attacher->files, file);
+	free(file);
+}
+
+static void request_file(struct attacher *attacher, struct object *object, pid_t pid,
+			 uint64_t mapped_ns, uint64_t seen_ns)
+{
+	struct request_key key;
+	struct request *request;
 
 	/* The vDSO has no file to put a probe in. */
-	if (*object->path == '[' ||
-	    intern_find(&attacher->requested, &key, sizeof(key)) != INTERN_NONE)
+	if (*object->path == '[')
 		return;
-	if (known == FILES_MAX_COUNT) {
+	/* uthash reads it byte by byte. */
+	memset(&key, 0, sizeof(key));
+	key.object_id = object->id;
+	key.pid = pid;
+	HASH_FIND(hh, attacher->requests, &key, sizeof(key), request);
+	if (request) {
+		request->seen_ns = MAX(request->seen_ns, seen_ns);
+		return;
+	}
+	if (HASH_COUNT(attacher->requests) == FILES_MAX_COUNT) {
 		attacher->missed_files = true;
 		return;
 	}
-	intern(&attacher->requested, &key, sizeof(key));
-	struct request *request = xcalloc(1, sizeof(*request));
-
-	*request = (struct request){ attacher, object_ref(object), pid, mapped_ns };
+	request = xcalloc(1, sizeof(*request));
+	*request = (struct request){ .key = key,
+				     .seen_ns = seen_ns,
+				     .attacher = attacher,
+				     .object = object_ref(object),
+				     .mapped_ns = mapped_ns };
+	HASH_ADD(hh, attacher->requests, key, sizeof(key), request);
 	worker_submit(attacher->worker, serve, request);
 }
 
 void attacher_mapped(struct job *job, struct process *process, const struct mapping *mapping)
 {
 	struct attacher *attacher = job->attacher;
+	uint64_t now = now_ns();
 
 	if (mapping->object && process->pid != getpid())
 		request_file(attacher, mapping->object,
 			     attacher_is_by_pid(job->environment->target) ? process->pid : 0,
-			     attacher->has_started ? mapping->born_ns ?: now_ns() : 0);
+			     attacher->has_started ? mapping->born_ns ?: now : 0, now);
 }
 
-static void request_named_file(struct attacher *attacher, struct object *file)
+static void explain_misses(struct attacher *attacher)
 {
-	const struct target *target = attacher->job->environment->target;
+	struct job *job = attacher->job;
 
-	if (!attacher_is_by_pid(target))
-		request_file(attacher, file, 0, 0);
-	else
-		vec_each(&target->pids, pid)
-			request_file(attacher, file, (pid_t)*pid, 0);
-}
-
-static void tell_misses(struct attacher *attacher, struct report *notes)
-{
-	const struct report *model = attacher->job->model;
-
-	vec_each(attacher->patterns, pattern) {
-		if (attacher->is_matched[pattern - attacher->patterns->items])
-			continue;
-		AUTO_FREE char *advice = attacher->source.explain_miss(attacher->job, pattern,
-								       &attacher->first_files);
-		const char *target = report_string(model, model->labels.target);
-
-		if (notes)
-			report_add_note(notes, "no %s %s was found in %s; %s",
-					attacher->source.noun, pattern->typed, target, advice);
-		else
-			log_info("no %s %s in %s yet, so waiting for a library with it; %s",
-				 attacher->source.noun, pattern->typed, target, advice);
-	}
+	for (size_t i = 0; i < attacher->patterns->count; i++)
+		if (!attacher->notes.fates.items[i].is_matched)
+			attach_notes_add_miss(
+				&attacher->notes, attacher->patterns, i, attacher->source.noun,
+				report_string(job->model, job->model->labels.target),
+				attacher->source.explain_miss(job, &attacher->patterns->items[i],
+							      &attacher->first_files));
 }
 
 int attacher_start(struct job *job)
 {
 	struct attacher *attacher = job->attacher;
+	CLEANUP(u32_vec_free) u32_vec pids = pids_of_target(attacher);
 
 	vec_each(attacher->patterns, pattern)
-		if (pattern->file)
-			request_named_file(attacher, pattern->file);
+		for (size_t i = 0; pattern->file && i < pids.count; i++)
+			request_file(attacher, pattern->file, (pid_t)pids.items[i], 0, UINT64_MAX);
 	if (job->environment->command_files)
 		vec_each(job->environment->command_files, file)
-			request_file(attacher, *file, 0, 0);
+			request_file(attacher, *file, 0, 0, UINT64_MAX);
 	worker_wait(attacher->worker);
 	attacher->has_started = true;
 	if (!attacher->first_error)
-		tell_misses(attacher, NULL);
+		explain_misses(attacher);
+	object_vec_free(&attacher->first_files);
 	return attacher->first_error;
 }
 
@@ -395,11 +435,12 @@ static void drop_rewritten_files(void *opaque)
 	struct attacher *attacher = opaque;
 	fd_vec links = { 0 };
 
-	vec_each(&attacher->files, file) {
+	for (struct probed_file *file = attacher->files; file; file = file->hh.next) {
 		if (file->object && object_was_rewritten(file->object)) {
 			attacher_note(attacher, "%s was overwritten, so its probes were removed",
 				      file->object->path);
-			give_up_file(file, &links);
+			give_up_file(attacher, file, &links);
+			file->was_overwritten = true;
 		}
 	}
 	uprobe_detach(&links);
@@ -407,7 +448,6 @@ static void drop_rewritten_files(void *opaque)
 
 void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot)
 {
-	const struct target *target = attacher->job->environment->target;
 	struct probed_file *file = find_file(attacher, object);
 	struct uprobe_request request = { attacher->source.program_fds[UPROBE_PLAIN], UPROBE_PLAIN,
 					  attacher->features.has_multi, object, 0 };
@@ -415,14 +455,12 @@ void attacher_extend(struct attacher *attacher, struct object *object, struct up
 	vec_each(&file->selection.spots[UPROBE_PLAIN], known)
 		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
 			return;
-	if (attacher->extensions++ >=
+	if (file->was_overwritten || attacher->extensions++ >=
 	    (attacher->features.has_multi ? EXTENSIONS_MAX_COUNT : SLOW_EXTENSIONS_MAX_COUNT))
 		return;
 	if (!file->object) {
 		file->object = object_ref(object);
-		for (size_t i = 0; i < (attacher_is_by_pid(target) ? target->pids.count : 1); i++)
-			vec_push(&file->pids,
-				 attacher_is_by_pid(target) ? target->pids.items[i] : 0);
+		file->pids = pids_of_target(attacher);
 	}
 	vec_push(&file->selection.spots[UPROBE_PLAIN], spot);
 	vec_each(&file->pids, pid) {
@@ -441,8 +479,26 @@ fd_vec *attacher_spare_links(struct attacher *attacher)
 	return &attacher->spare_links;
 }
 
+/* Just after a census, which has told us again of all that is mapped. */
+static void withdraw_unmapped(struct attacher *attacher)
+{
+	const struct job *job = attacher->job;
+	struct request *request, *next;
+
+	attacher->swept_ns = job->census_ns;
+	HASH_ITER(hh, attacher->requests, request, next) {
+		if (request->seen_ns < job->census_ns &&
+		    job->census_ns - request->seen_ns > job->keep_probes_ns) {
+			HASH_DEL(attacher->requests, request);
+			worker_submit(attacher->worker, withdraw, request);
+		}
+	}
+}
+
 void attacher_tick(struct job *job)
 {
+	if (job->attacher->swept_ns != job->census_ns)
+		withdraw_unmapped(job->attacher);
 	if (!worker_backlog(job->attacher->worker))
 		attacher_submit(job->attacher, drop_rewritten_files, job->attacher);
 }
@@ -452,7 +508,7 @@ void attacher_replace(struct attacher *attacher,
 {
 	fd_vec old_links = { 0 };
 
-	vec_each(&attacher->files, file) {
+	for (struct probed_file *file = attacher->files; file; file = file->hh.next) {
 		size_t before = count_spots(&file->selection);
 
 		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++) {
@@ -485,11 +541,7 @@ void attacher_finish(struct job *job, struct report *batch)
 	const struct target *target = job->environment->target;
 
 	worker_wait(attacher->worker);
-	tell_misses(attacher, batch);
-	vec_each(&attacher->findings->notes, note)
-		report_add_note(batch, "%s", report_string(attacher->findings, *note));
-	report_add_counter(batch, "late_files", attacher->late_files);
-	report_add_counter(batch, "longest_attach_gap_ns", attacher->longest_gap_ns);
+	attach_notes_finish(&attacher->notes, attacher->patterns, attacher->source.noun, batch);
 	if (attacher->missed_files)
 		report_add_note(
 			batch,

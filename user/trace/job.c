@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "proc/tracker.h"
 #include "trace/batch.h"
 #include "trace/kernel.h"
 #include "trace/scope.h"
@@ -11,7 +12,7 @@
 #include "trace/sums.h"
 
 struct covered {
-	const struct process *process;
+	struct process *process;
 	UT_hash_handle hh;
 };
 
@@ -128,18 +129,35 @@ void job_forget(struct job *job, const struct process *process)
 	free(covered);
 }
 
+static void tell_mappings(struct job *job, struct process *process)
+{
+	vec_each(&process->mappings, mapping)
+		job->request.source->mapped(job, process, mapping);
+}
+
 void job_adopt(struct job *job, struct process *process)
 {
 	if (find_covered(job, process))
 		return;
-	if (job->narrowing) {
-		struct covered *covered = xcalloc(1, sizeof(*covered));
+	struct covered *covered = xcalloc(1, sizeof(*covered));
 
-		covered->process = process;
-		HASH_ADD_PTR(job->narrowing->covered, process, covered);
-	}
-	vec_each(&process->mappings, mapping)
-		job_mapped(job, process, mapping);
+	covered->process = process;
+	HASH_ADD_PTR(job->narrowing->covered, process, covered);
+	tell_mappings(job, process);
+}
+
+void job_take_census(struct job *job)
+{
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+
+	job->census_ns = now_ns();
+	if (job->narrowing)
+		for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
+			tell_mappings(job, each->process);
+	else if (job->request.source->mapped)
+		target_list(job->environment->target, false, &pids);
+	vec_each(&pids, pid)
+		tell_mappings(job, tracker_adopt(job->environment->tracker, (pid_t)*pid));
 }
 
 const struct bpf_object_open_opts *job_open_options(const struct job *job)

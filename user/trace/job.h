@@ -86,6 +86,9 @@ struct job {
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
 	struct attacher *attacher; /* of a source with uprobes */
+	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
+	 * source was last told of all mappings again. */
+	uint64_t keep_probes_ns, census_ns;
 	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;
@@ -102,8 +105,11 @@ void job_free(struct job *job);
 /* News of the session's processes. The source hears of the mappings of those that it covers. */
 void job_mapped(struct job *job, struct process *process, const struct mapping *mapping);
 void job_forget(struct job *job, const struct process *process);
-/* The job covers this process from now on, with all that it has mapped. */
+/* The selector has picked this process. */
 void job_adopt(struct job *job, struct process *process);
+
+/* Tells the source of all that the job's processes have mapped now. */
+void job_take_census(struct job *job);
 
 /* What a source opens its skeleton with. */
 const struct bpf_object_open_opts *job_open_options(const struct job *job);

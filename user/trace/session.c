@@ -395,9 +395,12 @@ static void tidy(struct session *session, uint64_t now)
 	drain_sums(session, &session->jobs, SUMS_PATIENCE_NS);
 	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
-	vec_each(&session->jobs, job)
+	vec_each(&session->jobs, job) {
+		if ((*job)->keep_probes_ns && now > (*job)->census_ns + (*job)->keep_probes_ns / 4)
+			job_take_census(*job);
 		if ((*job)->request.source->tick)
 			(*job)->request.source->tick(*job);
+	}
 	show_status(session, now);
 }
 
@@ -523,21 +526,8 @@ static void drop_job(struct session *session, size_t number)
 	drain_until_now(session);
 }
 
-/* Tells a new job what the processes that it covers have mapped already. */
-static void catch_up(struct session *session, struct job *job)
-{
-	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
-
-	/* With a selector, the kernel has said which they are. */
-	drain_until_now(session);
-	if (!job->narrowing && job->request.source->mapped)
-		target_list(session->options.target, false, &pids);
-	vec_each(&pids, pid)
-		job_adopt(job, tracker_adopt(session->collector.tracker, (pid_t)*pid));
-}
-
 int session_add_job(struct session *session, const struct job_request *request,
-		    const struct selector *selector, size_t *number)
+		    const struct selector *selector, uint64_t keep_probes_ns, size_t *number)
 {
 	int error = kernel_types_new(&session->environment.kernel_types);
 
@@ -546,7 +536,10 @@ int session_add_job(struct session *session, const struct job_request *request,
 	error = load_job(session, request, selector, number);
 	kernel_types_free(take(session->environment.kernel_types));
 	if (!error) {
-		catch_up(session, session->numbered[*number]);
+		/* A selector has said by now which processes it picks. */
+		drain_until_now(session);
+		session->numbered[*number]->keep_probes_ns = keep_probes_ns;
+		job_take_census(session->numbered[*number]);
 		error = request->source->attach(session->numbered[*number]);
 	}
 	if (error && *number < SESSION_MAX_JOBS)

@@ -40,7 +40,7 @@ DEFINE_CLEANUP(struct session *, session_free)
 /* For a host, before the run or in reload(). A job that is added counts nothing until it is started,
  * which the run's start does too. Errors are told to the user. */
 int session_add_job(struct session *session, const struct job_request *request,
-		    const struct selector *selector, size_t *job);
+		    const struct selector *selector, uint64_t keep_probes_ns, size_t *job);
 void session_start_job(struct session *session, size_t job);
 /* Returns once the sink has had the last of its events. Its number is then free for another. */
 void session_remove_job(struct session *session, size_t job);
