@@ -60,7 +60,7 @@ static inline void store_unlock(struct store *store)
 
 DEFINE_CLEANUP(struct store *, store_unlock)
 /* Until the end of the scope. All that follows needs it. */
-#define STORE_LOCK(store) CLEANUP(store_unlock_at) struct store *locked_ = store_lock(store)
+#define STORE_LOCK(which) CLEANUP(store_unlock_at) struct store *locked_ = store_lock(which)
 
 /* Takes config. */
 void store_add_job(struct store *store, struct job_config *config, size_t number);

@@ -1,0 +1,49 @@
+#!/bin/bash
+# Fills a folder with all that tracer needs to run, from this machine's own files.
+# Usage: make-root.sh TRACER FOLDER
+set -euo pipefail
+
+tracer=${1:?"usage: make-root.sh TRACER FOLDER"}
+root=${2:?"usage: make-root.sh TRACER FOLDER"}
+top=$(cd "$(dirname "$0")/.." && pwd)
+# ldd does not show what is loaded later: the agent's two, and what a thread's exit can need.
+loaded_later=(libmicrohttpd.so.12 libcurl-gnutls.so.4 libgcc_s.so.1)
+files=()
+umask 022
+
+add() {
+	install -D -m "$1" "$2" "$root${3:-$2}"
+}
+
+for name in "${loaded_later[@]}"; do
+	path=$(/sbin/ldconfig -p | awk -v name="$name" '$1 == name && /x86-64/ && !n++ { print $NF }')
+	if [[ ! $path ]]; then
+		echo "$name is missing; run tools/install-packages.sh build" >&2
+		exit 1
+	fi
+	files+=("$path")
+done
+mapfile -t files < <({ printf '%s\n' "${files[@]}" && ldd "$tracer" "${files[@]}"; } |
+	grep -v ':$' | grep -oE '/[^ ]+' | sort -u)
+for file in "${files[@]}"; do
+	add 755 "$file"
+done
+
+add 755 "$tracer" /usr/bin/tracer
+strip --strip-debug "$root/usr/bin/tracer"
+add 644 /etc/ssl/certs/ca-certificates.crt
+add 644 "$top/LICENSE" /usr/share/doc/tracer/copyright
+mkdir -p "$root"/{proc,sys,dev,tmp,usr/share/doc}
+chmod 1777 "$root/tmp"
+echo 'root:x:0:0:root:/:' > "$root/etc/passwd"
+echo 'root:x:0:' > "$root/etc/group"
+echo 'hosts: files dns' > "$root/etc/nsswitch.conf"
+
+# The libraries' licences, and their versions where scanners of images look for them.
+command -v dpkg-query > /dev/null || exit 0
+mkdir -p "$root/var/lib/dpkg/status.d"
+add 644 /usr/lib/os-release /etc/os-release
+for package in $(dpkg-query -S "${files[@]/#/*}" 2> /dev/null | cut -d : -f 1 | sort -u); do
+	dpkg-query -s "$package" > "$root/var/lib/dpkg/status.d/$package"
+	[[ ! -f /usr/share/doc/$package/copyright ]] || add 644 "/usr/share/doc/$package/copyright"
+done
