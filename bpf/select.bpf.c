@@ -14,6 +14,9 @@ const volatile struct scope_settings outer; /* of the session, beyond which noth
 const volatile __u32 job, glob_count, wanted_fields;
 const volatile bool tells_loader;
 
+/* The loader gives CO-RE only the types that an object knows by their plain names. */
+struct mm_struct *unused;
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, __u32);

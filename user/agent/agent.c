@@ -6,6 +6,7 @@
 #include "agent/server.h"
 #include "base/log.h"
 #include "output/format.h"
+#include "report/view.h"
 
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
 #define NO_NUMBER SIZE_MAX
@@ -178,15 +179,15 @@ static void on_mapped(void *context, const struct process *process)
 	containers_meet(((struct agent *)context)->store.containers, process);
 }
 
-static void on_interval(void *context, size_t number, const struct report *report)
+static void on_interval(void *context, size_t number, const struct report *interval)
 {
 	struct store *store = store_lock(&((struct agent *)context)->store);
-	bool is_of_crashes = store_add_interval(store, number, report)->config->kind == JOB_CRASH;
+	CLEANUP(report_free_at) struct report *report = store_add_interval(store, number, interval);
 
 	push_due(store);
 	store_unlock(store);
 	/* For those who collect only logs. */
-	if (is_of_crashes && report->rows.count) {
+	if (report_is_of(report, "crash") && report->rows.count) {
 		output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true },
 				  stdout);
 		fflush(stdout);

@@ -3,6 +3,8 @@
 #include "agent/labels.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "trace/source_crash.h"
+#include "trace/source_syscalls.h"
 #include "trace/source_usdt.h"
 
 #define SERIES_DEFAULT_COUNT 500
@@ -92,8 +94,6 @@ static void name_key(struct reading *reading, const cJSON *item, size_t known)
 
 static void read_keys(struct reading *reading)
 {
-	bool exports_strings =
-		document_flag(reading->document, member(reading, "export_strings"), false);
 	const cJSON *by = member(reading, "by");
 	const query_key_vec *keys = &reading->job->query.keys;
 	bool has_names = cJSON_IsObject(by) && document_object(reading->document, by, NULL);
@@ -104,7 +104,7 @@ static void read_keys(struct reading *reading)
 
 		if (read_expression(reading, item, query_parse_keys) && has_names)
 			name_key(reading, item, known);
-		for (size_t i = known; i < keys->count && !exports_strings; i++)
+		for (size_t i = known; i < keys->count && !reading->job->exports_strings; i++)
 			if (keys->items[i].expr->code == STEP_READ_STRING)
 				document_fail(reading->document, item,
 					      "this would export strings from the target's memory; "
@@ -249,6 +249,27 @@ static void read_func(struct reading *reading)
 	read_value(reading, !options->only_counts);
 }
 
+static void read_syscalls(struct reading *reading)
+{
+	struct job_config *job = reading->job;
+	const cJSON *list = member(reading, "calls");
+
+	document_each(list, item) {
+		const char *glob = document_string(reading->document, item, NULL);
+
+		if (glob && syscalls_check_glob(glob))
+			document_fail(reading->document, item, "the line above is about this");
+		vec_push(&job->calls, xstrdup(glob ?: ""));
+	}
+	job->request.options = &job->calls;
+	read_value(reading, true);
+}
+
+static void read_crash(struct reading *reading)
+{
+	crash_complete_query(&reading->job->query);
+}
+
 static void read_profile(struct reading *reading)
 {
 	struct job_config *job = reading->job;
@@ -263,7 +284,7 @@ static void read_profile(struct reading *reading)
 	query_add_key(&job->query, "comm", expr_input(INPUT_COMM));
 }
 
-static const char *const kind_names[] = { "usdt", "func", NULL };
+static const char *const kind_names[] = { "usdt", "func", "syscalls", "crash", NULL };
 
 static const struct kind {
 	const struct source *source;
@@ -277,6 +298,8 @@ static const struct kind {
 		       read_func,
 		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "functions", "exclude", "regex", "min_size",
 			 "count", "returns", "max_overhead", "keep_probes" } },
+	[JOB_SYSCALLS] = { &source_syscalls, "syscall", read_syscalls, { KEYS_OF_JOBS, KEYS_OF_QUERIES, "calls" } },
+	[JOB_CRASH] = { &source_crash, "signal", read_crash, { KEYS_OF_JOBS, "where", "export_strings" } },
 	[JOB_PROFILE] = { &source_profile, NULL, read_profile, { "select", "frequency", "by", "where" } },
 };
 
@@ -295,6 +318,7 @@ static struct job_config *read_job(struct document *document, const cJSON *item,
 	document_object(document, item, kinds[kind].keys);
 	job->max_series = document_number(document, member(&reading, "max_series"), 1,
 					  SERIES_MAX_COUNT, SERIES_DEFAULT_COUNT);
+	job->exports_strings = document_flag(document, member(&reading, "export_strings"), false);
 	read_selector(&reading);
 	if (job->request.source->mapped)
 		job->keep_probes_ns = document_duration(document, member(&reading, "keep_probes"), NS_PER_S, KEEP_PROBES_MAX_NS, KEEP_PROBES_DEFAULT_NS);
@@ -347,6 +371,7 @@ void job_config_free(struct job_config *job)
 	selector_free(&job->selector);
 	query_free(&job->query);
 	function_filter_free(&job->func.filter);
+	string_vec_free(&job->calls);
 	vec_free(&job->bounds);
 	free(job);
 }

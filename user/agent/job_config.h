@@ -33,7 +33,9 @@ struct job_config {
 	struct query query;
 	struct func_options func; /* its patterns serve the other kinds too */
 	struct profile_options profile;
+	string_vec calls;
 
+	bool exports_strings;
 	size_t max_series;
 	const struct value_unit *unit;
 	VEC(int) bounds; /* the last of our buckets in each exported one, ascending */

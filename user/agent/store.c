@@ -75,6 +75,15 @@ static struct report *place_in_time(const struct report *interval)
 	return report;
 }
 
+/* They can hold pieces of strings. */
+static void drop_registers(struct report *report)
+{
+	vec_each(&report->rows, row)
+		for (size_t i = row->facts.count; i--;)
+			if (streq(report_string(report, row->facts.items[i].group), "registers"))
+				vec_remove(&row->facts, i);
+}
+
 static void feed_captures(struct store *store, const struct stored_job *job,
 			  const struct report *interval)
 {
@@ -98,10 +107,9 @@ static bool goes_to(const struct job_config *job, enum channel channel)
 	       (channel == CHANNEL_OTLP_PROFILES || channel == CHANNEL_PYROSCOPE);
 }
 
-struct stored_job *store_add_interval(struct store *store, size_t number,
-				      const struct report *untimed)
+struct report *store_add_interval(struct store *store, size_t number, const struct report *untimed)
 {
-	CLEANUP(report_free_at) struct report *interval = place_in_time(untimed);
+	struct report *interval = place_in_time(untimed);
 	CLEANUP(health_free) struct health health = report_health(interval);
 	size_t index = 0;
 
@@ -109,6 +117,8 @@ struct stored_job *store_add_interval(struct store *store, size_t number,
 		index++;
 	struct stored_job *job = store->jobs.items[index];
 
+	if (!job->config->exports_strings)
+		drop_registers(interval);
 	store->updated_ns = now_ns();
 	job->events += health.events;
 	job->lost += interval->lost;
@@ -122,7 +132,7 @@ struct stored_job *store_add_interval(struct store *store, size_t number,
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
 		if (store->config->endpoints[channel].url && goes_to(job->config, channel))
 			window_add(&job->unpushed[channel], interval, WINDOW_MAX_BYTES);
-	return job;
+	return interval;
 }
 
 int store_capture(struct store *store, struct capture *capture, const bool *is_cancelled)
