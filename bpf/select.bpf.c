@@ -15,7 +15,7 @@ const volatile __u32 job, glob_count, wanted_fields;
 const volatile bool tells_loader;
 
 /* The loader gives CO-RE only the types that an object knows by their plain names. */
-struct mm_struct *unused;
+static struct mm_struct unused __attribute__((used));
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

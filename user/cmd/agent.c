@@ -43,6 +43,8 @@ static int run(struct args *args)
 
 	if (problem)
 		return log_error(EXIT_FAILURE, "%s", problem);
+	if (!kernel_meets_need(kernel_capability_needs))
+		log_info("%s; grant %s", kernel_capability_needs->loss, kernel_capability_needs->name);
 	args->target.kind = args->target.kind ?: TARGET_ALL;
 	return target_resolve(&args->target) || agent_run(flags, take(config), options) ?
 		       EXIT_FAILURE :

@@ -92,10 +92,12 @@ static void check_uprobes(void)
 		say(VERDICT_NOTE, "uprobes",
 		    "none, so usdt and func cannot work; boot a kernel with "
 		    "CONFIG_UPROBE_EVENTS=y");
+	else if (!features.has_multi && !kernel_has_capability(CAP_SYS_ADMIN))
+		say(VERDICT_NOTE, "uprobes",
+		    "usdt and func cannot attach on this kernel; grant CAP_SYS_ADMIN, or use Linux 6.6");
 	else if (!features.has_multi)
 		say(VERDICT_NOTE, "uprobes",
-		    "one by one, which takes CAP_SYS_ADMIN and is slow to undo; Linux 6.6 attaches "
-		    "in bulk");
+		    "one by one, which is slow to undo; Linux 6.6 attaches in bulk");
 	else
 		say(VERDICT_OK, "uprobes", "in bulk");
 	if (kernel_trampoline_meets_seccomp())
@@ -119,9 +121,9 @@ static void check_extras(void)
 		    "v2 is not mounted, so --cgroup and --container cannot work; use -p PID -f");
 	else
 		say(VERDICT_OK, "cgroups", "v2 at %s", dir);
-	if (!kernel_has_capability(CAP_SYS_PTRACE))
-		say(VERDICT_NOTE, "other users",
-		    "reading their processes takes CAP_SYS_PTRACE; run with sudo");
+	for (const struct capability_need *need = kernel_capability_needs; need->topic; need++)
+		if (!kernel_meets_need(need))
+			say(VERDICT_NOTE, need->topic, "%s; grant %s", need->loss, need->name);
 }
 
 static void check_file(struct object *object)

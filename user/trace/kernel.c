@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
@@ -24,6 +25,45 @@ bool kernel_has_capability(int capability)
 	return procfs_status(getpid(), &status) == 0 && (status.capabilities >> capability & 1);
 }
 
+const struct capability_need kernel_capability_needs[] = {
+	{ "other users", "CAP_SYS_PTRACE", CAP_SYS_PTRACE, CAP_SYS_PTRACE,
+	  "processes of other users, or with other capabilities, get no names and no probes" },
+	{ "private files", "CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE,
+	  "programs and perf maps that only their owner may read give no names" },
+	{ "deleted files", "CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN,
+	  "libraries that were deleted or replaced give no names" },
+	{ 0 },
+};
+
+bool kernel_meets_need(const struct capability_need *need)
+{
+	return kernel_has_capability(need->capability) || kernel_has_capability(need->stand_in);
+}
+
+static const char *missing_basics(void)
+{
+	bool has_bpf = kernel_has_capability(CAP_BPF), has_perfmon = kernel_has_capability(CAP_PERFMON);
+
+	if ((has_bpf && has_perfmon) || kernel_has_capability(CAP_SYS_ADMIN))
+		return NULL;
+	if (has_bpf || has_perfmon)
+		return has_bpf ? "CAP_PERFMON" : "CAP_BPF";
+	return "CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE";
+}
+
+/* The kernel itself would find fault with the arguments. */
+static bool is_filtered_out(long number)
+{
+	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER && syscall(number, -1L, -1L, -1L, -1L, -1L) &&
+	       (errno == EPERM || errno == ENOSYS);
+}
+
+/* Debian's and Ubuntu's kernels have a level of paranoia at which CAP_PERFMON is not enough. */
+static bool refuses_perf_events(void)
+{
+	return syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) && errno == EACCES;
+}
+
 char *kernel_check_privilege(void)
 {
 	AUTO_FREE char *uid_map = fs_read_text("/proc/self/uid_map");
@@ -31,11 +71,17 @@ char *kernel_check_privilege(void)
 	if (uid_map && !strstr(uid_map, "4294967295"))
 		return xstrdup("no privilege to trace from inside a user namespace; run tracer as "
 			       "the host's root");
-	if (kernel_has_capability(CAP_SYS_ADMIN) ||
-	    (kernel_has_capability(CAP_BPF) && kernel_has_capability(CAP_PERFMON)))
-		return NULL;
-	return xstrdup("no privilege to trace; run it as root with sudo, or grant CAP_BPF, "
-		       "CAP_PERFMON and CAP_SYS_PTRACE");
+	const char *missing = missing_basics();
+
+	if (missing)
+		return xasprintf("no privilege to trace; run it as root with sudo, or grant %s", missing);
+	if (is_filtered_out(SYS_bpf) || is_filtered_out(SYS_perf_event_open))
+		return xstrdup("a seccomp filter forbids bpf or perf_event_open; allow both, or grant "
+			       "CAP_SYS_ADMIN, without which podman's default profile forbids them");
+	if (!kernel_has_capability(CAP_SYS_ADMIN) && refuses_perf_events())
+		return xstrdup("no privilege to open perf events; grant CAP_SYS_ADMIN, or lower "
+			       "kernel.perf_event_paranoid to 2");
+	return NULL;
 }
 
 char *kernel_check_btf(void)

@@ -18,6 +18,15 @@ bool kernel_trampoline_meets_seccomp(void);
 
 bool kernel_has_capability(int capability);
 
+/* What tracer can go without, at a price. The last has no topic. */
+extern const struct capability_need {
+	const char *topic, *name;
+	int capability, stand_in; /* either will do */
+	const char *loss; /* what happens without it */
+} kernel_capability_needs[];
+
+bool kernel_meets_need(const struct capability_need *need);
+
 /* Sends libbpf's messages to -v. */
 void kernel_route_logs(void);
 
