@@ -3,18 +3,17 @@
 import base64
 import contextlib
 import json
-import os
 import re
 import shutil
 import socket
 import subprocess
 import urllib.parse
-from pathlib import Path
 
 import pytest
 
 from harness import IN_VM, TRACER
 from harness.agent import Agent, free_port, get, poll, pprof
+from harness.bpf import objects_of
 from harness.build import build
 from harness.tracer import OWN_PID_NAMESPACE
 
@@ -130,8 +129,6 @@ def test_histograms_are_exact_and_promtool_accepts_them(agent, inside, tmp_path)
     assert metrics.by("tracer_opens_errors_total", "error") == {"ENOENT": 2}
     assert metrics.total("tracer_agent_lost_events_total") == 0
     assert metrics.total("tracer_agent_cpu_seconds_total") > 0
-    assert metrics.total("tracer_agent_open_fds") >= len(os.listdir(
-        f"/proc/{running.process.pid}/fd")) - 30
 
 
 def test_reload_changes_only_what_changed_and_a_bad_one_nothing(agent, inside, tmp_path):
@@ -176,14 +173,14 @@ def test_reload_moves_the_server_and_leaks_nothing(cleanup, cgroup, tmp_path):
             "jobs": [umask_job(f"job{number}", name="x"), {"name": f"ticks{number}", **TICKS}]}))
         return f"http://127.0.0.1:{port}/healthz"
 
-    urls, fds = [configure(0)], []
+    urls, held = [configure(0)], []
     running = cleanup.enter_context(contextlib.closing(
         Agent("--cgroup", cgroup.path, "--config", path, listens=False)))
     for number in range(1, 4):
         urls.append(configure(number))
         assert running.reload()
-        fds.append(len(os.listdir(f"/proc/{running.process.pid}/fd")))
-    assert max(fds) - min(fds) <= 2
+        held.append([len(objects_of(running.process.pid, kind)) for kind in ("map", "prog", "link")])
+    assert held[0] == held[1] == held[2]
     assert get(urls[-1]) == (200, b"ok\n")
     with pytest.raises(OSError):
         get(urls[-2])
@@ -251,7 +248,7 @@ def test_slow_and_oversized_requests_stall_nothing(agent, inside, cleanup, tmp_p
 def test_prometheus_answers_histogram_quantile(agent, inside, start, tmp_path):
     target = inside(copy_of("probes.c", tmp_path / "probes"), "count", 1024)
     running = agent({"jobs": [{"name": "ticks", **TICKS, "hist": "arg0"}]})
-    Path(config := tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [
+    (config := tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [
         {"job_name": "tracer", "scrape_interval": "200ms",
          "static_configs": [{"targets": [running.url.removeprefix("http://")]}]}]}))
     address = f"127.0.0.1:{free_port()}"

@@ -120,7 +120,7 @@ static int load_selecting(struct select_bpf *bpf, const struct scope *outer,
 	bpf->rodata->glob_count = selector->globs.count;
 	vec_each(&selector->globs, glob)
 		bpf->rodata->wanted_fields |= 1 << glob->field;
-	bpf_map__set_max_entries(bpf->maps.globs, selector->globs.count);
+	bpf_map__set_max_entries(bpf->maps.globs, MAX(selector->globs.count, 1));
 	bpf_program__set_autoattach(bpf->progs.adopt, false);
 	int error = bpf_map__reuse_fd(bpf->maps.events, bpf_map__fd(outer->events))		 ?:
 		    bpf_map__reuse_fd(bpf->maps.outer_members, bpf_map__fd(outer->members)) ?:
