@@ -189,7 +189,7 @@ def test_reload_moves_the_server_and_leaks_nothing(cleanup, cgroup, tmp_path):
 def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     script = f'{build("stacks.c")} chain 600000 < /dev/null > /dev/null & exec "$@"'
     running = cleanup.enter_context(contextlib.closing(
-        Agent(command=[*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", TRACER])))
+        Agent(command=lambda *words: [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", TRACER, *words])))
     assert "tracing all processes: CPU at 19 Hz" in running.errors
     running.await_total(3, "tracer_agent_events_total", name="profile")
     text = pprof(f"{running.url}/debug/pprof/profile?seconds=2", "-traces")

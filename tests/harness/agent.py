@@ -71,11 +71,12 @@ class Metrics:
 class Agent:
     """An agent on a free port. It is tracing by the time the constructor returns."""
 
-    def __init__(self, *arguments, command=(TRACER,), env=None, listens=True, **options):
+    def __init__(self, *arguments, command=lambda *words: [TRACER, *words], env=None,
+                 listens=True):
         self.process = subprocess.Popen(
-            [*command, "agent", *["--listen", "127.0.0.1:0"] * listens, *map(str, arguments)],
+            command("agent", *["--listen", "127.0.0.1:0"] * listens, *map(str, arguments)),
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-            env=clean_environment(**env or {}), **options)
+            env=clean_environment(**env or {}))
         self.errors, self.headers = "", {}
         self.url = re.search(r"serving (http://\S+)/", self.expect("tracer: tracing "))[1]
 
