@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Keeps one job's own members map. A process is judged whenever its name, program or cgroup changes,
- * before it runs on, so a job misses no event of a new process and its hot path is one look-up.
+ * Keeps one job's own members map. A process is judged whenever its name, program or cgroup
+ * changes, before it runs on, so a job misses no event of a new process and its hot path is one
+ * look-up.
  */
 #include "select.h"
 #include "members.h"
@@ -199,7 +200,8 @@ NOINLINE void tell_loader(__u32 pid)
 		__sync_fetch_and_add(&missed_members, 1);
 }
 
-/* Global, so that the verifier walks it once. name is NULL unless the process is about to get it. */
+/* Global, so that the verifier walks it once. name is NULL unless the process is about to get it.
+ */
 __attribute__((noinline)) int judge(__u64 task_address, __u64 name)
 {
 	struct task_struct *task = (void *)task_address;

@@ -12,7 +12,7 @@ import urllib.parse
 import pytest
 
 from harness import IN_VM, TRACER
-from harness.agent import Agent, free_port, get, poll, pprof
+from harness.agent import Agent, free_port, get, launcher, poll, pprof
 from harness.bpf import objects_of
 from harness.build import build
 from harness.tracer import OWN_PID_NAMESPACE
@@ -22,11 +22,7 @@ TICKS = {"type": "usdt", "probes": "app:tick"}
 
 @pytest.fixture
 def agent(cleanup, cgroup, tmp_path):
-    def launch(config, *arguments, **options):
-        (tmp_path / "agent.json").write_text(json.dumps(config))
-        return cleanup.enter_context(contextlib.closing(Agent(
-            "--cgroup", cgroup.path, "--config", tmp_path / "agent.json", *arguments, **options)))
-    return launch
+    return launcher(cleanup, cgroup, tmp_path / "agent.json")
 
 
 @pytest.fixture

@@ -186,6 +186,7 @@ def test_each_capability_is_needed_and_named(start, open_dir, missing, lost):
     server = start(shutil.copy(build("requests.c"), open_dir), user=1000,
                    env={"LD_PRELOAD": f"{private} {deleted}"})
     deleted.unlink()
+    (open_dir / "requests").unlink()
     granted = {*LEAST, "DAC_READ_SEARCH", "CHECKPOINT_RESTORE"} - {missing}
     text = run("doctor", "-p", server.pid, under=with_only(granted)).stdout
     assert [word for word in text.split() if word.startswith("CAP_")][:1] == (

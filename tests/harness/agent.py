@@ -1,5 +1,6 @@
 """Running the agent, reading its metrics, and receiving its pushes."""
 
+import contextlib
 import gzip
 import http.server
 import json
@@ -121,6 +122,15 @@ class Agent:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+def launcher(cleanup, cgroup, path):
+    """A function that saves a config at path, and starts an agent with it on the cgroup."""
+    def launch(config, *arguments, **options):
+        path.write_text(json.dumps(config))
+        return cleanup.enter_context(contextlib.closing(
+            Agent("--cgroup", cgroup.path, "--config", path, *arguments, **options)))
+    return launch
 
 
 def pprof(source, *flags):

@@ -11,7 +11,8 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-/* 127.0.0.1:9477, localhost:9477, [::1]:9477, or :9477 for every IPv4 address. No name is looked up.
+/* 127.0.0.1:9477, localhost:9477, [::1]:9477, or :9477 for every IPv4 address. No name is looked
+ * up.
  */
 int address_parse(const char *text, union address *address);
 struct short_text address_text(const union address *address);

@@ -23,11 +23,12 @@ struct agent {
 struct change {
 	struct config *config;
 	struct server *server; /* NULL: the old one stays */
-	size_t numbers[SESSION_MAX_JOBS]; /* by the config's jobs; NO_NUMBER for one that runs already */
+	size_t numbers[SESSION_MAX_JOBS]; /* by the config's jobs; NO_NUMBER for one that runs
+					     already */
 };
 
-/* Only the collector's thread changes the store's config and its list of jobs, so it needs no lock to
- * read them. */
+/* Only the collector's thread changes the store's config and its list of jobs, so it needs no lock
+ * to read them. */
 static struct stored_job *find_same(const struct agent *agent, const struct job_config *wanted)
 {
 	struct stored_job *job = store_job_named(&agent->store, wanted->name);
@@ -54,8 +55,8 @@ static int prepare_jobs(struct agent *agent, struct change *change)
 		change->numbers[i] = NO_NUMBER;
 		if (find_same(agent, job))
 			continue;
-		int error = session_add_job(agent->session, &job->request, &job->selector, job->keep_probes_ns,
-					    &change->numbers[i]);
+		int error = session_add_job(agent->session, &job->request, &job->selector,
+					    job->keep_probes_ns, &change->numbers[i]);
 
 		if (!error)
 			continue;
@@ -208,7 +209,8 @@ static void flush(struct store *store)
 			sender_free(take(store->senders[channel]));
 }
 
-int agent_run(const struct agent_flags *flags, struct config *config, struct session_options options)
+int agent_run(const struct agent_flags *flags, struct config *config,
+	      struct session_options options)
 {
 	struct agent agent = { .flags = flags };
 	struct session_host host = { &agent, describe, on_mapped, reload };

@@ -5,4 +5,5 @@
 #include "trace/session.h"
 
 /* Takes config. options has the target and the sizes. Errors are told to the user. */
-int agent_run(const struct agent_flags *flags, struct config *config, struct session_options options);
+int agent_run(const struct agent_flags *flags, struct config *config,
+	      struct session_options options);

@@ -14,10 +14,10 @@
 
 #define RESPONSE_MAX_BYTES (4 * MIB)
 
-#define CURL_FUNCTIONS(each)                                                                \
-	each(curl_easy_init) each(curl_easy_cleanup) each(curl_easy_reset)                  \
-		each(curl_easy_setopt) each(curl_easy_perform) each(curl_easy_getinfo)      \
-			each(curl_easy_strerror) each(curl_slist_append) each(curl_slist_free_all)
+#define CURL_FUNCTIONS(each)                                                                      \
+	each(curl_easy_init) each(curl_easy_cleanup) each(curl_easy_reset) each(curl_easy_setopt) \
+		each(curl_easy_perform) each(curl_easy_getinfo) each(curl_easy_strerror)          \
+			each(curl_slist_append) each(curl_slist_free_all)
 
 /* Field numbers, of any Export...ServiceResponse and of google.rpc.Status. */
 enum {

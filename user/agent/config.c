@@ -55,9 +55,11 @@ static void read_jobs(struct document *document, struct config *config)
 	if (!cJSON_IsFalse(profile))
 		vec_push(&config->jobs,
 			 job_config_read_profile(document, cJSON_IsTrue(profile) ? NULL : profile));
-	document_each(list, item) {
+	document_each(list, item)
+	{
 		if (config->jobs.count == JOBS_MAX_COUNT) {
-			document_fail(document, item, "there can be at most %d jobs, with the profile",
+			document_fail(document, item,
+				      "there can be at most %d jobs, with the profile",
 				      JOBS_MAX_COUNT);
 			break;
 		}
@@ -77,8 +79,8 @@ static void read_jobs(struct document *document, struct config *config)
 
 int config_read(const struct agent_flags *flags, struct config **result)
 {
-	static const char *const keys[] = { "listen", "token_file", "no_token",	 "history",
-					    "service", "labels",     "otlp",	 "pyroscope",
+	static const char *const keys[] = { "listen",  "token_file", "no_token",       "history",
+					    "service", "labels",     "otlp",	       "pyroscope",
 					    "profile", "jobs",	     "container_logs", NULL };
 	CLEANUP(document_free) struct document document = { 0 };
 	CLEANUP(config_free_at) struct config *config = xcalloc(1, sizeof(*config));
@@ -94,7 +96,8 @@ int config_read(const struct agent_flags *flags, struct config **result)
 	config->container_logs = xstrdup(document_string(
 		&document, document_member(root, "container_logs"), "/var/log/containers"));
 	read_labels(&document, config);
-	endpoints_read_otlp(&document, document_member(root, "otlp"), flags->otlp, config->endpoints);
+	endpoints_read_otlp(&document, document_member(root, "otlp"), flags->otlp,
+			    config->endpoints);
 	endpoint_read_pyroscope(&document, document_member(root, "pyroscope"), flags->pyroscope,
 				&config->endpoints[CHANNEL_PYROSCOPE]);
 	read_jobs(&document, config);

@@ -1,7 +1,7 @@
 /*
  * The pods of containers, learned while they run and kept for when they have died. It takes no
- * runtime's socket: a cgroup's name has the pod's uid, and the kubelet's links to logs have the rest.
- * Any thread may use it.
+ * runtime's socket: a cgroup's name has the pod's uid, and the kubelet's links to logs have the
+ * rest. Any thread may use it.
  */
 #pragma once
 

@@ -19,8 +19,8 @@ struct position {
 static void advance(struct position *position, size_t length)
 {
 	for (; length--; position->at++)
-		position->line += *position->at == '\n' ||
-				  (*position->at == '\r' && position->at[1] != '\n');
+		position->line +=
+			*position->at == '\n' || (*position->at == '\r' && position->at[1] != '\n');
 }
 
 /* Passes a string, a word or an opening bracket of valid JSON, and returns its line. */
@@ -103,8 +103,8 @@ int document_parse(const char *path, char *bytes, size_t size, struct document *
 	if (!text[strspn(text, " \t\r\n")])
 		return log_error(-EINVAL, "%s is empty; the least that it can hold is {}", path);
 	/* cJSON would skip a second mark, which we would take for a word. */
-	document->root = after_prefix(text, BYTE_ORDER_MARK) ? NULL :
-							       cJSON_ParseWithOpts(text, &end, true);
+	document->root =
+		after_prefix(text, BYTE_ORDER_MARK) ? NULL : cJSON_ParseWithOpts(text, &end, true);
 	if (!document->root)
 		return refuse_syntax(path, text, end);
 	number_lines(document->root, &(struct position){ text, 1 });
@@ -119,8 +119,8 @@ int document_read(const char *path, struct document *document)
 	int error = fd < 0 ? fd : fs_read_all(fd, DOCUMENT_MAX_BYTES, &text, &size);
 
 	if (error)
-		return log_error(error, "cannot read %s: %s; name a JSON file of at most 1 MB", path,
-				 strerror(-error));
+		return log_error(error, "cannot read %s: %s; name a JSON file of at most 1 MB",
+				 path, strerror(-error));
 	return document_parse(path, text, size, document);
 }
 
@@ -178,7 +178,10 @@ static void refuse_word(struct document *document, const cJSON *item, const char
 	for (const char *const *word = known; *word; word++) {
 		suggestion_offer(&suggestion, *word);
 		snprintf(list + strlen(list), sizeof(list) - strlen(list), "%s%s",
-			 word == known ? "" : word[1] ? ", " : " or ", *word);
+			 word == known ? "" :
+			 word[1]       ? ", " :
+					 " or ",
+			 *word);
 	}
 	if (suggestion.best)
 		document_fail(document, item, "unknown %s; did you mean \"%s\"?", what,
@@ -241,7 +244,8 @@ uint64_t document_number(struct document *document, const cJSON *item, uint64_t 
 		return (uint64_t)value;
 	if (item)
 		document_fail(document, item,
-			      "this takes a whole number from %lu to %lu, without quotes", min, max);
+			      "this takes a whole number from %lu to %lu, without quotes", min,
+			      max);
 	return otherwise;
 }
 
@@ -251,8 +255,11 @@ uint64_t document_duration(struct document *document, const cJSON *item, uint64_
 	AUTO_FREE char *seconds = cJSON_IsNumber(item) ? xasprintf("%f", item->valuedouble) : NULL;
 	uint64_t ns;
 
-	if (!parse_duration(seconds ?: cJSON_GetStringValue(item) ?: "", &ns) && ns >= min_ns &&
-	    ns <= max_ns)
+	if (!parse_duration(seconds			       ?:
+				    cJSON_GetStringValue(item) ?:
+								 "",
+			    &ns) &&
+	    ns >= min_ns && ns <= max_ns)
 		return ns;
 	if (item)
 		document_fail(document, item,

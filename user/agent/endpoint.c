@@ -9,9 +9,9 @@
 
 #define TOKEN_MAX_BYTES (8 * KIB)
 #define HOUR_NS (3600 * NS_PER_S)
-#define ENDPOINT_KEYS                                                                 \
-	"url", "headers", "token_file", "ca_file", "cert_file", "key_file", "timeout", \
-		"interval", "queue_size"
+#define ENDPOINT_KEYS                                                                              \
+	"url", "headers", "token_file", "ca_file", "cert_file", "key_file", "timeout", "interval", \
+		"queue_size"
 
 const char *const channel_names[] = { "otlp_profiles", "otlp_metrics", "otlp_logs", "pyroscope" };
 
@@ -232,7 +232,8 @@ static void read_common(struct document *document, const cJSON *item, struct end
 						  NS_PER_S, HOUR_NS, endpoint->interval_ns);
 	if (cJSON_IsNumber(size))
 		bytes = document_number(document, size, 1, 1024 * MIB, bytes);
-	else if (size && (parse_size(cJSON_GetStringValue(size) ?: "", &bytes) || bytes > 1024 * MIB))
+	else if (size &&
+		 (parse_size(cJSON_GetStringValue(size) ?: "", &bytes) || bytes > 1024 * MIB))
 		document_fail(document, size, "this takes a size of at most 1024M, such as \"4M\"");
 	endpoint->queue_max_bytes = bytes;
 }
@@ -249,8 +250,9 @@ static void read_variables(struct document *document, enum channel channel,
 	endpoint->timeout_ns =
 		variable_ms(document, exporter_variable(channel, "TIMEOUT"), endpoint->timeout_ns);
 	if (channel == CHANNEL_OTLP_METRICS)
-		endpoint->interval_ns = variable_ms(
-			document, variable_of("", "", "METRIC_EXPORT_INTERVAL"), endpoint->interval_ns);
+		endpoint->interval_ns =
+			variable_ms(document, variable_of("", "", "METRIC_EXPORT_INTERVAL"),
+				    endpoint->interval_ns);
 	endpoint->compresses = !variable_is(compression, "none");
 	if (compression.value && endpoint->compresses && !variable_is(compression, "gzip"))
 		refuse(document, compression.name, "gzip or none");
@@ -278,10 +280,11 @@ static uint32_t read_signals(struct document *document, const cJSON *item)
 	const cJSON *list = document_member(item, "signals");
 	uint32_t wanted = 0;
 
-	document_each(list, signal)
-		wanted |= 1 << document_choice(document, signal, signal_names, 0);
+	document_each(list, signal) wanted |= 1
+					      << document_choice(document, signal, signal_names, 0);
 	for (enum channel channel = 0; !list && channel < ARRAY_SIZE(signals); channel++)
-		if (!variable_is(variable_of("", signals[channel].in_variables, "EXPORTER"), "none"))
+		if (!variable_is(variable_of("", signals[channel].in_variables, "EXPORTER"),
+				 "none"))
 			wanted |= 1 << channel;
 	return variable_is(variable_of("", "", "SDK_DISABLED"), "true") ? 0 : wanted;
 }
@@ -312,7 +315,8 @@ void endpoints_read_otlp(struct document *document, const cJSON *item, const cha
 	if (cJSON_IsObject(item) && wanted && !document->has_failed &&
 	    !endpoints[CHANNEL_OTLP_PROFILES].url && !endpoints[CHANNEL_OTLP_METRICS].url &&
 	    !endpoints[CHANNEL_OTLP_LOGS].url)
-		document_fail(document, item, "give it a \"url\", or set OTEL_EXPORTER_OTLP_ENDPOINT");
+		document_fail(document, item,
+			      "give it a \"url\", or set OTEL_EXPORTER_OTLP_ENDPOINT");
 }
 
 void endpoint_read_pyroscope(struct document *document, const cJSON *item, const char *url,
@@ -326,7 +330,8 @@ void endpoint_read_pyroscope(struct document *document, const cJSON *item, const
 	if (url)
 		set_url(endpoint, url, has_suffix(url, "/ingest") ? NULL : "ingest");
 	else if (is_configured)
-		document_fail(document, item, "give it a \"url\", such as \"http://pyroscope:4040\"");
+		document_fail(document, item,
+			      "give it a \"url\", such as \"http://pyroscope:4040\"");
 	read_common(document, item, endpoint);
 }
 

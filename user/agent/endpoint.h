@@ -1,4 +1,5 @@
-/* Where one kind of push goes, from the flags, the config and the OTEL_* variables, in that order. */
+/* Where one kind of push goes, from the flags, the config and the OTEL_* variables, in that order.
+ */
 #pragma once
 
 #include "agent/document.h"

@@ -11,7 +11,8 @@ void window_add(struct report **window, const struct report *interval, size_t ma
 /* Zeroed, it is empty. */
 struct history {
 	struct report *windows[HISTORY_WINDOWS]; /* the newest first */
-	struct report *notes; /* the latest that an interval had, for they repeat with other figures */
+	struct report
+		*notes; /* the latest that an interval had, for they repeat with other figures */
 };
 
 void history_free(struct history *history);

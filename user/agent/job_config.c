@@ -52,10 +52,12 @@ static void read_selector(struct reading *reading)
 		if (cJSON_IsArray(list) && !list->child)
 			document_fail(reading->document, list,
 				      "this is empty; give a pattern, or take the key out");
-		document_each(list, item) {
+		document_each(list, item)
+		{
 			const char *pattern = document_string(reading->document, item, NULL);
 			const char *problem =
-				pattern ? selector_add(&reading->job->selector, field, pattern) : NULL;
+				pattern ? selector_add(&reading->job->selector, field, pattern) :
+					  NULL;
 
 			if (problem)
 				document_fail(reading->document, item, "%s %s", pattern, problem);
@@ -83,7 +85,8 @@ static void name_key(struct reading *reading, const cJSON *item, size_t known)
 	query_key_vec *keys = &reading->job->query.keys;
 
 	if (!streq(name, item->string)) {
-		document_fail(reading->document, item, "this cannot name a label; try \"%s\"", name);
+		document_fail(reading->document, item, "this cannot name a label; try \"%s\"",
+			      name);
 	} else if (keys->count != known + 1) {
 		document_fail(reading->document, item, "a label takes one expression of its own");
 	} else {
@@ -142,16 +145,18 @@ static void read_bounds(struct reading *reading)
 	/* From 255 ns to 69 s, or from below zero to 4 billion. */
 	if (!list && job->unit == unit_none)
 		add_bound(job, -1);
-	for (int bits = job->unit == unit_ns ? 8 : 0; !list && bits <= (job->unit == unit_ns ? 36 : 32);
-	     bits++)
+	for (int bits = job->unit == unit_ns ? 8 : 0;
+	     !list && bits <= (job->unit == unit_ns ? 36 : 32); bits++)
 		add_bound(job, (1LL << bits) - 1);
-	document_each(list, item) {
+	document_each(list, item)
+	{
 		if (!read_bound(reading, item, &bound))
 			document_fail(reading->document, item,
 				      "this takes a whole number in the value's own unit or, for a "
 				      "time, a duration such as \"5ms\"");
 		else if (job->bounds.count && bound <= last)
-			document_fail(reading->document, item, "give the bounds in ascending order");
+			document_fail(reading->document, item,
+				      "give the bounds in ascending order");
 		else
 			add_bound(job, last = bound);
 	}
@@ -165,8 +170,7 @@ static void read_query(struct reading *reading)
 	const cJSON *where = member(reading, "where");
 
 	read_keys(reading);
-	document_each(where, item)
-		read_expression(reading, item, query_parse_filter);
+	document_each(where, item) read_expression(reading, item, query_parse_filter);
 	query->has_stack |= document_flag(reading->document, member(reading, "stack"), false);
 }
 
@@ -175,8 +179,8 @@ static void read_value(struct reading *reading, bool times_by_default)
 	struct query *query = &reading->job->query;
 	const cJSON *about_value = member(reading, "unit") ?: member(reading, "buckets");
 
-	if (!read_expression(reading, member(reading, "hist"), query_parse_value) && !query->value_name &&
-	    times_by_default) {
+	if (!read_expression(reading, member(reading, "hist"), query_parse_value) &&
+	    !query->value_name && times_by_default) {
 		query->value = expr_input(INPUT_DURATION);
 		query->value_name = xstrdup("duration");
 	}
@@ -198,7 +202,8 @@ static void read_patterns(struct reading *reading, const char *key, enum pattern
 {
 	const cJSON *list = member(reading, key);
 
-	document_each(list, item) {
+	document_each(list, item)
+	{
 		const char *typed = document_string(reading->document, item, NULL);
 
 		if (typed && patterns_add(patterns, typed, syntax))
@@ -230,17 +235,19 @@ static void read_func(struct reading *reading)
 	static const char *const methods[] = { "auto", "trampoline", "sites", NULL };
 	struct document *document = reading->document;
 	struct func_options *options = reading->job->request.options = &reading->job->func;
-	enum pattern_syntax syntax =
-		document_flag(document, member(reading, "regex"), false) ? PATTERN_REGEX : PATTERN_GLOB;
+	enum pattern_syntax syntax = document_flag(document, member(reading, "regex"), false) ?
+					     PATTERN_REGEX :
+					     PATTERN_GLOB;
 
 	need_patterns(reading, "functions", "libssl:SSL_read");
 	read_patterns(reading, "functions", syntax, &options->filter.patterns);
 	read_patterns(reading, "exclude", syntax, &options->filter.exclusions);
 	options->filter.min_size =
 		document_number(document, member(reading, "min_size"), 0, UINT32_MAX, 0);
-	options->returns = document_choice(document, member(reading, "returns"), methods, RETURNS_AUTO);
-	options->max_overhead_percent = document_number(document, member(reading, "max_overhead"), 0,
-							100, FUNC_DEFAULT_OVERHEAD_PERCENT);
+	options->returns =
+		document_choice(document, member(reading, "returns"), methods, RETURNS_AUTO);
+	options->max_overhead_percent = document_number(document, member(reading, "max_overhead"),
+							0, 100, FUNC_DEFAULT_OVERHEAD_PERCENT);
 	options->only_counts = document_flag(document, member(reading, "count"), false);
 	if (options->only_counts) {
 		reading->source.inputs &= ~INPUTS_AT_RETURN;
@@ -254,7 +261,8 @@ static void read_syscalls(struct reading *reading)
 	struct job_config *job = reading->job;
 	const cJSON *list = member(reading, "calls");
 
-	document_each(list, item) {
+	document_each(list, item)
+	{
 		const char *glob = document_string(reading->document, item, NULL);
 
 		if (glob && syscalls_check_glob(glob))
@@ -292,15 +300,27 @@ static const struct kind {
 	void (*read)(struct reading *reading);
 	const char *keys[24];
 } kinds[] = {
-	[JOB_USDT] = { &source_usdt, "probe", read_usdt, { KEYS_OF_JOBS, KEYS_OF_QUERIES, "probes", "keep_probes" } },
+	[JOB_USDT] = { &source_usdt,
+		       "probe",
+		       read_usdt,
+		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "probes", "keep_probes" } },
 	[JOB_FUNC] = { &source_func,
 		       "function",
 		       read_func,
 		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "functions", "exclude", "regex", "min_size",
 			 "count", "returns", "max_overhead", "keep_probes" } },
-	[JOB_SYSCALLS] = { &source_syscalls, "syscall", read_syscalls, { KEYS_OF_JOBS, KEYS_OF_QUERIES, "calls" } },
-	[JOB_CRASH] = { &source_crash, "signal", read_crash, { KEYS_OF_JOBS, "where", "export_strings" } },
-	[JOB_PROFILE] = { &source_profile, NULL, read_profile, { "select", "frequency", "by", "where" } },
+	[JOB_SYSCALLS] = { &source_syscalls,
+			   "syscall",
+			   read_syscalls,
+			   { KEYS_OF_JOBS, KEYS_OF_QUERIES, "calls" } },
+	[JOB_CRASH] = { &source_crash,
+			"signal",
+			read_crash,
+			{ KEYS_OF_JOBS, "where", "export_strings" } },
+	[JOB_PROFILE] = { &source_profile,
+			  NULL,
+			  read_profile,
+			  { "select", "frequency", "by", "where" } },
 };
 
 static struct job_config *read_job(struct document *document, const cJSON *item, const char *name,
@@ -314,14 +334,17 @@ static struct job_config *read_job(struct document *document, const cJSON *item,
 				    .name = xstrdup(name),
 				    .kind = kind,
 				    .row_label = kinds[kind].row_label,
-				    .request = { .source = kinds[kind].source, .query = &job->query } };
+				    .request = { .source = kinds[kind].source,
+						 .query = &job->query } };
 	document_object(document, item, kinds[kind].keys);
 	job->max_series = document_number(document, member(&reading, "max_series"), 1,
 					  SERIES_MAX_COUNT, SERIES_DEFAULT_COUNT);
 	job->exports_strings = document_flag(document, member(&reading, "export_strings"), false);
 	read_selector(&reading);
 	if (job->request.source->mapped)
-		job->keep_probes_ns = document_duration(document, member(&reading, "keep_probes"), NS_PER_S, KEEP_PROBES_MAX_NS, KEEP_PROBES_DEFAULT_NS);
+		job->keep_probes_ns =
+			document_duration(document, member(&reading, "keep_probes"), NS_PER_S,
+					  KEEP_PROBES_MAX_NS, KEEP_PROBES_DEFAULT_NS);
 	kinds[kind].read(&reading);
 	read_query(&reading);
 	query_add_key(&job->query, "container", expr_input(INPUT_CONTAINER));
@@ -337,7 +360,8 @@ static const char *read_name(struct document *document, const cJSON *item)
 	AUTO_FREE char *plain = name ? label_name_from(name) : NULL;
 
 	if (name && (!streq(plain, name) || strlen(name) > NAME_MAX_LENGTH))
-		document_fail(document, item, "this cannot be part of a metric's name; try \"%.*s\"",
+		document_fail(document, item,
+			      "this cannot be part of a metric's name; try \"%.*s\"",
 			      NAME_MAX_LENGTH, plain);
 	else if (name && (streq(name, PROFILE_JOB_NAME) || streq(name, "agent") ||
 			  after_prefix(name, "agent_")))

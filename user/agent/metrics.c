@@ -58,11 +58,13 @@ static void put_histogram(struct visit *visit, const struct job_config *job,
 {
 	struct metric_point point = { .labels = &series->labels,
 				      .start_unix_ns = series->start_unix_ns,
-				      .value = (double)series->value.sum / job->unit->per_exported };
+				      .value =
+					      (double)series->value.sum / job->unit->per_exported };
 	size_t rank = 0;
 
 	vec_each(&job->bounds, bound)
-		vec_push(&point.buckets, { (double)bucket_high(*bound) / job->unit->per_exported, 0 });
+		vec_push(&point.buckets,
+			 { (double)bucket_high(*bound) / job->unit->per_exported, 0 });
 	vec_push(&point.buckets, { INFINITY, 0 });
 	vec_each(&series->value.buckets, bucket) {
 		while (rank < job->bounds.count && bucket->index > job->bounds.items[rank])
@@ -78,7 +80,8 @@ static void visit_series(struct visit *visit, const struct stored_job *job)
 	const struct job_config *config = job->config;
 	const struct series *series;
 
-	begin_of_job(visit, config, "events", (struct metric){ NULL, METRIC_COUNTER, "", "Events" });
+	begin_of_job(visit, config, "events",
+		     (struct metric){ NULL, METRIC_COUNTER, "", "Events" });
 	for (series = job->series.all; series; series = series->hh.next)
 		put(visit, (double)series->count, series->start_unix_ns, &series->labels, NULL);
 	begin_of_job(visit, config, "errors",
@@ -117,9 +120,11 @@ static void visit_health(struct visit *visit)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
-		begin(visit, (struct metric){ counters[i].name, METRIC_COUNTER, "", counters[i].help });
+		begin(visit,
+		      (struct metric){ counters[i].name, METRIC_COUNTER, "", counters[i].help });
 		vec_each(&visit->store->jobs, job)
-			put(visit, (double)*(const uint64_t *)((const char *)*job + counters[i].offset),
+			put(visit,
+			    (double)*(const uint64_t *)((const char *)*job + counters[i].offset),
 			    (*job)->start_unix_ns, NULL, LABELS("name", (*job)->config->name));
 	}
 	begin(visit, (struct metric){ "tracer_agent_series", METRIC_GAUGE, "",
@@ -142,8 +147,9 @@ static void visit_pushes(struct visit *visit)
 			counts[count++] = sender_counts(store->senders[channel]);
 		}
 	}
-	begin(visit, (struct metric){ "tracer_agent_pushes", METRIC_COUNTER, "",
-				      "Requests that were sent, rejected, or dropped from a full queue." });
+	begin(visit, (struct metric){
+			     "tracer_agent_pushes", METRIC_COUNTER, "",
+			     "Requests that were sent, rejected, or dropped from a full queue." });
 	for (size_t i = 0; i < count; i++) {
 		put(visit, (double)counts[i].sent, store->start_unix_ns, NULL,
 		    LABELS("to", names[i], "result", "sent"));
@@ -155,7 +161,8 @@ static void visit_pushes(struct visit *visit)
 	begin(visit, (struct metric){ "tracer_agent_push_retries", METRIC_COUNTER, "",
 				      "Tries that failed, and were to be repeated." });
 	for (size_t i = 0; i < count; i++)
-		put(visit, (double)counts[i].retries, store->start_unix_ns, NULL, LABELS("to", names[i]));
+		put(visit, (double)counts[i].retries, store->start_unix_ns, NULL,
+		    LABELS("to", names[i]));
 	begin(visit, (struct metric){ "tracer_agent_push_queue_bytes", METRIC_GAUGE, "By",
 				      "What waits to be sent." });
 	for (size_t i = 0; i < count; i++)
@@ -165,7 +172,8 @@ static void visit_pushes(struct visit *visit)
 static void put_single(struct visit *visit, struct metric metric, double value)
 {
 	begin(visit, metric);
-	put(visit, value, metric.kind == METRIC_COUNTER ? visit->store->start_unix_ns : 0, NULL, NULL);
+	put(visit, value, metric.kind == METRIC_COUNTER ? visit->store->start_unix_ns : 0, NULL,
+	    NULL);
 }
 
 static void visit_process(struct visit *visit)
@@ -176,28 +184,32 @@ static void visit_process(struct visit *visit)
 
 	procfs_list("/proc/self/fd", &fds);
 	put_single(visit,
-		   (struct metric){ "tracer_agent_cpu_seconds", METRIC_COUNTER, "s",
-				    "CPU time of the agent's threads; its BPF programs run in others." },
+		   (struct metric){
+			   "tracer_agent_cpu_seconds", METRIC_COUNTER, "s",
+			   "CPU time of the agent's threads; its BPF programs run in others." },
 		   (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_S);
 	put_single(visit,
 		   (struct metric){ "tracer_agent_resident_bytes", METRIC_GAUGE, "By",
 				    "Resident memory, in which the ring buffer counts twice." },
 		   strtod(strchr(pages ?: "", ' ') ?: "", NULL) * getpagesize());
-	put_single(visit,
-		   (struct metric){ "tracer_agent_open_fds", METRIC_GAUGE, "", "Open descriptors." },
-		   (double)fds.count);
+	put_single(
+		visit,
+		(struct metric){ "tracer_agent_open_fds", METRIC_GAUGE, "", "Open descriptors." },
+		(double)fds.count);
 	put_single(visit,
 		   (struct metric){ "tracer_agent_start_time_seconds", METRIC_GAUGE, "s",
 				    "When the agent started, since 1970." },
 		   (double)store->start_unix_ns / NS_PER_S);
 	put_single(visit,
-		   (struct metric){ "tracer_agent_last_reload_failed", METRIC_GAUGE, "",
-				    "1 while an older config is in force, because the last was refused." },
+		   (struct metric){
+			   "tracer_agent_last_reload_failed", METRIC_GAUGE, "",
+			   "1 while an older config is in force, because the last was refused." },
 		   store->last_reload_failed);
 	begin(visit, (struct metric){ "tracer_agent_reloads", METRIC_COUNTER, "",
 				      "Times that the config was read again." });
 	put(visit, (double)store->good_reloads, store->start_unix_ns, NULL, LABELS("result", "ok"));
-	put(visit, (double)store->bad_reloads, store->start_unix_ns, NULL, LABELS("result", "failed"));
+	put(visit, (double)store->bad_reloads, store->start_unix_ns, NULL,
+	    LABELS("result", "failed"));
 }
 
 void metrics_visit(struct store *store, metric_writer write, void *context)

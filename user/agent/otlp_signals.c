@@ -5,7 +5,8 @@
 #include "output/protobuf.h"
 #include "report/view.h"
 
-/* Field numbers, from metrics.proto, logs.proto and common.proto. The first five serve both signals. */
+/* Field numbers, from metrics.proto, logs.proto and common.proto. The first five serve both
+ * signals. */
 enum {
 	REQUEST_RESOURCE_GROUP = 1,
 	GROUP_RESOURCE = 1,
@@ -185,9 +186,10 @@ static void put_stack(byte_vec *out, const struct report *report, struct stack s
 		const struct frame *frame = report_frame(report, stack.frames[i]);
 		AUTO_FREE char *label = frame_label(report, frame);
 		AUTO_FREE char *line =
-			frame->file ? xasprintf("%s (%s:%u)", label,
-						report_string(report, frame->file), frame->line) :
-				      xasprintf("%s (%s)", label, report_string(report, frame->module));
+			frame->file ?
+				xasprintf("%s (%s:%u)", label, report_string(report, frame->file),
+					  frame->line) :
+				xasprintf("%s (%s)", label, report_string(report, frame->module));
 		AUTO_FREE char *safe = text_printable(line);
 
 		if (frame->flags & FRAME_PLUMBING)
@@ -204,10 +206,9 @@ static void put_body(byte_vec *out, const struct report *report, const struct ro
 {
 	int pid = report_key_index(report, "pid"), comm = report_key_index(report, "comm");
 	struct short_text buffers[2];
-	AUTO_FREE char *text = xasprintf("pid %s (%s) died of %s",
-					 key_text(report, id->keys[pid], &buffers[0]),
-					 key_text(report, id->keys[comm], &buffers[1]),
-					 report_string(report, id->name));
+	AUTO_FREE char *text = xasprintf(
+		"pid %s (%s) died of %s", key_text(report, id->keys[pid], &buffers[0]),
+		key_text(report, id->keys[comm], &buffers[1]), report_string(report, id->name));
 	size_t start = proto_begin(out, LOG_BODY);
 
 	proto_text(out, VALUE_STRING, text);
@@ -233,7 +234,8 @@ static void put_crash(const struct envelope *envelope, const struct report *repo
 				   report_string(report, id->cut_reason));
 	for (size_t i = 0; i < report->key_names.count; i++)
 		if (id->keys[i].type != KEY_NULL)
-			put_key(out, otlp_key_name(report_string(report, report->key_names.items[i])),
+			put_key(out,
+				otlp_key_name(report_string(report, report->key_names.items[i])),
 				report, id->keys[i]);
 	vec_each(&report->rows.items[row].facts, fact) {
 		AUTO_FREE char *name = xasprintf("tracer.%s.%s", report_string(report, fact->group),

@@ -1,4 +1,5 @@
-/* What the agent sends by OTLP besides metrics (metrics.h). Each appends an Export...ServiceRequest. */
+/* What the agent sends by OTLP besides metrics (metrics.h). Each appends an
+ * Export...ServiceRequest. */
 #pragma once
 
 #include "agent/labels.h"

@@ -26,7 +26,8 @@ static void label_container(const struct store *store, const char *id, label_vec
 	containers_label(store->containers, id, &labels);
 	const char *name = labels_get(&labels, "container_name");
 	AUTO_FREE char *service =
-		name ? xasprintf("%s/%s", labels_get(&labels, "namespace") ?: "", name) : xstrdup(id);
+		name ? xasprintf("%s/%s", labels_get(&labels, "namespace") ?: "", name) :
+		       xstrdup(id);
 
 	label_agent(store, resource);
 	if (!labels_get(&store->config->labels, "service.name"))
@@ -172,7 +173,8 @@ void push_due(struct store *store)
 
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
 		if (channel == CHANNEL_OTLP_LOGS ||
-		    soon_ns >= store->pushed_ns[channel] + store->config->endpoints[channel].interval_ns)
+		    soon_ns >= store->pushed_ns[channel] +
+				       store->config->endpoints[channel].interval_ns)
 			push_channel(store, channel);
 }
 

@@ -103,8 +103,9 @@ static char *list_links(const struct store *store, const struct stored_job *show
 		AUTO_FREE char *before = links;
 		const char *name = (*job)->config->name;
 
-		links = *job == shown ? xasprintf("%s<b>%s</b> ", before, name) :
-					xasprintf("%s<a href=\"?job=%s\">%s</a> ", before, name, name);
+		links = *job == shown ?
+				xasprintf("%s<b>%s</b> ", before, name) :
+				xasprintf("%s<a href=\"?job=%s\">%s</a> ", before, name, name);
 	}
 	AUTO_FREE char *jobs = links;
 
@@ -147,7 +148,8 @@ static bool is_same_secret(const char *given, const char *secret)
 	return !differences;
 }
 
-/* Any other name may be one that a web page has pointed at loopback, to read us through a browser. */
+/* Any other name may be one that a web page has pointed at loopback, to read us through a browser.
+ */
 static bool is_local_name(const char *host)
 {
 	size_t length = strcspn(host, ":");
@@ -162,13 +164,17 @@ static bool admit(struct store *store, const struct http_request *request, struc
 	const char *token = store->config->token;
 
 	if (token && !is_same_secret(request->token ?: "", token))
-		say(reply, 401, "send the token as `Authorization: Bearer TOKEN`, or as a password");
-	else if (!token && request->is_on_loopback && request->host && !is_local_name(request->host))
-		say(reply, 403, "ask for localhost or an address, or give the agent a --token-file");
+		say(reply, 401,
+		    "send the token as `Authorization: Bearer TOKEN`, or as a password");
+	else if (!token && request->is_on_loopback && request->host &&
+		 !is_local_name(request->host))
+		say(reply, 403,
+		    "ask for localhost or an address, or give the agent a --token-file");
 	return reply->status == 200;
 }
 
-void routes_answer(struct store *store, const struct http_request *request, struct http_reply *reply)
+void routes_answer(struct store *store, const struct http_request *request,
+		   struct http_reply *reply)
 {
 	static const struct route {
 		const char *path;

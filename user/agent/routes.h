@@ -18,4 +18,5 @@ struct http_reply {
 };
 
 /* It can take as long as a profile is asked to. */
-void routes_answer(struct store *store, const struct http_request *request, struct http_reply *reply);
+void routes_answer(struct store *store, const struct http_request *request,
+		   struct http_reply *reply);

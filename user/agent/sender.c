@@ -57,9 +57,10 @@ static struct post pop(struct sender *sender)
 /* The oldest go first. The newest stays, whatever its size. */
 static void trim(struct sender *sender)
 {
-	while (sender->endpoint.url ? sender->queue.count > 1 && sender->counts.queued_bytes >
-									 sender->endpoint.queue_max_bytes :
-				      sender->queue.count) {
+	while (sender->endpoint.url ?
+		       sender->queue.count > 1 &&
+			       sender->counts.queued_bytes > sender->endpoint.queue_max_bytes :
+		       sender->queue.count) {
 		struct post post = pop(sender);
 
 		post_free(&post);
@@ -107,8 +108,8 @@ static bool send_oldest(struct sender *sender)
 	struct post post = pop(sender);
 
 	pthread_mutex_unlock(&sender->lock);
-	struct answer answer = client_post(sender->client, &endpoint, post.query, &post.body,
-					   post.is_compressed);
+	struct answer answer =
+		client_post(sender->client, &endpoint, post.query, &post.body, post.is_compressed);
 
 	pthread_mutex_lock(&sender->lock);
 	tell(sender, &answer);
@@ -137,9 +138,9 @@ static void *send_all(void *opaque)
 		if (!sender->queue.count)
 			pthread_cond_wait(&sender->changed, &sender->lock);
 		else if (now_ns() < next_ns)
-			pthread_cond_clockwait(&sender->changed, &sender->lock, CLOCK_MONOTONIC,
-					       &(struct timespec){ next_ns / NS_PER_S,
-								   next_ns % NS_PER_S });
+			pthread_cond_clockwait(
+				&sender->changed, &sender->lock, CLOCK_MONOTONIC,
+				&(struct timespec){ next_ns / NS_PER_S, next_ns % NS_PER_S });
 		else if (!send_oldest(sender) && deadline_ns)
 			break;
 	}

@@ -33,7 +33,7 @@ const char *row_container(const struct report *report, uint32_t row)
 static bool is_taken(const struct series_table *table, const struct job_config *job,
 		     const char *name)
 {
-	static const char *const ours[] = { "le",  "overflow",	"error",	  "pod_uid",
+	static const char *const ours[] = { "le",  "overflow",	"error",	 "pod_uid",
 					    "pod", "namespace", "container_name" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)

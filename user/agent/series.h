@@ -1,4 +1,5 @@
-/* A job's counts and histograms since it began, by labels, within a cap. A zeroed table is empty. */
+/* A job's counts and histograms since it began, by labels, within a cap. A zeroed table is empty.
+ */
 #pragma once
 
 #include "agent/containers.h"

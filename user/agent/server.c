@@ -11,15 +11,15 @@
 #define CONNECTION_BYTES (32 * KIB)
 #define IDLE_MAX_S 20
 #define LAST_REPLIES_PATIENCE_NS (2 * NS_PER_S)
-#define PAGE_POLICY                                                                      \
+#define PAGE_POLICY                                                                   \
 	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; " \
 	"img-src data: blob:; frame-ancestors 'none'"
 
-#define MHD_FUNCTIONS(each)                                                                    \
-	each(MHD_start_daemon) each(MHD_stop_daemon) each(MHD_lookup_connection_value)         \
-		each(MHD_create_response_from_buffer) each(MHD_add_response_header)            \
-			each(MHD_queue_response) each(MHD_destroy_response)                    \
-				each(MHD_get_connection_info) each(MHD_free)                   \
+#define MHD_FUNCTIONS(each)                                                            \
+	each(MHD_start_daemon) each(MHD_stop_daemon) each(MHD_lookup_connection_value) \
+		each(MHD_create_response_from_buffer) each(MHD_add_response_header)    \
+			each(MHD_queue_response) each(MHD_destroy_response)            \
+				each(MHD_get_connection_info) each(MHD_free)           \
 					each(MHD_basic_auth_get_username_password)
 
 struct peer {
@@ -64,8 +64,9 @@ static void on_connection(void *opaque, struct MHD_Connection *connection, void 
 			make_room(server);
 		vec_push(&server->peers,
 			 { connection,
-			   server->api.MHD_get_connection_info(connection,
-							       MHD_CONNECTION_INFO_CONNECTION_FD)
+			   server->api
+				   .MHD_get_connection_info(connection,
+							    MHD_CONNECTION_INFO_CONNECTION_FD)
 				   ->connect_fd,
 			   false });
 	}
@@ -109,7 +110,8 @@ static char *token_of(const struct server *server, struct MHD_Connection *connec
 
 	if (strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0)
 		return xstrdup(header + strlen("Bearer "));
-	server->api.MHD_free(server->api.MHD_basic_auth_get_username_password(connection, &password));
+	server->api.MHD_free(
+		server->api.MHD_basic_auth_get_username_password(connection, &password));
 	char *token = password ? xstrdup(password) : NULL;
 
 	server->api.MHD_free(password);
@@ -122,9 +124,10 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 	AUTO_FREE char *token = token_of(server, connection);
 	struct http_request request = {
 		.path = path,
-		.job = server->api.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "job"),
-		.seconds = server->api.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND,
-								   "seconds"),
+		.job = server->api.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND,
+							       "job"),
+		.seconds = server->api.MHD_lookup_connection_value(
+			connection, MHD_GET_ARGUMENT_KIND, "seconds"),
 		.host = header_of(server, connection, "Host"),
 		.token = token,
 		.is_on_loopback = address_is_loopback(&server->address),
@@ -139,7 +142,8 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 	}
 }
 
-/* We answer as soon as the headers are in, so a body is never read and the connection then closes. */
+/* We answer as soon as the headers are in, so a body is never read and the connection then closes.
+ */
 static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connection, const char *path,
 				  const char *method, const char *version, const char *upload,
 				  size_t *upload_size, void **state)
@@ -154,10 +158,10 @@ static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connectio
 		return MHD_NO;
 	mark_served(server, connection, true);
 	answer(server, connection, path, method, &reply);
-	struct MHD_Response *response =
-		fclose(reply.body) ? NULL :
-				     server->api.MHD_create_response_from_buffer(size, bytes,
-										 MHD_RESPMEM_MUST_FREE);
+	struct MHD_Response *response = fclose(reply.body) ?
+						NULL :
+						server->api.MHD_create_response_from_buffer(
+							size, bytes, MHD_RESPMEM_MUST_FREE);
 
 	if (!response) {
 		free(bytes);
@@ -192,7 +196,8 @@ int server_new(struct store *store, union address address, struct server **resul
 
 	if (fd < 0)
 		return error ?:
-			       log_error(fd, "cannot listen on %s: %s; choose another with --listen",
+			       log_error(fd,
+					 "cannot listen on %s: %s; choose another with --listen",
 					 address_text(&address).text, strerror(-fd));
 	server->store = store;
 	server->address = address;
@@ -206,12 +211,15 @@ int server_start(struct server *server)
 {
 	server->daemon = server->api.MHD_start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
-		NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, take_fd(&server->fd), MHD_OPTION_CONNECTION_LIMIT,
-		CONNECTIONS_MAX_COUNT, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
-		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_MAX_S, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
-		server, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server, MHD_OPTION_END);
+		NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, take_fd(&server->fd),
+		MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX_COUNT,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_MAX_S, MHD_OPTION_NOTIFY_CONNECTION,
+		on_connection, server, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+		MHD_OPTION_END);
 	if (!server->daemon)
-		return log_error(-EIO, "the HTTP server does not start; raise the limit on threads");
+		return log_error(-EIO,
+				 "the HTTP server does not start; raise the limit on threads");
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-/* The HTTP server, by libmicrohttpd: a bounded number of connections, each on a thread of its own. */
+/* The HTTP server, by libmicrohttpd: a bounded number of connections, each on a thread of its own.
+ */
 #pragma once
 
 #include "agent/store.h"

@@ -93,7 +93,8 @@ static void feed_captures(struct store *store, const struct stored_job *job,
 		if (capture->is_done || !streq(capture->job, job->config->name))
 			continue;
 		window_add(&capture->report, interval, WINDOW_MAX_BYTES);
-		capture->is_done = capture->report->duration_ns + NS_PER_S / 2 > capture->duration_ns;
+		capture->is_done =
+			capture->report->duration_ns + NS_PER_S / 2 > capture->duration_ns;
 		if (capture->is_done)
 			pthread_cond_broadcast(&store->changed);
 	}

@@ -70,7 +70,9 @@ void store_remove_job(struct store *store, struct stored_job *job);
 struct stored_job *store_job_named(const struct store *store, const char *name);
 
 /* Returns the interval as it may be exported, for the caller to free. */
-struct report *store_add_interval(struct store *store, size_t number, const struct report *interval);
+struct report *store_add_interval(struct store *store, size_t number,
+				  const struct report *interval);
 
-/* Waits until it is done, or *is_cancelled and store->changed is broadcast. -EBUSY if too many do. */
+/* Waits until it is done, or *is_cancelled and store->changed is broadcast. -EBUSY if too many do.
+ */
 int store_capture(struct store *store, struct capture *capture, const bool *is_cancelled);

@@ -7,11 +7,15 @@
 #define AT(member) .offset = offsetof(struct agent_flags, member)
 
 static const struct option_spec agent_options[] = {
-	{ "config", 0, "FILE", OPTIONS_OWN, "jobs and pushes, in JSON; SIGHUP reloads", AT(config_path) },
-	{ "check", 0, NULL, OPTIONS_OWN, "only check the config and these options", AT(only_checks) },
+	{ "config", 0, "FILE", OPTIONS_OWN, "jobs and pushes, in JSON; SIGHUP reloads",
+	  AT(config_path) },
+	{ "check", 0, NULL, OPTIONS_OWN, "only check the config and these options",
+	  AT(only_checks) },
 	{ "listen", 0, "ADDR:PORT", OPTIONS_OWN, "where to serve (127.0.0.1:9477)", AT(listen) },
-	{ "token-file", 0, "FILE", OPTIONS_OWN, "requests must bear the token in it", AT(token_file) },
-	{ "no-token", 0, NULL, OPTIONS_OWN, "serve beyond loopback without one", AT(needs_no_token) },
+	{ "token-file", 0, "FILE", OPTIONS_OWN, "requests must bear the token in it",
+	  AT(token_file) },
+	{ "no-token", 0, NULL, OPTIONS_OWN, "serve beyond loopback without one",
+	  AT(needs_no_token) },
 	{ "otlp", 0, "URL", OPTIONS_OWN, "push profiles, metrics and crashes there", AT(otlp) },
 	{ "pyroscope", 0, "URL", OPTIONS_OWN, "push profiles there", AT(pyroscope) },
 	{ 0 },
@@ -44,7 +48,8 @@ static int run(struct args *args)
 	if (problem)
 		return log_error(EXIT_FAILURE, "%s", problem);
 	if (!kernel_meets_need(kernel_capability_needs))
-		log_info("%s; grant %s", kernel_capability_needs->loss, kernel_capability_needs->name);
+		log_info("%s; grant %s", kernel_capability_needs->loss,
+			 kernel_capability_needs->name);
 	args->target.kind = args->target.kind ?: TARGET_ALL;
 	return target_resolve(&args->target) || agent_run(flags, take(config), options) ?
 		       EXIT_FAILURE :
@@ -59,8 +64,8 @@ const struct command command_agent = {
 		    "  sudo tracer agent --pyroscope http://pyroscope:4040\n"
 		    "  sudo tracer agent --config agent.json --otlp http://collector:4318\n"
 		    "  tracer agent --config agent.json --check\n",
-	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_CLOCK | OPTIONS_SYMBOLS |
-			 OPTIONS_GENERAL,
+	.option_groups =
+		OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_CLOCK | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = agent_options,
 	.own_bytes = sizeof(struct agent_flags),
 	.run = run,

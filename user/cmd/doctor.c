@@ -6,15 +6,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/args.h"
-#include "elf/symbols.h"
 #include "proc/cgroup.h"
 #include "proc/tracker.h"
+#include "sym/all_symbols.h"
 #include "trace/kernel.h"
 #include "trace/session.h"
 #include "trace/uprobe_link.h"
 #include "unwind/cfi.h"
 
 #define PROCESSES_MAX_COUNT 20
+#define JIT_CHUNKS_MAX_COUNT 1000
 
 enum verdict {
 	VERDICT_OK,
@@ -94,7 +95,8 @@ static void check_uprobes(void)
 		    "CONFIG_UPROBE_EVENTS=y");
 	else if (!features.has_multi && !kernel_has_capability(CAP_SYS_ADMIN))
 		say(VERDICT_NOTE, "uprobes",
-		    "usdt and func cannot attach on this kernel; grant CAP_SYS_ADMIN, or use Linux 6.6");
+		    "usdt and func cannot attach on this kernel; grant CAP_SYS_ADMIN, or use Linux "
+		    "6.6");
 	else if (!features.has_multi)
 		say(VERDICT_NOTE, "uprobes",
 		    "one by one, which is slow to undo; Linux 6.6 attaches in bulk");
@@ -131,7 +133,7 @@ static void check_file(struct object *object)
 	CLEANUP(cfi_free_at) struct cfi *cfi = NULL;
 	bool has_rules =
 		!cfi_open(object, CFI_EH_FRAME, &cfi) || !cfi_open(object, CFI_DEBUG_FRAME, &cfi);
-	bool has_symtab = object_symbols(object)->has_symtab;
+	bool has_symtab = object_all_symbols(object)->has_symtab;
 
 	if (!object->is_64_bit)
 		say(VERDICT_NOTE, "  file",
@@ -147,11 +149,13 @@ static void check_jit(struct process *process)
 {
 	struct jit_space *space = jit_space_new(process);
 
-	jit_space_refresh(space, process);
+	for (int chunks = 0; chunks < JIT_CHUNKS_MAX_COUNT && jit_space_refresh(space, process);
+	     chunks++)
+		continue;
 	AUTO_FREE char *advice = jit_space_advice(space);
 
 	if (jit_space_has_map(space))
-		say(VERDICT_OK, "  JIT code", "named by its perf map");
+		say(VERDICT_OK, "  JIT code", "named by its runtime");
 	else
 		say(VERDICT_NOTE, "  JIT code", "%s", advice);
 	jit_space_unref(space);

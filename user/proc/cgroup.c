@@ -6,6 +6,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "proc/procfs.h"
 
 DEFINE_CLEANUP(FTS *, fts_close)
 
@@ -27,6 +28,13 @@ static char *unescape(const char *text)
 	return copy;
 }
 
+static bool is_in_hierarchy(const char *path)
+{
+	struct statfs system;
+
+	return statfs(path, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
+}
+
 int cgroup_find_mount(char **dir, char **name)
 {
 	AUTO_FREE char *table = fs_read_text("/proc/self/mountinfo");
@@ -38,8 +46,13 @@ int cgroup_find_mount(char **dir, char **name)
 			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 			fields[i] = strsep(&line, " ") ?: "";
+		AUTO_FREE char *found = unescape(fields[4]);
+
+		/* A later mount can hide it. */
+		if (!is_in_hierarchy(found))
+			continue;
 		*name = unescape(fields[3]);
-		*dir = unescape(fields[4]);
+		*dir = take(found);
 		return 0;
 	}
 	return -ENOENT;
@@ -71,10 +84,8 @@ static char *existing_cgroup(const char *path, const char *mount_dir)
 {
 	AUTO_FREE char *dir = realpath(path, NULL);
 	AUTO_FREE char *procs = xasprintf("%s/cgroup.procs", path);
-	struct statfs system;
 
-	if (!dir || statfs(procs, &system) || system.f_type != CGROUP2_SUPER_MAGIC ||
-	    !cgroup_contains(mount_dir, dir))
+	if (!dir || !is_in_hierarchy(procs) || !cgroup_contains(mount_dir, dir))
 		return NULL;
 	return take(dir);
 }
@@ -132,6 +143,27 @@ char *cgroup_pod_uid(const char *name)
 	return NULL;
 }
 
+static int refuse_container(const char *id_prefix)
+{
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+
+	procfs_list("/proc", &pids);
+	vec_each(&pids, pid) {
+		AUTO_FREE char *name = cgroup_of((pid_t)*pid);
+
+		if (name && after_prefix(cgroup_container_id(name) ?: "", id_prefix))
+			return log_error(
+				-ENOENT,
+				"container %s runs outside tracer's cgroup namespace; share the "
+				"host's (--cgroupns host), or use -p %u -f",
+				id_prefix, *pid);
+	}
+	return log_error(-ENOENT,
+			 "no running container has an id that starts with %s; give the id, not the "
+			 "name (docker ps, podman ps or crictl ps shows it)",
+			 id_prefix);
+}
+
 int cgroup_find_container(const char *id_prefix, char **dir, char **name)
 {
 	AUTO_FREE char *mount_dir = NULL, *mount_name = NULL, *found = NULL;
@@ -158,10 +190,7 @@ int cgroup_find_container(const char *id_prefix, char **dir, char **name)
 		fts_set(tree, entry, FTS_SKIP);
 	}
 	if (!found)
-		return log_error(-ENOENT,
-				 "no running container has an id that starts with %s; give the id, "
-				 "not the name (docker ps, podman ps or crictl ps shows it)",
-				 id_prefix);
+		return refuse_container(id_prefix);
 	*name = name_of_dir(found, mount_dir, mount_name);
 	*dir = take(found);
 	return 0;

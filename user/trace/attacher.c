@@ -193,8 +193,9 @@ void attacher_note(struct attacher *attacher, const char *format, ...)
 }
 
 /*
- * A probe goes on the real file beneath an overlay, which the containers of one image share although
- * each shows it on a device of its own. When it was made tells it from a copy in an upper layer.
+ * A probe goes on the real file beneath an overlay, which the containers of one image share
+ * although each shows it on a device of its own. When it was made tells it from a copy in an upper
+ * layer.
  */
 static struct file_identity identity_of(const struct object *object)
 {
@@ -206,7 +207,8 @@ static struct file_identity identity_of(const struct object *object)
 	if (fstatfs(object->fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC ||
 	    statx(object->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &status))
 		return identity;
-	struct statx_timestamp born = status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+	struct statx_timestamp born =
+		status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
 
 	identity.device = 0;
 	identity.born_ns = born.tv_sec * NS_PER_S + born.tv_nsec;
@@ -247,6 +249,7 @@ static struct probed_file *find_file(struct attacher *attacher, struct object *o
 	file = xcalloc(1, sizeof(*file));
 	file->identity = identity;
 	HASH_ADD(hh, attacher->files, identity, sizeof(identity), file);
+	object->debug_dirs = object->debug_dirs ?: &attacher->job->environment->target->debug_dirs;
 	attacher->source.select(attacher->job, object, &file->selection);
 	if (count_spots(&file->selection))
 		file->object = object_ref(object);
@@ -455,8 +458,9 @@ void attacher_extend(struct attacher *attacher, struct object *object, struct up
 	vec_each(&file->selection.spots[UPROBE_PLAIN], known)
 		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
 			return;
-	if (file->was_overwritten || attacher->extensions++ >=
-	    (attacher->features.has_multi ? EXTENSIONS_MAX_COUNT : SLOW_EXTENSIONS_MAX_COUNT))
+	if (file->was_overwritten ||
+	    attacher->extensions++ >= (attacher->features.has_multi ? EXTENSIONS_MAX_COUNT :
+								      SLOW_EXTENSIONS_MAX_COUNT))
 		return;
 	if (!file->object) {
 		file->object = object_ref(object);

@@ -4,7 +4,8 @@
 #include "base/base.h"
 #include "settings.h"
 
-/* An atom is the part of a glob that matches one byte. Both take the one that pattern starts with. */
+/* An atom is the part of a glob that matches one byte. Both take the one that pattern starts with.
+ */
 size_t glob_atom_length(const char *pattern);
 bool glob_atom_matches(const char *pattern, int byte);
 

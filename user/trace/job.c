@@ -75,8 +75,8 @@ int job_new(const struct job_request *request, const struct selector *selector,
 				 "the expressions need more than %d steps or %d bytes; use fewer, "
 				 "or shorter strings",
 				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
-	/* The tracker takes a process that is gone already for one of the cgroup's, and its files would
-	 * keep their probes. The kernel knows better. */
+	/* The tracker takes a process that is gone already for one of the cgroup's, and its files
+	 * would keep their probes. The kernel knows better. */
 	bool narrows = selector && (selector->globs.count ||
 				    (request->source->mapped && environment->target->cgroup_dir));
 	int error = narrows ? narrow(job, selector) : 0;

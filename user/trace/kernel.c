@@ -27,7 +27,7 @@ bool kernel_has_capability(int capability)
 
 const struct capability_need kernel_capability_needs[] = {
 	{ "other users", "CAP_SYS_PTRACE", CAP_SYS_PTRACE, CAP_SYS_PTRACE,
-	  "processes of other users, or with other capabilities, get no names and no probes" },
+	  "other users' processes and containers may get no names and no probes" },
 	{ "private files", "CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE,
 	  "programs and perf maps that only their owner may read give no names" },
 	{ "deleted files", "CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN,
@@ -42,7 +42,8 @@ bool kernel_meets_need(const struct capability_need *need)
 
 static const char *missing_basics(void)
 {
-	bool has_bpf = kernel_has_capability(CAP_BPF), has_perfmon = kernel_has_capability(CAP_PERFMON);
+	bool has_bpf = kernel_has_capability(CAP_BPF),
+	     has_perfmon = kernel_has_capability(CAP_PERFMON);
 
 	if ((has_bpf && has_perfmon) || kernel_has_capability(CAP_SYS_ADMIN))
 		return NULL;
@@ -54,8 +55,8 @@ static const char *missing_basics(void)
 /* The kernel itself would find fault with the arguments. */
 static bool is_filtered_out(long number)
 {
-	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER && syscall(number, -1L, -1L, -1L, -1L, -1L) &&
-	       (errno == EPERM || errno == ENOSYS);
+	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER &&
+	       syscall(number, -1L, -1L, -1L, -1L, -1L) && (errno == EPERM || errno == ENOSYS);
 }
 
 /* Debian's and Ubuntu's kernels have a level of paranoia at which CAP_PERFMON is not enough. */
@@ -74,10 +75,12 @@ char *kernel_check_privilege(void)
 	const char *missing = missing_basics();
 
 	if (missing)
-		return xasprintf("no privilege to trace; run it as root with sudo, or grant %s", missing);
+		return xasprintf("no privilege to trace; run it as root with sudo, or grant %s",
+				 missing);
 	if (is_filtered_out(SYS_bpf) || is_filtered_out(SYS_perf_event_open))
-		return xstrdup("a seccomp filter forbids bpf or perf_event_open; allow both, or grant "
-			       "CAP_SYS_ADMIN, without which podman's default profile forbids them");
+		return xstrdup(
+			"a seccomp filter forbids bpf or perf_event_open; allow both, or grant "
+			"CAP_SYS_ADMIN, without which podman's default profile forbids them");
 	if (!kernel_has_capability(CAP_SYS_ADMIN) && refuses_perf_events())
 		return xstrdup("no privilege to open perf events; grant CAP_SYS_ADMIN, or lower "
 			       "kernel.perf_event_paranoid to 2");

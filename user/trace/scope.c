@@ -122,10 +122,11 @@ static int load_selecting(struct select_bpf *bpf, const struct scope *outer,
 		bpf->rodata->wanted_fields |= 1 << glob->field;
 	bpf_map__set_max_entries(bpf->maps.globs, MAX(selector->globs.count, 1));
 	bpf_program__set_autoattach(bpf->progs.adopt, false);
-	int error = bpf_map__reuse_fd(bpf->maps.events, bpf_map__fd(outer->events))		 ?:
-		    bpf_map__reuse_fd(bpf->maps.outer_members, bpf_map__fd(outer->members)) ?:
-		    kernel_types_prepare(types, bpf->obj)				    ?:
-											       select_bpf__load(bpf);
+	int error =
+		bpf_map__reuse_fd(bpf->maps.events, bpf_map__fd(outer->events))			?:
+			bpf_map__reuse_fd(bpf->maps.outer_members, bpf_map__fd(outer->members)) ?:
+			kernel_types_prepare(types, bpf->obj)					?:
+			select_bpf__load(bpf);
 
 	for (uint32_t i = 0; !error && i < selector->globs.count; i++)
 		error = bpf_map_update_elem(bpf_map__fd(bpf->maps.globs), &i,
@@ -198,8 +199,7 @@ struct kernel_namer scope_kernel_namer(const struct scope *scope)
 
 int scope_share(const struct scope *scope, struct bpf_object *object)
 {
-	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "events"),
-				 bpf_map__fd(scope->events)) ?:
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "events"), bpf_map__fd(scope->events)) ?:
 		       bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "members"),
 					 bpf_map__fd(scope->members));
 }

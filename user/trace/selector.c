@@ -14,7 +14,8 @@ static size_t count_atoms(const char *pattern, size_t limit, bool *is_cut_after_
 	bool has_star = false;
 	size_t count = 0;
 
-	for (; *pattern && (count < limit || *pattern == '*'); pattern += glob_atom_length(pattern)) {
+	for (; *pattern && (count < limit || *pattern == '*');
+	     pattern += glob_atom_length(pattern)) {
 		has_star |= *pattern == '*' && count < limit;
 		count += *pattern != '*';
 	}
@@ -29,7 +30,8 @@ static const char *add_glob(struct selector *selector, enum select_field field, 
 	size_t left = count_atoms(pattern, is_name ? COMM_BYTES - 1 : SIZE_MAX, &is_hopeless);
 
 	if (is_hopeless)
-		return "can match nothing, for the kernel keeps only 15 bytes of a name; shorten it";
+		return "can match nothing, for the kernel keeps only 15 bytes of a name; shorten "
+		       "it";
 	if (left > PATH_GLOB_MAX_ATOMS)
 		return "is too long; give only the end of the path, without a leading /";
 	if (selector->globs.count == SELECT_MAX_GLOBS)
@@ -71,7 +73,8 @@ static const char *add_container(struct selector *selector, const char *id)
 	const char *problem = NULL;
 
 	if (strlen(id) < 4 || strlen(id) > CONTAINER_ID_LENGTH || id[strspn(id, HEX_DIGITS)])
-		return "is not a container's id; give 4 to 64 of its first hex digits, not its name";
+		return "is not a container's id; give 4 to 64 of its first hex digits, not its "
+		       "name";
 	for (size_t i = 0; !problem && i < ARRAY_SIZE(prefixes); i++) {
 		AUTO_FREE char *pattern = xasprintf("%s%s*", prefixes[i], id);
 

@@ -1,4 +1,5 @@
-/* Which of the target's processes one job covers: those that match a pattern of each field given. */
+/* Which of the target's processes one job covers: those that match a pattern of each field given.
+ */
 #pragma once
 
 #include "base/vec.h"

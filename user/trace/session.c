@@ -215,8 +215,9 @@ static int open_buffers(struct session *session)
 	for (size_t i = 0; !error && i < tracker_fds(session->collector.tracker)->count; i++)
 		error = wake_on(session, tracker_fds(session->collector.tracker)->items[i]);
 	error = error ?:
-			reporter_new(host ? SESSION_MAX_JOBS : session->jobs.count, session->options.sink,
-				     scope_kernel_namer(session->scope), &session->reporter);
+			reporter_new(host ? SESSION_MAX_JOBS : session->jobs.count,
+				     session->options.sink, scope_kernel_namer(session->scope),
+				     &session->reporter);
 	return error ? kernel_explain(error, "open the kernel's event buffers") : 0;
 }
 
@@ -245,9 +246,9 @@ int session_new(const struct session_options *options, const struct job_request 
 	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	raise_file_limit();
 	kernel_route_logs();
-	int error = session->epoll_fd < 0 ?
-			    last_error() :
-			    lifetime_begin(&session->lifetime, options->target, options->host, session->epoll_fd);
+	int error = session->epoll_fd < 0 ? last_error() :
+					    lifetime_begin(&session->lifetime, options->target,
+							   options->host, session->epoll_fd);
 
 	if (error)
 		return kernel_explain(error, "watch the target");

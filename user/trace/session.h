@@ -37,8 +37,8 @@ int session_new(const struct session_options *options, const struct job_request 
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
 
-/* For a host, before the run or in reload(). A job that is added counts nothing until it is started,
- * which the run's start does too. Errors are told to the user. */
+/* For a host, before the run or in reload(). A job that is added counts nothing until it is
+ * started, which the run's start does too. Errors are told to the user. */
 int session_add_job(struct session *session, const struct job_request *request,
 		    const struct selector *selector, uint64_t keep_probes_ns, size_t *job);
 void session_start_job(struct session *session, size_t job);

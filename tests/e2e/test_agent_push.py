@@ -1,0 +1,143 @@
+"""What the agent pushes, and how it copes with a receiver."""
+
+import contextlib
+import json
+import re
+import shutil
+import socket
+import ssl
+import subprocess
+
+import pytest
+
+from harness.agent import Receiver, attributes, decode, free_port, launcher, poll, pprof
+from harness.build import build
+
+PROFILES, METRICS, LOGS = "/v1development/profiles", "/v1/metrics", "/v1/logs"
+PUSHES = "tracer_agent_pushes_total"
+
+
+@pytest.fixture
+def agent(cleanup, cgroup, tmp_path):
+    return launcher(cleanup, cgroup, tmp_path / "agent.json")
+
+
+@pytest.fixture
+def receive(cleanup):
+    return lambda **options: cleanup.enter_context(contextlib.closing(Receiver(**options)))
+
+
+def test_sigterm_flushes_profiles_metrics_and_crashes(agent, receive, start, cgroup, tmp_path):
+    group = cgroup.child(f"docker-{'d' * 64}.scope")
+    server = start(shutil.copy(build("requests.c"), tmp_path), preexec_fn=group.enter)
+    busy = start(build("stacks.c"), "chain", 300, preexec_fn=group.enter)
+    receiver = receive()
+    running = agent(
+        {"profile": {"frequency": 199}, "labels": {"team": "a,b{c} é"}, "otlp": {"interval": "1h"},
+         "pyroscope": {"url": receiver.url, "interval": "1h", "headers": {"X-Scope-OrgID": "7"}},
+         "jobs": [{"name": "requests", "type": "func", "functions": "requests:handle_request",
+                   "hist": "arg0", "buckets": [9, 19]}, {"name": "crashes", "type": "crash"}]},
+        env={"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url + "/", "OTEL_SERVICE_NAME": "my shop",
+             "OTEL_EXPORTER_OTLP_HEADERS": "X-Key = a%20b=, X-Other=c",
+             "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": f"{receiver.url}/own{LOGS}",
+             "OTEL_EXPORTER_OTLP_LOGS_COMPRESSION": "none",
+             "OTEL_RESOURCE_ATTRIBUTES": "service.name=loses,deployment.environment.name=test"})
+    busy.finish()
+    server.send("50\n-1")
+    server.process.wait()
+    assert "fail_request" in running.stop()
+
+    pushes = [push for path in (PROFILES, METRICS, f"/own{LOGS}") for push in receiver.at(path)]
+    assert [push.headers["Content-Encoding"] for push in pushes] == ["gzip", "gzip", None]
+    assert {(push.headers["X-Key"], push.headers["Content-Type"]) for push in pushes} == {
+        ("a b=", "application/x-protobuf")}
+    profiles, metrics, logs = decode(pushes)
+    groups = [*profiles["resourceProfiles"], *metrics["resourceMetrics"], *logs["resourceLogs"]]
+    for each in groups:
+        assert attributes(each["resource"]).items() >= {
+            "service.name": "my shop", "deployment.environment.name": "test"}.items()
+    assert attributes(groups[0]["resource"])["container.id"] == "d" * 12
+    assert {"leaf", "middle", "outer"} <= set(profiles["dictionary"]["stringTable"])
+
+    by_name = {each["name"]: each for each in groups[1]["scopeMetrics"][0]["metrics"]}
+    histogram = by_name["tracer_requests_value"]["histogram"]
+    [point] = histogram["dataPoints"]
+    assert histogram["aggregationTemporality"] == "AGGREGATION_TEMPORALITY_CUMULATIVE"
+    assert (point["count"], point["sum"], point["explicitBounds"], point["bucketCounts"]) == (
+        "50", sum(range(50)), [9, 19], ["10", "10", "30"])
+    assert attributes(point) == {"function": "handle_request", "container.id": "d" * 12}
+    assert int(point["startTimeUnixNano"]) < int(point["timeUnixNano"])
+    assert by_name["tracer_crashes_events"]["sum"]["dataPoints"][0]["asDouble"] == 1
+
+    [record] = groups[2]["scopeLogs"][0]["logRecords"]
+    assert record["body"]["stringValue"] == f"pid {server.pid} (requests) died of SIGSEGV"
+    assert record["severityNumber"] == "SEVERITY_NUMBER_FATAL"
+    assert re.match(r"fail_request .*\nmain ", attributes(record)["exception.stacktrace"])
+
+    [ingest] = receiver.at("/ingest")
+    service, labels = re.fullmatch(r"([\w./-]+)\{([^{}]*)\}", ingest.query["name"]).groups()
+    labels = dict(pair.split("=") for pair in labels.split(","))
+    assert (service, labels["team"], labels["container_id"]) == ("my_shop", "a_b_c_ é", "d" * 12)
+    assert (ingest.query["format"], ingest.headers["X-Scope-OrgID"]) == ("pprof", "7")
+    assert ingest.headers["X-Key"] is None and int(ingest.query["from"]) <= int(ingest.query["until"])
+    (tmp_path / "pushed.pprof").write_bytes(ingest.body)
+    text = pprof(tmp_path / "pushed.pprof", "-traces")
+    assert re.search(r"leaf\n +middle\n +outer\n", text) and "pid:" not in text
+
+
+def test_only_transient_failures_are_retried_and_not_too_soon(agent, receive):
+    partial = b"\x0a\x09\x08\x01\x12\x05stale"
+    answers = iter([(400, {"Content-Type": "application/x-protobuf"}, b"\x12\x03bad"),
+                    (429, {"Retry-After": "2"}, b""), (500, {}, b"oops"),
+                    (200, {"Content-Type": "application/x-protobuf"}, partial), (502, {}, b"")])
+    receiver = receive(answer=lambda path: next(answers, (200, {}, b"")))
+    running = agent({"otlp": {"url": receiver.url, "signals": "metrics", "interval": "1s"}})
+    metrics = running.await_total(1, PUSHES, result="sent")
+    pushes = receiver.pushes[:6]
+    assert [a.body == b.body for a, b in zip(pushes, pushes[1:])] == [False, True, False, False, True]
+    assert pushes[2].time - pushes[1].time >= 2 and pushes[5].time - pushes[4].time >= 0.5
+    assert (metrics.total(PUSHES, result="rejected"), metrics.total(PUSHES, result="dropped"),
+            metrics.total("tracer_agent_push_retries_total")) == (3, 0, 2)
+    running.stop()
+    for words in ("HTTP 400 bad", "HTTP 500 oops", "HTTP 200 stale", "works again"):
+        assert words in running.errors
+
+
+def test_queue_is_bounded_while_the_receiver_is_down(agent, receive):
+    port = free_port()
+    running = agent({"otlp": {"url": f"http://127.0.0.1:{port}", "signals": "metrics",
+                              "interval": "1s", "queue_size": "1K"}})
+    metrics = running.await_total(1, PUSHES, result="dropped")
+    assert 0 < metrics.total("tracer_agent_push_queue_bytes") < 3000
+    receiver = receive(port=port)
+    running.stop()
+    assert receiver.at(METRICS) and running.errors.count("will be retried") == 1
+
+
+def test_silent_receiver_holds_up_neither_tracing_nor_the_end(agent, cleanup):
+    silent = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    running = agent({"otlp": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}", "interval": "1s",
+                              "timeout": "1h"}})
+    cleanup.enter_context(silent.accept()[0])
+    assert running.get("/debug/pprof/profile?seconds=1")[0] == 200
+    running.stop()
+    assert "of otlp_metrics could not be pushed before the end" in running.errors
+
+
+def test_tls_checks_the_server_and_shows_a_client_certificate(agent, receive, tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
+                    "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    tls.load_cert_chain(certificate, key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    receiver = receive(tls=tls)
+    (tmp_path / "token").write_text("abc\n")
+    otlp = {"url": receiver.url, "interval": "1s", "token_file": str(tmp_path / "token")}
+    running = agent({"otlp": otlp}, env={"OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": str(certificate),
+                                         "OTEL_EXPORTER_OTLP_CLIENT_KEY": str(key)})
+    assert "certificate" in running.expect("will be retried") and not receiver.pushes
+    (tmp_path / "agent.json").write_text(json.dumps({"otlp": {**otlp, "ca_file": str(certificate)}}))
+    assert running.reload()
+    assert poll(lambda: receiver.pushes, "a push")[0].headers["Authorization"] == "Bearer abc"
