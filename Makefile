@@ -16,7 +16,7 @@ USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERS
 	-Iuser -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Ivmlinux $(WARNINGS)
-LIBS := -lbpf -ldw -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
+LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)

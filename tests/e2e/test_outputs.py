@@ -3,32 +3,98 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from harness import TRACER
+from harness import TRACER, conda
 from harness.build import build
 from harness.process import wait_until
 from harness.tracer import Report, names, report, run
 
 STORED = Path(__file__).with_name("stored")
+KINDS = ["json", "tracer", "folded", "txt", "html", "svg", "pprof", "otlp"]
+OTLP_TO_JSON = """
+import sys
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2 as service
+request = service.ExportProfilesServiceRequest.FromString(sys.stdin.buffer.read())
+size = request.ByteSize()
+request.DiscardUnknownFields()
+assert request.ByteSize() == size, "a field that the schema lacks"
+print(MessageToJson(request, preserving_proto_field_name=True))
+"""
 
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    files = [word for kind in ("json", "tracer", "folded", "txt")
+    files = [word for kind in [*KINDS, "pb.gz", "pftrace"]
              for word in ("-o", folder / f"run.{kind}")]
-    result = run("-F", 999, *files, "--", build("stacks.c"), "split", 700)
+    result = run("-F", 999, *files, "--", build("stacks.c", "-g"), "split", 700)
     assert result.returncode == 0 and result.stdout == "ready\n"
     return folder
 
 
 def load(path):
     return Report(json.loads(path.read_text()))
+
+
+def pprof(path, *flags):
+    result = subprocess.run(["go", "tool", "pprof", *flags, path], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.replace("Main binary filename not available.", "").strip()) == (0, "")
+    return result.stdout
+
+
+def pprof_samples(path):
+    """The sample types, and each sample's values, as pprof reads them."""
+    types, *lines = pprof(path, "-raw").split("Samples:\n")[1].split("Locations\n")[0].splitlines()
+    return types.replace("[dflt]", "").split(), [
+        list(map(int, found[1].split())) for line in lines if (found := re.match(r"([ \d]+): ", line))]
+
+
+def otlp(path):
+    """The profiles and their dictionary, as the official bindings read them."""
+    request = json.loads(subprocess.check_output(
+        [conda.program("opentelemetry-proto", "python"), "-c", OTLP_TO_JSON], input=path.read_bytes()))
+    return request["resource_profiles"][0]["scope_profiles"][0]["profiles"], request["dictionary"]
+
+
+def folded_total(path):
+    return sum(int(line.rsplit(" ", 1)[1]) for line in path.read_text().splitlines())
+
+
+def stacks_of(result):
+    """Counts by stack of (function, line), innermost first."""
+    counts = Counter()
+    for row in result.rows:
+        counts[tuple((frame["function"] or f"{Path(frame['module']).name}+{frame['offset']:#x}",
+                      frame.get("line", 0)) for frame in row["stack"])] += row["count"]
+    return counts
+
+
+def timeline(path):
+    """Each event's name, type and stack, as protoc reads them."""
+    text = subprocess.check_output(["protoc", "--decode=Trace", "perfetto.proto"],
+                                   input=path.read_bytes(), cwd=Path(__file__).parent).decode()
+    assert not re.search(r"^ *\d+[: ]", text, re.M), "a field that the schema lacks"
+    functions, frames, stacks, events = {}, {}, {None: ()}, []
+    for packet in text.split("packet {")[1:]:
+        functions.update(re.findall(r'function_names {\s+iid: (\d+)\s+str: "(.*)"', packet))
+        for frame, function, rest in re.findall(
+                r"frames {\s+iid: (\d+)\s+function_name_id: (\d+)([^}]*)", packet):
+            frames[frame] = functions[function], int(rest.partition("line_number:")[2] or 0)
+        for stack, ids in re.findall(r"callstacks {\s+iid: (\d+)([^}]*)", packet):
+            stacks[stack] = tuple(frames[frame] for frame in reversed(re.findall(r"\d+", ids)))
+        fields = dict(re.findall(r'(\w+): "?([^"\n]*)', packet))
+        if "type" in fields:
+            events.append({**fields, "stack": stacks[fields.get("callstack_iid")]})
+    return events
 
 
 def test_json_has_the_documented_shape(saved):
@@ -57,6 +123,92 @@ def test_folded_and_text_agree_with_json(saved):
     assert re.search(rf"{share:.1f}% +\|- sixty\n", text)
     assert f"Health: {result.count():,} samples, 0 lost" in text
     assert len(text.splitlines()) < 80 and "\033" not in text
+
+
+def test_pprof_has_totals_units_mappings_lines_and_labels(saved):
+    result = load(saved / "run.json")
+    types, samples = pprof_samples(saved / "run.pprof")
+    assert types == ["samples/count", "cpu/nanoseconds"]
+    assert list(map(sum, zip(*samples))) == [result.count(), result.count() * result["period"]]
+    top = pprof(saved / "run.pb.gz", "-top", "-sample_index=samples")
+    assert re.search(rf" {result.samples_in('sixty')} +[\d.]+%  sixty\n", top)
+    leaf = result.within("leaf")[0]["stack"][0]
+    raw = pprof(saved / "run.pprof", "-raw")
+    assert f"leaf {leaf['file']}:{leaf['line']} " in raw and f"Period: {result['period']}" in raw
+    build_id = re.search(r"Build ID: (\w+)",
+                         subprocess.check_output(["readelf", "-n", leaf["module"]], text=True))[1]
+    assert re.search(rf"Mappings\n1: \S+ {leaf['module']} {build_id} ", raw)
+    assert "comm:[stacks]" in raw and f"pid:[{result.rows[0]['keys']['pid']}]" in raw
+
+
+def test_pprof_keeps_inlining(tmp_path):
+    assert run("report", STORED / "v2-dump.tracer", "-o", tmp_path / "a.pprof").returncode == 0
+    inlined = {frame["function"] for row in load(STORED / "v2-dump.json").rows
+               for frame in row["stack"] if frame["inlined"]}
+    assert inlined and inlined == set(re.findall(r"^ +(?:1   )?(.*) \(inline\)$",
+                                                 pprof(tmp_path / "a.pprof", "-traces"), re.M))
+
+
+def test_otlp_has_every_stack(saved):
+    result = load(saved / "run.json")
+    (profile,), tables = otlp(saved / "run.otlp")
+    strings = tables["string_table"]
+    assert all(table[0] in ({}, "") for name, table in tables.items() if name != "link_table")
+    assert [strings[index] for kind in ("sample_type", "period_type")
+            for index in profile[kind].values()] == ["samples", "count", "cpu", "nanoseconds"]
+    assert (profile["time_unix_nano"], int(profile["duration_nano"]), int(profile["period"])) == (
+        result["start_unix_ns"], result["duration_ns"], result["period"])
+    counts = Counter()
+    for sample in profile["samples"]:
+        lines = [line for index in tables["stack_table"][sample["stack_index"]]["location_indices"]
+                 for line in tables["location_table"][index]["lines"]]
+        counts[tuple((strings[tables["function_table"][line["function_index"]]["name_strindex"]],
+                      int(line.get("line", 0))) for line in lines)] += int(*sample["values"])
+    assert counts == stacks_of(result)
+    attributes = [tables["attribute_table"][index] for index in sample["attribute_indices"]]
+    assert {strings[each["key_strindex"]]: each["value"] for each in attributes} == {
+        "process.pid": {"int_value": str(result.rows[0]["keys"]["pid"])},
+        "thread.name": {"string_value": "stacks"}}
+
+
+def test_timeline_has_every_sampled_stack(saved):
+    assert Counter(event["stack"] for event in timeline(saved / "run.pftrace")) == \
+        stacks_of(load(saved / "run.json"))
+
+
+def test_timeline_has_thread_states(tmp_path):
+    assert run("--mode", "wall", "-o", tmp_path / "a.pftrace", "--", "sleep", "0.3").returncode == 0
+    events = timeline(tmp_path / "a.pftrace")
+    slices = [(int(end["timestamp"]) - int(begin["timestamp"]), begin)
+              for begin, end in zip(events, events[1:]) if begin.get("name") == "sleeping"]
+    length, longest = max(slices, key=lambda each: each[0])
+    assert length > 0.25e9 and any("nanosleep" in function for function, _ in longest["stack"])
+
+
+@pytest.mark.parametrize("command, source, mode, types", [
+    (["--mode", "offcpu"], "waits.c", ["naps", 3], ["events/count", "off_cpu/nanoseconds"]),
+    (["locks"], "hangs.cpp", ["contend", 2], ["contentions/count", "delay/nanoseconds"]),
+    (["syscalls"], "waits.c", ["calls", 50], ["calls/count", "duration/nanoseconds"]),
+    (["crash"], "deaths.c", ["fault"], ["threads/count"]),
+], ids=["offcpu", "locks", "syscalls", "crash"])
+def test_every_command_has_the_same_totals_in_every_format(tmp_path, command, source, mode, types):
+    files = {kind: tmp_path / f"a.{kind}" for kind in KINDS}
+    errors = run(*command, *(word for file in files.values() for word in ("-o", file)), "--",
+                 build(source), *mode).stderr
+    assert errors.count("tracer: wrote") == len(KINDS), errors
+    result = load(files["json"])
+    totals = [result.count(), sum(row.get("value", {}).get("sum", 0) for row in result.rows)]
+    found_types, samples = pprof_samples(files["pprof"])
+    assert totals[0] and (found_types, list(map(sum, zip(*samples)))) == (types, totals[:len(types)])
+    assert report("report", files["pprof"]).counts() == (
+        result.counts() if result["command"] != "profile" else {"off_cpu": totals[0]})
+    is_of_waits = "mode" in result
+    assert folded_total(files["folded"]) == (
+        pytest.approx(totals[1] / 1000, abs=len(result.rows)) if is_of_waits else totals[0])
+    assert f"{totals[0]:,} " in "".join(ElementTree.parse(files["svg"]).getroot().itertext())
+    assert f'"health":{{"events":{totals[0]},' in files["html"].read_text()
+    assert [sum(int(*sample["values"]) for sample in profile["samples"])
+            for profile in otlp(files["otlp"])[0]] == totals[is_of_waits:len(types)]
 
 
 @pytest.mark.parametrize("source", ["tracer", "json"])
@@ -106,13 +258,19 @@ def test_stored_recordings_still_open(recording):
 
 def test_hostile_names_stay_text(tmp_path):
     program = shutil.copy(build("stacks.c"), os.fsdecode(bytes(tmp_path) + b"/\x1b[2J;\"\n\xff"))
-    files = [tmp_path / f"out.{kind}" for kind in ("txt", "folded", "json")]
+    files = [tmp_path / f"out.{kind}" for kind in KINDS]
     result = run("-F", 999, *(word for file in files for word in ("-o", file)), "--", program,
                  "chain")
-    for text in [result.stderr, *(file.read_text(encoding="utf-8") for file in files)]:
+    texts = [file.read_text(encoding="utf-8") for file in files
+             if file.suffix not in (".tracer", ".pprof", ".otlp")]
+    for text in [result.stderr, *texts]:
         assert "\033" not in text
-    assert set(load(files[2]).counts("comm")) == {"\x1b[2J;\"\n\\xff"}
-    assert files[1].read_text().startswith("\\x1b[2J:\"\\x0a\\xff;_start;")
+    assert set(load(files[0]).counts("comm")) == {"\x1b[2J;\"\n\\xff"}
+    assert files[2].read_text().startswith("\\x1b[2J:\"\\x0a\\xff;_start;")
+    ElementTree.parse(tmp_path / "out.svg")
+    assert "comm:[\\x1b[2J;\"\\x0a\\xff]" in pprof(tmp_path / "out.pprof", "-raw")
+    assert {"string_value": "\\x1b[2J;\"\\x0a\\xff"} in [
+        each.get("value") for each in otlp(tmp_path / "out.otlp")[1]["attribute_table"]]
 
 
 def test_intervals_are_lines_that_add_up_to_the_file(trace, tmp_path):
@@ -128,6 +286,25 @@ def test_full_disk_still_shows_the_report(tmp_path):
     (tmp_path / "full.json").symlink_to("/dev/full")
     result = run("-F", 999, "-o", tmp_path / "full.json", "--", build("stacks.c"), "chain")
     assert result.returncode == 1 and "No space left" in result.stderr and "leaf" in result.stdout
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_file_that_does_not_fit_leaves_the_old_one(tmp_path, kind):
+    path = tmp_path / f"a.{kind}"
+    path.write_text("old")
+    result = run("report", STORED / "v2-dump.tracer", "-o", path,
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)))
+    assert result.returncode == 1 and "File too large" in result.stderr
+    assert "app::ledger" in result.stdout
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_files_belong_to_the_caller_of_sudo(open_dir):
+    files = [open_dir / f"a.{kind}" for kind in [*KINDS, "pftrace"]]
+    result = run(*(word for file in files for word in ("-o", file)), "--", "true",
+                 env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "100"})
+    assert result.returncode == 0, result.stderr
+    assert {(file.stat().st_uid, file.stat().st_gid) for file in files} == {(65534, 100)}
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

@@ -10,6 +10,7 @@
 #include "report/compare.h"
 #include "report/merge.h"
 #include "report/view.h"
+#include "sym/late.h"
 
 #define EXIT_GREW 3
 
@@ -65,6 +66,8 @@ static int load_all(const struct args *args, const word_vec *paths,
 		else
 			*total = take(report);
 	}
+	if (args->target.debug_dirs.count || *(getenv("DEBUGINFOD_URLS") ?: ""))
+		late_name_report(total, &args->target.debug_dirs);
 	narrowing_apply(narrowing, total);
 	return 0;
 }

@@ -42,6 +42,7 @@ struct reader {
 
 	size_t count_index, sum_index; /* among a sample's values; either may be SIZE_MAX */
 	bool has_names; /* the rows are ours, and named by a label */
+	uint32_t row_name; /* otherwise */
 	uint64_t total;
 	u64_vec ids, values;
 	u32_vec frames;
@@ -289,6 +290,7 @@ static void choose_values(struct reader *reader, size_t chosen, bool is_asked_fo
 		reader->sum_index = chosen;
 	if (!is_ours)
 		label_as_profile(reader, name, unit);
+	reader->row_name = report->labels.event ?: report_add_string(report, name);
 	if (is_ours && !report->labels.mode) {
 		if (report->labels.value_name)
 			report_add_note(report,
@@ -428,7 +430,7 @@ static void add_sample(struct reader *reader, struct row_id *id)
 
 static void read_sample(struct reader *reader, struct cursor sample)
 {
-	struct row_id id = { .name = reader->report->labels.event };
+	struct row_id id = { .name = reader->row_name };
 
 	reader->ids.count = reader->values.count = 0;
 	for (struct proto_field field; proto_next(&sample, &field);) {

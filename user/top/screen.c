@@ -8,7 +8,8 @@
 #define USUAL_PLAIN_LINES 20
 #define COMM_COLUMNS 15
 #define MODULE_COLUMNS 20
-/* A narrower terminal shows no modules. */
+/* With less room than this, a column gives way to the function. */
+#define COMM_LEAST_ROOM 40
 #define MODULE_LEAST_ROOM 56
 
 static void close_callers(struct screen *screen)
@@ -199,10 +200,10 @@ static size_t write_cells(const struct screen *screen, const struct page *page, 
 {
 	size_t used = fprintf(page->out, "%7s %7s  ", cells[0], cells[1]);
 
-	if (screen->options.grouping) {
+	if (screen->options.grouping)
 		used += fprintf(page->out, "%7s  ", cells[2]);
+	if (screen->options.grouping && page_room(page, used) >= COMM_LEAST_ROOM)
 		used += write_cell(page, cells[3], COMM_COLUMNS);
-	}
 	if (page_room(page, used) >= MODULE_LEAST_ROOM)
 		used += write_cell(page, cells[4], MODULE_COLUMNS);
 	return used + page_name(page, tone, cells[5], page_room(page, used));

@@ -1,8 +1,12 @@
 #include <zstd.h>
 
 #include "output/format.h"
+#include "output/gzip.h"
 #include "output/load.h"
+#include "output/protobuf.h"
 #include "output/recording.h"
+#include "report/compare.h"
+#include "report/view.h"
 #include "unit.h"
 
 #define HEADER_BYTES (RECORDING_MAGIC_BYTES + 4)
@@ -98,13 +102,23 @@ TEST(recording_and_json_give_back_the_same_report)
 /* Returns whether it was refused. What is accepted must be fit for every writer. */
 static bool survives(char *problem, struct report **report)
 {
-	const struct output_format *formats[] = { &output_text, &output_json, &output_folded,
-						  &output_recording };
+	const struct output_format *formats[] = { &output_text,	     &output_json, &output_folded,
+						  &output_recording, &output_html, &output_svg,
+						  &output_pprof,     &output_otlp };
+	CLEANUP(report_free_at) struct report *other = problem ? NULL : random_report("usdt");
+	CLEANUP(comparison_free_at)
+	struct comparison *comparison =
+		other ? comparison_new(other, *report, BASIS_SECOND, false) : NULL;
+	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+	struct output_style style = { .columns = 80 };
 	bool is_refused = problem;
-	size_t size;
 
-	for (size_t i = 0; !problem && i < ARRAY_SIZE(formats); i++)
-		free(written(formats[i], *report, &size));
+	for (size_t i = 0; !problem && i < ARRAY_SIZE(formats); i++) {
+		assert_int_equal(formats[i]->write(*report, &style, nowhere), 0);
+		if (formats[i]->write_comparison)
+			assert_int_equal(formats[i]->write_comparison(comparison, &style, nowhere),
+					 0);
+	}
 	free(problem);
 	report_free(take(*report));
 	return is_refused;
@@ -136,4 +150,73 @@ TEST(damaged_files_are_refused_or_harmless)
 		refused += survives(json_read(json, json_size, &read), &read);
 	}
 	assert_in_range(refused, 2000, 3999);
+}
+
+static uint64_t events_in(const struct report *report)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+
+	return health.events;
+}
+
+TEST(pprof_and_folded_keep_totals_and_survive_damage)
+{
+	int refused = 0;
+
+	for (int i = 0; i < 500; i++) {
+		CLEANUP(report_free_at) struct report *report = random_report("usdt"), *read = NULL;
+		CLEANUP(byte_vec_free) byte_vec pprof = { 0 };
+		size_t size, folded_size;
+		AUTO_FREE char *folded = written(&output_folded, report, &folded_size),
+			       *packed = written(&output_pprof, report, &size);
+
+		require(!gzip_expand(cursor_over(packed, size), MIB, &pprof));
+		require(!pprof_read(cursor_over(pprof.items, pprof.count), NULL, &read));
+		assert_int_equal(events_in(read), events_in(report));
+		report_free(take(read));
+		require(!folded_read(folded, folded_size, &read));
+		assert_int_equal(events_in(read), events_in(report));
+		report_free(take(read));
+		random_damage(pprof.items, pprof.count);
+		refused += survives(pprof_read(cursor_over(pprof.items, pprof.count),
+					       i % 4 ? NULL : "arg1", &read),
+				    &read);
+		random_damage((uint8_t *)folded, folded_size);
+		refused += survives(folded_read(folded, folded_size, &read), &read);
+	}
+	assert_in_range(refused, 200, 900);
+}
+
+TEST(gzip_stops_at_its_limit)
+{
+	AUTO_FREE void *zeros = xcalloc(8, MIB);
+	CLEANUP(byte_vec_free) byte_vec packed = { 0 }, expanded = { 0 };
+
+	require(!gzip_compress(zeros, 8 * MIB, &packed));
+	assert_int_equal(gzip_expand(cursor_over(packed.items, packed.count), MIB, &expanded),
+			 -EFBIG);
+	assert_true(expanded.count < 2 * MIB);
+}
+
+TEST(nested_messages_have_their_length_at_every_size)
+{
+	static const uint8_t filler[20000];
+
+	for (size_t size = 0; size < sizeof(filler);
+	     size += size % 16384 < 16370 && size > 140 ? 10 : 1) {
+		CLEANUP(byte_vec_free) byte_vec out = { 0 };
+		size_t start = proto_begin(&out, 300);
+		struct proto_field outer, inner;
+
+		proto_bytes(&out, 2, filler, size);
+		proto_number(&out, 3, UINT64_MAX - size);
+		proto_end(&out, start);
+		struct cursor message = cursor_over(out.items, out.count);
+
+		require(proto_next(&message, &outer) && outer.number == 300 &&
+			!cursor_left(&message));
+		require(proto_next(&outer.bytes, &inner) && cursor_left(&inner.bytes) == size);
+		require(proto_next(&outer.bytes, &inner) && inner.value == UINT64_MAX - size);
+		assert_int_equal(cursor_left(&outer.bytes), 0);
+	}
 }

@@ -82,3 +82,27 @@ TEST(rows_beyond_the_limit_are_folded_into_other)
 	assert_true(report_row_id(report, REPORT_MAX_ROWS)->flags & ROW_OTHER);
 	assert_int_equal(report_add_row(report, &(struct row_id){ .keys = { key_integer(5) } }), 5);
 }
+
+TEST(count_between_two_times_is_spread_evenly)
+{
+	for (int i = 0; i < 1000; i++) {
+		CLEANUP(report_free_at) struct report *report = report_new();
+		uint32_t index = report_other_row(report);
+		uint64_t count = random_below(100000), from_ns = random_below(100 * NS_PER_S);
+		uint64_t to_ns = from_ns + random_below(2) * random_below(NS_PER_S), seen = 0;
+
+		report_count_between(report, index, count, from_ns, to_ns);
+		vec_each(&report->rows.items[index].slices, slice) {
+			uint64_t start_ns = MAX(slice->index * report->slice_ns, from_ns);
+			uint64_t end_ns = MIN((slice->index + 1ULL) * report->slice_ns, to_ns);
+
+			require(start_ns <= end_ns);
+			if (to_ns > from_ns)
+				assert_true(llabs((int64_t)(slice->count -
+							    count * (end_ns - start_ns) /
+								    (to_ns - from_ns))) <= 4);
+			seen += slice->count;
+		}
+		assert_true(seen == count && report->rows.items[index].count == count);
+	}
+}

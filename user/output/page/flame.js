@@ -5,7 +5,7 @@
 /* exported FlameGraph */
 
 const ROW_HEIGHT = 19;
-const LEAST_WIDTH = 0.6;
+const LEAST_WIDTH = 0.75;
 const ROOT = { name: "all", module: "", kind: "mark" };
 const SPLIT_MAX_VALUES = 200;
 
@@ -61,8 +61,10 @@ class FlameGraph {
 
   show(weights) {
     this.tree = new Tree(weights, this.options);
+    this.colours = new Map();
     this.zoomed = this.current = this.tree.follow(this.zoomed);
     this.markMatches();
+    this.writeLegend();
     this.layOut();
   }
 
@@ -112,16 +114,15 @@ class FlameGraph {
     this.canvas.style.height = 0;
     this.canvas.style.height = this.scroller.clientHeight + "px";
     $("zoom-reset").hidden = zoomed === tree.root;
-    // A scroll bar has come or gone.
-    if (this.canvas.clientWidth < width) return this.layOut();
-    this.writeLegend();
     this.draw();
   }
 
   colourOf(node) {
     const { kind, name } = functions[node.owner] || ROOT;
     if (this.isMatched && this.isMatched[node.owner]) return matchColour();
-    return comparison ? changeColour(changeBetween(node.sums)) : kindColour(kind, name);
+    if (comparison) return changeColour(changeBetween(node.sums));
+    if (!this.colours.has(node.owner)) this.colours.set(node.owner, kindColour(kind, name));
+    return this.colours.get(node.owner);
   }
 
   draw() {
@@ -135,6 +136,7 @@ class FlameGraph {
       context.globalAlpha = isAside ? 0.5 : 1;
       context.fillStyle = this.colourOf(node);
       context.fillRect(x, y, width > 3 ? width - 1 : width * 0.8, ROW_HEIGHT - 1);
+      if (room < 3 && node !== this.current) continue;
       context.globalAlpha = isAside ? 0.75 : 1;
       context.fillStyle = context.strokeStyle = ink;
       if (room >= 3)
@@ -147,8 +149,7 @@ class FlameGraph {
   }
 
   writeLegend() {
-    const kinds =
-      new Set(this.levels.flat().map(({ node }) => (functions[node.owner] || ROOT).kind));
+    const kinds = new Set(functions.map(({ kind }) => kind));
     const legend = comparison ?
       [["grew", changeColour({ base: 1, new: 4 })], ["shrank", changeColour({ base: 4, new: 1 })],
         ["within noise", changeColour({ noise: true })]] :

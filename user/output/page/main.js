@@ -101,8 +101,6 @@ function onResize() {
 showSummary();
 if (flame || !comparison) dimensions.forEach(addFilter);
 showSelection();
-// The page's own scroll bar may have come since the strip was drawn.
-onResize();
 addEventListener("resize", onResize);
 addEventListener("keydown", onKey);
 systemDark.addEventListener("change", ({ matches }) => setTheme(matches));
