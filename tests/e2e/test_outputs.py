@@ -47,7 +47,8 @@ def load(path):
 
 def pprof(path, *flags):
     result = subprocess.run(["go", "tool", "pprof", *flags, path], capture_output=True, text=True)
-    assert (result.returncode, result.stderr.replace("Main binary filename not available.", "").strip()) == (0, "")
+    warnings = result.stderr.replace("Main binary filename not available.\n", "")
+    assert (result.returncode, warnings) == (0, "")
     return result.stdout
 
 
@@ -55,13 +56,15 @@ def pprof_samples(path):
     """The sample types, and each sample's values, as pprof reads them."""
     types, *lines = pprof(path, "-raw").split("Samples:\n")[1].split("Locations\n")[0].splitlines()
     return types.replace("[dflt]", "").split(), [
-        list(map(int, found[1].split())) for line in lines if (found := re.match(r"([ \d]+): ", line))]
+        list(map(int, found[1].split()))
+        for line in lines if (found := re.match(r"([ \d]+): ", line))]
 
 
 def otlp(path):
     """The profiles and their dictionary, as the official bindings read them."""
     request = json.loads(subprocess.check_output(
-        [conda.program("opentelemetry-proto", "python"), "-c", OTLP_TO_JSON], input=path.read_bytes()))
+        [conda.program("opentelemetry-proto", "python"), "-c", OTLP_TO_JSON],
+        input=path.read_bytes()))
     return request["resource_profiles"][0]["scope_profiles"][0]["profiles"], request["dictionary"]
 
 
@@ -199,7 +202,8 @@ def test_every_command_has_the_same_totals_in_every_format(tmp_path, command, so
     result = load(files["json"])
     totals = [result.count(), sum(row.get("value", {}).get("sum", 0) for row in result.rows)]
     found_types, samples = pprof_samples(files["pprof"])
-    assert totals[0] and (found_types, list(map(sum, zip(*samples)))) == (types, totals[:len(types)])
+    assert totals[0] and found_types == types
+    assert list(map(sum, zip(*samples))) == totals[:len(types)]
     assert report("report", files["pprof"]).counts() == (
         result.counts() if result["command"] != "profile" else {"off_cpu": totals[0]})
     is_of_waits = "mode" in result

@@ -24,7 +24,7 @@ ROWS = [
     sample("main;parse@10;read@3", 20, at=0, pid=1, tid=1),
     sample("main;parse@12", 30, at=1, pid=1, tid=1),
     sample("main;parse@14", 10, at=1, pid=1, tid=2),
-    sample(["main", "emit@20", {"function": "vfs_write", "kind": "kernel"}], 25, at=8, pid=1, tid=2),
+    sample(["main", "emit@20", {"function": "vfs_write", "kind": "kernel"}], 25, at=8, tid=2),
     sample("main;emit@21;read@3", 15, at=9, pid=7, tid=7),
 ]
 
@@ -153,7 +153,8 @@ def test_function_table_sorts_and_shows_hot_lines(page):
     assert list(page.shares())[:3] == ["parse", "read", "vfs_write"]
     page["#functions tbody tr"].click()
     assert page.table("#functions .inside") == [
-        ["30.0%", "30.0%", "app.c:12"], ["10.0%", "10.0%", "app.c:14"], ["0.0%", "20.0%", "app.c:10"]]
+        ["30.0%", "30.0%", "app.c:12"], ["10.0%", "10.0%", "app.c:14"],
+        ["0.0%", "20.0%", "app.c:10"]]
     page["#functions th:nth-child(2) button"].click()
     assert list(page.shares()) == ["main", "parse", "emit", "read", "vfs_write"]
     page["#functions th:nth-child(4) button"].click()
@@ -218,7 +219,8 @@ def test_differential_graph_is_red_blue_and_grey(show, tmp_path):
     grows, same, shrinks = (page.colour_at(share, 2) for share in (0.3, 0.8, 0.95))
     assert grows[0] > grows[2] + 50 and shrinks[2] > shrinks[0] + 50 and max(same) - min(same) < 25
     assert {row[6]: row[2] for row in page.table("#functions")} == {
-        "grows": "+490%", "shrinks": "-75.0%", "goes": "gone", "same": "+3.3% (noise)", "main": "0%"}
+        "grows": "+490%", "shrinks": "-75.0%", "goes": "gone", "same": "+3.3% (noise)",
+        "main": "0%"}
     page.choose("Widths of", "the base")
     assert page.frame_at(0.8, 2)[0] == "goes"
 
@@ -261,7 +263,8 @@ def test_hostile_names_stay_text(show, tmp_path, command):
     for arguments in [path], [path, "--base", path]:
         page = show(*arguments, "-o", tmp_path / "a.svg")
         assert page.browser.execute_script(
-            "return [window.hacked, document.scripts.length, document.images.length]") == [None, 3, 0]
+            "return [window.hacked, document.scripts.length, document.images.length]"
+        ) == [None, 3, 0]
         for name in HOSTILE:
             assert spelled(name) in page["#threads" if command == "dump" and len(arguments) == 1
                                          else "#functions"].text
@@ -271,15 +274,16 @@ def test_hostile_names_stay_text(show, tmp_path, command):
         assert any(HOSTILE[0] in (each.text or "") for each in picture.iter())
 
 
-def boxes_of(picture):
-    """What each rectangle's tooltip says, and its size."""
+def boxes_of(path):
+    """What the tooltip of each rectangle in a report's picture says, and its size."""
+    picture = run("report", path, "--format", "svg").stdout
     return [(each[0].text, float(each.get("width")), float(each.get("height")))
             for each in ElementTree.fromstring(picture) if len(each)]
 
 
 def test_flame_picture_has_true_widths(tmp_path):
     path = save(tmp_path / "a.json", [{**row, "keys": {}} for row in ROWS])
-    widths = {text: width for text, width, _ in boxes_of(run("report", path, "--format", "svg").stdout)}
+    widths = {text: width for text, width, _ in boxes_of(path)}
     assert {text: round(width / widths["all (1.00 s, 100.0%)"], 2)
             for text, width in widths.items()} == {
         "all (1.00 s, 100.0%)": 1, "main (1.00 s, 100.0%)": 1, "parse (600 ms, 60.0%)": 0.6,
@@ -290,6 +294,6 @@ def test_flame_picture_has_true_widths(tmp_path):
 def test_histogram_picture_has_true_heights(tmp_path):
     path = save(tmp_path / "a.json", [{"name": "a:b", **values({-2: 10, 5: 40})}], command="usdt",
                 hist="arg0")
-    low, high = boxes_of(run("report", path, "--format", "svg").stdout)
+    low, high = boxes_of(path)
     assert (low[0], high[0]) == ("-2 to -2: 10", "5 to 5: 40")
     assert high[2] / low[2] == pytest.approx(4, abs=0.02)

@@ -1,7 +1,6 @@
 """`tracer report` reads other tools' files, narrows reports, and compares them."""
 
 import gzip
-import json
 import re
 import subprocess
 
@@ -9,7 +8,7 @@ import pytest
 
 from harness.build import build
 from harness.made_up import sample, save, values
-from harness.tracer import Report, names, report, run
+from harness.tracer import names, report, run
 
 FOLDED = "main;parse(char const*, int) 30\n{main};a b;é 12 5\nmain;write_[k] 7\nmain 1\n"
 
@@ -64,7 +63,7 @@ def test_our_folded_stacks_and_pprof_come_back_unchanged(tmp_path):
             {**sample("g@8", 2, cpu=-1), "complete": False, "reason": "stack_limit"}]
     path = save(tmp_path / "a.json", [{**row, "slices": []} for row in rows],
                 health={"lost": 3, "notes": ["a: b"]})
-    assert run("report", path, "-o", tmp_path / "a.pprof", "-o", tmp_path / "a.folded").returncode == 0
+    assert run("report", path, "-o", "a.pprof", "-o", "a.folded", cwd=tmp_path).returncode == 0
     assert report("report", tmp_path / "a.pprof") == report("report", path)
     assert folded(tmp_path / "a.folded") == folded(path)
     assert report("report", tmp_path / "a.folded").health["stacks_complete"] == 14
@@ -103,7 +102,7 @@ def test_pprof_mistakes_get_their_cause(go_profiles, tmp_path):
         result = run("report", tmp_path / "a")
         assert result.returncode == 1 and cause in result.stderr
     assert "use samples or cpu" in run("report", go_profiles / "cpu", "--sample-type", "x").stderr
-    assert "measure different things" in run("report", go_profiles / "cpu", go_profiles / "heap").stderr
+    assert "measure different things" in run("report", "cpu", "heap", cwd=go_profiles).stderr
 
 
 @pytest.mark.parametrize("flags, kept", [
@@ -176,8 +175,7 @@ def test_comparison_allows_for_run_length_and_rate(tmp_path):
     assert status(new, old, 0, "--ignore", "b") == status(old, old, 0) == 0
     assert changes(new, old, "--per", "run")["a"]["self"]["percent"] == -89.9
     assert "app;main;b 300 450\n" in folded(new, "--base", old)
-    assert Report(json.loads(run("report", new, "--base", old, "--format", "json").stdout)).rows == \
-        report("report", new).rows
+    assert report("report", new, "--base", old).rows == report("report", new).rows
 
 
 def test_folded_files_are_compared_by_share(tmp_path):

@@ -56,7 +56,7 @@ class Terminal:
     def expect_restored(self):
         self.expect("^ended")
         assert self.after.read_text() == self.after.with_suffix(".was").read_text()
-        assert [self.ask(name) for name in ("alternate_on", "cursor_flag", "wrap_flag")] == list("011")
+        assert list(map(self.ask, ["alternate_on", "cursor_flag", "wrap_flag"])) == ["0", "1", "1"]
 
 
 @pytest.fixture
@@ -132,9 +132,10 @@ def test_command_gets_no_keys_and_the_last_table_stays(terminal, tmp_path):
 
 
 def test_without_a_terminal_tables_cover_the_window(target):
-    result = run("top", "-p", target.pid, *FAST.split(), "--window", "200ms", "-d", 1, "--by", "pid",
-                 "--rows", 2)
+    result = run("top", "-p", target.pid, *FAST.split(), "--window", "200ms", "-d", 1,
+                 "--by", "pid", "--rows", 2)
     tables = result.stdout.split("top of ")[1:]
     assert result.returncode == 0 and "\033" not in result.stdout and len(tables) >= 3
-    assert re.search(r"last \d+ ms", tables[-1]) and tables[-1].count(f"  {target.pid}  passes") == 2
+    assert re.search(r"last \d+ ms", tables[-1])
+    assert tables[-1].count(f"  {target.pid}  passes") == 2
     assert "check_aliases" in result.stdout

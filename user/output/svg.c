@@ -1,5 +1,7 @@
 #include "output/svg.h"
 
+#include <wchar.h>
+
 #include "output/markup.h"
 #include "report/compare.h"
 #include "report/view.h"
@@ -8,18 +10,34 @@
 #define CHARACTER_WIDTH 6.7
 #define LEAST_COLUMNS 4
 
-void svg_text(FILE *out, const char *class, double x, double y, const char *anchor, double width,
-	      const char *text)
+/* Names differ most in how they start, so it is the end that goes. */
+static char *shortened(const char *text, size_t columns)
+{
+	AUTO_FREE char *safe = text_printable(text);
+	size_t length = 0, used = 0;
+
+	if (text_columns(safe) <= columns)
+		return take(safe);
+	for (;;) {
+		uint32_t code_point;
+		size_t size = utf8_decode(safe + length, &code_point);
+
+		used += abs(wcwidth((wchar_t)code_point));
+		if (used >= columns)
+			return xasprintf("%.*s\u2026", (int)length, safe);
+		length += size;
+	}
+}
+
+void svg_text(FILE *out, const char *class, double x, double y, double width, const char *text)
 {
 	if (width < LEAST_COLUMNS * CHARACTER_WIDTH)
 		return;
-	AUTO_FREE char *fitted = text_fit(text, (size_t)(width / CHARACTER_WIDTH));
+	AUTO_FREE char *fitted = shortened(text, (size_t)(width / CHARACTER_WIDTH));
 
 	fprintf(out, "<text x=\"%.1f\" y=\"%.0f\"", x, y);
 	if (class)
 		fprintf(out, " class=\"%s\"", class);
-	if (!streq(anchor, "start"))
-		fprintf(out, " text-anchor=\"%s\"", anchor);
 	putc('>', out);
 	markup_text(out, fitted);
 	fputs("</text>", out);
@@ -45,8 +63,8 @@ void svg_begin(FILE *out, const struct report *report, const char *remark, int b
 		"sans-serif}.faint{fill:#5d6673}.name{font-weight:600}</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" rx=\"6\" fill=\"#fbfaf8\"/>\n",
 		SVG_WIDTH, height, SVG_WIDTH, height);
-	svg_text(out, "title", SVG_MARGIN, 26, "start", SVG_BODY_WIDTH * 0.75, title);
-	svg_text(out, "faint", SVG_MARGIN, 44, "start", SVG_BODY_WIDTH, line);
+	svg_text(out, "title", SVG_MARGIN, 26, SVG_BODY_WIDTH * 0.75, title);
+	svg_text(out, "faint", SVG_MARGIN, 44, SVG_BODY_WIDTH, line);
 	putc('\n', out);
 }
 

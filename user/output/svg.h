@@ -11,9 +11,8 @@
 
 /* Everything up to the body, which is that high. */
 void svg_begin(FILE *out, const struct report *report, const char *remark, int body_height);
-/* anchor is start, middle or end. Text is shortened to about that width. */
-void svg_text(FILE *out, const char *class, double x, double y, const char *anchor, double width,
-	      const char *text);
+/* Text is shortened to about that width. class may be NULL. */
+void svg_text(FILE *out, const char *class, double x, double y, double width, const char *text);
 
 /* Each writes a whole picture but for its end tag. comparison may be NULL. */
 void svg_flame_graph(FILE *out, const struct report *report, const struct comparison *comparison,

@@ -9,7 +9,7 @@
 
 #define ROW_HEIGHT 16
 #define LEAST_WIDTH 0.5
-#define MAX_DEPTH 2000
+#define USUAL_MAX_DEPTH 2000
 
 struct box {
 	uint32_t label, depth;
@@ -80,7 +80,7 @@ static void add_children(struct flame *flame, struct box parent)
 	}
 }
 
-static void lay_out(struct flame *flame)
+static void lay_out(struct flame *flame, size_t max_depth)
 {
 	struct box root = { .label = INTERN_NONE, .x = SVG_MARGIN };
 
@@ -93,7 +93,7 @@ static void lay_out(struct flame *flame)
 		widen(flame, &root);
 	flame->pixels_per_weight = SVG_BODY_WIDTH / MAX(root.weight.of[SIDE_NEW], 1);
 	vec_push(&flame->boxes, root);
-	for (size_t i = 0; i < flame->boxes.count && flame->boxes.items[i].depth < MAX_DEPTH; i++)
+	for (size_t i = 0; i < flame->boxes.count && flame->boxes.items[i].depth < max_depth; i++)
 		add_children(flame, flame->boxes.items[i]);
 }
 
@@ -164,7 +164,7 @@ static void write_box(FILE *out, const struct flame *flame, const struct box *bo
 	if (flame->comparison)
 		fprintf(out, "; %s%s", change_text(change).text, change.is_noise ? ", noise" : "");
 	fputs(")</title></rect>", out);
-	svg_text(out, NULL, box->x + 3, y + 11, "start", width - 5, name);
+	svg_text(out, NULL, box->x + 3, y + 11, width - 5, name);
 	putc('\n', out);
 }
 
@@ -172,15 +172,19 @@ void svg_flame_graph(FILE *out, const struct report *report, const struct compar
 		     const struct output_style *style)
 {
 	struct flame flame = { .report = report, .comparison = comparison };
+	size_t max_depth = style->max_rows ?: USUAL_MAX_DEPTH;
 
 	paths_build(&flame.paths, report,
 		    (struct path_options){ comparison, .shows_plumbing = style->shows_plumbing });
-	lay_out(&flame);
+	lay_out(&flame, max_depth);
 	int depth = (int)vec_last(&flame.boxes)->depth;
+	AUTO_FREE char *remark = xasprintf(
+		"%s%s",
+		comparison ? "Against the base, red grew, blue shrank, and grey is noise." :
+			     "Callers are above their callees.",
+		(size_t)depth < max_depth ? "" : " Deeper frames are left out.");
 
-	svg_begin(out, comparison ? comparison->reports[SIDE_NEW] : report,
-		  comparison ? "Against the base, red grew, blue shrank, and grey is noise." :
-			       "Callers are above their callees.",
+	svg_begin(out, comparison ? comparison->reports[SIDE_NEW] : report, remark,
 		  (depth + 1) * ROW_HEIGHT);
 	vec_each(&flame.boxes, box)
 		write_box(out, &flame, box, SVG_BODY_TOP + (int)box->depth * ROW_HEIGHT);

@@ -44,7 +44,7 @@ static void write_bars(const struct page *page, const struct summary *value, str
 		struct short_text low = page_amount(page, bucket_low(index));
 
 		if (bar % (axis.bar_count / MAX_TICKS + 1) == 0)
-			svg_text(page->out, "faint", x, bottom + 14, "start",
+			svg_text(page->out, "faint", x, bottom + 14,
 				 MIN(SVG_WIDTH - x, (double)SVG_BODY_WIDTH / MAX_TICKS), low.text);
 		if (counts[bar])
 			fprintf(page->out,
@@ -86,7 +86,7 @@ static void write_panel(const struct page *page, uint32_t index, int top)
 	AUTO_FREE char *label =
 		row_label(report, report_row_id(report, index), report->key_names.count);
 
-	svg_text(page->out, "name", SVG_MARGIN, top + 14, "start", SVG_BODY_WIDTH, label);
+	svg_text(page->out, "name", SVG_MARGIN, top + 14, SVG_BODY_WIDTH, label);
 	if (!value->count)
 		return;
 	AUTO_FREE char *figures =
@@ -97,7 +97,7 @@ static void write_panel(const struct page *page, uint32_t index, int top)
 			  page_amount(page, summary_percentile(value, 99)).text,
 			  page_amount(page, value->max).text);
 
-	svg_text(page->out, "faint", SVG_MARGIN, top + 30, "start", SVG_BODY_WIDTH, figures);
+	svg_text(page->out, "faint", SVG_MARGIN, top + 30, SVG_BODY_WIDTH, figures);
 	write_bars(page, value, axis_of(value), top + BARS_TOP + BARS_HEIGHT);
 	write_marks(page, value, axis_of(value), top + BARS_TOP);
 }
