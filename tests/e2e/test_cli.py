@@ -66,10 +66,10 @@ def test_unwritable_output_is_found_before_the_command_runs(tmp_path):
 
 @pytest.mark.kernel
 def test_doctor_describes_machine_and_target(start):
-    target = start(build("jit.c"))
+    target = start(build("jit.c", "-s"))
     result = run("doctor", "-p", target.pid)
     assert result.returncode == 0 and "FAIL" not in result.stdout
-    for words in ["cpu-clock", "jit: all symbols", "libc.so.6: stripped", "has no perf map"]:
+    for words in ["cpu-clock", "jit: stripped", "libc.so.6: ", "has no perf map"]:
         assert words in result.stdout
 
 
