@@ -38,7 +38,7 @@ Q := $(if $(V),,@)
 all: $(BUILD)/tracer ## build build/tracer (SANITIZE=1: with ASan and UBSan; WERROR=1; V=1)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z_.0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "%-24s%s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z_.0-9-]*\):.*## /\1|/p' Makefile tests/*/*.mk | awk -F'|' '{ printf "%-24s%s\n", $$1, $$2 }'
 
 $(BUILD)/toolchain-checked:
 	$(Q)tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)'
@@ -104,11 +104,13 @@ bench: ## as root: measure tracer beside its peers (T=name picks some)
 	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all
 	$(Q)TRACER=$(abspath $(BUILD)/tracer) PYTHONPATH=tests $(PYTHON) -m bench $(T)
 
+include tests/fuzz/fuzz.mk
+
 format: ## lay out all C code
 	$(Q)clang-format -i $(FORMATTED)
 
-TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(UNIT_SOURCES) $(BPF_SOURCES) \
-	$(wildcard tests/targets/*.c tests/targets/*.cpp))
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
+	$(BPF_SOURCES) $(wildcard tests/targets/*.c tests/targets/*.cpp))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(SKELETONS)
 	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) 2> >(grep -v 'warnings\? generated' >&2)

@@ -20,9 +20,10 @@ void labels_set(label_vec *labels, const char *name, const char *value)
 		return;
 	vec_each(labels, label) {
 		if (streq(label->name, name)) {
-			AUTO_FREE char *old = label->value;
+			char *printable = text_printable(value);
 
-			label->value = text_printable(value);
+			free(label->value);
+			label->value = printable;
 			return;
 		}
 	}

@@ -1,0 +1,1 @@
+"""Fuzzing of our parsers, by libFuzzer under ASan and UBSan."""
