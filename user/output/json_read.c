@@ -223,6 +223,8 @@ static void read_header(struct reader *reader, const cJSON *root)
 
 	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
 		report->labels.all[i] = string(reader, root, json_label_names[i]);
+	if (!report->labels.command)
+		reader->bad_member = "command";
 	report->labels.unit =
 		report->labels.unit ?: string(reader, member(first_row, "value"), "unit");
 	report->period = amount(reader, root, "period", 0);
@@ -299,6 +301,10 @@ char *json_read(const char *text, size_t size, struct report **result)
 		else
 			total = take(report);
 	}
+	vec_each(&total->rows, row)
+		if (row->count >= ROW_MAX_COUNT)
+			return xstrdup("its counts add up to more than a row can hold; restore the "
+				       "file as tracer wrote it");
 	*result = take(total);
 	return NULL;
 }

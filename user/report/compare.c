@@ -70,6 +70,7 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 						      .context = &joining,
 						      .drops_slices = true,
 						      .drops_plumbing = !keeps_plumbing,
+						      .fills_last_key = true,
 						      .missing_key = key_integer(side) });
 	}
 	interner_free(&joining.labels);

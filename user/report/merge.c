@@ -170,6 +170,8 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 			options->matches_keys_by_position ?
 				(int)i :
 				report_key_index(from, report_string(to, to->key_names.items[i]));
+	if (options->fills_last_key)
+		merge.key_sources[to->key_names.count - 1] = -1;
 	report_widen_slices(to,
 			    MAX(from->slice_ns,
 				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));

@@ -16,6 +16,7 @@ struct merge_options {
 	const char *name; /* for all rows; NULL keeps their own */
 	bool matches_keys_by_position;
 	struct key missing_key; /* no string; for the keys that `from` lacks */
+	bool fills_last_key; /* with missing_key, even if `from` has one of its name */
 	bool keeps_events;
 	u32_vec *row_map; /* if given, it gets the row of `to` for each that was merged */
 	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
