@@ -114,10 +114,10 @@ def test_terminal_is_restored_on_every_way_out(terminal, target, way):
 
 
 def test_suspended_top_gives_the_terminal_back(terminal, target):
-    terminal.top(f"-p {target.pid}")
+    pid = terminal.top(f"-p {target.pid}")
     terminal.press("C-z")
     wait_until(lambda: terminal.ask("alternate_on") == "0", "the usual screen")
-    terminal.expect("Stopped")
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text(), "top to stop")
     terminal.press("fg", "Enter")
     terminal.expect("q quit")
     terminal.press("q")

@@ -74,12 +74,19 @@ static void take_screen(void)
 	terminal_wake();
 }
 
+/*
+ * If Ctrl-Z stopped a script around us first, the shell has the terminal again. The settings are
+ * then its own, and touching them would stop us with the screen still taken.
+ */
 static void give_screen_back(void)
 {
 	if (!atomic_exchange(&terminal.is_taken, false))
 		return;
-	tcsetattr(terminal.input_fd, TCSANOW, &terminal.usual);
 	write_all(LEAVE_CODES, strlen(LEAVE_CODES));
+	pid_t foreground = tcgetpgrp(terminal.input_fd);
+
+	if (foreground < 0 || foreground == getpgrp())
+		tcsetattr(terminal.input_fd, TCSANOW, &terminal.usual);
 }
 
 static void on_change(int number)
