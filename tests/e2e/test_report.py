@@ -55,6 +55,12 @@ def test_damaged_folded_line_is_named(line, cause):
     assert (result.returncode, result.stdout) == (1, "") and f"line 6 {cause}" in result.stderr
 
 
+def test_damaged_utf16_is_not_read_in_part(tmp_path):
+    (tmp_path / "a").write_bytes("f 1\n\ud800g 2\n".encode("utf-16", "surrogatepass"))
+    result = run("report", tmp_path / "a")
+    assert result.returncode == 1 and "UTF-16 text is damaged" in result.stderr
+
+
 def test_our_folded_stacks_and_pprof_come_back_unchanged(tmp_path):
     unnamed = {"function": None, "module": "/lib/z.so", "offset": 0x1a0, "address": 0x41a0,
                "build_id": "ab12", "kind": "native"}

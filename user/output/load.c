@@ -31,21 +31,24 @@ const char *row_inconsistency(const struct row *row)
 }
 
 /* PowerShell's redirection saves text as UTF-16. */
-static void convert_utf16(char **bytes, size_t *size)
+static char *convert_utf16(char **bytes, size_t *size)
 {
 	if (!after_prefix(*bytes, "\xff\xfe") && !after_prefix(*bytes, "\xfe\xff"))
-		return;
+		return NULL;
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1)
+		return xstrdup(
+			"it is UTF-16, which this C library cannot convert; save it as UTF-8");
 	size_t in_left = *size, out_left = 2 * *size;
 	char *in = *bytes, *converted = xcalloc(out_left + 1, 1), *out = converted;
 
-	if ((intptr_t)converter != -1) {
-		iconv(converter, &in, &in_left, &out, &out_left);
-		iconv_close(converter);
-	}
+	iconv(converter, &in, &in_left, &out, &out_left);
+	iconv_close(converter);
 	free(*bytes);
 	*bytes = converted;
 	*size = out - converted;
+	return in_left ? xstrdup("its UTF-16 text is damaged or cut short") : NULL;
 }
 
 static char *expand(char **bytes, size_t *size)
@@ -112,7 +115,7 @@ int report_load(const char *path, const char *sample_type, struct report **repor
 				 path, strerror(-error));
 	if (gzip_is(cursor_over(bytes, size)))
 		problem = expand(&bytes, &size);
-	convert_utf16(&bytes, &size);
+	problem = problem ?: convert_utf16(&bytes, &size);
 	problem = problem ?: read_any(bytes, size, sample_type, report);
 	return problem ? log_error(-EBADMSG, "cannot read %s: %s", path, problem) : 0;
 }
