@@ -1,10 +1,10 @@
 """`tracer top`, on a real terminal."""
 
+import contextlib
 import json
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,35 +12,13 @@ import pytest
 from harness import TRACER
 from harness.build import build
 from harness.process import wait_until
+from harness.terminal import Terminal
 from harness.tracer import Report, run
 
 FAST = "-F 999 -i 100ms"
 
 
-class Terminal:
-    """A shell in tmux."""
-
-    def __init__(self, folder):
-        self.socket = folder / "socket"
-        self.tmux("new-session", "-d", "-x", "100", "-y", "30", "PS1='ready> ' exec bash --norc")
-        self.expect("ready>")
-
-    def tmux(self, *words):
-        return subprocess.check_output(["tmux", "-S", self.socket, "-f", "/dev/null", *words],
-                                       text=True, env={**os.environ, "HISTFILE": "/dev/null"})
-
-    def ask(self, name):
-        return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def expect(self, pattern):
-        return wait_until(lambda: re.search(pattern, self.screen(), re.M), pattern)
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
+class TopTerminal(Terminal):
     def top(self, arguments):
         """Returns its pid, once it shows functions. The shell's own line editing would hide what is
         left of the terminal's settings, so a script saves them."""
@@ -61,9 +39,7 @@ class Terminal:
 
 @pytest.fixture
 def terminal(cleanup, tmp_path):
-    made = Terminal(tmp_path)
-    cleanup.callback(made.tmux, "kill-server")
-    return made
+    return cleanup.enter_context(contextlib.closing(TopTerminal(tmp_path)))
 
 
 @pytest.fixture

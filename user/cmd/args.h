@@ -70,6 +70,8 @@ struct command {
 	uint32_t option_groups;
 	const struct option_spec *own_options; /* may be NULL; the last has no name */
 	size_t own_bytes;
+	/* Options of its groups that run() refuses with advice, and that the help leaves out. */
+	const char *refused_options[4];
 	int (*run)(struct args *args); /* returns the exit status */
 };
 

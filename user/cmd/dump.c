@@ -38,5 +38,6 @@ const struct command command_dump = {
 		    "  sudo tracer dump -d 30s -- ./test-that-hangs\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_CLOCK | OPTIONS_QUERY | OPTIONS_RUN |
 			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.refused_options = { "interval", "each" },
 	.run = dump_run,
 };

@@ -1,4 +1,32 @@
+/* tools/from_help.py reads this layout, to make the manual page and the shells' completion. */
 #include "cmd/options.h"
+
+#define HELP_COLUMNS 80
+#define SPELLING_COLUMNS 30
+
+static bool is_shown(const struct command *command, const struct option_spec *spec)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(command->refused_options); i++)
+		if (streq(command->refused_options[i] ?: "", spec->name))
+			return false;
+	return spec->groups & command->option_groups;
+}
+
+static void write_option(const char *spelling, const char *help, FILE *out)
+{
+	fprintf(out, "  %-*s  %s\n", SPELLING_COLUMNS - 2, spelling, help);
+}
+
+static void write_choices(const struct option_spec *spec, FILE *out)
+{
+	size_t used = fprintf(out, "  %*sone of:", SPELLING_COLUMNS, "");
+
+	for (size_t i = 0; spec->choice(i); i++) {
+		if (used + strlen(spec->choice(i)) + 2 > HELP_COLUMNS)
+			used = fprintf(out, "\n %*s", SPELLING_COLUMNS, "") - 1;
+		used += fprintf(out, " %s%s", spec->choice(i), spec->choice(i + 1) ? "," : "\n");
+	}
+}
 
 static void write_options(const struct command *command, FILE *out)
 {
@@ -7,19 +35,21 @@ static void write_options(const struct command *command, FILE *out)
 	each_option(command, spec) {
 		char spelling[64];
 
-		if (!(spec->groups & command->option_groups))
+		if (!is_shown(command, spec))
 			continue;
 		if (group == OPTIONS_TARGET && spec->groups != group &&
 		    (command->option_groups & OPTIONS_RUN))
-			fprintf(out, "  %-30s%s\n", "-- CMD ARGS...",
-				"start CMD, and follow its descendants");
+			write_option("-- CMD ARGS...", "start CMD, and follow its descendants",
+				     out);
 		if (!(spec->groups & group))
 			fputs(spec->groups == OPTIONS_TARGET ? "\nTARGET is one of:\n" : "\n", out);
 		group = spec->groups;
 		snprintf(spelling, sizeof(spelling), "%s%s%s--%s %s", spec->letter ? "-" : "  ",
 			 (char[]){ spec->letter, '\0' }, spec->letter ? ", " : "  ", spec->name,
 			 spec->value ?: "");
-		fprintf(out, "  %-30s%s\n", spelling, spec->help);
+		write_option(spelling, spec->help, out);
+		if (spec->choice)
+			write_choices(spec, out);
 	}
 }
 

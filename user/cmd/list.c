@@ -267,7 +267,7 @@ static int list_run(struct args *args)
 
 static const struct option_spec own_options[] = {
 	{ "at", 0, "OFFSET", OPTIONS_OWN, "name the code at this offset of FILE; - reads many",
-	  option_take_word, offsetof(struct list_options, offsets) },
+	  option_take_word, .offset = offsetof(struct list_options, offsets) },
 	{ 0 },
 };
 

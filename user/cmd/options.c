@@ -116,6 +116,11 @@ static int take_buffer_size(struct args *args, const struct option_spec *spec, c
 		       0;
 }
 
+static const char *event_name(size_t index)
+{
+	return profile_events[index].name;
+}
+
 static int take_event(struct args *args, const struct option_spec *spec, const char *value)
 {
 	struct suggestion suggestion = { .typed = value };
@@ -145,14 +150,19 @@ static int take_mode(struct args *args, const struct option_spec *spec, const ch
 	return option_refuse(spec, value, "cpu, offcpu or wall");
 }
 
-static int take_returns(struct args *args, const struct option_spec *spec, const char *value)
+static const char *returns_name(size_t index)
 {
 	static const char *const names[] = { [RETURNS_AUTO] = "auto",
 					     [RETURNS_TRAMPOLINE] = "trampoline",
 					     [RETURNS_SITES] = "sites" };
 
-	for (args->func.returns = 0; args->func.returns < ARRAY_SIZE(names); args->func.returns++)
-		if (streq(value, names[args->func.returns]))
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
+
+static int take_returns(struct args *args, const struct option_spec *spec, const char *value)
+{
+	for (args->func.returns = 0; returns_name(args->func.returns); args->func.returns++)
+		if (streq(value, returns_name(args->func.returns)))
 			return 0;
 	return option_refuse(spec, value, "auto, trampoline or sites");
 }
@@ -209,7 +219,7 @@ static const struct option_spec shared_options[] = {
 	{ "comm", 0, "GLOB", OPTIONS_TARGET, "only processes with such a name", AT(target.comm_glob) },
 
 	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, "samples a second on each CPU (99)", .apply = take_frequency },
-	{ "event", 0, "NAME", OPTIONS_SAMPLING, "sample on page-faults, cycles, ...", .apply = take_event },
+	{ "event", 0, "NAME", OPTIONS_SAMPLING, "what to sample on (cpu-clock)", take_event, .choice = event_name },
 	{ "period", 0, "N", OPTIONS_SAMPLING, "sample once in N events", take_count, AT(profile.period) },
 	{ "mode", 0, "cpu|offcpu|wall", OPTIONS_SAMPLING, "time running, time blocked, or both", .apply = take_mode },
 	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING | OPTIONS_CLOCK, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
@@ -223,7 +233,7 @@ static const struct option_spec shared_options[] = {
 	{ "min-size", 0, "BYTES", OPTIONS_FUNCTIONS, "leave smaller functions out", take_size, AT(min_size) },
 
 	{ "count", 0, NULL, OPTIONS_CALLS, "count calls, and probe no returns", AT(func.only_counts) },
-	{ "returns", 0, "HOW", OPTIONS_CALLS, "auto, trampoline (can crash) or sites", .apply = take_returns },
+	{ "returns", 0, "HOW", OPTIONS_CALLS, "how to see returns; a trampoline can crash", take_returns, .choice = returns_name },
 	{ "max-overhead", 0, "PERCENT", OPTIONS_CALLS, "of the target's CPU time (50; 0: any)", take_percent, AT(func.max_overhead_percent) },
 
 	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
@@ -243,10 +253,10 @@ static const struct option_spec shared_options[] = {
 
 	{ "debug-dir", 0, "DIR", OPTIONS_SYMBOLS, "look for debug files here too", option_take_word, AT(target.debug_dirs) },
 
-	{ "output", 'o', "FILE", OPTIONS_OUTPUT, ".html, .svg, .json, .tracer, .pprof, ...", .apply = take_file },
-	{ "format", 0, "NAME", OPTIONS_OUTPUT, "on standard output: text, json, folded, ...", .apply = take_format },
+	{ "output", 'o', "FILE", OPTIONS_OUTPUT, "write a .html, .svg, .json, .tracer, .pprof, ...", .apply = take_file },
+	{ "format", 0, "NAME", OPTIONS_OUTPUT, "the format on standard output (text)", take_format, .choice = output_format_name },
 	{ "native", 0, NULL, OPTIONS_OUTPUT, "show interpreters' own frames too", AT(shows_plumbing) },
-	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text", take_count, AT(max_rows) },
+	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text and pictures", take_count, AT(max_rows) },
 
 	{ "verbose", 'v', NULL, OPTIONS_GENERAL, "explain each decision", .apply = take_verbose },
 	{ "help", 'h', NULL, OPTIONS_GENERAL, "show this", AT(wants_help) },

@@ -13,6 +13,8 @@ struct option_spec {
 	 * offset. */
 	int (*apply)(struct args *args, const struct option_spec *spec, const char *value);
 	size_t offset;
+	/* For the help, if its value is one of some names. It returns NULL past the last. */
+	const char *(*choice)(size_t index);
 };
 
 /* Goes through a command's own options and then all that are shared. NULL starts and ends it. */

@@ -62,7 +62,7 @@ static int top_run(struct args *args)
 
 static const struct option_spec own_options[] = {
 	{ "window", 0, "TIME", OPTIONS_OWN, "how much of the past to add up (5s)",
-	  option_take_duration, offsetof(struct top_options, window_ns) },
+	  option_take_duration, .offset = offsetof(struct top_options, window_ns) },
 	{ 0 },
 };
 
@@ -77,5 +77,6 @@ const struct command command_top = {
 			 OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,
 	.own_bytes = sizeof(struct top_options),
+	.refused_options = { "program", "each", "format" },
 	.run = top_run,
 };

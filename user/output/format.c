@@ -9,6 +9,11 @@ static const struct output_format *const formats[] = {
 	&output_recording, &output_pprof, &output_otlp, &output_perfetto,
 };
 
+const char *output_format_name(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? formats[index]->name : NULL;
+}
+
 static char *list_formats(bool by_extension)
 {
 	char *list = xstrdup("");

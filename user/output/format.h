@@ -36,6 +36,9 @@ struct output_format {
 extern const struct output_format output_text, output_json, output_folded, output_recording,
 	output_perfetto, output_pprof, output_otlp, output_html, output_svg;
 
+/* NULL past the last. */
+const char *output_format_name(size_t index);
+
 /* Both tell the user when there is none. */
 const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_of_path(const char *path);
