@@ -7,6 +7,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
 KERNEL ?= 6.1
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
 export PYTHONDONTWRITEBYTECODE := 1
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
@@ -31,7 +32,7 @@ PAGE_SCRIPTS := $(addprefix user/output/page/,$(addsuffix .js,text data colours 
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
-.PHONY: all help image demo test test-unit test-e2e test-vm bench format lint clean
+.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e test-vm bench format lint clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -76,6 +77,28 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJ
 	@echo "  LINK  $@"
 	$(Q)$(LINK) -lcmocka
 
+MANUALS := $(addprefix $(BUILD)/manuals/,tracer.1 tracer.bash tracer.zsh)
+
+$(BUILD)/manuals/%: tools/templates/%.in tools/from_help.py $(BUILD)/tracer
+	$(Q)mkdir -p $(@D) && $(PYTHON) tools/from_help.py $(BUILD)/tracer $< > $@
+
+install: $(BUILD)/tracer $(MANUALS) ## install with the manuals (PREFIX=/usr/local, DESTDIR=)
+	$(Q)tools/install.sh $(BUILD) '$(DESTDIR)$(PREFIX)'
+
+uninstall: ## remove what install put there
+	$(Q)tools/install.sh --remove '$(DESTDIR)$(PREFIX)'
+
+deb: $(BUILD)/tracer $(MANUALS) ## build build/tracer_VERSION_amd64.deb
+	$(Q)tools/make-deb.sh $(BUILD) $(VERSION)
+
+# Unlike a RUNPATH, an RPATH also serves our libraries' own needs.
+$(BUILD)/tracer-relocatable: $(USER_OBJECTS)
+	@echo "  LINK  $@"
+	$(Q)$(LINK) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/tracer'
+
+dist: $(BUILD)/tracer-relocatable $(MANUALS) ## build a tarball that brings its own libraries
+	$(Q)tools/make-dist.sh $(BUILD) $(VERSION)
+
 image: $(BUILD)/tracer ## build build/tracer-image.tar, an OCI image
 	$(Q)tools/make-image.sh $(BUILD)/tracer $(BUILD)/tracer-image.tar
 
@@ -98,6 +121,10 @@ test-e2e: $(BUILD)/tracer ## as root: the tests on real programs (T=pattern pick
 test-vm: $(BUILD)/tracer ## as root: whole-machine and kernel tests, in QEMU (KERNEL=6.1)
 	$(Q)tools/vm-run.sh $(KERNEL) env TRACER=$(abspath $<) $(PYTHON) -m pytest --assert=plain \
 		-m kernel $$(grep -rl mark.kernel --include='test_*.py' tests) $(if $(T),-k '$(T)')
+
+test-builds: ## as root: other compilers, a fresh clone and Debian 13; slow (T=name picks some)
+	$(Q)tools/install-packages.sh build test toolchains
+	$(Q)PYTHON=$(PYTHON) tools/test-builds.sh $(T)
 
 bench: ## as root: measure tracer beside its peers (T=name picks some)
 	$(Q)tools/install-packages.sh build test bench
@@ -125,7 +152,7 @@ lint: $(TIDY_STAMPS) ## check the layout, and run clang-tidy, flake8, mypy, shel
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
-	$(Q)shellcheck $(SCRIPTS)
+	$(Q)shellcheck $(SCRIPTS) tools/templates/tracer.bash.in
 	$(Q)NODE_PATH=/usr/share/nodejs eslint -f unix $(PAGE_SCRIPTS)
 
 compile_commands.json: $(SKELETONS) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd

@@ -1,17 +1,19 @@
 #!/bin/bash
-# Installs the Debian packages that are missing for some groups: build, test, bench, lint.
+# Installs the Debian packages that are missing for some groups, which are named below.
 set -euo pipefail
 
 declare -A groups=(
 	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
 		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3 liblzma-dev libdeflate-dev
-		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev"
-	[test]="libcmocka-dev python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
+		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev dpkg-dev"
+	[test]="libcmocka-dev zsh bash-completion mandoc curl iproute2
+		python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod
 		libclang-rt-dev systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
 		protobuf-compiler slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
 		default-jdk-headless erlang-base chromium chromium-driver python3-selenium ruby ruby-sidekiq
 		redis-server prometheus crun podman golang-github-containers-common"
+	[toolchains]="clang-14 clang-19 debootstrap git"
 	[bench]="linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint"
 )
@@ -20,7 +22,7 @@ declare -A programs=([rustc]=rustc [nodejs]=node [golang-go]=go [default-jdk-hea
 
 missing=()
 for group in "$@"; do
-	for package in ${groups[$group]?"no such group; use build, test, bench or lint"}; do
+	for package in ${groups[$group]?"no such group; use some of: ${!groups[*]}"}; do
 		if [[ -v programs[$package] ]] && command -v "${programs[$package]}" > /dev/null; then
 			continue
 		fi

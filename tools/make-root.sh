@@ -6,25 +6,14 @@ set -euo pipefail
 tracer=${1:?"usage: make-root.sh TRACER FOLDER"}
 root=${2:?"usage: make-root.sh TRACER FOLDER"}
 top=$(cd "$(dirname "$0")/.." && pwd)
-# ldd does not show what is loaded later: the agent's two, and what a thread's exit can need.
-loaded_later=(libmicrohttpd.so.12 libcurl-gnutls.so.4 libgcc_s.so.1)
-files=()
 umask 022
 
 add() {
 	install -D -m "$1" "$2" "$root${3:-$2}"
 }
 
-for name in "${loaded_later[@]}"; do
-	path=$(/sbin/ldconfig -p | awk -v name="$name" '$1 == name && /x86-64/ && !n++ { print $NF }')
-	if [[ ! $path ]]; then
-		echo "$name is missing; run tools/install-packages.sh build" >&2
-		exit 1
-	fi
-	files+=("$path")
-done
-mapfile -t files < <({ printf '%s\n' "${files[@]}" && ldd "$tracer" "${files[@]}"; } |
-	grep -v ':$' | grep -oE '/[^ ]+' | sort -u)
+listing=$("$top/tools/libraries.sh" all "$tracer")
+mapfile -t files <<< "$listing"
 for file in "${files[@]}"; do
 	add 755 "$file"
 done
@@ -43,7 +32,7 @@ echo 'hosts: files dns' > "$root/etc/nsswitch.conf"
 command -v dpkg-query > /dev/null || exit 0
 mkdir -p "$root/var/lib/dpkg/status.d"
 add 644 /usr/lib/os-release /etc/os-release
-for package in $(dpkg-query -S "${files[@]/#/*}" 2> /dev/null | cut -d : -f 1 | sort -u); do
+for package in $("$top/tools/libraries.sh" packages "${files[@]}"); do
 	dpkg-query -s "$package" > "$root/var/lib/dpkg/status.d/$package"
 	[[ ! -f /usr/share/doc/$package/copyright ]] || add 644 "/usr/share/doc/$package/copyright"
 done

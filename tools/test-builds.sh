@@ -1,0 +1,67 @@
+#!/bin/bash
+# Builds a fresh clone with other toolchains, warnings as errors, and runs the unit tests. Then it
+# installs the result, deletes the clone, and runs the demo and the tests of the BPF programs.
+# Usage: test-builds.sh [CC,CLANG | debian13]...
+set -euo pipefail
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+chmod 755 "$work"
+root=$top/build/debian13
+# Between them they load every BPF program, and they need little besides a compiler.
+core_tests=(tests/e2e/test_{cli,unwind,usdt,func,syscalls,waits,dump,crash}.py)
+unset MAKEFLAGS MAKELEVEL
+
+test_programs() {
+	rm -rf "$work/tracer"
+	"$top/tools/demo.sh" "$1" | grep '^Health'
+	(cd "$top" && TRACER=$1 "${PYTHON:-/usr/bin/python3}" -m pytest -m kernel "${core_tests[@]}")
+}
+
+build_here() {
+	make -s -C "$work/tracer" -j"$(nproc)" CC="$1" CLANG="$2" WERROR=1 PREFIX="$work/installed" \
+		test-unit install > /dev/null
+	test_programs "$work/installed/bin/tracer"
+}
+
+# The mounts vanish with their namespace.
+in_root() {
+	# shellcheck disable=SC2016
+	unshare --mount bash -ec 'for each in proc sys dev; do mount --rbind /$each "$0/$each"; done
+		mount --bind "$1" "$0/mnt"
+		exec chroot "$0" env PATH=/usr/sbin:/usr/bin LC_ALL=C.UTF-8 bash -ec "cd /mnt/tracer; $2"' \
+		"$root" "$work" "$1"
+}
+
+# Its package is tried there. The tarball that was built here must run there too.
+build_in_debian_13() {
+	if [[ ! -d $root ]]; then
+		rm -rf "$root.partial" && mkdir -p "$root.partial"
+		unshare --mount debootstrap --variant=minbase trixie "$root.partial" > /dev/null
+		mv "$root.partial" "$root"
+	fi
+	make -s -C "$top" dist
+	tar -C "$work" --strip-components=1 --one-top-level=from-here -xf "$top"/build/tracer-*.tar.gz
+	in_root "tools/install-packages.sh build > /dev/null
+		apt-get install -y -qq --no-install-recommends libcmocka-dev python3-pytest g++ \
+			systemtap-sdt-dev > /dev/null
+		make -s -j$(nproc) WERROR=1 test-unit deb > /dev/null
+		apt-get install -y -qq --reinstall ./build/*.deb > /dev/null
+		for tracer in /usr/bin/tracer ../from-here/bin/tracer; do
+			tools/demo.sh \$tracer | grep ^Health
+		done
+		TRACER=/usr/bin/tracer python3 -m pytest -m kernel ${core_tests[*]}"
+}
+
+(($#)) || set -- gcc,clang-19 clang-14,clang-14 clang-19,clang-19 debian13
+for toolchain; do
+	echo "== $toolchain"
+	rm -rf "$work/tracer"
+	git clone -q "$top" "$work/tracer"
+	if [[ $toolchain == debian13 ]]; then
+		build_in_debian_13
+	else
+		build_here "${toolchain%,*}" "${toolchain#*,}"
+	fi
+done
