@@ -162,7 +162,7 @@ def test_a_thousand_threads_pass_a_small_ring_and_make_one_group(start):
 
 
 def test_go_says_that_it_shows_threads(start):
-    target = start(build("server.go"), 1)
+    target = start(build("server.go"), "serve", 1)
     wait_until_asleep(target.pid)
     result = report("dump", "-p", target.pid)
     assert "parked goroutines" in result.notes
