@@ -3,7 +3,7 @@
 #pragma once
 
 #include "evaluate.h"
-#include "stack.h"
+#include "scripts.h"
 
 /* Whether the event happened in the kernel, and so has frames there. */
 INLINE bool source_is_in_kernel(const struct source_context *source);
@@ -92,5 +92,8 @@ INLINE bool send_event(struct scratch *scratch, const struct source_context *sou
 					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
 
 	plan_stack(&plan, SUBJECT_OF(source));
+	if (plan.pieces[1].size)
+		send_script_frames(SUBJECT_OF(source), time_ns,
+				   plan.pieces[1].address + ARCH_RED_ZONE_BYTES);
 	return send_with_stack(scratch, source, &plan);
 }

@@ -29,6 +29,8 @@ enum event_flag {
 	EVENT_NO_STACK = 32,
 	EVENT_UNFINISHED = 64, /* a wait that goes on */
 	EVENT_SIGNALS = 128, /* no event, but a struct signal_history; it has no cells */
+	EVENT_SCRIPT_FRAMES = 256, /* likewise, the two records of script.h */
+	EVENT_SCRIPT_CODE = 512,
 };
 
 struct event {

@@ -94,6 +94,21 @@ static inline void u32_vec_free(u32_vec *numbers)
 	vec_free(numbers);
 }
 
+static inline bool u64_vec_has(const u64_vec *numbers, uint64_t wanted)
+{
+	vec_each(numbers, number)
+		if (*number == wanted)
+			return true;
+	return false;
+}
+
+/* As a small set. */
+static inline void u64_vec_add(u64_vec *numbers, uint64_t number)
+{
+	if (!u64_vec_has(numbers, number))
+		vec_push(numbers, number);
+}
+
 static inline int compare_u64(const void *left, const void *right)
 {
 	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);

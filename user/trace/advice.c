@@ -16,6 +16,8 @@ static const struct {
 			     "it with -fasynchronous-unwind-tables" },
 	{ "jit_without_frame_pointer",
 	  "end in JIT code that keeps no frame pointer; for Java, add -XX:+PreserveFramePointer" },
+	{ "interpreter_frames",
+	  "lack some of their interpreter's frames, which were lost or could not be read" },
 	{ "missing_file", "end in a file that could not be opened; -v names it" },
 	{ "32_bit_process",
 	  "belong to 32-bit processes, of which only the innermost function is shown" },

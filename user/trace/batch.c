@@ -3,6 +3,14 @@
 #include "elf/symbols.h"
 #include "report/merge.h"
 
+/* An id in a stack is a multiple of TAG_COUNT, plus what it is the id of. */
+enum id_tag {
+	TAG_PLACE,
+	TAG_PLUMBING,
+	TAG_FRAME,
+	TAG_COUNT
+};
+
 struct batch *batch_new(const struct report *model)
 {
 	struct batch *batch = xcalloc(1, sizeof(*batch));
@@ -22,7 +30,7 @@ void batch_free(struct batch *batch)
 	free(batch);
 }
 
-uint32_t batch_add_place(struct batch *batch, const struct place *place)
+uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing)
 {
 	size_t known = intern_count(&batch->places);
 	uint32_t id = intern(&batch->places, place, sizeof(*place));
@@ -32,7 +40,12 @@ uint32_t batch_add_place(struct batch *batch, const struct place *place)
 		batch->has_unread_file |=
 			place->kind == PLACE_FILE && !object_has_loaded_symbols(place->object);
 	}
-	return id;
+	return id * TAG_COUNT + (is_plumbing ? TAG_PLUMBING : TAG_PLACE);
+}
+
+uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)
+{
+	return report_add_frame(batch->report, frame) * TAG_COUNT + TAG_FRAME;
 }
 
 struct naming {
@@ -44,7 +57,22 @@ static void name_place(void *context, struct report *to, uint32_t id, u32_vec *f
 {
 	const struct naming *naming = context;
 
-	symbolizer_name(naming->symbolizer, intern_bytes(&naming->batch->places, id), to, frames);
+	if (id % TAG_COUNT == TAG_FRAME) {
+		struct frame frame = report_import_frame(to, naming->batch->report, id / TAG_COUNT);
+
+		vec_push(frames, report_add_frame(to, &frame));
+		return;
+	}
+	size_t first = frames->count;
+
+	symbolizer_name(naming->symbolizer, intern_bytes(&naming->batch->places, id / TAG_COUNT),
+			to, frames);
+	for (size_t i = first; id % TAG_COUNT == TAG_PLUMBING && i < frames->count; i++) {
+		struct frame frame = *report_frame(to, frames->items[i]);
+
+		frame.flags |= FRAME_PLUMBING;
+		frames->items[i] = report_add_frame(to, &frame);
+	}
 }
 
 void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,

@@ -13,7 +13,10 @@ struct batch {
 struct batch *batch_new(const struct report *model);
 void batch_free(struct batch *batch);
 
-uint32_t batch_add_place(struct batch *batch, const struct place *place);
+/* Both give an id for a stack.  */
+uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing);
+/* A frame that has its names already, as strings of the batch's report. */
+uint32_t batch_add_frame(struct batch *batch, const struct frame *frame);
 
 /* Names the batch's frames, and merges it into a report. */
 void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,

@@ -124,6 +124,11 @@ static struct summary summary_of_key(struct key value, uint64_t count, struct bu
 					summary_of(key_to_integer(value), count, storage);
 }
 
+static uint64_t since_start(const struct collector *collector, uint64_t time_ns)
+{
+	return time_ns - MIN(time_ns, collector->start_ns);
+}
+
 static enum event_phase phase_of(const struct event *event)
 {
 	if (event->flags & EVENT_BEGINS)
@@ -153,7 +158,7 @@ static void list_event(const struct collector *collector, struct job *job,
 {
 	struct report *report = job->batch->report;
 	struct report_event listed = {
-		.time_ns = event->time_ns - MIN(event->time_ns, collector->start_ns),
+		.time_ns = since_start(collector, event->time_ns),
 		.duration_ns = event->duration_ns,
 		.row = row,
 		.pid = event->pid,
@@ -207,8 +212,10 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		row = report_add_row(report, &id);
 	}
 	job->batch->null_values += has_null ? arrival->count : 0;
-	report_count(report, row, arrival->count,
-		     arrival->time_ns - MIN(arrival->time_ns, collector->start_ns));
+	report_count_between(
+		report, row, arrival->count,
+		since_start(collector, arrival->event ? arrival->time_ns : arrival->first_ns),
+		since_start(collector, arrival->time_ns));
 	summary_add(&report->rows.items[row].value, &arrival->values);
 	if (job->request.source->describe)
 		job->request.source->describe(job, arrival, row);
@@ -243,7 +250,9 @@ void collect_event(const struct collector *collector, struct job *job, const str
 {
 	struct arrival arrival;
 
-	if (job->request.source->receive)
+	if (event->flags & (EVENT_SCRIPT_FRAMES | EVENT_SCRIPT_CODE))
+		stacks_receive(collector->stacks, collector->tracker, event, record);
+	else if (job->request.source->receive)
 		job->request.source->receive(job, collector, event, record);
 	else if (!collect_read(collector, job, event, record, &arrival))
 		return;
@@ -276,6 +285,7 @@ static void collect_sum(void *context, const struct event_key *key, const struct
 	struct job *job = summing->job;
 	struct arrival arrival = { .site = key->site,
 				   .count = sum->count,
+				   .first_ns = sums_emptied_ns(job->sums),
 				   .time_ns = summing->time_ns };
 
 	arrival.input = input_of(summing->collector, job, key->site, (const uint8_t *)(key + 1),

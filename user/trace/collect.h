@@ -14,7 +14,8 @@ struct collector {
 struct arrival {
 	struct plan_input input;
 	uint32_t site;
-	uint64_t count, time_ns;
+	uint64_t count;
+	uint64_t first_ns, time_ns; /* sums lie between these; a single event is at the second */
 	struct summary values;
 	bool is_estimated;
 	const char *const *own_keys; /* for the keys that a source added after those of the query */

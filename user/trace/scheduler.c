@@ -254,3 +254,19 @@ bool scheduler_read(const struct collector *collector, struct job *job, const st
 	arrival->values.sum = weight_ns;
 	return true;
 }
+
+bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+			  struct futex_wait *wait)
+{
+	const struct stack_capture *stack = &arrival->stack;
+
+	if (!arrival->has_stack ||
+	    !futex_wait_read(primitives, arrival->event, &stack->record, stack->frames, wait))
+		return false;
+	if (stack->waits_for_interpreter) {
+		wait->primitive = (struct primitive){ LOCK_INTERPRETER };
+		wait->given_name = stack->script.file->runtime->lock_name;
+		wait->is_timed = false;
+	}
+	return true;
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "trace/collect.h"
+#include "wait/futex.h"
 #include "waits.h"
 
 /* A source's state starts with a pointer to this. */
@@ -20,6 +21,10 @@ int scheduler_attach(struct job *job);
 bool scheduler_flush(struct job *job, enum flush_reason reason);
 void scheduler_tick(struct job *job);
 void scheduler_finish(struct job *job, struct report *batch);
+
+/* As futex_wait_read(), for an arrival that is unwound; it also knows interpreters' locks. */
+bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+			  struct futex_wait *wait);
 
 /* As collect_read(), with the count and the time that the event stands for. */
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,

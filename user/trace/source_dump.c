@@ -80,8 +80,7 @@ static void dump_describe(struct job *job, const struct arrival *arrival, uint32
 					"have no stack; dump again");
 	if (!stack->process)
 		return;
-	bool is_on_futex = futex_wait_read(&dump->primitives, arrival->event, &stack->record,
-					   stack->frames, &wait);
+	bool is_on_futex = scheduler_read_futex(&dump->primitives, arrival, &wait);
 
 	wait_graph_add(&dump->graph, arrival->event, &stack->record,
 		       is_on_futex && is_blocked ? &wait : NULL, stack->process)

@@ -41,8 +41,7 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	if (!scheduler_read(collector, job, event, record, &arrival))
 		return;
 	collect_unwind(collector, &arrival);
-	if (arrival.has_stack &&
-	    futex_wait_read(&locks->primitives, event, &stack->record, stack->frames, &wait)) {
+	if (scheduler_read_futex(&locks->primitives, &arrival, &wait)) {
 		name = futex_lock_name(&wait, stack->process);
 		if (event->flags & EVENT_UNFINISHED)
 			wait_graph_add(&locks->unfinished, event, &stack->record, &wait,

@@ -1,12 +1,14 @@
 #include "trace/stacks.h"
 
 #include "base/log.h"
-#include "unwind/unwind.h"
+#include "trace/weave.h"
+#include "wait/futex.h"
 
 struct stacks {
 	struct unwinder *unwinder;
 	unwound_vec unwound;
 	u32_vec places;
+	struct scripts *scripts;
 };
 
 struct stacks *stacks_new(void)
@@ -14,6 +16,7 @@ struct stacks *stacks_new(void)
 	struct stacks *stacks = xcalloc(1, sizeof(*stacks));
 
 	stacks->unwinder = unwinder_new();
+	stacks->scripts = scripts_new();
 	return stacks;
 }
 
@@ -22,6 +25,7 @@ void stacks_free(struct stacks *stacks)
 	if (!stacks)
 		return;
 	unwinder_free(stacks->unwinder);
+	scripts_free(stacks->scripts);
 	vec_free(&stacks->unwound);
 	vec_free(&stacks->places);
 
@@ -96,12 +100,19 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 		return;
 	capture->process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
 	capture->end = unwind_user(stacks, tracker, event, capture);
+	capture->script = scripts_find(stacks->scripts, capture->process, event);
+	const struct interpreter_file *file = capture->script.file;
+	uint64_t futex_address = capture->script.count ? futex_slept_on(&capture->record) : 0;
+
+	capture->waits_for_interpreter =
+		futex_address && file->runtime->waits_for_lock(file, &capture->script.walk,
+							       capture->frames, futex_address);
 }
 
 void stacks_add(struct stacks *stacks, const struct event *event,
 		const struct stack_capture *capture, struct batch *batch, struct row_id *id)
 {
-	const char *cut_reason = unwind_end_name(capture->end);
+
 	struct cursor kernel_frames = capture->kernel_frames;
 
 	stacks->places.count = 0;
@@ -109,13 +120,10 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 		struct place place = { .kind = PLACE_KERNEL,
 				       .address = cursor_u64(&kernel_frames) - (i > 0) };
 
-		vec_push(&stacks->places, batch_add_place(batch, &place));
+		vec_push(&stacks->places, batch_add_place(batch, &place, false));
 	}
-	vec_each(capture->frames, frame) {
-		struct place place = place_of(frame, capture->process, event->time_ns);
-
-		vec_push(&stacks->places, batch_add_place(batch, &place));
-	}
+	const char *cut_reason = weave(stacks->scripts, event, capture, batch, &stacks->places) ?:
+					 unwind_end_name(capture->end);
 	if (capture->record.kernel_frame_count >= KERNEL_MAX_FRAMES || !stacks->places.count)
 		cut_reason = "kernel_stack";
 	batch->stack_bytes += capture->memory.pieces[0].size + capture->memory.pieces[1].size;
@@ -124,23 +132,34 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 	id->cut_reason = report_add_string(batch->report, cut_reason);
 }
 
+void stacks_receive(struct stacks *stacks, struct tracker *tracker, const struct event *event,
+		    struct cursor *record)
+{
+	scripts_receive(stacks->scripts, tracker_find(tracker, (pid_t)event->pid, event->time_ns),
+			event, record);
+}
+
 int stacks_share(struct stacks *stacks, struct bpf_object *object)
 {
-	return 0;
+	return scripts_share(stacks->scripts, object);
 }
 
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping)
 {
+	scripts_mapped(stacks->scripts, process, mapping);
 }
 
 void stacks_forget(struct stacks *stacks, struct process *process)
 {
+	scripts_forget(stacks->scripts, process);
 }
 
 void stacks_tick(struct stacks *stacks)
 {
+	scripts_tick(stacks->scripts);
 }
 
 void stacks_add_health(const struct stacks *stacks, struct report *report)
 {
+	scripts_add_health(stacks->scripts, report);
 }

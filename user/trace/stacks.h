@@ -5,6 +5,7 @@
 #include "proc/tracker.h"
 #include "records.h"
 #include "trace/batch.h"
+#include "trace/scripts.h"
 
 struct bpf_object;
 struct stacks;
@@ -19,10 +20,16 @@ struct stack_capture {
 	struct process *process; /* NULL if it has no part in user space */
 	unwound_vec *frames;
 	enum unwind_end end;
+	struct script_stack script;
+	bool waits_for_interpreter; /* for its global lock */
 };
 
 struct stacks *stacks_new(void);
 void stacks_free(struct stacks *stacks);
+
+/* A record of EVENT_SCRIPT_FRAMES or EVENT_SCRIPT_CODE. */
+void stacks_receive(struct stacks *stacks, struct tracker *tracker, const struct event *event,
+		    struct cursor *record);
 
 /* Reads the stack record at the cursor. False if there is none. */
 bool stack_capture_read(struct cursor *record, struct stack_capture *capture);

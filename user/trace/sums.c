@@ -11,6 +11,7 @@ struct sums {
 	struct bpf_map *tables[2], *writers;
 	size_t key_bytes, cpu_count;
 	bool is_switched; /* the table that is not in use has yet to be emptied */
+	uint64_t emptied_ns;
 	uint8_t *keys;
 	struct sum values[READ_ENTRIES];
 	uint64_t writer_counts[];
@@ -92,4 +93,10 @@ void sums_drain(struct sums *sums, volatile struct control *control, uint64_t pa
 		}
 		empty_table(sums, !control->sums_in_use, visit, context);
 	}
+	sums->emptied_ns = now_ns();
+}
+
+uint64_t sums_emptied_ns(const struct sums *sums)
+{
+	return sums->emptied_ns;
 }

@@ -22,3 +22,5 @@ typedef void (*sum_visitor)(void *context, const struct event_key *key, const st
  */
 void sums_drain(struct sums *sums, volatile struct control *control, uint64_t patience_ns,
 		sum_visitor visit, void *context);
+/* When the last drain ended; 0 before the first. */
+uint64_t sums_emptied_ns(const struct sums *sums);

@@ -58,6 +58,18 @@ static uint64_t lock_address_of(const struct futex_wait *wait)
 	return wait->word_address;
 }
 
+uint64_t futex_slept_on(const struct stack_record *stack)
+{
+	uint64_t arguments[SYSCALL_ARGUMENT_COUNT];
+
+	if (!streq(syscall_name(stack->syscall) ?: "", "futex"))
+		return 0;
+	syscall_arguments(stack->syscall, stack->registers, arguments);
+	uint32_t operation = arguments[1] & FUTEX_CMD_MASK;
+
+	return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET ? arguments[0] : 0;
+}
+
 bool futex_wait_read(struct primitives *primitives, const struct event *event,
 		     const struct stack_record *stack, const unwound_vec *frames,
 		     struct futex_wait *wait)
@@ -83,6 +95,8 @@ char *futex_lock_name(const struct futex_wait *wait, const struct process *proce
 	struct object *object =
 		process ? process_object_at(process, wait->lock_address, &elf_vaddr) : NULL;
 
+	if (wait->given_name)
+		return xstrdup(wait->given_name);
 	if (!object)
 		return xasprintf("0x%" PRIx64, wait->lock_address);
 	const symbol_vec *data = &object_symbols(object)->data;

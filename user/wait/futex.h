@@ -10,9 +10,13 @@ struct futex_wait {
 	uint64_t lock_address; /* of the structure around it */
 	uint32_t expected;
 	struct primitive primitive;
+	const char *given_name; /* of a lock that its caller knows better than we do; or NULL */
 	bool is_timed, is_shared, inherits_priority;
 	size_t depth; /* the innermost frames that belong to the primitive */
 };
+
+/* The futex that a thread waits on; 0 if it is in no such call. */
+uint64_t futex_slept_on(const struct stack_record *stack);
 
 /* False if the thread is not in a futex call. */
 bool futex_wait_read(struct primitives *primitives, const struct event *event,

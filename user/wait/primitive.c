@@ -47,6 +47,7 @@ static const struct {
 	[LOCK_RWLOCK] = { "rwlock", "contended" },
 	[LOCK_ONCE] = { "once", "contended" },
 	[LOCK_LIBC] = { "libc_lock", "contended" },
+	[LOCK_INTERPRETER] = { "interpreter_lock", "contended" },
 	/* It serves as a lock and as a queue alike. */
 	[LOCK_SEMAPHORE] = { "semaphore", "unknown" },
 	[LOCK_CONDVAR] = { "condvar", "idle" },

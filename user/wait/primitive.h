@@ -10,6 +10,7 @@ enum lock_kind {
 	LOCK_RWLOCK,
 	LOCK_ONCE,
 	LOCK_LIBC, /* of malloc, stdio and the like */
+	LOCK_INTERPRETER,
 	LOCK_SEMAPHORE,
 	LOCK_CONDVAR,
 	LOCK_BARRIER,

@@ -54,7 +54,7 @@ static char *list_threads(const struct page *page, const u32_vec *rows)
 static bool is_lock(const char *kind)
 {
 	return streq(kind, "mutex") || streq(kind, "rwlock") || streq(kind, "once") ||
-	       streq(kind, "libc_lock");
+	       streq(kind, "libc_lock") || streq(kind, "interpreter_lock");
 }
 
 /* "mutex queue_lock, held by thread 12"; NULL if it waits for nothing that we know. */

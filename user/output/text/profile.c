@@ -81,7 +81,10 @@ static void write_groups(const struct page *page, double total_weight)
 	size_t limit = page->style->max_rows ?: USUAL_GROUPS;
 	CLEANUP(report_free_at) struct report *groups = group_by(page->report, is_any);
 	CLEANUP(table_free) struct table table = { 0 };
-	bool has_chosen = groups->key_names.count > 2;
+	bool has_chosen = false;
+
+	vec_each(&groups->key_names, name)
+		has_chosen |= is_chosen(report_string(groups, *name));
 
 	if (groups->rows.count < 2 && !has_chosen)
 		return;

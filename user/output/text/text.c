@@ -57,6 +57,8 @@ static void write_title(const struct page *page)
 	else if (report_is_in_ns(report) && report->period && report->duration_ns)
 		load = xasprintf(" at %.0f Hz, %.2f CPUs busy", 1e9 / (double)report->period,
 				 weight / (double)MAX(report->duration_ns, 1));
+	else if (report_is_in_ns(report))
+		load = xasprintf(": %s of %s", format_duration((wide_int)weight).text, event);
 	else
 		load = xasprintf(", %s%s %s", report->period == 1 ? "" : "about ",
 				 format_count((wide_int)weight).text, event);

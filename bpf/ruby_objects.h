@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Reads CRuby's strings, arrays, symbols and the names of its classes. */
+#pragma once
+
+#include "script_code.h"
+
+/* What has held from 3.1 to 4.0. */
+#define RUBY_TYPE_MASK 0x1f
+#define RUBY_T_CLASS 0x02
+#define RUBY_T_STRING 0x05
+#define RUBY_T_ARRAY 0x07
+#define RUBY_T_IMEMO 0x1a
+#define RUBY_USER_FLAGS_SHIFT 12
+#define RUBY_STRING_ON_HEAP 0x2000
+#define RUBY_ARRAY_EMBEDDED 0x2000
+#define RUBY_BODY_AT 16 /* of every object, after its flags and its class */
+#define RUBY_STRING_POINTER_AT 24
+#define RUBY_ARRAY_POINTER_AT 32
+#define RUBY_ID_SCOPE_BITS 4
+#define RUBY_IDS_IN_ARRAY 512
+#define RUBY_TABLE_ENTRY_BYTES 24 /* hash, key and value */
+#define RUBY_MAX_VARIABLES 128
+
+/* Immediates, such as nil, have none. */
+INLINE __u64 ruby_flags(subject_t subject, __u64 value)
+{
+	return value < ARCH_PAGE_BYTES || value % 8 ? 0 : peek_word(subject, value);
+}
+
+INLINE bool ruby_is_imemo(__u64 flags, __u32 type)
+{
+	return (flags & (0xf << RUBY_USER_FLAGS_SHIFT | RUBY_TYPE_MASK)) ==
+	       (type << RUBY_USER_FLAGS_SHIFT | RUBY_T_IMEMO);
+}
+
+INLINE __u64 ruby_element(subject_t subject, __u64 array, __u64 index)
+{
+	__u64 flags = ruby_flags(subject, array);
+
+	if ((flags & RUBY_TYPE_MASK) != RUBY_T_ARRAY)
+		return 0;
+	return peek_word(subject,
+			 8 * index + (flags & RUBY_ARRAY_EMBEDDED ?
+					      array + RUBY_BODY_AT :
+					      peek_word(subject, array + RUBY_ARRAY_POINTER_AT)));
+}
+
+/* Returns whether it is one. */
+VERIFIED_ONCE int read_ruby_string(struct code_span *part, const struct ruby_layout *layout,
+				   __u64 string, subject_t subject)
+{
+	__u64 flags = ruby_flags(subject, string);
+
+	if (!part || !layout || (flags & RUBY_TYPE_MASK) != RUBY_T_STRING)
+		return false;
+	__u64 size = peek_word(subject, string + RUBY_BODY_AT),
+	      address = string + layout->string_embedded;
+
+	if (flags & RUBY_STRING_ON_HEAP)
+		address = peek_word(subject, string + RUBY_STRING_POINTER_AT);
+	else if (layout->string_length_shift)
+		size = flags >> (layout->string_length_shift & 63) & 31;
+	set_part(part, address, size, SCRIPT_TEXT_MAX_BYTES);
+	return true;
+}
+
+/* symbols is where the table lies: arrays of each name's string and symbol, in an array. */
+VERIFIED_ONCE int read_ruby_name(struct code_span *part, const struct ruby_layout *layout,
+				 __u64 symbols, __u64 id, subject_t subject)
+{
+	if (!layout)
+		return false;
+	__u64 serial = id > layout->last_operator_id ? id >> RUBY_ID_SCOPE_BITS : id;
+	__u64 array =
+		ruby_element(subject, peek_word(subject, symbols), serial / RUBY_IDS_IN_ARRAY);
+
+	return read_ruby_string(part, layout,
+				ruby_element(subject, array, serial % RUBY_IDS_IN_ARRAY * 2),
+				subject);
+}
+
+/* An instance variable of a class, before 3.3. An id of 0 asks for the first, and is then set. */
+struct ruby_variable {
+	__u64 id, value;
+};
+
+struct variable_search {
+	subject_t subject;
+	const struct ruby_layout *layout;
+	__u64 wanted_id, values;
+	__u64 shapes, shape; /* a shape is the last variable and the shape before that */
+	struct ruby_variable found;
+};
+
+static long try_ruby_variable(__u32 index, struct variable_search *search)
+{
+	const struct ruby_layout *layout = search->layout;
+	subject_t subject = search->subject;
+	__u64 id, value_at;
+
+	if (layout->vm_shapes) {
+		__u64 shape = search->shapes + search->shape * layout->shape_bytes;
+		__u64 count = peek_u32(subject, shape + layout->shape_count);
+
+		if (!count)
+			return 1;
+		id = peek_word(subject, shape + layout->shape_name);
+		value_at = search->values + 8 * (count - 1);
+		search->shape = peek_u32(subject, shape + layout->shape_parent);
+	} else {
+		value_at = search->values + 16;
+		id = peek_word(subject, search->values + 8);
+		search->values += RUBY_TABLE_ENTRY_BYTES;
+	}
+	if (search->wanted_id && id != search->wanted_id)
+		return 0;
+	search->found = (struct ruby_variable){ id, peek_word(subject, value_at) };
+	return search->wanted_id || !layout->vm_shapes;
+}
+
+VERIFIED_ONCE int find_ruby_variable(struct ruby_variable *variable,
+				     const struct ruby_layout *layout, __u64 class, __u64 vm,
+				     subject_t subject)
+{
+	if (!variable || !layout)
+		return 0;
+	struct variable_search search = { subject,
+					  layout,
+					  variable->id,
+					  .shapes = control.zero,
+					  .shape = control.zero,
+					  .found = { control.zero, control.zero } };
+	__u64 count = RUBY_MAX_VARIABLES;
+
+	if (layout->vm_shapes) {
+		search.values = peek_word(subject, class + layout->class_variables);
+		search.shapes = peek_word(subject, vm + layout->vm_shapes);
+		search.shape = peek_word(subject, class) >> 32;
+	} else {
+		__u64 table =
+			peek_word(subject, peek_word(subject, class + layout->class_extension) +
+						   layout->class_variables);
+
+		search.values = peek_word(subject, table + layout->table_entries);
+		count = peek_word(subject, table + layout->table_count);
+	}
+	bpf_loop(count < RUBY_MAX_VARIABLES ? count : RUBY_MAX_VARIABLES, try_ruby_variable,
+		 &search, 0);
+	*variable = search.found;
+	return 0;
+}
+
+/* The name of a method's class; or, of a singleton class, the name of the class that it is for. */
+VERIFIED_ONCE int read_ruby_owner(struct script_chunk *chunk, struct ruby_interpreter *ruby,
+				  __u64 class, subject_t subject)
+{
+	if (!chunk || !ruby)
+		return 0;
+	const struct ruby_layout *layout = &ruby->layout;
+	__u64 flags = ruby_flags(subject, class), vm = chunk->walk.vm;
+	struct ruby_variable variable = { 0 };
+
+	if ((flags & RUBY_TYPE_MASK) == RUBY_T_CLASS && (flags & layout->singleton_flag)) {
+		if (layout->class_attached)
+			variable.value = peek_word(subject, class + layout->class_attached);
+		else
+			find_ruby_variable(&variable, layout, class, vm, subject);
+		chunk->sketch.flags = CODE_OF_SINGLETON;
+		class = variable.value;
+		flags = ruby_flags(subject, class);
+	}
+	if ((flags & RUBY_TYPE_MASK & ~1) != RUBY_T_CLASS) /* or a module */
+		return 0;
+	if (layout->class_path)
+		return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout,
+					peek_word(subject, class + layout->class_path), subject);
+	/* Object's first variable is its name, which tells us the id of all such. */
+	if (!ruby->path_id) {
+		variable.id = 0;
+		find_ruby_variable(&variable, layout, peek_word(subject, ruby->object_class), vm,
+				   subject);
+		ruby->path_id = variable.id;
+	}
+	variable.id = ruby->path_id ?: ~0ULL;
+	find_ruby_variable(&variable, layout, class, vm, subject);
+	return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout, variable.value, subject);
+}

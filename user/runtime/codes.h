@@ -1,0 +1,27 @@
+/* The functions of scripts that the kernel side has sent, by their keys. */
+#pragma once
+
+#include "base/cursor.h"
+#include "runtime/runtime.h"
+
+struct code_table {
+	struct interner keys;
+	VEC(struct script_code) codes;
+	size_t bytes;
+};
+
+/* Zeroed, it is empty. */
+struct codes {
+	struct code_table current, earlier;
+};
+
+void codes_free(struct codes *codes);
+
+/* Reads a record of EVENT_SCRIPT_CODE, which came from that thread. */
+void codes_add(struct codes *codes, const struct runtime *runtime, pid_t tid,
+	       struct cursor *record);
+/* NULL if it was lost. */
+const struct script_code *codes_find(const struct codes *codes, uint64_t key);
+
+/* If it is full, forgets the older half and returns true: then all must be sent anew. */
+bool codes_make_room(struct codes *codes);

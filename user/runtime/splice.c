@@ -1,0 +1,101 @@
+/*
+ * Each time that C enters the interpreter, there is one native frame of its loop and one run of
+ * script frames, which belongs just inside that. Where a run says which frame is its own, we take
+ * that. Otherwise we pair them from the innermost on, which also works if the native stack is cut.
+ */
+#include "runtime/splice.h"
+
+struct splicer {
+	const struct interpreter_file *file;
+	const struct mixed_stack *stack;
+	const bool *is_loop;
+	size_t at; /* the native frames before this are spoken for */
+};
+
+/* The next loop; or, if there is none, the outermost place that the interpreter can have run at. */
+static size_t next_loop(const struct splicer *splicer)
+{
+	const unwound_vec *native = splicer->stack->native;
+	size_t last_own = native->count;
+
+	for (size_t i = splicer->at; i < native->count; i++) {
+		if (splicer->is_loop[i])
+			return i;
+		if (splicer->stack->is_native_whole &&
+		    interpreter_file_holds(splicer->file, &native->items[i]))
+			last_own = i;
+	}
+	return last_own;
+}
+
+static size_t frame_around(const struct splicer *splicer, uint64_t address)
+{
+	const unwound_vec *native = splicer->stack->native;
+
+	for (size_t i = splicer->at; i + 1 < native->count; i++)
+		if (native->items[i].sp <= address && address < native->items[i + 1].sp)
+			return i;
+	return next_loop(splicer);
+}
+
+/* A method in C goes just outside its function, or what that has jumped to. */
+static size_t place_native_method(struct splicer *splicer, uint64_t address, size_t loop)
+{
+	const struct unwound_frame *native = splicer->stack->native->items;
+	bool is_own = object_segment_at(splicer->file->object, address - splicer->stack->bias);
+
+	for (size_t i = splicer->at; i < loop; i++)
+		if (native[i].address - native[i].elf_vaddr + native[i].function_vaddr == address)
+			return splicer->at = i + 1;
+	for (size_t i = splicer->at + 1; is_own && i < loop; i++)
+		if (interpreter_file_holds(splicer->file, &native[i - 1]) &&
+		    !interpreter_file_holds(splicer->file, &native[i]))
+			return splicer->at = i;
+	return loop;
+}
+
+/* Loops less runs. At the innermost end, one can be there a moment before the other. */
+static long count_surplus(const struct mixed_stack *stack, const bool *is_loop)
+{
+	long surplus = 0;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		if (stack->frames[i].flags & SCRIPT_ON_STACK)
+			return 0;
+		surplus -= stack->frames[i].flags & SCRIPT_ENTERED;
+	}
+	for (size_t i = 0; i < stack->native->count; i++)
+		surplus += is_loop[i];
+	return stack->is_native_whole ? surplus : 0;
+}
+
+void splice_frames(const struct interpreter_file *file, const struct mixed_stack *stack,
+		   const bool *is_loop, uint32_t *depths)
+{
+	struct splicer splicer = { file, stack, is_loop, 0 };
+	long surplus = count_surplus(stack, is_loop);
+
+	if (surplus == 1)
+		splicer.at = next_loop(&splicer) + 1;
+	for (size_t first = 0, last = 0; first < stack->count; first = ++last) {
+		while (last + 1 < stack->count && !(stack->frames[last].flags & SCRIPT_ENTERED))
+			last++;
+		const struct script_frame *entry = &stack->frames[last];
+		bool has_loop = first || surplus != -1;
+		size_t loop = entry->flags & SCRIPT_ON_STACK ?
+				      frame_around(&splicer, entry->address) :
+				      next_loop(&splicer);
+
+		for (size_t i = first; i <= last; i++)
+			depths[i] = stack->frames[i].flags & SCRIPT_IS_NATIVE ?
+					    place_native_method(&splicer, stack->frames[i].address,
+								loop) :
+				    has_loop ? loop :
+					       splicer.at;
+		if (has_loop)
+			splicer.at = loop + (loop < stack->native->count &&
+					     (is_loop[loop] || (entry->flags & SCRIPT_ON_STACK)));
+	}
+	for (size_t i = stack->count; i-- > 1;)
+		depths[i - 1] = MIN(depths[i - 1], depths[i]);
+}
