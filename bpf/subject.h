@@ -50,8 +50,9 @@ INLINE __u32 cpu_of(subject_t subject)
 typedef int subject_t;
 #define CURRENT_TASK 0
 #define SUBJECT_OF(source) CURRENT_TASK
-/* The verifier walks a global function once, and does not follow its outcomes through the rest. */
-#define VERIFIED_ONCE __attribute__((noinline))
+/* The verifier walks a global function once, and does not follow its outcomes through the rest.
+ * Were it not weak, clang would leave unused arguments unset, which the verifier refuses. */
+#define VERIFIED_ONCE __attribute__((noinline, weak))
 
 INLINE struct task_struct *task_of(subject_t subject)
 {

@@ -71,4 +71,4 @@ struct interpreter {
 	};
 };
 
-_Static_assert(sizeof(struct interpreter) == 328, "shared layout");
+_Static_assert(sizeof(struct interpreter) == 320, "shared layout");

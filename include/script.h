@@ -86,4 +86,4 @@ struct script_chunk {
 	__u64 words[SCRIPT_HASHED_WORDS];
 };
 
-_Static_assert(sizeof(struct script_chunk) == 1120, "shared layout");
+_Static_assert(sizeof(struct script_chunk) == 1112, "shared layout");

@@ -12,6 +12,7 @@ declare -A groups=(
 		libclang-rt-dev systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
 		protobuf-compiler slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
 		default-jdk-headless erlang-base chromium chromium-driver python3-selenium ruby ruby-sidekiq
+		python3-dev python3-flask python3-waitress
 		redis-server prometheus crun podman golang-github-containers-common"
 	[toolchains]="clang-14 clang-19 debootstrap git"
 	[bench]="linux-perf"

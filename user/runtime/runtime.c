@@ -14,10 +14,10 @@ const struct runtime *runtime_of_kind(enum interpreter_kind kind)
 	return runtimes[kind];
 }
 
-static void *recognise(const void *object)
+static void *recognise(struct object *object)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
-		struct interpreter_file found = { runtimes[i], (struct object *)object };
+		struct interpreter_file found = { .runtime = runtimes[i], .object = object };
 
 		if (!runtimes[i]->recognise(&found))
 			continue;

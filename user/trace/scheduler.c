@@ -264,7 +264,7 @@ bool scheduler_read_futex(struct primitives *primitives, const struct arrival *a
 	    !futex_wait_read(primitives, arrival->event, &stack->record, stack->frames, wait))
 		return false;
 	if (stack->waits_for_interpreter) {
-		wait->primitive = (struct primitive){ LOCK_INTERPRETER };
+		wait->primitive = (struct primitive){ .kind = LOCK_INTERPRETER };
 		wait->given_name = stack->script.file->runtime->lock_name;
 		wait->is_timed = false;
 	}

@@ -138,7 +138,7 @@ void scripts_mapped(struct scripts *scripts, const struct process *process,
 	struct host *host = xcalloc(1, sizeof(*host));
 	struct interpreter interpreter = file->interpreter;
 
-	*host = (struct host){ process, file, bias };
+	*host = (struct host){ .process = process, .file = file, .bias = bias };
 	object_ref(file->object);
 	HASH_ADD_PTR(scripts->hosts, process, host);
 	interpreter.seed = hash_mix(scripts->seed, interpreter.id);
@@ -253,7 +253,7 @@ struct script_stack scripts_find(const struct scripts *scripts, const struct pro
 	if (!host)
 		return (struct script_stack){ 0 };
 	if (!thread || thread->time_ns != event->time_ns)
-		return (struct script_stack){ host->file, host->bias };
+		return (struct script_stack){ .file = host->file, .bias = host->bias };
 	return (struct script_stack){ host->file, host->bias, thread->frames.items,
 				      thread->frames.count, thread->walk };
 }
