@@ -106,7 +106,9 @@ static const char *add_both(struct weaver *weaver)
 const char *weave(const struct scripts *scripts, const struct event *event,
 		  const struct stack_capture *capture, struct batch *batch, u32_vec *ids)
 {
-	struct weaver weaver = { .scripts = scripts, .event = event, .capture = capture, .batch = batch, .ids = ids };
+	struct weaver weaver = {
+		.scripts = scripts, .event = event, .capture = capture, .batch = batch, .ids = ids
+	};
 	const char *cut_reason = capture->script.file ? add_both(&weaver) : NULL;
 
 	add_native_up_to(&weaver, capture->frames->count);
