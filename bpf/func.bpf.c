@@ -216,8 +216,8 @@ NOINLINE bool park(struct thread *thread, const struct func_call *call, const st
 }
 
 /* True if the return is wanted. */
-NOINLINE bool enter(struct thread *thread, struct source_context *source,
-		    const struct call_key *key, __u64 function)
+INLINE bool enter(struct thread *thread, struct source_context *source, const struct call_key *key,
+		  __u64 function)
 {
 	if (source->flags & FUNC_LOOPS) {
 		const struct func_call *running = bpf_map_lookup_elem(&calls, key);
@@ -304,18 +304,10 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	return 0;
 }
 
-/* True if the return is wanted. */
-INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
+/* Apart from handle(), so that its stack does not add to that of leave_call(). */
+NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 {
-	if ((cookie.flags & FUNC_SAMPLE) || !is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
-		return false;
-	/* At a landing, the call that parked last ends first. */
-	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
-		leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i);
-	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
-		leave_call(regs, func_cookie_pack(cookie), cookie.name);
-	if (!(cookie.flags & FUNC_ENTRY))
-		return false;
+	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
 	struct source_context source = { .regs = regs,
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
@@ -333,6 +325,19 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 	source.sp += cookie.pushed_bytes;
 	make_key(&key, &source, cookie.name);
 	return enter(thread, &source, &key, pc - cookie.distance);
+}
+
+/* True if the return is wanted. */
+INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
+{
+	if ((cookie.flags & FUNC_SAMPLE) || !is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
+		return false;
+	/* At a landing, the call that parked last ends first. */
+	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
+		leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i);
+	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
+		leave_call(regs, func_cookie_pack(cookie), cookie.name);
+	return (cookie.flags & FUNC_ENTRY) && enter_call(regs, func_cookie_pack(cookie));
 }
 
 SEC("uprobe.s")

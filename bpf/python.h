@@ -92,7 +92,7 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 				    const struct interpreter *interpreter, subject_t subject)
 {
 	if (!chunk || !interpreter)
-		return false;
+		return READ_NOTHING;
 	const struct python_layout *layout = &interpreter->python.layout;
 	struct script_frame *frame = next_frame(chunk);
 	struct code_sketch *sketch = &chunk->sketch;
@@ -100,21 +100,18 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 
 	if (peek(subject, &chunk->walk.next, sizeof(at), at + layout->frame_previous)) {
 		chunk->walk.flags |= SCRIPT_HAS_GAP;
-		return false;
+		return READ_NOTHING;
 	}
 	if (layout->frame_owner &&
 	    (__u8)peek_u32(subject, at + layout->frame_owner) >= layout->first_entry_owner) {
 		*frame = (struct script_frame){ .address = at,
 						.flags = SCRIPT_ENTERED | SCRIPT_ON_STACK };
-		return true;
+		return READ_MARK;
 	}
 	__u64 code = peek_word(subject, at + layout->frame_code) & ~PYTHON_TAG_MASK;
 
-	if (peek_word(subject, code + layout->object_type) != interpreter->python.code_type) {
-		/* The innermost frame can be on its way in or out. */
-		chunk->walk.flags |= chunk->count ? SCRIPT_HAS_GAP : 0;
-		return false;
-	}
+	if (peek_word(subject, code + layout->object_type) != interpreter->python.code_type)
+		return skip_unsound_frame(chunk);
 	__u64 lines = peek_word(subject, code + layout->code_lines);
 
 	sketch->first_line = peek_u32(subject, code + layout->code_first_line);
@@ -122,17 +119,15 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 	read_python_text(&sketch->parts[PART_FILE], layout, code + layout->code_file, subject);
 	set_part(&sketch->parts[PART_LINES], lines + layout->bytes_data,
 		 peek_word(subject, lines + layout->bytes_size), SCRIPT_TABLE_MAX_BYTES);
-	publish_code(chunk, interpreter->seed, subject);
 	*frame =
-		(struct script_frame){ .key = sketch->key,
-				       .position = peek_u32(subject, at + layout->frame_position) };
+		(struct script_frame){ .position = peek_u32(subject, at + layout->frame_position) };
 	/* Before 3.11 it is an index, and every call goes through C. */
 	if (!layout->code_instructions) {
 		frame->flags = SCRIPT_ENTERED;
-		return true;
+		return READ_CODE;
 	}
 	frame->position -= code + layout->code_instructions;
 	if (layout->frame_is_entry && (__u8)peek_u32(subject, at + layout->frame_is_entry))
 		frame->flags = SCRIPT_ENTERED;
-	return true;
+	return READ_CODE;
 }

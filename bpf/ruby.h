@@ -24,8 +24,8 @@
 #define THREAD_BLOCK_MAX_WORDS 256
 
 /* A place is a word of that vector in its upper half, and a word of the block in its lower. */
-INLINE __u64 context_at(subject_t subject, const struct ruby_layout *layout, __u64 vector,
-			__u64 place)
+NOINLINE __u64 context_at(subject_t subject, const struct ruby_layout *layout, __u64 vector,
+			  __u64 place)
 {
 	__u64 block = peek_word(subject, vector + 8 * (place >> 32));
 	__u64 context = block < ARCH_PAGE_BYTES ? 0 : peek_word(subject, block + 8 * (__u32)place);
@@ -75,7 +75,18 @@ static long try_symbol_guess(__u32 index, struct context_search *search)
 	return 1;
 }
 
-VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *ruby, __u64 sp,
+/* That of the thread's own stack, even if it is in a handler on another. */
+INLINE __u64 own_stack_pointer(subject_t subject)
+{
+	struct task_struct *task = task_of(subject);
+	__u64 sp = user_registers(task)->sp;
+
+	return sp - task->sas_ss_sp < task->sas_ss_size ?
+		       interrupted_sp(subject, task->sas_ss_sp + task->sas_ss_size) :
+		       sp;
+}
+
+VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *ruby,
 			     subject_t subject)
 {
 	if (!walk || !ruby)
@@ -93,6 +104,7 @@ VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *
 				context_at(subject, layout, search.vector, ruby->context_place) :
 				0;
 	__u64 stack = peek_word(subject, context + layout->context_stack);
+	__u64 sp = own_stack_pointer(subject);
 
 	/* A native thread that awaits reuse still points at its last context, whose memory may by
 	 * now be another thread's. */
@@ -121,17 +133,18 @@ VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *
 	return 0;
 }
 
+/* It lies in the chunk's words. */
 struct method_search {
-	subject_t subject;
-	const struct ruby_layout *layout;
 	__u64 environment, method;
+	__u64 class; /* 0 if the frame's name has none */
 };
 
 /* A block's method is that of an environment around it. Below an environment's flags lie the one
  * around it, and its method or what stands in for that. */
-static long try_environment(__u32 index, struct method_search *search)
+static long try_environment(__u32 index, struct ruby_work *work)
 {
-	subject_t subject = search->subject;
+	struct method_search *search = work->search;
+	subject_t subject = work->subject;
 	struct {
 		__u64 method, outer, flags;
 	} words = { 0 };
@@ -139,11 +152,11 @@ static long try_environment(__u32 index, struct method_search *search)
 	peek(subject, &words, sizeof(words), search->environment - 16);
 	__u64 flags = ruby_flags(subject, words.method);
 
-	if (ruby_is_imemo(flags, search->layout->svar_type)) {
+	if (ruby_is_imemo(flags, work->layout->svar_type)) {
 		words.method = peek_word(subject, words.method + RUBY_SVAR_METHOD_AT);
 		flags = ruby_flags(subject, words.method);
 	}
-	if (ruby_is_imemo(flags, search->layout->method_type)) {
+	if (ruby_is_imemo(flags, work->layout->method_type)) {
 		search->method = words.method;
 		return 1;
 	}
@@ -191,8 +204,9 @@ VERIFIED_ONCE int read_ruby_code(struct script_chunk *chunk, const struct ruby_l
 				peek_word(subject, body + layout->body_label), subject);
 }
 
-VERIFIED_ONCE int read_ruby_frame(struct script_chunk *chunk, struct interpreter *interpreter,
-				  subject_t subject)
+/* Steps past a frame, and returns whether it is one to show. */
+VERIFIED_ONCE int read_ruby_method(struct script_chunk *chunk, struct interpreter *interpreter,
+				   subject_t subject)
 {
 	if (!chunk || !interpreter)
 		return false;
@@ -200,10 +214,11 @@ VERIFIED_ONCE int read_ruby_frame(struct script_chunk *chunk, struct interpreter
 	const struct ruby_layout *layout = &ruby->layout;
 	struct script_frame *frame = next_frame(chunk);
 	__u64 at = chunk->walk.next;
-	struct method_search search = { subject, layout,
-					peek_word(subject, at + layout->frame_environment),
-					control.zero };
-	__u64 flags = peek_word(subject, search.environment);
+	struct method_search *search = (void *)chunk->words;
+
+	*search = (struct method_search){ .environment = peek_word(
+						  subject, at + layout->frame_environment) };
+	__u64 flags = peek_word(subject, search->environment);
 	bool is_native = (flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_CFUNC;
 
 	chunk->walk.next =
@@ -212,9 +227,10 @@ VERIFIED_ONCE int read_ruby_frame(struct script_chunk *chunk, struct interpreter
 	if ((flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_DUMMY ||
 	    (!is_native && (flags & RUBY_FRAME_OF_C)))
 		return false;
-	bpf_loop(RUBY_MAX_BLOCK_DEPTH, try_environment, &search, 0);
+	bpf_loop(RUBY_MAX_BLOCK_DEPTH, try_environment,
+		 &(struct ruby_work){ subject, layout, search }, 0);
 	__u64 definition =
-		search.method ? peek_word(subject, search.method + layout->method_definition) : 0;
+		search->method ? peek_word(subject, search->method + layout->method_definition) : 0;
 
 	*frame = (struct script_frame){ .flags = flags & RUBY_FRAME_FINISH ?
 							 SCRIPT_ENTERED | SCRIPT_IN_LOOP :
@@ -227,17 +243,28 @@ VERIFIED_ONCE int read_ruby_frame(struct script_chunk *chunk, struct interpreter
 		read_ruby_name(&chunk->sketch.parts[PART_NAME], layout, ruby->symbols,
 			       peek_word(subject, definition + layout->definition_id), subject);
 	}
-	if (is_native ? !definition : !read_ruby_code(chunk, layout, at, subject)) {
-		/* The innermost frame can be on its way in or out. */
-		chunk->walk.flags |= chunk->count ? SCRIPT_HAS_GAP : 0;
-		return false;
-	}
 	/* A block that define_method has made a method keeps the name of the place where it stands.
 	 */
 	if (definition && (is_native || !(peek_u32(subject, definition) & RUBY_METHOD_TYPE_MASK)))
-		read_ruby_owner(chunk, ruby,
-				peek_word(subject, search.method + layout->method_owner), subject);
-	publish_code(chunk, interpreter->seed, subject);
-	frame->key = chunk->sketch.key;
+		search->class = peek_word(subject, search->method + layout->method_owner);
 	return true;
+}
+
+/* In steps side by side, which takes less stack than nesting them. */
+INLINE int read_ruby_frame(struct script_chunk *chunk, struct interpreter *interpreter,
+			   subject_t subject)
+{
+	__u64 at = chunk->walk.next;
+
+	if (!read_ruby_method(chunk, interpreter, subject))
+		return READ_NOTHING;
+	const struct method_search *search = (void *)chunk->words;
+
+	if (next_frame(chunk)->flags & SCRIPT_IS_NATIVE ?
+		    !search->class :
+		    !read_ruby_code(chunk, &interpreter->ruby.layout, at, subject))
+		return skip_unsound_frame(chunk);
+	if (search->class)
+		read_ruby_owner(chunk, &interpreter->ruby, search->class, subject);
+	return READ_CODE;
 }

@@ -79,23 +79,25 @@ VERIFIED_ONCE int read_ruby_name(struct code_span *part, const struct ruby_layou
 				subject);
 }
 
-/* An instance variable of a class, before 3.3. An id of 0 asks for the first, and is then set. */
-struct ruby_variable {
-	__u64 id, value;
+/* For an instance variable of a class, before 3.3. It lies in the chunk's words. */
+struct variable_search {
+	__u64 wanted_id; /* 0 asks for the first */
+	__u64 values;
+	__u64 shapes, shape; /* a shape is the last variable and the shape before that */
+	__u64 found_id, found_value;
 };
 
-struct variable_search {
+struct ruby_work {
 	subject_t subject;
 	const struct ruby_layout *layout;
-	__u64 wanted_id, values;
-	__u64 shapes, shape; /* a shape is the last variable and the shape before that */
-	struct ruby_variable found;
+	void *search;
 };
 
-static long try_ruby_variable(__u32 index, struct variable_search *search)
+static long try_ruby_variable(__u32 index, struct ruby_work *work)
 {
-	const struct ruby_layout *layout = search->layout;
-	subject_t subject = search->subject;
+	const struct ruby_layout *layout = work->layout;
+	struct variable_search *search = work->search;
+	subject_t subject = work->subject;
 	__u64 id, value_at;
 
 	if (layout->vm_shapes) {
@@ -114,39 +116,34 @@ static long try_ruby_variable(__u32 index, struct variable_search *search)
 	}
 	if (search->wanted_id && id != search->wanted_id)
 		return 0;
-	search->found = (struct ruby_variable){ id, peek_word(subject, value_at) };
+	search->found_id = id;
+	search->found_value = peek_word(subject, value_at);
 	return search->wanted_id || !layout->vm_shapes;
 }
 
-VERIFIED_ONCE int find_ruby_variable(struct ruby_variable *variable,
-				     const struct ruby_layout *layout, __u64 class, __u64 vm,
-				     subject_t subject)
+VERIFIED_ONCE int find_ruby_variable(struct script_chunk *chunk, const struct ruby_layout *layout,
+				     __u64 class, __u64 id, subject_t subject)
 {
-	if (!variable || !layout)
+	if (!chunk || !layout)
 		return 0;
-	struct variable_search search = { subject,
-					  layout,
-					  variable->id,
-					  .shapes = control.zero,
-					  .shape = control.zero,
-					  .found = { control.zero, control.zero } };
+	struct variable_search *search = (void *)chunk->words;
 	__u64 count = RUBY_MAX_VARIABLES;
 
+	*search = (struct variable_search){ .wanted_id = id };
 	if (layout->vm_shapes) {
-		search.values = peek_word(subject, class + layout->class_variables);
-		search.shapes = peek_word(subject, vm + layout->vm_shapes);
-		search.shape = peek_word(subject, class) >> 32;
+		search->values = peek_word(subject, class + layout->class_variables);
+		search->shapes = peek_word(subject, chunk->walk.vm + layout->vm_shapes);
+		search->shape = peek_word(subject, class) >> 32;
 	} else {
 		__u64 table =
 			peek_word(subject, peek_word(subject, class + layout->class_extension) +
 						   layout->class_variables);
 
-		search.values = peek_word(subject, table + layout->table_entries);
+		search->values = peek_word(subject, table + layout->table_entries);
 		count = peek_word(subject, table + layout->table_count);
 	}
 	bpf_loop(count < RUBY_MAX_VARIABLES ? count : RUBY_MAX_VARIABLES, try_ruby_variable,
-		 &search, 0);
-	*variable = search.found;
+		 &(struct ruby_work){ subject, layout, search }, 0);
 	return 0;
 }
 
@@ -157,31 +154,31 @@ VERIFIED_ONCE int read_ruby_owner(struct script_chunk *chunk, struct ruby_interp
 	if (!chunk || !ruby)
 		return 0;
 	const struct ruby_layout *layout = &ruby->layout;
-	__u64 flags = ruby_flags(subject, class), vm = chunk->walk.vm;
-	struct ruby_variable variable = { 0 };
+	const struct variable_search *search = (void *)chunk->words;
+	__u64 flags = ruby_flags(subject, class);
 
 	if ((flags & RUBY_TYPE_MASK) == RUBY_T_CLASS && (flags & layout->singleton_flag)) {
-		if (layout->class_attached)
-			variable.value = peek_word(subject, class + layout->class_attached);
-		else
-			find_ruby_variable(&variable, layout, class, vm, subject);
+		if (!layout->class_attached)
+			find_ruby_variable(chunk, layout, class, 0, subject);
+		class = layout->class_attached ?
+				peek_word(subject, class + layout->class_attached) :
+				search->found_value;
 		chunk->sketch.flags = CODE_OF_SINGLETON;
-		class = variable.value;
 		flags = ruby_flags(subject, class);
 	}
 	if ((flags & RUBY_TYPE_MASK & ~1) != RUBY_T_CLASS) /* or a module */
 		return 0;
-	if (layout->class_path)
-		return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout,
-					peek_word(subject, class + layout->class_path), subject);
 	/* Object's first variable is its name, which tells us the id of all such. */
-	if (!ruby->path_id) {
-		variable.id = 0;
-		find_ruby_variable(&variable, layout, peek_word(subject, ruby->object_class), vm,
+	if (!layout->class_path && !ruby->path_id) {
+		find_ruby_variable(chunk, layout, peek_word(subject, ruby->object_class), 0,
 				   subject);
-		ruby->path_id = variable.id;
+		ruby->path_id = search->found_id;
 	}
-	variable.id = ruby->path_id ?: ~0ULL;
-	find_ruby_variable(&variable, layout, class, vm, subject);
-	return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout, variable.value, subject);
+	if (!layout->class_path)
+		find_ruby_variable(chunk, layout, class, ruby->path_id ?: ~0ULL, subject);
+	return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout,
+				layout->class_path ?
+					peek_word(subject, class + layout->class_path) :
+					search->found_value,
+				subject);
 }

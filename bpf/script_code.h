@@ -16,6 +16,13 @@ struct {
 	__type(value, __u8);
 } known_codes SEC(".maps");
 
+/* What a reader has made of a frame. */
+enum frame_reading {
+	READ_NOTHING,
+	READ_MARK, /* it has no code */
+	READ_CODE, /* which the sketch describes */
+};
+
 INLINE __u32 peek_u32(subject_t subject, __u64 address)
 {
 	__u32 value = 0;
@@ -35,23 +42,43 @@ INLINE void set_part(struct code_span *part, __u64 address, __u64 size, __u64 ma
 	*part = (struct code_span){ address, size <= max_size ? size : 0, 0 };
 }
 
-/* Paths differ at their ends, and tables at their starts. */
-VERIFIED_ONCE int hash_part(struct script_chunk *chunk, __u64 index, subject_t subject)
+/* What a loop's callback needs. All else is in the chunk, where the verifier does not follow it. */
+struct code_work {
+	struct script_chunk *chunk;
+	subject_t subject;
+	struct bpf_dynptr *record;
+};
+
+/* Reads up to a buffer's worth into the chunk, and returns whether it could. */
+INLINE bool fetch_words(const struct code_work *work, __u64 address, __u64 size)
 {
-	if (!chunk || index >= PART_COUNT)
-		return 0;
-	const struct code_span *part = &chunk->sketch.parts[index];
+	barrier_var(size); /* or clang drops the bound that the verifier needs */
+	return size <= sizeof(work->chunk->words) &&
+	       !peek(work->subject, work->chunk->words, size, address);
+}
+
+/* Paths differ at their ends, and tables at their starts. */
+static long hash_part(__u32 index, struct code_work *work)
+{
+	struct script_chunk *chunk = work->chunk;
+	__u64 at = index;
+
+	barrier_var(at);
+	if (at >= PART_COUNT)
+		return 1;
+	const struct code_span *part = &chunk->sketch.parts[at];
 	__u64 size = part->size, address = part->address, hash = stir(chunk->sketch.key, size);
 
+	if (!size)
+		return 0;
 	if (size > sizeof(chunk->words)) {
-		address += index < PART_LINES ? size - sizeof(chunk->words) : 0;
+		address += at < PART_LINES ? size - sizeof(chunk->words) : 0;
 		size = sizeof(chunk->words);
 	}
 	__builtin_memset(chunk->words, 0, sizeof(chunk->words));
-	barrier_var(size);
 	/* What is on an absent page does not change, so its address will do. */
-	if (size && size <= sizeof(chunk->words) && peek(subject, chunk->words, size, address))
-		hash = stir(hash, address ^ (__u64)task_of(subject)->tgid << 40);
+	if (!fetch_words(work, address, size))
+		chunk->words[0] = address ^ (__u64)chunk->event.pid << 40;
 #pragma unroll
 	for (int i = 0; i < SCRIPT_HASHED_WORDS; i++)
 		hash = stir(hash, chunk->words[i]);
@@ -59,40 +86,53 @@ VERIFIED_ONCE int hash_part(struct script_chunk *chunk, __u64 index, subject_t s
 	return 0;
 }
 
-VERIFIED_ONCE int send_code(struct script_chunk *chunk, subject_t subject)
+static long copy_code(__u32 round, struct code_work *work)
 {
-	if (!chunk)
-		return 0;
-	struct stack_copy copy = { .subject = subject,
-				   .offset = sizeof(struct event) + sizeof(struct code_sketch) +
-					     control.zero };
+	struct script_chunk *chunk = work->chunk;
+	__u64 index = chunk->copying.part;
+
+	if (index >= PART_COUNT)
+		return 1;
+	const struct code_span *part = &chunk->sketch.parts[index];
+	__u64 size = part->size - chunk->copying.done;
+
+	if (size > sizeof(chunk->words))
+		size = sizeof(chunk->words);
+	if (!fetch_words(work, part->address + chunk->copying.done, size))
+		chunk->sketch.unread |= 1 << index;
+	bpf_dynptr_write(work->record, chunk->copying.offset, chunk->words, sizeof(chunk->words),
+			 0);
+	chunk->copying.offset += size;
+	chunk->copying.done += size;
+	if (chunk->copying.done == part->size) {
+		chunk->copying.part++;
+		chunk->copying.done = 0;
+	}
+	return 0;
+}
+
+INLINE void send_code(struct script_chunk *chunk, subject_t subject)
+{
 	struct code_sketch *sketch = &chunk->sketch;
-	__u32 size = copy.offset + SMALL_WINDOW_BYTES;
-	__u64 key = sketch->key;
+	__u32 size = sizeof(struct event) + sizeof(*sketch) + sizeof(chunk->words);
+	struct bpf_dynptr record;
 
 	for (int i = 0; i < PART_COUNT; i++)
 		size += sketch->parts[i].size;
-	if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &copy.record)) {
-		bpf_ringbuf_discard_dynptr(&copy.record, BPF_RB_NO_WAKEUP);
-		return 0;
+	if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &record)) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return;
 	}
-	for (int i = 0; i < PART_COUNT; i++) {
-		copy.rest =
-			(struct stack_extent){ sketch->parts[i].address, sketch->parts[i].size };
-		copy.has_holes = control.zero;
-		bpf_loop(copy.rest.size / SMALL_WINDOW_BYTES + 3, copy_page, &copy, 0);
-		/* A failed read gives a small negative number. */
-		sketch->unread |= (copy.has_holes >> 63) << i;
-	}
+	chunk->copying = (struct code_copying){ .offset = sizeof(struct event) + sizeof(*sketch) };
+	bpf_loop(size / sizeof(chunk->words) + PART_COUNT, copy_code,
+		 &(struct code_work){ chunk, subject, &record }, 0);
 	chunk->event.flags = EVENT_SCRIPT_CODE;
-	bpf_dynptr_write(&copy.record, 0, &chunk->event, sizeof(chunk->event), 0);
-	bpf_dynptr_write(&copy.record, sizeof(chunk->event), sketch, sizeof(*sketch), 0);
+	bpf_dynptr_write(&record, 0, &chunk->event, sizeof(chunk->event), 0);
+	bpf_dynptr_write(&record, sizeof(chunk->event), sketch, sizeof(*sketch), 0);
 	chunk->event.flags = EVENT_SCRIPT_FRAMES;
 	/* What we could not read, the loader can, for as long as the process lives. */
-	bpf_ringbuf_submit_dynptr(&copy.record,
-				  sketch->unread ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-	bpf_map_update_elem(&known_codes, &key, &(__u8){ 0 }, BPF_ANY);
-	return 0;
+	bpf_ringbuf_submit_dynptr(&record, sketch->unread ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_map_update_elem(&known_codes, &(__u64){ sketch->key }, &(__u8){ 0 }, BPF_ANY);
 }
 
 /* Sets the key of the chunk's sketch, and sees to it that the loader knows that key. */
@@ -101,8 +141,7 @@ VERIFIED_ONCE int publish_code(struct script_chunk *chunk, __u64 seed, subject_t
 	if (!chunk)
 		return 0;
 	chunk->sketch.key = stir(seed, (__u64)chunk->sketch.first_line << 16 | chunk->sketch.flags);
-	for (int i = 0; i < PART_COUNT; i++)
-		hash_part(chunk, i, subject);
+	bpf_loop(PART_COUNT, hash_part, &(struct code_work){ chunk, subject, NULL }, 0);
 	__u64 key = chunk->sketch.key |= 1;
 
 	if (!bpf_map_lookup_elem(&known_codes, &key))
@@ -110,8 +149,16 @@ VERIFIED_ONCE int publish_code(struct script_chunk *chunk, __u64 seed, subject_t
 	return 0;
 }
 
-/* The frame that a reader fills. It counts once the reader returns true. */
+/* The frame that a reader fills. */
 INLINE struct script_frame *next_frame(struct script_chunk *chunk)
 {
 	return &chunk->frames[chunk->count % SCRIPT_CHUNK_FRAMES];
+}
+
+/* The innermost frame can be on its way in or out. Any other leaves a gap. */
+INLINE enum frame_reading skip_unsound_frame(struct script_chunk *chunk)
+{
+	if (chunk->count || chunk->walk.chunk_index)
+		chunk->walk.flags |= SCRIPT_HAS_GAP;
+	return READ_NOTHING;
 }

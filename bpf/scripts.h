@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Sends an interpreter's frames. They are read here, for they live on the heap and change at once.
+/*
+ * Sends an interpreter's frames. They are read here, for they live on the heap and change at once.
+ *
+ * Calls may nest eight deep and share 512 bytes of stack, so the readers work in the scratch. That
+ * also keeps the verifier quick: it does not follow what is stored there.
  */
 #pragma once
 
 #include "python.h"
 #include "ruby.h"
+#include "scratch.h"
 
 /* By pid in the loader's namespace. */
 struct {
@@ -16,53 +21,56 @@ struct {
 } interpreters SEC(".maps");
 
 struct script_sending {
-	subject_t subject;
-	struct interpreter *interpreter;
 	struct script_chunk *chunk;
-	__u64 time_ns;
-	struct script_walk walk;
+	struct interpreter *interpreter;
+	subject_t subject;
 };
+
+INLINE bool is_kind(const struct interpreter *interpreter, enum interpreter_kind kind)
+{
+	return (settings.interpreters >> kind & 1) && interpreter->kind == kind;
+}
+
+/* False if the ring is full. */
+INLINE bool send_chunk(struct script_chunk *chunk)
+{
+	__u64 size = __builtin_offsetof(struct script_chunk, frames) +
+		     chunk->count * sizeof(chunk->frames[0]);
+	long error =
+		size > sizeof(*chunk) || bpf_ringbuf_output(&events, chunk, size, BPF_RB_NO_WAKEUP);
+
+	chunk->walk.chunk_index++;
+	chunk->count = 0;
+	return !error;
+}
 
 static long add_script_frame(__u32 index, struct script_sending *sending)
 {
 	struct script_chunk *chunk = sending->chunk;
+	int reading = READ_NOTHING;
 
-	if (!chunk->walk.next || chunk->count == SCRIPT_CHUNK_FRAMES)
-		return 1;
 	__builtin_memset(&chunk->sketch, 0, sizeof(chunk->sketch));
-	if (sending->interpreter->kind == INTERPRETER_RUBY ?
-		    read_ruby_frame(chunk, sending->interpreter, sending->subject) :
-		    read_python_frame(chunk, sending->interpreter, sending->subject))
-		chunk->count++;
+	if (is_kind(sending->interpreter, INTERPRETER_PYTHON))
+		reading = read_python_frame(chunk, sending->interpreter, sending->subject);
+	else if (is_kind(sending->interpreter, INTERPRETER_RUBY))
+		reading = read_ruby_frame(chunk, sending->interpreter, sending->subject);
+	if (reading == READ_CODE) {
+		publish_code(chunk, sending->interpreter->seed, sending->subject);
+		next_frame(chunk)->key = chunk->sketch.key;
+	}
+	chunk->count += reading != READ_NOTHING;
+	if (!chunk->walk.next) {
+		chunk->walk.flags |= SCRIPT_ENDS;
+		return 1;
+	}
+	if (chunk->count == SCRIPT_CHUNK_FRAMES && !send_chunk(chunk)) {
+		chunk->walk.flags |= SCRIPT_HAS_GAP;
+		return 1;
+	}
 	return 0;
 }
 
-static long send_script_chunk(__u32 index, struct script_sending *sending)
-{
-	struct script_chunk *chunk = bpf_ringbuf_reserve(&events, sizeof(*chunk), 0);
-
-	if (!chunk)
-		return 1;
-	chunk->event = (struct event){ .time_ns = sending->time_ns,
-				       .pid = pid_of(sending->subject),
-				       .tid = tid_of(sending->subject),
-				       .job = settings.job,
-				       .flags = EVENT_SCRIPT_FRAMES,
-				       .key.site = sending->interpreter->kind };
-	chunk->interpreter_id = sending->interpreter->id;
-	chunk->walk = sending->walk;
-	chunk->walk.chunk_index = index;
-	chunk->count = 0;
-	sending->chunk = chunk;
-	bpf_loop(2 * SCRIPT_CHUNK_FRAMES, add_script_frame, sending, 0);
-	sending->chunk = NULL;
-	chunk->walk.flags |= chunk->walk.next ? 0 : SCRIPT_ENDS;
-	sending->walk = chunk->walk;
-	bpf_ringbuf_submit(chunk, BPF_RB_NO_WAKEUP);
-	return !sending->walk.next;
-}
-
-INLINE struct interpreter *interpreter_of(subject_t subject)
+NOINLINE struct interpreter *interpreter_of(subject_t subject)
 {
 	struct task_struct *task = task_of(subject), *parent = task->real_parent;
 	__u32 pid = pid_of(subject);
@@ -75,18 +83,33 @@ INLINE struct interpreter *interpreter_of(subject_t subject)
 	return bpf_map_lookup_elem(&interpreters, &pid);
 }
 
-/* sp is that of the thread's own stack, even if it is in a handler on another. */
-VERIFIED_ONCE int send_script_frames(subject_t subject, __u64 time_ns, __u64 sp)
+/* For the event in the scratch, which is stamped. */
+VERIFIED_ONCE int send_script_frames(struct scratch *scratch, subject_t subject)
 {
-	struct script_sending sending = { subject, interpreter_of(subject), .time_ns = time_ns };
-
-	if (!sending.interpreter)
+	/* Some kernels verify a global function even if nothing calls it. */
+	if (!settings.interpreters || !scratch)
 		return 0;
-	if (sending.interpreter->kind == INTERPRETER_RUBY)
-		start_ruby(&sending.walk, &sending.interpreter->ruby, sp, subject);
-	else
-		start_python(&sending.walk, &sending.interpreter->python, subject);
-	if (sending.walk.next)
-		bpf_loop(SCRIPT_MAX_CHUNKS, send_script_chunk, &sending, 0);
+	struct interpreter *interpreter = interpreter_of(subject);
+	struct script_chunk *chunk = &scratch->script;
+
+	if (!interpreter || (task_of(subject)->flags & PF_IO_WORKER))
+		return 0;
+	chunk->walk = (struct script_walk){ 0 };
+	if (is_kind(interpreter, INTERPRETER_PYTHON))
+		start_python(&chunk->walk, &interpreter->python, subject);
+	else if (is_kind(interpreter, INTERPRETER_RUBY))
+		start_ruby(&chunk->walk, &interpreter->ruby, subject);
+	if (!chunk->walk.next)
+		return 0;
+	chunk->event = scratch->event;
+	chunk->event.flags = EVENT_SCRIPT_FRAMES;
+	chunk->event.key.site = interpreter->kind;
+	chunk->interpreter_id = interpreter->id;
+	chunk->count = 0;
+	if (bpf_loop(SCRIPT_MAX_FRAMES, add_script_frame,
+		     &(struct script_sending){ chunk, interpreter, subject },
+		     0) == SCRIPT_MAX_FRAMES)
+		chunk->walk.flags |= SCRIPT_TOO_DEEP;
+	send_chunk(chunk);
 	return 0;
 }

@@ -38,19 +38,23 @@ INLINE void set_kernel_frames(struct stack_record *stack, long bytes)
 	stack->kernel_frame_count = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_context *source,
-			      const struct stack_plan *plan)
+NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_context *source)
 {
+	struct stack_plan plan = { .kernel_frame_room =
+					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
+
+	plan_stack(&plan, SUBJECT_OF(source));
+	FORGET_OUTCOME(&plan);
 	struct stack_copy copy = { .subject = SUBJECT_OF(source),
 				   .offset = sizeof(struct event) + settings.program.sent_bytes };
-	__u32 size = copy.offset + stack_record_bytes(plan);
+	__u32 size = copy.offset + stack_record_bytes(&plan);
 	__u64 wake = wake_flag(size);
 	struct stack_record *stack = NULL;
 
 	if (!bpf_ringbuf_reserve_dynptr(&events, size, 0, &copy.record)) {
 		bpf_dynptr_write(&copy.record, 0, scratch,
 				 sizeof(struct event) + settings.program.sent_bytes, 0);
-		stack = copy_stack(&copy, plan);
+		stack = copy_stack(&copy, &plan);
 	}
 	if (!stack) {
 		count_lost();
@@ -88,12 +92,7 @@ INLINE bool send_event(struct scratch *scratch, const struct source_context *sou
 	stamp_event(&scratch->event, SUBJECT_OF(source), time_ns);
 	if (!settings.stack_max_bytes || (scratch->event.flags & (EVENT_BEGINS | EVENT_NO_STACK)))
 		return send_plain(scratch);
-	struct stack_plan plan = { .kernel_frame_room =
-					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
-
-	plan_stack(&plan, SUBJECT_OF(source));
-	if (plan.pieces[1].size)
-		send_script_frames(SUBJECT_OF(source), time_ns,
-				   plan.pieces[1].address + ARCH_RED_ZONE_BYTES);
-	return send_with_stack(scratch, source, &plan);
+	if (settings.interpreters)
+		send_script_frames(scratch, SUBJECT_OF(source));
+	return send_with_stack(scratch, source);
 }

@@ -8,8 +8,8 @@
 
 #include "records.h"
 
-#define SCRIPT_CHUNK_FRAMES 32
-#define SCRIPT_MAX_CHUNKS 128
+#define SCRIPT_CHUNK_FRAMES 16
+#define SCRIPT_MAX_FRAMES 4096
 #define SCRIPT_CODES_MAX_COUNT 65536
 #define SCRIPT_HASHED_WORDS 16
 #define SCRIPT_TEXT_MAX_BYTES 4096
@@ -44,8 +44,7 @@ struct code_sketch {
 };
 
 enum script_frame_flag {
-	SCRIPT_ENTERED =
-		1, /* C called it, so it is the outermost of one run of the interpreter's loop */
+	SCRIPT_ENTERED = 1, /* C called it: it is the outermost of one run of the loop */
 	SCRIPT_IS_NATIVE = 2, /* a method in C, whose function is at address */
 	SCRIPT_ON_STACK = 4, /* address lies in the native frame of that loop */
 	SCRIPT_IN_LOOP = 8, /* address lies in the loop's code */
@@ -63,6 +62,7 @@ enum script_flag {
 	SCRIPT_HAS_GAP = 2,
 	SCRIPT_COLLECTS = 4, /* garbage, unless it is waiting for the lock */
 	SCRIPT_MAY_WANT_LOCK = 8, /* it is in no wait of its own choosing */
+	SCRIPT_TOO_DEEP = 16,
 };
 
 /* Where a walk stands between two chunks. */
@@ -74,6 +74,11 @@ struct script_walk {
 	__u32 chunk_index;
 };
 
+struct code_copying {
+	__u32 part, done; /* the bytes of that part */
+	__u64 offset; /* in the record */
+};
+
 struct script_chunk {
 	struct event event;
 	__u64 interpreter_id;
@@ -81,9 +86,10 @@ struct script_chunk {
 	__u64 count;
 	struct script_frame frames[SCRIPT_CHUNK_FRAMES];
 
-	/* The kernel side's room to work in, which is too large for its stack. */
+	/* The kernel side's room to work in. A record ends with the last frame. */
 	struct code_sketch sketch;
+	struct code_copying copying;
 	__u64 words[SCRIPT_HASHED_WORDS];
 };
 
-_Static_assert(sizeof(struct script_chunk) == 1112, "shared layout");
+_Static_assert(sizeof(struct script_chunk) == 744, "shared layout");

@@ -40,7 +40,8 @@ struct settings {
 	__u32 job;
 	__u32 stack_max_bytes; /* 0: no stacks */
 	__u32 wake_bytes; /* the loader is woken when the ring holds this much */
-	__u32 sums_in_kernel;
+	__u16 sums_in_kernel;
+	__u16 interpreters; /* a bit for each enum interpreter_kind whose frames are read */
 };
 
 _Static_assert(sizeof(struct settings) == 4688, "shared layout");

@@ -178,6 +178,9 @@ struct settings job_settings(const struct job *job)
 		.program = job->plan.program,
 		.job = job->index,
 		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
+		.interpreters = getenv("IM")		      ? atoi(getenv("IM")) :
+				job->request.query->has_stack ? 3 :
+								0,
 		.wake_bytes = environment->ring_bytes / 8,
 		.sums_in_kernel =
 			!job->request.query->has_stack && !job->request.query->lists_events &&

@@ -218,7 +218,8 @@ static void add_chunk(struct host *host, const struct script_chunk *chunk)
 	if (!chunk->walk.chunk_index) {
 		thread->time_ns = chunk->event.time_ns;
 		thread->frames.count = 0;
-	} else if (thread->time_ns != chunk->event.time_ns) {
+	} else if (thread->time_ns != chunk->event.time_ns ||
+		   thread->walk.chunk_index + 1 != chunk->walk.chunk_index) {
 		return;
 	}
 	thread->walk = chunk->walk;
@@ -238,8 +239,9 @@ void scripts_receive(struct scripts *scripts, const struct process *process,
 			  record);
 		return;
 	}
-	cursor_copy(record, (char *)&chunk + sizeof(*event),
-		    offsetof(struct script_chunk, sketch) - sizeof(*event));
+	cursor_copy(
+		record, (char *)&chunk + sizeof(*event),
+		MIN(cursor_left(record), offsetof(struct script_chunk, sketch) - sizeof(*event)));
 	if (host && chunk.interpreter_id == host->file->interpreter.id)
 		add_chunk(host, &chunk);
 }

@@ -94,8 +94,7 @@ static const char *add_both(struct weaver *weaver)
 			add_activity(weaver);
 		add_script_frame(weaver, &script->frames[i]);
 	}
-	if (!(script->walk.flags & SCRIPT_ENDS) &&
-	    script->walk.chunk_index + 1 == SCRIPT_MAX_CHUNKS)
+	if (script->walk.flags & SCRIPT_TOO_DEEP)
 		return "frame_limit";
 	return weaver->has_gap || (script->walk.flags & (SCRIPT_ENDS | SCRIPT_HAS_GAP)) !=
 					  SCRIPT_ENDS ?
