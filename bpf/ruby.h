@@ -86,11 +86,12 @@ INLINE __u64 own_stack_pointer(subject_t subject)
 		       sp;
 }
 
-VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *ruby,
+VERIFIED_ONCE int start_ruby(struct script_chunk *chunk, struct ruby_interpreter *ruby,
 			     subject_t subject)
 {
-	if (!walk || !ruby)
+	if (!chunk || !ruby)
 		return 0;
+	struct script_walk *walk = &chunk->walk;
 	const struct ruby_layout *layout = &ruby->layout;
 	struct context_search search = { subject, ruby,
 					 peek_word(subject, thread_pointer(task_of(subject)) +
@@ -117,6 +118,7 @@ VERIFIED_ONCE int start_ruby(struct script_walk *walk, struct ruby_interpreter *
 
 	walk->next = peek_word(subject, context + layout->context_frame);
 	walk->end = stack + 8 * peek_word(subject, context + layout->context_stack_words);
+	chunk->own_stack = (struct stack_extent){ stack, walk->end - stack };
 	walk->vm = peek_word(subject, thread + layout->thread_vm);
 	if (walk->next < stack || walk->next >= walk->end)
 		walk->next = 0;

@@ -92,13 +92,14 @@ VERIFIED_ONCE int send_script_frames(struct scratch *scratch, subject_t subject)
 	struct interpreter *interpreter = interpreter_of(subject);
 	struct script_chunk *chunk = &scratch->script;
 
+	chunk->own_stack.address = 0;
 	if (!interpreter || (task_of(subject)->flags & PF_IO_WORKER))
 		return 0;
 	chunk->walk = (struct script_walk){ 0 };
 	if (is_kind(interpreter, INTERPRETER_PYTHON))
 		start_python(&chunk->walk, &interpreter->python, subject);
 	else if (is_kind(interpreter, INTERPRETER_RUBY))
-		start_ruby(&chunk->walk, &interpreter->ruby, subject);
+		start_ruby(chunk, &interpreter->ruby, subject);
 	if (!chunk->walk.next)
 		return 0;
 	chunk->event = scratch->event;

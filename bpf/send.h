@@ -44,6 +44,8 @@ NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_conte
 					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
 
 	plan_stack(&plan, SUBJECT_OF(source));
+	if (settings.interpreters)
+		plan_around(&plan, &scratch->script.own_stack, SUBJECT_OF(source));
 	FORGET_OUTCOME(&plan);
 	struct stack_copy copy = { .subject = SUBJECT_OF(source),
 				   .offset = sizeof(struct event) + settings.program.sent_bytes };

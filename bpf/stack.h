@@ -83,6 +83,28 @@ VERIFIED_ONCE int plan_stack(struct stack_plan *plan, subject_t subject)
 	return 0;
 }
 
+/* Ruby keeps a megabyte of its own near the root of a thread's stack. */
+VERIFIED_ONCE int plan_around(struct stack_plan *plan, const struct stack_extent *gap,
+			      subject_t subject)
+{
+	if (!plan || !gap || !plan->pieces[1].size)
+		return 0;
+	__u64 sp = plan->pieces[1].address + ARCH_RED_ZONE_BYTES, end = gap->address + gap->size;
+
+	if (gap->address - sp > STACK_MAX_DEPTH)
+		return 0;
+	__u64 top = find_stack_top(subject, sp);
+
+	if (end > top)
+		return 0;
+	/* A signal handler's stack may have the other piece. */
+	plan->flags = plan->pieces[0].size ? plan->flags | STACK_CLIPPED : 0;
+	plan_piece(plan, 1, sp, gap->address);
+	if (!plan->pieces[0].size)
+		plan_piece(plan, 0, end, top);
+	return 0;
+}
+
 /* We write through windows of a fixed size, and even the last must lie inside the record. */
 INLINE __u32 stack_record_bytes(const struct stack_plan *plan)
 {

@@ -13,7 +13,10 @@
 enum interpreter_kind {
 	INTERPRETER_PYTHON,
 	INTERPRETER_RUBY,
+	INTERPRETER_KIND_COUNT,
 };
+
+#define INTERPRETERS_ALL ((1U << INTERPRETER_KIND_COUNT) - 1)
 
 /* Those that only some versions have are 0 in the others. */
 struct python_layout {

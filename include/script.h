@@ -87,9 +87,11 @@ struct script_chunk {
 	struct script_frame frames[SCRIPT_CHUNK_FRAMES];
 
 	/* The kernel side's room to work in. A record ends with the last frame. */
+	struct stack_extent
+		own_stack; /* the interpreter's, which a native stack's copy leaves out */
 	struct code_sketch sketch;
 	struct code_copying copying;
 	__u64 words[SCRIPT_HASHED_WORDS];
 };
 
-_Static_assert(sizeof(struct script_chunk) == 744, "shared layout");
+_Static_assert(sizeof(struct script_chunk) == 760, "shared layout");

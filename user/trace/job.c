@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "interpreter.h"
 #include "proc/tracker.h"
 #include "trace/batch.h"
 #include "trace/kernel.h"
@@ -68,6 +69,7 @@ int job_new(const struct job_request *request, const struct selector *selector,
 	*job = (struct job){ .request = *request,
 			     .environment = environment,
 			     .index = index,
+			     .interpreters = INTERPRETERS_ALL,
 			     .model = report_new() };
 	label_model(job);
 	if (plan_compile(request->query, &job->plan))
@@ -178,9 +180,7 @@ struct settings job_settings(const struct job *job)
 		.program = job->plan.program,
 		.job = job->index,
 		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
-		.interpreters = getenv("IM")		      ? atoi(getenv("IM")) :
-				job->request.query->has_stack ? 3 :
-								0,
+		.interpreters = job->request.query->has_stack ? job->interpreters : 0,
 		.wake_bytes = environment->ring_bytes / 8,
 		.sums_in_kernel =
 			!job->request.query->has_stack && !job->request.query->lists_events &&

@@ -85,6 +85,7 @@ struct job {
 	void *state; /* the source's own */
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
+	uint16_t interpreters; /* as in struct settings; a source may clear bits before it loads */
 	struct attacher *attacher; /* of a source with uprobes */
 	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
 	 * source was last told of all mappings again. */

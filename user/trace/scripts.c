@@ -239,9 +239,9 @@ void scripts_receive(struct scripts *scripts, const struct process *process,
 			  record);
 		return;
 	}
-	cursor_copy(
-		record, (char *)&chunk + sizeof(*event),
-		MIN(cursor_left(record), offsetof(struct script_chunk, sketch) - sizeof(*event)));
+	cursor_copy(record, (char *)&chunk + sizeof(*event),
+		    MIN(cursor_left(record),
+			offsetof(struct script_chunk, own_stack) - sizeof(*event)));
 	if (host && chunk.interpreter_id == host->file->interpreter.id)
 		add_chunk(host, &chunk);
 }

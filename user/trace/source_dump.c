@@ -2,6 +2,7 @@
 
 #include "arch/syscall.h"
 #include "base/fs.h"
+#include "runtime/survey.h"
 #include "trace/scheduler.h"
 #include "wait/call.h"
 #include "wait/graph.h"
@@ -22,6 +23,10 @@ static int dump_load(struct job *job)
 	struct dump *dump = job->state = xcalloc(1, sizeof(*dump));
 
 	job->activity = xstrdup("one look at each thread");
+	/* Loading the readers would take a third of our time, and no process can start one later.
+	 */
+	if (job->environment->target->kind == TARGET_PIDS)
+		job->interpreters = interpreters_running_in(job->environment->target);
 	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, &dump->scheduler);
 }
 

@@ -1,0 +1,46 @@
+"""Every Python and Ruby that the tests run: Debian's, and conda-forge's for the other series."""
+
+import os
+
+from harness import conda
+from harness.build import SOURCES, library
+
+DEBIAN = {"python-3.11": "/usr/bin/python3.11", "ruby-3.1": "/usr/bin/ruby3.1"}
+PYTHONS = [f"python-3.{minor}" for minor in range(9, 16)]
+RUBIES = ["ruby-3.1", "ruby-3.2", "ruby-3.3", "ruby-3.4", "ruby-4.0"]
+WITH_YJIT = ["ruby-3.3+yjit", "ruby-3.4+yjit", "ruby-4.0+yjit"]
+
+
+def language(version):
+    return version.split("-")[0]
+
+
+def interpreter(version):
+    """The words that start it."""
+    series, _, jit = version.partition("+")
+    name = language(series)
+    path = DEBIAN.get(series) or conda.program(
+        series.replace("-", "="), name, folder=series, alone=name == "python")
+    return [path, *([f"--{jit}", "--yjit-call-threshold=2"] if jit else [])]
+
+
+def script(version, stem, *arguments):
+    suffix = ".py" if language(version) == "python" else ".rb"
+    return [*interpreter(version), SOURCES / (stem + suffix), *arguments]
+
+
+def environment():
+    """Lets the scripts find the extension named bridge."""
+    folders = [os.path.dirname(library(f"{name}_bridge.c", name="bridge.so"))
+               for name in ("python", "ruby")]
+    return {**os.environ, "PYTHONPATH": folders[0], "RUBYLIB": folders[1], "LANG": "C.UTF-8"}
+
+
+def script_frames(row):
+    """Without those in brackets, which stand for what the interpreter is doing."""
+    return [frame for frame in row.get("stack", [])
+            if frame["kind"] in ("python", "ruby") and not frame["function"].startswith("[")]
+
+
+def script_names(row):
+    return [frame["function"] for frame in script_frames(row)]
