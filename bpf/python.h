@@ -15,6 +15,18 @@ struct python_search {
 	__u64 interpreter, thread, frame;
 };
 
+/* In 3.11 and 3.12, each entry from C has a pair: its innermost frame, and the entry before. For a
+ * moment, a new entry shows a generator that belongs nowhere. */
+INLINE __u64 frame_of_entry(subject_t subject, const struct python_layout *layout, __u64 entry)
+{
+	__u64 frame = peek_word(subject, entry + layout->thread_frame);
+
+	if (peek_word(subject, frame + layout->frame_previous))
+		return frame;
+	entry = peek_word(subject, entry + layout->thread_frame + 8);
+	return peek_word(subject, entry + layout->thread_frame) ?: frame;
+}
+
 /* Thread-local variables will not do: a thread that lets go of the GIL clears its own. A thread's
  * id is its pthread_t, which is its thread pointer. */
 static long try_python_thread(__u32 index, struct python_search *search)
@@ -31,9 +43,11 @@ static long try_python_thread(__u32 index, struct python_search *search)
 		return !search->interpreter;
 	}
 	if (peek_word(subject, holder + layout->thread_id) == search->wanted_id) {
-		if (layout->thread_cframe)
-			holder = peek_word(subject, holder + layout->thread_cframe);
-		search->frame = peek_word(subject, holder + layout->thread_frame);
+		search->frame =
+			layout->thread_cframe ?
+				frame_of_entry(subject, layout,
+					       peek_word(subject, holder + layout->thread_cframe)) :
+				peek_word(subject, holder + layout->thread_frame);
 		/* A new thread's state has its creator's id at first, but no frame. */
 		if (search->frame)
 			return 1;
@@ -108,6 +122,9 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 						.flags = SCRIPT_ENTERED | SCRIPT_ON_STACK };
 		return READ_MARK;
 	}
+	/* Where entries have frames, a whole stack ends in one. */
+	if (layout->frame_owner && !chunk->walk.next)
+		chunk->walk.flags |= SCRIPT_HAS_GAP;
 	__u64 code = peek_word(subject, at + layout->frame_code) & ~PYTHON_TAG_MASK;
 
 	if (peek_word(subject, code + layout->object_type) != interpreter->python.code_type)

@@ -48,8 +48,11 @@ static long try_context_place(__u32 index, struct context_search *search)
 {
 	struct ruby_interpreter *ruby = search->ruby;
 	__u64 place = search->place;
+	__u64 context = context_at(search->subject, &ruby->layout, search->vector, place);
 
-	if (context_at(search->subject, &ruby->layout, search->vector, place)) {
+	/* A thread and its context point at each other alike, but only one starts with a size. */
+	if (context &&
+	    !(peek_word(search->subject, context + ruby->layout.context_stack_words) >> 28)) {
 		ruby->context_place = place;
 		return 1;
 	}

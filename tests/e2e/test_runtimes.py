@@ -1,6 +1,5 @@
 """Python's and Ruby's own frames, in every version, against what the program says of itself."""
 
-import json
 import re
 import shutil
 import sys
@@ -9,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness.build import SOURCES, build
-from harness.interpreters import (DEBIAN, PYTHONS, RUBIES, WITH_YJIT, environment, language,
-                                  script, script_frames, script_names)
-from harness.process import read_line, wait_until_asleep
+from harness.interpreters import (DEBIAN, PYTHONS, RUBIES, WITH_YJIT, as_told, language, play,
+                                  script, script_frames, script_names, without_class)
+from harness.process import wait_until_asleep
 from harness.tracer import follows, in_own_pid_namespace, names, report, run
 
 STILL_SCENES = {"python": ["methods", "generators", "extension", "deep"],
@@ -20,29 +19,6 @@ STILL_SCENES = {"python": ["methods", "generators", "extension", "deep"],
 
 def also_in_guests(versions):
     return [pytest.param(each, marks=[pytest.mark.kernel] * (each in DEBIAN)) for each in versions]
-
-
-def play(start, command, scenes):
-    """Returns the process, and each scene's thread and its own account of its stack."""
-    target = start(*command, *scenes, ready=None, env=environment())
-    told = [json.loads(line) for line in iter(lambda: read_line(target.process.stdout), "ready\n")]
-    return target, {scene: (tid, stack) for scene, tid, stack in told}
-
-
-def without_class(name):
-    """Before 3.4, Ruby's backtraces have none."""
-    return re.sub(r"[\w:]+[#.](?=\S+$)", "", name)
-
-
-def as_told(row, version):
-    """A row's frames as the program would print them. Ruby gives a C method its caller's line."""
-    frames, place = [], [None, 0]
-    for frame in reversed(script_frames(row)):
-        place = [frame["file"], frame["line"]] if frame.get("file") else place
-        is_bare = language(version) == "ruby" and version < "ruby-3.4"
-        frames.insert(0, [without_class(frame["function"]) if is_bare else frame["function"],
-                          *place])
-    return frames
 
 
 def assert_stacks_are_as_told(result, told, version):
@@ -67,7 +43,7 @@ def test_stacks_equal_the_programs_own_and_sit_among_native_frames(version, star
     target, told = play(start, script(version, "scenes"), STILL_SCENES[language(version)])
     wait_until_asleep(target.pid)
     rows = assert_stacks_are_as_told(report("dump", "-p", target.pid), told, version)
-    woven = [re.sub(r".*[.#]", "", name) for name in names(rows[told["extension"][0]])]
+    woven = [re.sub(r".*[.#]", "", name or "") for name in names(rows[told["extension"][0]])]
     wanted = {"python": ["called_back", "cross_bridge", "<lambda>", "cross_bridge", "extension"],
               "ruby": ["called_back", "extension", "cross_bridge", "bridge", "extension",
                        "cross_bridge", "bridge", "extension"]}[language(version)]
@@ -116,12 +92,12 @@ def test_a_short_script_keeps_its_names(version):
 def test_python_inside_another_program(how, start):
     libraries = ["-lpython3.11"] if how == "shared" else [
         "-no-pie", "-s", "-rdynamic", "-l:libpython3.11.a", "-lm", "-lz", "-lexpat"]
-    host = [build("python_host.c", *libraries), SOURCES / "scenes.py"]
+    host = [build("python_host.c", *libraries, name="host"), SOURCES / "scenes.py"]
     target, told = play(start, host, STILL_SCENES["python"])
     wait_until_asleep(target.pid)
     rows = assert_stacks_are_as_told(report("dump", "-p", target.pid), told, "python-3.11")
     assert follows(["<module>", "run_plugin", "main"], names(rows[target.pid]))
-    assert re.search(r"<module> .*\n.* run_plugin ", run("dump", "-p", target.pid).stdout)
+    assert re.search(r"<module> .*\n.* run_plugin", run("dump", "-p", target.pid).stdout)
 
 
 CONTAINED = """
@@ -159,7 +135,8 @@ def test_an_unknown_version_gets_native_frames_and_a_note(unknown, start, tmp_pa
     else:
         altered_copy("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
                      b"\x007.1.2\x00")
-        target = start(*script("ruby-3.1", "churn", 0), env={"LD_LIBRARY_PATH": tmp_path})
+        target = start(*script("ruby-3.1", "churn", 0),
+                       env={"LD_LIBRARY_PATH": tmp_path, "RUBYOPT": "--disable-gems"})
     wait_until_asleep(target.pid)
     result = report("dump", "-p", target.pid)
     assert f"is {unknown}, whose frames this tracer cannot read" in result.notes

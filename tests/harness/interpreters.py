@@ -1,9 +1,12 @@
 """Every Python and Ruby that the tests run: Debian's, and conda-forge's for the other series."""
 
+import json
 import os
+import re
 
 from harness import conda
 from harness.build import SOURCES, library
+from harness.process import read_line
 
 DEBIAN = {"python-3.11": "/usr/bin/python3.11", "ruby-3.1": "/usr/bin/ruby3.1"}
 PYTHONS = [f"python-3.{minor}" for minor in range(9, 16)]
@@ -44,3 +47,26 @@ def script_frames(row):
 
 def script_names(row):
     return [frame["function"] for frame in script_frames(row)]
+
+
+def play(start, command, scenes):
+    """Returns the process, and each scene's thread and its own account of its stack."""
+    target = start(*command, *scenes, ready=None, env=environment())
+    told = [json.loads(line) for line in iter(lambda: read_line(target.process.stdout), "ready\n")]
+    return target, {scene: (tid, stack) for scene, tid, stack in told}
+
+
+def without_class(name):
+    """Before 3.4, Ruby's backtraces have none."""
+    return re.sub(r"[\w:]+[#.](?=\S+$)", "", name)
+
+
+def as_told(row, version):
+    """A row's frames as the program would print them. Ruby gives a C method its caller's line."""
+    frames, place = [], [None, 0]
+    for frame in reversed(script_frames(row)):
+        place = [frame["file"], frame["line"]] if frame.get("file") else place
+        is_bare = language(version) == "ruby" and version < "ruby-3.4"
+        frames.insert(0, [without_class(frame["function"]) if is_bare else frame["function"],
+                          *place])
+    return frames

@@ -84,7 +84,8 @@ void codes_add(struct codes *codes, const struct runtime *runtime, pid_t tid, st
 	vec_push(&table->codes,
 		 { runtime->qualify(texts[PART_NAME], texts[PART_OWNER], sketch.flags),
 		   texts[PART_FILE], parts[PART_LINES], parts[PART_LINE_INDEX],
-		   sketch.first_line });
+		   sketch.parts[PART_LINES].size && !parts[PART_LINES].count ? 0 :
+									       sketch.first_line });
 	free(texts[PART_NAME]);
 	free(texts[PART_OWNER]);
 }

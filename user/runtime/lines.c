@@ -74,7 +74,7 @@ uint32_t python_line_at(unsigned int minor, const struct script_code *code, int3
 
 	if (position == -1 || position == -2)
 		return code->first_line;
-	if (position < 0 || !code->lines.count)
+	if (position < 0)
 		return 0;
 	if (minor < 10)
 		return line_in_3_9(table, code->first_line, position);
