@@ -18,7 +18,9 @@ USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERS
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Ivmlinux $(WARNINGS)
 LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
-LINK = $(CC) $(CFLAGS) $(SANITIZERS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
+# As shared libraries, gcc's two runtimes do not share a log.
+RUNTIMES := $(if $(SANITIZE),$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan))
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(RUNTIMES) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/bpf/%.skel.h)

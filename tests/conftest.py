@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import SANITIZED
 from harness.process import Target, wait_until
 from harness.tracer import Tracer
 
@@ -19,6 +20,23 @@ def pytest_sessionstart():
     # Under sudo, tracer would run commands as the caller, who cannot read our temporary files.
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def sanitizer_reports(monkeypatch):
+    """A report fails the test, even if nothing looks at how that tracer ended."""
+    if not SANITIZED:
+        yield
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+            monkeypatch.setenv(name, f"log_path={folder}/report:exitcode=86:print_stacktrace=1:"
+                                     "allocator_may_return_null=1")
+        yield
+        reports = "".join(path.read_text(errors="replace") for path in Path(folder).iterdir())
+    if reports:
+        pytest.fail(reports, pytrace=False)
 
 
 @pytest.fixture
