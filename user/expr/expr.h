@@ -1,5 +1,4 @@
-/* The expression language of --hist, --by and --where: its trees, and the parser that makes them.
- */
+/* The expression language of --hist, --by and --where: its trees, and their parser. */
 #pragma once
 
 #include "base/vec.h"
@@ -18,6 +17,12 @@
 	(INPUT_BIT(INPUT_PID) | INPUT_BIT(INPUT_TID) | INPUT_BIT(INPUT_CPU) | \
 	 INPUT_BIT(INPUT_COMM) | INPUTS_IN_LOADER)
 
+/* The type of `int32 **` has two stars, and the format of int32. Zero for what is no pointer. */
+struct pointer_type {
+	unsigned int stars;
+	uint8_t format;
+};
+
 /* A node computes what the step of the same code does. */
 struct expr {
 	enum step_code code;
@@ -28,7 +33,7 @@ struct expr {
 	struct expr *a, *b;
 
 	bool is_string;
-	uint8_t pointee; /* of a pointer, the format of what it points at; otherwise 0 */
+	struct pointer_type pointer;
 	uint32_t inputs; /* all that it depends on */
 	unsigned int depth;
 };
@@ -64,4 +69,6 @@ struct expr *expr_input(enum input input);
 struct expr *expr_number(int64_t value);
 /* Takes a and b, which are numbers. */
 struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct expr *b);
+/* Takes a number, and casts it to int64. */
+struct expr *expr_signed(struct expr *number);
 struct expr *expr_copy(const struct expr *expr);

@@ -173,8 +173,10 @@ struct expr *lex_string(struct expr_parser *parser)
 		text[length++] = (char)byte;
 	}
 	parser->at++;
-	return expr_node((struct expr){
-		.code = STEP_LITERAL, .literal = take(text), .length = length, .is_string = true });
+	return expr_node((struct expr){ .code = STEP_LITERAL,
+					.literal = xstrdup(text),
+					.length = length,
+					.is_string = true });
 }
 
 struct expr *lex_variable(struct expr_parser *parser)
@@ -242,6 +244,7 @@ uint8_t lex_type(struct expr_parser *parser)
 	};
 	static const char *const spellings[] = { "int", "uint", "int_t", "uint_t", "s", "u" };
 
+	expr_keyword(parser, "const");
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (expr_keyword(parser, others[i].name))
 			return others[i].format;

@@ -208,7 +208,12 @@ static bool parse_lhist_bounds(struct expr_parser *parser, struct oneliner_map *
 			parser, start,
 			"lhist needs min below max, and a step that gives at most %d lines",
 			LHIST_MAX_LINES);
-	vec_push(&query->keys, { xstrdup("line"), line_of(query->value, map) });
+	/* Beside an unsigned value, a negative bound would be a huge one. */
+	CLEANUP(expr_free_at)
+	struct expr *value =
+		map->low < 0 ? expr_signed(expr_copy(query->value)) : expr_copy(query->value);
+
+	vec_push(&query->keys, { xstrdup("line"), line_of(value, map) });
 	return true;
 }
 
@@ -261,7 +266,7 @@ static bool join_map(struct expr_parser *parser, size_t start, struct oneliner *
 			continue;
 		return (known->aggregate == map->aggregate && streq(known->shape, map->shape) &&
 			known->low == map->low && known->high == map->high &&
-			known->step == map->step) ||
+			known->step == map->step && known->frame_limit == map->frame_limit) ||
 		       expr_fail(parser, start,
 				 "%s was used with other keys or another function; name this one "
 				 "otherwise",

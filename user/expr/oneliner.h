@@ -1,5 +1,7 @@
-/* The part of bpftrace's language that maps onto queries: PROBE /PREDICATE/ { @map[KEYS] =
- * AGGREGATE; }. */
+/*
+ * The part of bpftrace's language that maps onto queries:
+ *	PROBE /PREDICATE/ { @map[KEYS] = AGGREGATE; }
+ */
 #pragma once
 
 #include "expr/query.h"

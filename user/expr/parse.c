@@ -85,22 +85,20 @@ static struct expr *parse_str(struct expr_parser *parser, size_t start)
 
 static struct expr *parse_cast(struct expr_parser *parser, size_t start, uint8_t format)
 {
-	uint8_t pointee = 0;
+	struct pointer_type pointer = { 0, format };
 
-	while (expr_accept(parser, "*")) {
-		pointee = format;
-		format = 8;
-	}
-	if (format & FORMAT_FLOAT)
+	while (expr_accept(parser, "*"))
+		pointer.stars++;
+	if (!pointer.stars && (format & FORMAT_FLOAT))
 		return expr_fail(parser, start,
 				 "only integers can be cast to; *(double*)ADDRESS reads a float");
 	struct expr *operand =
 		expect_close(parser) ? need_number(parser, start, parse_unary(parser)) : NULL;
 
 	return operand ? expr_node((struct expr){ .code = STEP_CAST,
-						  .detail = format,
+						  .detail = pointer.stars ? 8 : format,
 						  .a = operand,
-						  .pointee = pointee }) :
+						  .pointer = pointer }) :
 			 NULL;
 }
 
@@ -132,6 +130,25 @@ static struct expr *parse_primary(struct expr_parser *parser)
 	return expr_fail(parser, start, "expected a number, a name or (");
 }
 
+/* The format of what an address points at. */
+static uint8_t pointee_of(const struct expr *address)
+{
+	if (address->pointer.stars == 1)
+		return address->pointer.format;
+	return address->pointer.stars ? 8 : 8 | FORMAT_SIGNED;
+}
+
+static struct expr *read_at(struct expr *address)
+{
+	struct pointer_type pointer = address->pointer;
+
+	pointer.stars -= pointer.stars > 0;
+	return expr_node((struct expr){ .code = STEP_READ,
+					.a = address,
+					.detail = pointee_of(address),
+					.pointer = pointer });
+}
+
 static struct expr *apply_prefix(struct expr_parser *parser, size_t start, struct expr *operand)
 {
 	char prefix = parser->source[start];
@@ -141,9 +158,7 @@ static struct expr *apply_prefix(struct expr_parser *parser, size_t start, struc
 	if (!operand || prefix == '+')
 		return operand;
 	if (prefix == '*')
-		return expr_node((struct expr){ .code = STEP_READ,
-						.a = operand,
-						.detail = operand->pointee ?: 8 | FORMAT_SIGNED });
+		return read_at(operand);
 	if (prefix == '!')
 		return expr_operator(OPERATOR_EQUAL, operand, expr_number(0));
 	if (prefix == '~')
@@ -176,6 +191,24 @@ static struct expr *parse_unary(struct expr_parser *parser)
 	return result;
 }
 
+/* As in C, pointers are moved and subtracted in units of what they point at. */
+static struct expr *add_or_subtract(enum cell_operator operation, struct expr *a, struct expr *b)
+{
+	if (operation == OPERATOR_ADD && !a->pointer.stars && b->pointer.stars)
+		return add_or_subtract(operation, b, a);
+	int64_t unit = a->pointer.stars ? pointee_of(a) & FORMAT_SIZE : 1;
+
+	if (operation == OPERATOR_SUBTRACT && a->pointer.stars && b->pointer.stars)
+		return expr_operator(OPERATOR_DIVIDE, expr_signed(expr_operator(operation, a, b)),
+				     expr_number(unit));
+	if (unit > 1)
+		b = expr_operator(OPERATOR_MULTIPLY, b, expr_number(unit));
+	struct expr *result = expr_operator(operation, a, b);
+
+	result->pointer = a->pointer;
+	return result;
+}
+
 static struct expr *combine(struct expr_parser *parser, size_t at, enum cell_operator operation,
 			    struct expr *a, struct expr *b)
 {
@@ -201,14 +234,9 @@ static struct expr *combine(struct expr_parser *parser, size_t at, enum cell_ope
 		expr_free(b);
 		return expr_fail(parser, at, "%s", problem);
 	}
-	uint8_t pointee = operation <= OPERATOR_SUBTRACT && !b->pointee ? a->pointee : 0;
-
-	if ((pointee & FORMAT_SIZE) > 1)
-		b = expr_operator(OPERATOR_MULTIPLY, b, expr_number(pointee & FORMAT_SIZE));
-	struct expr *result = expr_operator(operation, a, b);
-
-	result->pointee = pointee;
-	return result;
+	if (operation == OPERATOR_ADD || operation == OPERATOR_SUBTRACT)
+		return add_or_subtract(operation, a, b);
+	return expr_operator(operation, a, b);
 }
 
 static const struct binary *next_binary(const struct expr_parser *parser)

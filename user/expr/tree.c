@@ -58,3 +58,9 @@ struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct 
 	return expr_node(
 		(struct expr){ .code = STEP_OPERATOR, .detail = operation, .a = a, .b = b });
 }
+
+struct expr *expr_signed(struct expr *number)
+{
+	return expr_node(
+		(struct expr){ .code = STEP_CAST, .detail = 8 | FORMAT_SIGNED, .a = number });
+}

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "expr/oneliner.h"
 #include "expr/plan.h"
 #include "unit.h"
 
@@ -40,6 +41,31 @@ TEST(precedence_casts_and_literals_are_cs)
 	assert_int_equal(value_of("-9223372036854775808 < 0").bits, 1);
 	assert_int_equal(value_of("(int32*)8 + 2").bits, 16);
 	assert_int_equal(value_of("probe == \"a\\x3ab\" && probe != 'a' && rank % 2").bits, 1);
+}
+
+TEST(pointers_keep_their_types_as_in_c)
+{
+	struct expr_parser parser = parser_of("**((const int16_t**)arg0 + 1)");
+	CLEANUP(expr_free_at) struct expr *read = expr_parse(&parser);
+
+	require(read);
+	assert_int_equal(read->detail, 2 | FORMAT_SIGNED);
+	assert_int_equal(read->a->detail, 8);
+	assert_int_equal(value_of("2 + (int32*)8").bits, 16);
+	assert_int_equal(value_of("(int16**)8 + 1").bits, 16);
+	assert_int_equal(value_of("(int32*)8 - (int32*)24").bits, -4);
+	assert_int_equal(value_of("(int64)((int32*)8 + 1) + 1").bits, 13);
+}
+
+TEST(lhist_with_a_negative_bound_places_an_unsigned_value)
+{
+	struct expr_parser parser = parser_of("usdt:a:b { @ = lhist((uint64)25, -10, 100, 10) }");
+	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
+
+	require(oneliner_parse(&parser, &oneliner));
+	const struct expr *line = oneliner.jobs.items[0].query.keys.items[0].expr;
+
+	assert_int_equal(plan_evaluate(&(struct plan){ 0 }, line, NULL).cell.bits, 4);
 }
 
 TEST(null_spreads_unless_logic_decides)
