@@ -11,20 +11,43 @@ kernel=$top/build/vm/$series
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-fetch_kernel() {
-	local pattern="^linux-image-${series//./\\.}\.[0-9]+(-[0-9]+|\+deb[0-9]+)-amd64-unsigned"
-	local package
+# Unpacks a kernel that apt knows, with those options. Newer ones come in several packages.
+unpack_kernel() {
+	local pattern="^linux-(image|modules)-${series//./\\.}\.[0-9]+(-[0-9]+|\+deb[0-9]+)-amd64$"
+	local names release packages package
 
-	for _ in first after-update; do
-		package=$(apt-cache pkgnames linux-image- | grep -E "$pattern" | sort -V | tail -n 1) || true
-		if [[ $package ]] && (cd "$work" && apt-get download -qq "$package" 2> /dev/null); then
-			dpkg-deb -x "$work"/*.deb "$work/kernel"
-			return
-		fi
-		apt-get update -qq || true
+	names=$(apt-cache "$@" pkgnames linux-) || return
+	release=$(grep -E "$pattern" <<< "$names" | cut -d - -f 3- | sort -V | tail -n 1) || return
+	packages=("linux-image-$release")
+	if grep -qxF "linux-modules-$release" <<< "$names"; then
+		packages=(linux-{base,binary-unsigned,modules}-"$release")
+	fi
+	(cd "$work" && apt-get "$@" download -qq "${packages[@]}" 2> /dev/null) || return
+	for package in "$work"/*.deb; do
+		dpkg-deb -x "$package" "$work/kernel" || return
 	done
-	echo "Debian offers no Linux $series here; see: apt-cache pkgnames linux-image-" >&2
-	exit 1
+}
+
+# Newer kernels are in the next Debian's backports, whose lists stay apart from the machine's own.
+unpack_backport() {
+	local mirror options=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+		-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/lists")
+
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" \
+		> "$work/sources.list"
+	mkdir -p "$work/lists/partial"
+	apt-get "${options[@]}" update -qq 2> /dev/null && unpack_kernel "${options[@]}"
+}
+
+fetch_kernel() {
+	unpack_kernel && return
+	apt-get update -qq || true
+	unpack_kernel || unpack_backport || {
+		echo "Debian offers no Linux $series here; see: apt-cache pkgnames linux-image-" >&2
+		exit 1
+	}
 }
 
 # Keeps the kernel and the modules that mounting over 9p needs, in the order of loading.
@@ -42,7 +65,7 @@ prepare_kernel() {
 		order=$((order + 1))
 		xz -dcf "$module" > "$kernel/modules/$order.ko"
 	done < "$work/modules"
-	cp "$work/kernel/boot/vmlinuz-$release" "$kernel/vmlinuz"
+	cp "$(find "$work/kernel" -type f -name 'vmlinuz*' -print -quit)" "$kernel/vmlinuz"
 }
 
 [[ -f $kernel/vmlinuz ]] || prepare_kernel
@@ -82,9 +105,9 @@ echo "$top" > "$work/share/top"
 } > "$work/share/command"
 
 share=security_model=none,multidevs=remap
-timeout "${VM_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2G -nic none \
+timeout "${VM_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 2G -nic none \
 	-display none -serial stdio -no-reboot -kernel "$kernel/vmlinuz" -initrd "$work/initrd.cpio" \
-	-append "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic preempt=full" \
+	-append "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic preempt=full mitigations=off" \
 	-virtfs "local,path=/,mount_tag=root,readonly=on,$share" \
 	-virtfs "local,path=$top,mount_tag=top,readonly=on,$share" \
 	-virtfs "local,path=$work/share,mount_tag=share,$share" < /dev/null |
