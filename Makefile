@@ -5,7 +5,6 @@ BUILD ?= $(if $(SANITIZE),build/sanitize,build)
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
-KERNEL ?= 6.1
 CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 export PYTHONDONTWRITEBYTECODE := 1
@@ -34,7 +33,7 @@ PAGE_SCRIPTS := $(addprefix user/output/page/,$(addsuffix .js,text data colours 
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
-.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e test-vm bench format lint clean
+.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e bench format lint clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -112,17 +111,13 @@ demo: ## as root: install what is missing, build, and profile a real program
 test: ## as root: install what is missing, and run all tests
 	$(Q)tools/install-packages.sh build test
 	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all $(BUILD)/unit-tests
-	$(Q)$(MAKE) --no-print-directory test-unit test-e2e test-vm
+	$(Q)$(MAKE) --no-print-directory test-unit test-e2e test-kernels-short
 
 test-unit: $(BUILD)/unit-tests ## the tests that need no privilege
 	$(Q)$<
 
 test-e2e: $(BUILD)/tracer ## as root: the tests on real programs (T=pattern picks some)
 	$(Q)TRACER=$(abspath $<) $(PYTHON) -m pytest tests/e2e $(if $(T),-k '$(T)')
-
-test-vm: $(BUILD)/tracer ## as root: whole-machine and kernel tests, in QEMU (KERNEL=6.1)
-	$(Q)tools/vm-run.sh $(KERNEL) env TRACER=$(abspath $<) $(PYTHON) -m pytest --assert=plain \
-		-m kernel $$(grep -rl mark.kernel --include='test_*.py' tests) $(if $(T),-k '$(T)')
 
 test-builds: ## as root: other compilers, a fresh clone and Debian 13; slow (T=name picks some)
 	$(Q)tools/install-packages.sh build test toolchains
@@ -133,7 +128,7 @@ bench: ## as root: measure tracer beside its peers (T=name picks some)
 	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all
 	$(Q)TRACER=$(abspath $(BUILD)/tracer) PYTHONPATH=tests $(PYTHON) -m bench $(T)
 
-include tests/fuzz/fuzz.mk
+include tests/fuzz/fuzz.mk tests/vm/kernels.mk
 
 format: ## lay out all C code
 	$(Q)clang-format -i $(FORMATTED)

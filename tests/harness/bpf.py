@@ -7,7 +7,7 @@ import re
 import struct
 from pathlib import Path
 
-SYS_BPF, PROG_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 321, 13, 15, 32
+SYS_BPF, PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 321, 13, 14, 15, 32
 PROG_LOAD, RAW_TRACEPOINT_OPEN, TYPE_RAW_TRACEPOINT = 5, 17, 17
 
 
@@ -27,16 +27,23 @@ def objects_of(pid, kind):
     return list(found.values())
 
 
-def machine_code(program_id):
-    """What the JIT made of a program; None if it is gone."""
-    fd = bpf(PROG_GET_FD_BY_ID, struct.pack("III", int(program_id), 0, 0))
+def info_of(opener, number, wanted):
+    """What the kernel fills in of a bpf_prog_info or bpf_map_info; None if the object is gone."""
+    fd = bpf(opener, struct.pack("III", int(number), 0, 0))
     if fd < 0:
         return None
-    code = ctypes.create_string_buffer(1 << 20)
-    info = ctypes.create_string_buffer(struct.pack("16xI4xQ", len(code), ctypes.addressof(code)))
-    assert bpf(OBJ_GET_INFO_BY_FD, struct.pack("IIQ", fd, 32, ctypes.addressof(info))) == 0
+    info = ctypes.create_string_buffer(wanted, len(wanted))
+    assert bpf(OBJ_GET_INFO_BY_FD, struct.pack("IIQ", fd, len(info), ctypes.addressof(info))) == 0
     os.close(fd)
-    return code.raw[:struct.unpack_from("16xI", info.raw)[0]]
+    return info.raw
+
+
+def machine_code(program_id):
+    """What the JIT made of a program; None if it is gone."""
+    code = ctypes.create_string_buffer(1 << 20)
+    info = info_of(PROG_GET_FD_BY_ID, program_id,
+                   struct.pack("16xI4xQ", len(code), ctypes.addressof(code)))
+    return info and code.raw[:struct.unpack_from("16xI", info)[0]]
 
 
 def private_stack_frames(program_id):
@@ -49,8 +56,10 @@ def timing_programs():
     """The kernel times every BPF program for as long as this descriptor is open."""
     fd = bpf(ENABLE_STATS, struct.pack("I", 0))
     assert fd >= 0
-    yield
-    os.close(fd)
+    try:
+        yield
+    finally:
+        os.close(fd)
 
 
 @contextlib.contextmanager
@@ -67,3 +76,19 @@ def empty_programs(*tracepoints):
             stack.callback(os.close, bpf(RAW_TRACEPOINT_OPEN,
                                          struct.pack("QI", ctypes.addressof(name), program)))
         yield
+
+
+def source_of(program):
+    """A program's object and name. libbpf puts eight letters of the first in a map's name."""
+    map_ids = (ctypes.c_uint32 * 64)()
+    wanted = struct.pack("52xIQ16x", len(map_ids), ctypes.addressof(map_ids))
+    info = info_of(PROG_GET_FD_BY_ID, program["prog_id"], wanted)
+    maps = [info_of(MAP_GET_FD_BY_ID, map_id, bytes(40))[24:] for map_id in map_ids if map_id]
+    source, = {match[1] for name in maps if (match := re.match(rb"([a-z]+)\w*\.rodata", name))}
+    return source.decode(), info[64:].rstrip(b"\0").decode()
+
+
+def programs_that_ran(pid):
+    """As OBJECT/NAME. Runs are counted only within timing_programs()."""
+    return {"/".join(source_of(program)) for program in objects_of(pid, "prog")
+            if int(program["run_cnt"])}

@@ -1,0 +1,142 @@
+"""Every BPF program and every fallback, in few runs: the short form of `make test-kernels`.
+
+Each test checks an answer, and has the kernel confirm that the programs which it claims did run.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import TOP, TRACER
+from harness.agent import launcher, poll
+from harness.bpf import objects_of, programs_that_ran, timing_programs
+from harness.build import build
+from harness.process import wait_until_asleep
+from harness.tracer import follows, names, report
+
+pytestmark = pytest.mark.kernel
+
+RELEASE = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+THREADS, CALLS = 4, 25
+CLAIMS = {
+    "profile": "profile/on_sample scope/find_namespace scope/adopt scope/on_fork scope/on_free",
+    "wall": "waits/on_switch waits/on_wakeup waits/on_doorbell waits/on_sample waits/on_fork "
+            "waits/on_exec waits/on_exit visit/visit scope/name_address",
+    "usdt": "usdt/on_probe scope/on_exec",
+    "sites": "func/on_probe",
+    "paired": "func/on_session",
+    "syscalls": "syscalls/on_enter syscalls/on_exit",
+    "crash": "crash/on_send crash/on_deliver crash/on_exit",
+    "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
+             "select/on_free",
+}
+
+
+@pytest.fixture(autouse=True)
+def counting_runs():
+    with timing_programs():
+        yield
+
+
+@pytest.fixture
+def errands(tmp_path):
+    return shutil.copy(build("errands.c"), tmp_path)
+
+
+@pytest.fixture
+def target(start, errands):
+    return start(errands)
+
+
+def confirm(claim, tracer):
+    wanted = set(CLAIMS[claim].split())
+    poll(lambda: wanted <= programs_that_ran(tracer.process.pid), f"each of {wanted} to run")
+
+
+def run_errands(claim, target, tracer):
+    target.send("go")
+    target.expect("done")
+    confirm(claim, tracer)
+    return tracer
+
+
+def test_no_program_goes_unclaimed():
+    programs = set()
+    for source in TOP.glob("bpf/*.bpf.c"):
+        name = source.name.split(".")[0]
+        skeleton = (Path(TRACER).parent / "bpf" / f"{name}.skel.h").read_text()
+        programs |= {f"{name}/{each}" for each in re.findall(r'progs\S+name = "(\w+)', skeleton)}
+    assert programs == set(" ".join(CLAIMS.values()).split())
+
+
+def test_profile(target, trace):
+    tracer = trace("-p", target.pid, "-f", "-F", 199)
+    for row in run_errands("profile", target, tracer).interrupt().wait().within("burn"):
+        assert row["complete"] and follows(["burn", "main", "_start"], names(row))
+
+
+def test_wall_time(target, trace):
+    tracer = trace("-p", target.pid, "-f", "--mode", "wall")
+    result = run_errands("wall", target, tracer).interrupt().wait()
+    asleep, = (row for row in result.within("nap") if row["keys"]["state"] == "sleeping")
+    assert asleep["count"] == 1 and asleep["complete"]
+    assert any("nanosleep" in frame["function"] for frame in asleep["stack"]
+               if frame["kind"] == "kernel")
+    assert result.time_in("burn", "running") > 100e6
+
+
+def test_dump(target):
+    wait_until_asleep(target.pid)
+    row, = report("dump", "-p", target.pid).rows
+    assert row["complete"] and follows(["read", "main"], names(row))
+
+
+def test_usdt_of_a_command_in_bulk_or_one_by_one(errands, trace):
+    tracer = trace("usdt", "errands:twice", "--by", "arg0,str(arg1)", "--stack", "--", errands,
+                   stdin=subprocess.PIPE)
+    os.write(tracer.process.stdin.fileno(), b"go\n")
+    tracer.expect("done")
+    confirm("usdt", tracer)
+    kinds = {link["link_type"] for link in objects_of(tracer.process.pid, "link")}
+    assert ("uprobe_multi" in kinds) == (RELEASE >= (6, 10)) != ("perf" in kinds)
+    result = tracer.wait()
+    assert result.counts("arg0", "str(arg1)") == {(i, "word"): THREADS for i in range(CALLS)}
+    assert result.completeness == 1
+
+
+@pytest.mark.parametrize("returns", ["sites", "trampoline"])
+def test_returns_by_sites_and_by_paired_or_separate_links(target, trace, returns):
+    tracer = trace("func", "-p", target.pid, "errands:twice", "--by", "arg0,retval", "--returns",
+                   returns)
+    is_paired = returns == "trampoline" and RELEASE >= (6, 13)
+    run_errands("paired" if is_paired else "sites", target, tracer)
+    assert ("func/on_session" in programs_that_ran(tracer.process.pid)) == is_paired
+    result = tracer.interrupt().wait()
+    assert result.counts("arg0", "retval") == {(i, 2 * i): THREADS for i in range(CALLS)}
+    assert result.health[f"returns_by_{returns}"] == 1
+
+
+def test_system_calls(target, trace):
+    tracer = trace("syscalls", "umask", "-p", target.pid)
+    result = run_errands("syscalls", target, tracer).interrupt().wait()
+    assert result.counts() == {"umask": THREADS * CALLS}
+
+
+def test_crash(target, trace):
+    tracer = trace("crash", "-p", target.pid, "-f")
+    row, = run_errands("crash", target, tracer).interrupt().wait().rows
+    assert row["name"] == "SIGABRT" and follows(["give_up", "main"], names(row))
+
+
+def test_agent_with_a_selector(cleanup, cgroup, tmp_path, errands, target):
+    job = {"name": "calls", "type": "func", "functions": "twice", "select": {"name": "err*"}}
+    agent = launcher(cleanup, cgroup, tmp_path / "agent.json")({"profile": False, "jobs": [job]})
+    (cgroup.path / "cgroup.procs").write_text(str(target.pid))
+    agent.expect(f"attached to {errands}")
+    run_errands("agent", target, agent)
+    metrics = agent.await_total(THREADS * CALLS, "tracer_calls_events_total")
+    assert metrics.total("tracer_calls_events_total") == THREADS * CALLS
