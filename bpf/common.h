@@ -28,6 +28,15 @@ struct {
 	__type(value, __u64);
 } members SEC(".maps");
 
+/* What a callback of bpf_loop() returns. Linux 6.1 cannot see that a computed truth is 0 or 1. */
+INLINE long ends_loop(bool is_done)
+{
+	long result = is_done;
+
+	barrier_var(result);
+	return result & 1;
+}
+
 INLINE struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +

@@ -166,7 +166,7 @@ static long try_environment(__u32 index, struct ruby_work *work)
 		return 1;
 	}
 	search->environment = words.outer & ~3ULL;
-	return !words.flags || (words.flags & RUBY_ENV_LOCAL);
+	return ends_loop(!words.flags || (words.flags & RUBY_ENV_LOCAL));
 }
 
 /* Returns whether the frame has sound code. */
