@@ -108,6 +108,16 @@ def jitdump():
             for padding in (0, 0xdeadbeef)]
 
 
+def script_lines():
+    def whole(position, index, table):
+        return struct.pack("IIB", 10, position, len(index)) + index + table
+
+    ruby_index = b"\1" * 48 + struct.pack("QQ", 2, 1) + b"\x11" * 64
+    return [whole(20, b"", whole.__code__.co_linetable),
+            whole(4, b"", b"\2\1\4\x80\6\xff\x08\3"),
+            whole(150, ruby_index, b"".join(struct.pack("I8x", 1 + i) for i in range(40)))]
+
+
 def expr():
     return [text.encode() for text in [
         'pid, str(arg0, 32), *(uint32_t*)(arg1 + 8) >> 2, probe != "a\\x3ab", str(arg1, arg2)',
@@ -166,7 +176,8 @@ def folded():
 
 SEEDS = {
     **{make.__name__: make for make in
-       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, expr, config, recording, folded]},
+       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, expr, config,
+        recording, folded]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }
