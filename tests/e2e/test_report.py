@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.build import build
+from harness.build import SOURCES, build
 from harness.made_up import sample, save, values
 from harness.tracer import names, report, run
 
@@ -166,6 +166,45 @@ def test_regression_after_an_upgrade_is_found(tmp_path):
         assert re.search(r"\nGrew\n.*\n.* new +self +check_aliases\n", result.stdout)
     assert changes(new, old, "--per", "run")["parse"]["self"]["noise"]
     assert status(again, old, 50, "--per", "run") == 0
+
+
+def test_system_calls_that_an_upgrade_added_are_traced_to_their_pass(tmp_path):
+    old, new = tmp_path / "old.tracer", tmp_path / "new.tracer"
+    for path, slow_ms in [(old, 0), (new, 1)]:
+        assert run("syscalls", "access", "--by", "tid", "--stack", "-o", path, "--",
+                   build("passes.c"), 15, slow_ms).returncode == 0
+    found = changes(new, old, "--per", "run")
+    calls = found["access"]["count"]
+    assert (calls["new"] - calls["base"], calls["noise"]) == (150, False)
+    assert found["check_aliases"]["total"] == {"base": 0, "new": 150, "percent": None,
+                                               "noise": False}
+
+
+def test_work_that_flags_add_to_a_real_compiler_is_found(tmp_path):
+    for name, flags in [("old", ["-fsyntax-only"]), ("new", ["-O2", "-g"])]:
+        assert run("-F", 999, "-o", f"{name}.tracer", "--", "gcc", *flags, "-D_GNU_SOURCE", "-S",
+                   SOURCES / "waits.c", cwd=tmp_path).returncode == 0
+    old, new = tmp_path / "old.tracer", tmp_path / "new.tracer"
+    passes = changes(new, old, "--per", "run")["execute_one_pass(opt_pass*)"]["total"]
+    assert passes["new"] > 5 * passes["base"] and not passes["noise"]
+    assert status(new, old, 100, "--per", "run") == 3
+
+
+def test_unnamed_code_that_moved_in_a_new_build_is_no_change(tmp_path):
+    def saved(name, version, build_id, offsets):
+        return save(tmp_path / name, [
+            sample(["main", {"function": None, "offset": offset, **place}], count)
+            for offset, count in offsets.items() for place in [
+                {"module": f"/lib/libz.so.{version}", "build_id": build_id},
+                {"module": "[jit]", "kind": "jit"}]])
+
+    old = saved("old", 1, "aa", {16: 500, 32: 500})
+    assert status(saved("moved", 2, "bb", {48: 500, 64: 500}), old, 0) == 0
+    slower = changes(saved("slower", 2, "bb", {48: 500, 64: 1500}), old)
+    assert [slower[name]["self"]["percent"] for name in ("[unnamed in libz]", "[unnamed JIT code]")
+            ] == [100, 100]
+    assert changes(saved("same", 1, "aa", {16: 750, 32: 250}), old)["libz.so.1+0x10"]["self"][
+        "percent"] == 50
 
 
 def test_comparison_allows_for_run_length_and_rate(tmp_path):

@@ -1,5 +1,5 @@
 /* A compiler in outline. Its arguments are the rounds to do, and the milliseconds of each round
- * that go to a pass that an upgrade added. */
+ * that go to a pass that an upgrade added, which also looks ten times for a file. */
 #include "target.h"
 
 #define PASS __attribute__((noinline))
@@ -21,6 +21,8 @@ PASS static void emit(void)
 
 PASS static void check_aliases(long ms)
 {
+	for (int i = 0; i < 10; i++)
+		CHECK(access("/no/such/summary", R_OK));
 	BURN(ms);
 }
 

@@ -24,13 +24,49 @@ struct joining {
 	const struct report *from;
 	struct interner labels;
 	u32_vec frames; /* by label */
+	struct interner builds[SIDE_COUNT]; /* the build ids in each run */
 };
+
+static void gather_builds(const struct report *report, struct interner *builds)
+{
+	for (uint32_t id = 0; id < intern_count(&report->frames); id++) {
+		const char *build = report_string(report, report_frame(report, id)->build_id);
+
+		intern(builds, build, strlen(build));
+	}
+}
+
+/* An offset means the same code only in the same build, and an address of JIT code never does. */
+static bool has_lasting_place(const struct joining *joining, const struct report *report,
+			      const struct frame *frame)
+{
+	const char *build = report_string(report, frame->build_id);
+
+	for (int side = 0; side < SIDE_COUNT && *build; side++)
+		if (intern_find(&joining->builds[side], build, strlen(build)) == INTERN_NONE)
+			return false;
+	return frame->kind != FRAME_JIT;
+}
+
+static uint32_t name_for_all_unnamed(struct report *report, const struct frame *frame)
+{
+	const char *file = path_base(report_string(report, frame->module));
+	const char *version = strstr(file, ".so") ?: file + strlen(file);
+	AUTO_FREE char *name = frame->kind == FRAME_JIT ?
+				       xstrdup("[unnamed JIT code]") :
+				       xasprintf("[unnamed in %.*s]", (int)(version - file), file);
+
+	return report_add_string(report, name);
+}
 
 /* By name alone, because a library's path and build id change with each release. */
 static void map_by_label(void *context, struct report *to, uint32_t id, u32_vec *frames)
 {
 	struct joining *joining = context;
 	struct frame frame = report_import_frame(to, joining->from, id);
+
+	if (!frame.function && !has_lasting_place(joining, to, &frame))
+		frame.function = name_for_all_unnamed(to, &frame);
 	AUTO_FREE char *label = frame_label(to, &frame);
 	/* With its zero byte, plumbing stays apart from a namesake that is shown. */
 	uint32_t known =
@@ -62,6 +98,8 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 			vec_remove(&joint->key_names, i);
 	}
 	vec_push(&joint->key_names, report_add_string(joint, SIDE_KEY));
+	for (int side = 0; side < SIDE_COUNT; side++)
+		gather_builds(comparison->reports[side], &joining.builds[side]);
 	for (int side = SIDE_NEW; side >= SIDE_BASE; side--) {
 		joining.from = comparison->reports[side];
 		report_merge(joint, joining.from,
@@ -73,6 +111,8 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 						      .fills_last_key = true,
 						      .missing_key = key_integer(side) });
 	}
+	for (int side = 0; side < SIDE_COUNT; side++)
+		interner_free(&joining.builds[side]);
 	interner_free(&joining.labels);
 	vec_free(&joining.frames);
 }
