@@ -37,7 +37,7 @@ const struct command command_func = {
 		    "  sudo tracer func -p 1234 libc:malloc --count --hist arg0\n"
 		    "  sudo tracer func -p 1234 'libpq*:PQexec' --by 'str(arg1)' --where 'duration "
 		    "> 5ms'\n"
-		    "  sudo tracer func 'libfabric:ofi_*' --by rank -o run.pftrace -- mpirun -n 4 "
+		    "  sudo tracer func 'libfabric:fi_*' --by rank -o run.pftrace -- mpirun -n 4 "
 		    "./app\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_FUNCTIONS | OPTIONS_CALLS | OPTIONS_VALUE |
 			 OPTIONS_UPROBES | OPTIONS_QUERY | OPTIONS_RUN | OPTIONS_OUTPUT |

@@ -276,7 +276,8 @@ const struct command command_list = {
 	.operands = "TARGET|FILE [PATTERN...] [OPTIONS]",
 	.summary = "What can I trace? USDT probes and functions.",
 	.examples = "  tracer list --usdt /usr/bin/python3\n"
-		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n",
+		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n"
+		    "  tracer list ./app 'parse_*' --format json\n",
 	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS |
 			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,

@@ -192,7 +192,7 @@ const struct command command_report = {
 	.operands = "FILE... [OPTIONS]",
 	.summary = "Show, convert, merge or compare saved reports. Needs no privilege.",
 	.examples = "  tracer report run.tracer -o run.html\n"
-		    "  tracer report monday.tracer tuesday.json --focus 'parse_*' -o both.svg\n"
+		    "  tracer report run.tracer new.json --focus 'parse_*' -o both.svg\n"
 		    "  tracer report new.json --base old.json --fail-above 10\n",
 	.option_groups = OPTIONS_OWN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,

@@ -27,7 +27,7 @@ const struct command command_usdt = {
 	.summary = "How often does this probe fire, and with which values?",
 	.examples = "  sudo tracer usdt -p 1234 'python:gc__*' -i 1s\n"
 		    "  sudo tracer usdt -p 1234 -f postgresql:query__start --by 'str(arg0)'\n"
-		    "  sudo tracer usdt app:request --hist arg1 --where 'arg0 == 200' -- ./app\n",
+		    "  sudo tracer usdt app:request --hist arg1 --where 'arg1 > 20' -- ./app\n",
 	.option_groups = OPTIONS_TARGET | OPTIONS_VALUE | OPTIONS_UPROBES | OPTIONS_QUERY |
 			 OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.run = usdt_run,

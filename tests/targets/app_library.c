@@ -1,0 +1,10 @@
+/* Stands in for each library that the manual's examples name. FUNCTION is its one function. */
+#ifndef FUNCTION
+#define FUNCTION function
+#endif
+
+long FUNCTION(long number)
+{
+	__asm__ volatile(".fill 200, 1, 0x90"); /* for examples with --min-size */
+	return number % 100;
+}
