@@ -158,7 +158,7 @@ def test_a_thousand_threads_pass_a_small_ring_and_make_one_group(start):
     assert len(result.counts("tid")) == 1000 and result.health["lost"] == 0
     assert result.completeness == 1
     text = run("dump", "-p", target.pid).stdout
-    assert "999 threads sleeping in futex" in text and text.count("wait_for_work") == 1
+    assert "999 threads sleeping in futex" in text and text.count("  wait_for_work") == 1
 
 
 def test_go_says_that_it_shows_threads(start):

@@ -107,7 +107,8 @@ from harness.process import Target
 from harness.tracer import Tracer
 tracer = Tracer("profile", "-a", "-F", 999)
 hide = 'cp "$0" /mnt/ && mount -t tmpfs none /usr/bin && exec "/mnt/${0##*/}" "$@"'
-targets = [Target("unshare", "-mpf", "--kill-child", "sh", "-c", "mount -t tmpfs none /mnt; " + hide,
+hide = "mount -t tmpfs none /mnt && " + hide
+targets = [Target("unshare", "-mpf", "--kill-child", "sh", "-c", hide,
                   *script(version, "scenes", "busy"), skips_lines=True, env=environment())
            for version in sys.argv[1:]]
 subprocess.run([sys.executable, "-c", "sum(range(30000000))"])

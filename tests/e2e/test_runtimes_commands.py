@@ -59,7 +59,8 @@ def test_probes(start, trace, tmp_path):
     assert tracer.wait().count(lambda row: script_names(row)[:1] == ["Clerk.collect"]) >= 30
 
 
-@pytest.mark.parametrize("version", [pytest.param(each, marks=pytest.mark.kernel) for each in DEBIAN])
+@pytest.mark.kernel
+@pytest.mark.parametrize("version", DEBIAN)
 def test_crashes(version, start, trace):
     with open(os.devnull, "w") as nowhere:
         result = do(start, trace, version, "die", "crash", stderr=nowhere)
@@ -102,7 +103,7 @@ def test_frames_that_form_a_loop_are_cut(start):
     target.expect("tied")
     wait_until_asleep(target.pid)
     [row] = report("dump", "-p", target.pid).rows
-    assert row["cut_reason"] == "frame_limit" and set(script_names(row)) == {"Clerk.tie"}
+    assert row["reason"] == "frame_limit" and set(script_names(row)) == {"Clerk.tie"}
 
 
 def test_sidekiq_while_its_threads_are_killed(start, trace, tmp_path):

@@ -119,8 +119,11 @@ void text_write_locks(const struct page *page)
 		    by_stack = { stacks, page->style, page->out };
 	size_t max_rows = page->style->max_rows;
 
-	report_merge(locks, page->report, &(struct merge_options){ .drops_stacks = true });
-	report_merge(stacks, page->report, &(struct merge_options){ .drops_kernel_frames = true });
+	report_merge(locks, page->report,
+		     &(struct merge_options){ .drops_stacks = true, .drops_estimates = true });
+	report_merge(
+		stacks, page->report,
+		&(struct merge_options){ .drops_kernel_frames = true, .drops_estimates = true });
 	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
 	bool is_contended = write_stacks(&by_stack, "contended");
 
