@@ -72,14 +72,15 @@ static long add_script_frame(__u32 index, struct script_sending *sending)
 
 NOINLINE struct interpreter *interpreter_of(subject_t subject)
 {
-	struct task_struct *task = task_of(subject), *parent = task->real_parent;
+	struct task_struct *task = task_of(subject), *parent = BPF_CORE_READ(task, real_parent);
 	__u32 pid = pid_of(subject);
 	struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &pid);
 
 	/* The loader has not heard of this fork yet. */
-	if (interpreter || BPF_CORE_READ(parent, mm, start_stack) != task->mm->start_stack)
+	if (interpreter ||
+	    BPF_CORE_READ(parent, mm, start_stack) != BPF_CORE_READ(task, mm, start_stack))
 		return interpreter;
-	pid = task_id_in(parent->group_leader, &settings.scope.pid_namespace);
+	pid = task_id_in(BPF_CORE_READ(parent, group_leader), &settings.scope.pid_namespace);
 	return bpf_map_lookup_elem(&interpreters, &pid);
 }
 

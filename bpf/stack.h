@@ -31,7 +31,7 @@ static long note_mapping_end(struct task_struct *task, struct vm_area_struct *ma
 NOINLINE __u64 find_stack_top(subject_t subject, __u64 sp)
 {
 	struct task_struct *task = task_of(subject);
-	__u64 first_sp = task->mm->start_stack + 16, thread = thread_pointer(task);
+	__u64 first_sp = BPF_CORE_READ(task, mm, start_stack) + 16, thread = thread_pointer(task);
 	__u64 top = ~0ULL, bounds[2];
 
 	if (first_sp - sp <= STACK_MAX_DEPTH)
@@ -67,7 +67,7 @@ VERIFIED_ONCE int plan_stack(struct stack_plan *plan, subject_t subject)
 	if (!plan)
 		return 0;
 	/* During exec, the new address space has no code until the very end. */
-	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER)) || !task->mm || !task->mm->end_code ||
+	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER)) || !BPF_CORE_READ(task, mm, end_code) ||
 	    !sp) {
 		plan->flags = STACK_NO_USER;
 		return 0;
@@ -208,7 +208,7 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	stack->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
 	stack->syscall = syscall_in_progress(task);
 	stack->own_tid = task_own_id(task);
-	stack->first_sp = task->mm->start_stack;
+	stack->first_sp = BPF_CORE_READ(task, mm, start_stack);
 	stack->flags = plan->flags | (copy->has_holes ? STACK_HAS_HOLES : 0) | stack_flags_of(regs);
 	stack->kernel_frame_room = plan->kernel_frame_room;
 	stack->kernel_frame_count = 0;
