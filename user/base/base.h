@@ -91,6 +91,7 @@ char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull))
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 void memory_reserve(void);
+void memory_declare_short(void);
 bool memory_is_short(void);
 
 static inline uint64_t timespec_ns(struct timespec time)

@@ -4,9 +4,33 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define TEXT_MAX_BYTES (256 * MIB)
+
+static atomic_bool lacked_descriptors;
+
+bool fs_lacked_descriptors(void)
+{
+	return lacked_descriptors;
+}
+
+static int result_of_open(int fd)
+{
+	if (fd < 0 && errno == EMFILE)
+		lacked_descriptors = true;
+	return fd < 0 ? last_error() : fd;
+}
+
+/* The kernel hands out the lowest free number, so a high one means that all below it are taken. */
+static bool is_in_reserve(int fd)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd >= limit.rlim_cur / 4 * 3;
+}
 
 static int open_formatted(int flags, const char *format, va_list args)
 {
@@ -14,9 +38,7 @@ static int open_formatted(int flags, const char *format, va_list args)
 
 	if (vsnprintf(path, sizeof(path), format, args) >= (int)sizeof(path))
 		return -ENAMETOOLONG;
-	int fd = open(path, flags | O_CLOEXEC);
-
-	return fd < 0 ? last_error() : fd;
+	return result_of_open(open(path, flags | O_CLOEXEC));
 }
 
 int fs_open(int flags, const char *format, ...)
@@ -35,9 +57,8 @@ int fs_locate_beneath(int root_fd, const char *path, int flags)
 		.flags = O_PATH | O_CLOEXEC | flags,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
-	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	return fd < 0 ? last_error() : fd;
+	return result_of_open((int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
 }
 
 int fs_reopen_regular(int path_fd)
@@ -48,6 +69,10 @@ int fs_reopen_regular(int path_fd)
 		return last_error();
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
+	if (is_in_reserve(path_fd)) {
+		lacked_descriptors = true;
+		return -EMFILE;
+	}
 	/* Without O_NONBLOCK, a lease on the file would hold us up. */
 	return fs_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d", path_fd);
 }

@@ -14,6 +14,11 @@ void memory_reserve(void)
 	reserve = malloc(RESERVE_BYTES);
 }
 
+void memory_declare_short(void)
+{
+	is_short = true;
+}
+
 bool memory_is_short(void)
 {
 	return is_short;

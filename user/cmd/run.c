@@ -67,8 +67,8 @@ static int prepare_target(struct args *args, unsigned int launch_flags, struct l
 	return error;
 }
 
-static int deliver_all(struct session *session, const struct args *args, size_t count,
-		       const struct outlet *outlet)
+static int deliver_all(struct session *session, struct args *args, size_t count,
+		       struct streams *streams, const struct outlet *outlet)
 {
 	AUTO_FREE struct report **reports = xcalloc(count, sizeof(struct report *));
 
@@ -76,8 +76,13 @@ static int deliver_all(struct session *session, const struct args *args, size_t 
 		reports[i] = session_take_report(session, i);
 	if (outlet->watcher)
 		outlet->watcher->end(outlet->watcher->context);
-	int error = outlet->deliver ? outlet->deliver(args, outlet->context, reports) : 0;
+	int error = streams_commit(streams);
 
+	/* The timeline is lost, but its sums need not be. */
+	if (error && !deliver_stdout_format(args))
+		args->format = &output_text;
+	if (outlet->deliver)
+		error = outlet->deliver(args, outlet->context, reports) ?: error;
 	for (size_t i = 0; i < count; i++)
 		report_free(reports[i]);
 	return error;
@@ -116,9 +121,8 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 	options.sink.keeps_no_totals = !outlet->deliver;
 	if (session_new(&options, requests, count, &session) || session_run(session))
 		return EXIT_FAILURE;
-	int error = deliver_all(session, args, count, outlet);
+	int error = deliver_all(session, args, count, &streams, outlet);
 
-	error = streams_commit(&streams) ?: error;
 	status = session_close(session);
 	return error ? EXIT_FAILURE : status;
 }

@@ -73,6 +73,25 @@ bool cgroup_contains(const char *outer, const char *inner)
 	return rest && (!*rest || *rest == '/' || streq(outer, "/"));
 }
 
+uint64_t cgroup_own_memory_limit(void)
+{
+	AUTO_FREE char *own = cgroup_of(getpid()), *mount_dir = NULL, *mount_name = NULL;
+	uint64_t least = UINT64_MAX;
+
+	if (!own || cgroup_find_mount(&mount_dir, &mount_name) || !cgroup_contains(mount_name, own))
+		return least;
+	char *below = own + (streq(mount_name, "/") ? 0 : strlen(mount_name));
+
+	for (char *end = below + strlen(below); end; end = strrchr(below, '/')) {
+		*end = '\0';
+		AUTO_FREE char *text = fs_read_text("%s%s/memory.max", mount_dir, below);
+
+		if (text && !after_prefix(text, "max"))
+			least = MIN(least, strtoull(text, NULL, 10));
+	}
+	return least;
+}
+
 static char *name_of_dir(const char *dir, const char *mount_dir, const char *mount_name)
 {
 	const char *below = dir + strlen(mount_dir);

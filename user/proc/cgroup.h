@@ -20,6 +20,8 @@ int cgroup_find_container(const char *id_prefix, char **dir, char **name);
 char *cgroup_of(pid_t pid);
 bool cgroup_contains(const char *outer, const char *inner);
 bool cgroup_is_populated(const char *dir);
+/* The lowest memory.max from our own cgroup upwards, or UINT64_MAX. */
+uint64_t cgroup_own_memory_limit(void);
 
 /* The id of the innermost container in a cgroup's name: 64 characters, not terminated. Or NULL. */
 const char *cgroup_container_id(const char *name);

@@ -3,33 +3,59 @@
 #include <sys/syscall.h>
 
 #include "base/fs.h"
+#include "base/intern.h"
 
-static int open_on_cpu(struct perf_event_attr *attr, int cpu, fd_vec *fds)
+#define CPU_DIR "/sys/devices/system/cpu"
+
+static void list_online_cpus(u32_vec *cpus)
 {
-	int fd = (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_FREE char *online = fs_read_text(CPU_DIR "/online");
 
-	if (fd >= 0)
-		vec_push(fds, fd);
-	/* ENODEV: it went offline since we read the list. */
-	return fd >= 0 || errno == ENODEV ? 0 : last_error();
+	if (!online)
+		online = xasprintf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+	for (char *rest = online, *range; (range = strsep(&rest, ","));) {
+		long first = strtol(range, &range, 10);
+		long last = *range == '-' ? strtol(range + 1, NULL, 10) : first;
+
+		for (long cpu = first; cpu <= last; cpu++)
+			vec_push(cpus, cpu);
+	}
 }
 
 int perf_event_open_all(struct perf_event_attr *attr, fd_vec *fds)
 {
-	AUTO_FREE char *online = fs_read_text("/sys/devices/system/cpu/online");
-	int error = 0;
+	CLEANUP(u32_vec_free) u32_vec cpus = { 0 };
 
-	if (!online)
-		online = xasprintf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
 	attr->size = sizeof(*attr);
-	for (char *rest = online, *range; !error && (range = strsep(&rest, ","));) {
-		long first = strtol(range, &range, 10);
-		long last = *range == '-' ? strtol(range + 1, NULL, 10) : first;
+	list_online_cpus(&cpus);
+	vec_each(&cpus, cpu) {
+		int fd =
+			(int)syscall(SYS_perf_event_open, attr, -1, *cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-		for (long cpu = first; !error && cpu <= last; cpu++)
-			error = open_on_cpu(attr, (int)cpu, fds);
+		if (fd >= 0)
+			vec_push(fds, fd);
+		/* ENODEV: it went offline since we read the list. */
+		else if (errno != ENODEV)
+			return last_error();
 	}
-	return error ?: fds->count ? 0 : -ENODEV;
+	return fds->count ? 0 : -ENODEV;
+}
+
+/* This folder is made anew, with another inode, each time that a CPU comes online. To ask the
+ * events themselves would interrupt every CPU. */
+uint64_t perf_event_cpus_stamp(void)
+{
+	CLEANUP(u32_vec_free) u32_vec cpus = { 0 };
+	uint64_t stamp = 0;
+
+	list_online_cpus(&cpus);
+	vec_each(&cpus, cpu) {
+		AUTO_FREE char *path = xasprintf(CPU_DIR "/cpu%u/topology", *cpu);
+		struct stat status;
+
+		stamp = hash_mix(stamp, stat(path, &status) ? *cpu : status.st_ino);
+	}
+	return stamp;
 }
 
 void fd_vec_close(fd_vec *fds)

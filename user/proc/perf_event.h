@@ -9,4 +9,7 @@ typedef VEC(int) fd_vec;
 
 /* Appends a descriptor for each CPU that is online. */
 int perf_event_open_all(struct perf_event_attr *attr, fd_vec *fds);
+/* Events die with their CPU, as in a suspend, and do not come back with it. This changes whenever a
+ * CPU has gone or come, however briefly. */
+uint64_t perf_event_cpus_stamp(void);
 void fd_vec_close(fd_vec *fds);

@@ -292,6 +292,13 @@ static void apply(struct tracker *tracker, const struct change *change)
 	}
 }
 
+static void reread_all(struct tracker *tracker, uint64_t since_ns)
+{
+	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
+		if (!entry->latest->died_ns)
+			read_mappings(tracker, entry->latest, since_ns);
+}
+
 void tracker_drain(struct tracker *tracker)
 {
 	uint64_t losses = tracker->losses, since_ns = tracker->drained_ns;
@@ -303,9 +310,24 @@ void tracker_drain(struct tracker *tracker)
 	if (tracker->losses == losses)
 		return;
 	log_debug("side-band records were lost; reading /proc again");
-	for (struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
-		if (!entry->latest->died_ns)
-			read_mappings(tracker, entry->latest, since_ns);
+	reread_all(tracker, since_ns);
+}
+
+int tracker_restart(struct tracker *tracker, uint64_t since_ns)
+{
+	struct sideband *fresh;
+	struct change repeated;
+	int error = sideband_open(&fresh);
+
+	if (error)
+		return error;
+	tracker_drain(tracker);
+	while (sideband_next(fresh, tracker->drained_ns, &repeated))
+		continue;
+	sideband_free(tracker->sideband);
+	tracker->sideband = fresh;
+	reread_all(tracker, since_ns);
+	return 0;
 }
 
 struct process *tracker_find(struct tracker *tracker, pid_t pid, uint64_t time_ns)

@@ -24,6 +24,8 @@ void tracker_free(struct tracker *tracker);
 /* Starts the side-band records. Call it before the first adoption, so that nothing falls between.
  */
 int tracker_start(struct tracker *tracker);
+/* Starts them again, on the CPUs that are online now. Some since since_ns may have been missed. */
+int tracker_restart(struct tracker *tracker, uint64_t since_ns);
 /* These become readable as soon as there is something to drain. */
 const fd_vec *tracker_fds(const struct tracker *tracker);
 

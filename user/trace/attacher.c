@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/worker.h"
+#include "proc/limits.h"
 #include "proc/tracker.h"
 #include "trace/attach_notes.h"
 #include "trace/kernel.h"
@@ -306,6 +307,13 @@ static bool is_affordable(struct attacher *attacher, struct probed_file *file)
 	return true;
 }
 
+static const char *remedy_for(int error)
+{
+	if (error == -EACCES || error == -EPERM)
+		return "that takes CAP_SYS_ADMIN on this kernel";
+	return error == -EMFILE ? REMEDY_FOR_DESCRIPTORS : "see `tracer doctor`";
+}
+
 static void serve(void *opaque)
 {
 	struct request *request = opaque;
@@ -329,10 +337,7 @@ static void serve(void *opaque)
 	log_debug("%s: %zu probes", object->path, count_spots(&file->selection));
 	if (error) {
 		attacher_note(attacher, "cannot place probes in %s: %s; %s", object->path,
-			      strerror(-error),
-			      error == -EACCES || error == -EPERM ?
-				      "that takes CAP_SYS_ADMIN on this kernel" :
-				      "see `tracer doctor`");
+			      strerror(-error), remedy_for(error));
 		attacher->first_error = attacher->first_error ?: error;
 	} else if (request->mapped_ns) {
 		attach_notes_add_gap(&attacher->notes, object->path, now_ns() - request->mapped_ns);
@@ -501,7 +506,7 @@ static void withdraw_unmapped(struct attacher *attacher)
 
 void attacher_tick(struct job *job)
 {
-	if (job->attacher->swept_ns != job->census_ns)
+	if (job->keep_probes_ns && job->attacher->swept_ns != job->census_ns)
 		withdraw_unmapped(job->attacher);
 	if (!worker_backlog(job->attacher->worker))
 		attacher_submit(job->attacher, drop_rewritten_files, job->attacher);

@@ -95,6 +95,7 @@ void job_free(struct job *job)
 {
 	if (!job)
 		return;
+	sampler_stop(&job->sampler);
 	if (job->state)
 		job->request.source->release(job);
 	batch_free(job->batch);

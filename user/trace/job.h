@@ -10,6 +10,7 @@
 #include "settings.h"
 #include "trace/kernel_types.h"
 #include "trace/nesting.h"
+#include "trace/sampler.h"
 #include "trace/selector.h"
 
 struct bpf_object_skeleton;
@@ -86,6 +87,7 @@ struct job {
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
 	uint16_t interpreters; /* as in struct settings; a source may clear bits before it loads */
+	struct sampler sampler; /* of a source that samples */
 	struct attacher *attacher; /* of a source with uprobes */
 	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
 	 * source was last told of all mappings again. */

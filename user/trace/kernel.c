@@ -12,6 +12,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "proc/limits.h"
 #include "proc/procfs.h"
 
 #define VERSION(major, minor, patch) ((major)*100000000L + (minor)*100000L + (patch))
@@ -189,7 +190,7 @@ int kernel_explain(int error, const char *step)
 		remedy = "run as root, or see what `tracer doctor` finds missing; -v shows the "
 			 "kernel's reason";
 	else if (error == -EMFILE)
-		remedy = "raise the limit on open files (ulimit -n)";
+		remedy = REMEDY_FOR_DESCRIPTORS;
 	else if (error == -ENOMEM)
 		remedy = "free some memory, or lower --buffer-size";
 	return log_error(error, "cannot %s: %s; %s", step, strerror(-error), remedy);

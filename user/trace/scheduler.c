@@ -20,7 +20,6 @@ struct scheduler {
 	struct visit_bpf *visit;
 	struct ring_buffer *doorbell;
 	uint64_t period_ns;
-	fd_vec samplers;
 	u32_vec chosen;
 	int walk_fd; /* -1 between walks */
 	uint64_t adopted_ns, snapshot_ns;
@@ -112,7 +111,6 @@ void scheduler_free(struct scheduler *scheduler)
 	if (!scheduler)
 		return;
 	close_at(&scheduler->walk_fd);
-	fd_vec_close(&scheduler->samplers);
 	vec_free(&scheduler->chosen);
 	ring_buffer__free(scheduler->doorbell);
 	waits_bpf__destroy(scheduler->waits);
@@ -122,9 +120,8 @@ void scheduler_free(struct scheduler *scheduler)
 
 static int start_sampling(struct scheduler *scheduler)
 {
-	return profile_sample_clock(scheduler->period_ns,
-				    bpf_program__fd(scheduler->waits->progs.on_sample),
-				    &scheduler->samplers);
+	return profile_sample_clock(scheduler->job, scheduler->period_ns,
+				    bpf_program__fd(scheduler->waits->progs.on_sample));
 }
 
 int scheduler_attach(struct job *job)
@@ -193,7 +190,7 @@ static bool snap(struct scheduler *scheduler)
 	if (!scheduler->visit->bss->missed || scheduler->visit->bss->purpose == VISIT_SNAP_LAST)
 		return false;
 	/* The saved registers of a running thread are stale, so only an interrupt can catch it. */
-	if (!scheduler->samplers.count)
+	if (!scheduler->job->sampler.is_started)
 		start_sampling(scheduler);
 	usleep(SNAPSHOT_PAUSE_US);
 	return true;

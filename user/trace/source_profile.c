@@ -4,8 +4,6 @@
  */
 #include "trace/source_profile.h"
 
-#include <sys/ioctl.h>
-
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -34,7 +32,6 @@ const struct profile_event profile_events[] = {
 struct profile {
 	struct profile_bpf *bpf;
 	struct perf_event_attr attr;
-	fd_vec fds;
 };
 
 static struct perf_event_attr attr_of(const struct profile_options *options)
@@ -127,29 +124,25 @@ static int profile_load(struct job *job)
 				&profile->bpf->bss->control);
 }
 
-static int start_sampling(struct perf_event_attr *attr, const char *name, int program_fd,
-			  fd_vec *fds)
+static int start_sampling(struct job *job, const struct perf_event_attr *attr, const char *name,
+			  int program_fd)
 {
-	int error = perf_event_open_all(attr, fds);
+	int error = sampler_start(&job->sampler, attr, program_fd);
 
 	if (error == -ENOENT || error == -EOPNOTSUPP)
 		return log_error(error,
 				 "this machine cannot sample on %s (virtual machines often have no "
 				 "counters); `tracer doctor` lists what it can",
 				 name);
-	vec_each(fds, fd)
-		if (!error && (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program_fd) ||
-			       ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0)))
-			error = last_error();
 	return error ? kernel_explain(error, "open the perf event") : 0;
 }
 
-int profile_sample_clock(uint64_t period_ns, int program_fd, fd_vec *fds)
+int profile_sample_clock(struct job *job, uint64_t period_ns, int program_fd)
 {
 	struct perf_event_attr attr =
 		attr_of(&(struct profile_options){ .event = profile_events, .period = period_ns });
 
-	return check_rate(&attr) ?: start_sampling(&attr, profile_events->name, program_fd, fds);
+	return check_rate(&attr) ?: start_sampling(job, &attr, profile_events->name, program_fd);
 }
 
 static int profile_attach(struct job *job)
@@ -157,8 +150,8 @@ static int profile_attach(struct job *job)
 	const struct profile_options *options = job->request.options;
 	struct profile *profile = job->state;
 
-	return start_sampling(&profile->attr, options->event->name,
-			      bpf_program__fd(profile->bpf->progs.on_sample), &profile->fds);
+	return start_sampling(job, &profile->attr, options->event->name,
+			      bpf_program__fd(profile->bpf->progs.on_sample));
 }
 
 static const char *profile_site_name(struct job *job, uint32_t site)
@@ -172,7 +165,6 @@ static void profile_release(struct job *job)
 {
 	struct profile *profile = job->state;
 
-	fd_vec_close(&profile->fds);
 	profile_bpf__destroy(profile->bpf);
 	free(profile);
 }

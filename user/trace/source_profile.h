@@ -1,7 +1,6 @@
 /* Samples on the clock, or on another perf event. */
 #pragma once
 
-#include "proc/perf_event.h"
 #include "trace/job.h"
 
 #define PROFILE_DEFAULT_HZ 99
@@ -35,4 +34,4 @@ int profile_event_probe(const struct profile_event *event);
 
 /* For other sources that read stacks in interrupts. Errors are told to the user. */
 int profile_check_kernel(const struct job *job);
-int profile_sample_clock(uint64_t period_ns, int program_fd, fd_vec *fds);
+int profile_sample_clock(struct job *job, uint64_t period_ns, int program_fd);
