@@ -37,7 +37,6 @@ static int run(struct args *args)
 		putchar('\n');
 		return EXIT_SUCCESS;
 	}
-	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
 	struct session_options options = {
 		.target = &args->target,
 		.stack_max_bytes = args->stack_max_bytes ?: STACK_DEFAULT_BYTES,
@@ -45,13 +44,9 @@ static int run(struct args *args)
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 	};
 
-	if (problem)
-		return log_error(EXIT_FAILURE, "%s", problem);
-	if (!kernel_meets_need(kernel_capability_needs))
-		log_info("%s; grant %s", kernel_capability_needs->loss,
-			 kernel_capability_needs->name);
 	args->target.kind = args->target.kind ?: TARGET_ALL;
-	return target_resolve(&args->target) || agent_run(flags, take(config), options) ?
+	return kernel_require() || target_resolve(&args->target) ||
+			       agent_run(flags, take(config), options) ?
 		       EXIT_FAILURE :
 		       EXIT_SUCCESS;
 }

@@ -50,12 +50,8 @@ int run_parse_query(const struct args *args, const struct source *source, struct
 static int prepare_target(struct args *args, unsigned int launch_flags, struct launch *launch)
 {
 	const struct output_format *format = deliver_stdout_format(args);
-	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
 	struct target *target = &args->target;
-
-	if (problem)
-		return log_error(-EPERM, "%s", problem);
-	int error = target_resolve(target);
+	int error = kernel_require() ?: target_resolve(target);
 
 	if (error || target->kind != TARGET_COMMAND)
 		return error;

@@ -19,13 +19,24 @@ void attach_notes_free(struct attach_notes *notes)
 	report_free(take(notes->findings));
 }
 
-void attach_notes_add(struct attach_notes *notes, const char *text)
+void attach_notes_add_listed(struct attach_notes *notes, const char *format, va_list args)
 {
 	size_t known = notes->findings->notes.count;
+	char text[2048];
 
+	vsnprintf(text, sizeof(text), format, args);
 	report_add_note(notes->findings, "%s", text);
 	if (notes->findings->notes.count > known)
 		log_info("%s", report_string(notes->findings, *vec_last(&notes->findings->notes)));
+}
+
+void attach_notes_add(struct attach_notes *notes, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	attach_notes_add_listed(notes, format, args);
+	va_end(args);
 }
 
 void attach_notes_add_gap(struct attach_notes *notes, const char *path, uint64_t gap_ns)

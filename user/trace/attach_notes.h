@@ -1,6 +1,8 @@
 /* What an attacher tells the user: at once, and again in the report. For one thread at a time. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "probe/pattern.h"
 #include "report/report.h"
 
@@ -17,7 +19,9 @@ void attach_notes_init(struct attach_notes *notes, size_t pattern_count);
 void attach_notes_free(struct attach_notes *notes);
 
 /* Once for each text. */
-void attach_notes_add(struct attach_notes *notes, const char *text);
+void attach_notes_add(struct attach_notes *notes, const char *format, ...) PRINTF(2);
+void attach_notes_add_listed(struct attach_notes *notes, const char *format, va_list args)
+	__attribute__((format(printf, 2, 0)));
 /* A file was attached that long after it was loaded. */
 void attach_notes_add_gap(struct attach_notes *notes, const char *path, uint64_t gap_ns);
 /* A pattern has matched nothing in target so far. Takes advice. noun is "probe" or "function". */

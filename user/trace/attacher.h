@@ -6,17 +6,9 @@
 
 #include "probe/pattern.h"
 #include "trace/job.h"
-#include "trace/uprobe_link.h"
+#include "trace/probed_files.h"
 
 #define ATTACHER_MAX_NAMES 65536
-/* Without uprobe_multi each probe takes this long to remove, so only so many are placed unasked. */
-#define SLOW_DETACH_MS 130
-#define SLOW_DETACH_MAX_SPOTS 200
-
-/* Where a source wants probes in one file, by kind. */
-struct selection {
-	uprobe_spot_vec spots[UPROBE_KIND_COUNT];
-};
 
 /* All of these run on the attacher's thread, or while it is idle. */
 struct attacher_source {

@@ -98,6 +98,18 @@ char *kernel_check_btf(void)
 		       "); mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
+int kernel_require(void)
+{
+	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
+	const struct capability_need *ptrace = kernel_capability_needs;
+
+	if (problem)
+		return log_error(-EPERM, "%s", problem);
+	if (!kernel_meets_need(ptrace))
+		log_info("%s; grant %s", ptrace->loss, ptrace->name);
+	return 0;
+}
+
 static long parse_version(const char *text)
 {
 	long parts[3] = { 0 };

@@ -10,7 +10,10 @@ char *kernel_check_btf(void);
 /* The deadlock when user memory is read in an interrupt. It is known by version, not probed. */
 char *kernel_check_interrupt_reads(void);
 
-/* The same, for the release and version strings of uname. */
+/* Tells the user what keeps us from tracing, or from reading the processes of others. */
+int kernel_require(void);
+
+/* That deadlock, for the release and version strings of uname. */
 bool kernel_deadlocks_in_interrupts(const char *release, const char *version);
 
 /* Whether the return trampoline makes a system call that a seccomp filter can refuse. */
