@@ -91,26 +91,6 @@ INLINE bool is_futex_call(__u32 id)
 	       id == (SYSCALL_IS_32_BIT | SYSCALL_32_FUTEX_TIME64);
 }
 
-INLINE __u64 syscall_argument(const struct pt_regs *regs, __u32 id, __u8 argument)
-{
-#define EITHER(narrow, wide) (id & SYSCALL_IS_32_BIT ? (__u32)regs->narrow : regs->wide)
-	switch (argument) {
-	case 0:
-		return EITHER(bx, di);
-	case 1:
-		return EITHER(cx, si);
-	case 2:
-		return EITHER(dx, dx);
-	case 3:
-		return EITHER(si, r10);
-	case 4:
-		return EITHER(di, r8);
-	default:
-		return EITHER(bp, r9);
-	}
-#undef EITHER
-}
-
 INLINE bool is_user_mode(const struct pt_regs *regs)
 {
 	/* A context's registers may only be read whole. */
@@ -170,11 +150,25 @@ INLINE __u64 return_value(const struct pt_regs *regs)
 	return register_at(regs, __builtin_offsetof(struct pt_regs, ax));
 }
 
-/* The registers of ARCH_C_ARGUMENTS and ARCH_GO_ARGUMENTS, as words of pt_regs, a hex digit each
- * from the right. */
-INLINE __u64 argument_in_register(const struct pt_regs *regs, __u8 argument, bool is_go)
+INLINE __u64 argument_in_register(const struct pt_regs *regs, enum arch_convention convention,
+				  __u8 argument)
 {
-	return register_at(regs, 8 * ((is_go ? 0x6789deb5aULL : 0x89bcdeULL) >> 4 * argument & 15));
+#define WORD(number, name) (__builtin_offsetof(struct pt_regs, name) / 8 << 4 * (number))
+	const __u64 words = WORD(REG_AX, ax) | WORD(REG_DX, dx) | WORD(REG_CX, cx) |
+			    WORD(REG_BX, bx) | WORD(REG_SI, si) | WORD(REG_DI, di) |
+			    WORD(REG_FP, bp) | WORD(REG_8, r8) | WORD(REG_9, r9) |
+			    WORD(REG_10, r10) | WORD(REG_11, r11);
+#undef WORD
+
+	return register_at(regs,
+			   8 * (words >> 4 * arch_argument_register(convention, argument) & 15));
+}
+
+INLINE __u64 syscall_argument(const struct pt_regs *regs, __u32 id, __u8 argument)
+{
+	return id & SYSCALL_IS_32_BIT ?
+		       (__u32)argument_in_register(regs, CONVENTION_SYSCALL_32, argument) :
+		       argument_in_register(regs, CONVENTION_SYSCALL, argument);
 }
 
 INLINE __u64 thread_pointer(struct task_struct *task)

@@ -65,7 +65,8 @@ DEFINE_THREAD_STATE(struct thread)
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
 	bool is_go = source->flags & FUNC_GO;
-	__u8 in_registers = is_go ? ARCH_GO_ARGUMENT_COUNT : ARCH_C_ARGUMENT_COUNT;
+	enum arch_convention convention = is_go ? CONVENTION_GO : CONVENTION_C;
+	__u8 in_registers = arch_register_argument_count(convention);
 
 	if (input >= ARGUMENT_MAX_COUNT && (source->flags & FUNC_TAIL_JUMP))
 		*to = cell_null();
@@ -73,7 +74,7 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 		*to = cell_signed(input == INPUT_DURATION ? source->duration_ns :
 							    return_value(source->regs));
 	else if (input < in_registers)
-		*to = cell_signed(argument_in_register(source->regs, input, is_go));
+		*to = cell_signed(argument_in_register(source->regs, convention, input));
 	else
 		*to = read_cell(source->sp + 8 + 8 * (input - in_registers), 8 | FORMAT_SIGNED);
 }

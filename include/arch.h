@@ -35,16 +35,38 @@ enum arch_register {
 
 #define ARCH_BREAKPOINT_BYTE 0xcc
 
-/* Integer arguments; the rest follow the return address on the stack. Go's are those of 1.17 and
- * later. */
-#define ARCH_C_ARGUMENTS                                     \
-	{                                                    \
-		REG_DI, REG_SI, REG_DX, REG_CX, REG_8, REG_9 \
-	}
-#define ARCH_C_ARGUMENT_COUNT 6
-#define ARCH_GO_ARGUMENTS                                                            \
-	{                                                                            \
-		REG_AX, REG_BX, REG_CX, REG_DI, REG_SI, REG_8, REG_9, REG_10, REG_11 \
-	}
-#define ARCH_GO_ARGUMENT_COUNT 9
+/* How integer arguments are passed. A function's further ones follow the return address on the
+ * stack. */
+enum arch_convention {
+	CONVENTION_C,
+	CONVENTION_GO, /* of 1.17 and later */
+	CONVENTION_SYSCALL,
+	CONVENTION_SYSCALL_32,
+};
+
 #define ARCH_GOROUTINE_REGISTER REG_14
+
+static inline unsigned int arch_register_argument_count(enum arch_convention convention)
+{
+	return convention == CONVENTION_GO ? 9 : 6;
+}
+
+/* A hex digit each and not an array, so that the verifier can work out the answer. */
+static inline enum arch_register arch_argument_register(enum arch_convention convention,
+							unsigned int argument)
+{
+#define THREE(a, b, c) ((a) | (b) << 4 | (c) << 8)
+#define SIX(a, b, c, d, e, f) (THREE(a, b, c) | THREE(d, e, f) << 12)
+	unsigned long long digits = SIX(REG_DI, REG_SI, REG_DX, REG_CX, REG_8, REG_9);
+
+	if (convention == CONVENTION_GO)
+		digits = SIX(REG_AX, REG_BX, REG_CX, REG_DI, REG_SI, REG_8) |
+			 (unsigned long long)THREE(REG_9, REG_10, REG_11) << 24;
+	else if (convention == CONVENTION_SYSCALL)
+		digits = SIX(REG_DI, REG_SI, REG_DX, REG_10, REG_8, REG_9);
+	else if (convention == CONVENTION_SYSCALL_32)
+		digits = SIX(REG_BX, REG_CX, REG_DX, REG_SI, REG_DI, REG_FP);
+#undef SIX
+#undef THREE
+	return (enum arch_register)(digits >> 4 * argument & 15);
+}

@@ -177,11 +177,11 @@ uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr)
 
 uint32_t arch_argument_registers(uint32_t arguments, bool is_go)
 {
-	static const enum arch_register in_c[] = ARCH_C_ARGUMENTS, in_go[] = ARCH_GO_ARGUMENTS;
+	enum arch_convention convention = is_go ? CONVENTION_GO : CONVENTION_C;
 	uint32_t registers = is_go ? 1U << ARCH_GOROUTINE_REGISTER : 0;
 
-	for (size_t i = 0; i < (is_go ? ARRAY_SIZE(in_go) : ARRAY_SIZE(in_c)); i++)
-		registers |= (arguments >> i & 1) << (is_go ? in_go[i] : in_c[i]);
+	for (unsigned int i = 0; i < arch_register_argument_count(convention); i++)
+		registers |= (arguments >> i & 1) << arch_argument_register(convention, i);
 	return registers;
 }
 

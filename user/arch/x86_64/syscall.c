@@ -19,10 +19,9 @@ const char *syscall_name(uint32_t id)
 void syscall_arguments(uint32_t id, const __u64 *registers,
 		       uint64_t arguments[SYSCALL_ARGUMENT_COUNT])
 {
-	static const uint8_t wide[] = { REG_DI, REG_SI, REG_DX, REG_10, REG_8, REG_9 };
-	static const uint8_t narrow[] = { REG_BX, REG_CX, REG_DX, REG_SI, REG_DI, REG_FP };
-
-	for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		arguments[i] = id & SYSCALL_IS_32_BIT ? (uint32_t)registers[narrow[i]] :
-							registers[wide[i]];
+	for (unsigned int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+		arguments[i] = id & SYSCALL_IS_32_BIT ?
+				       (uint32_t)registers[arch_argument_register(
+					       CONVENTION_SYSCALL_32, i)] :
+				       registers[arch_argument_register(CONVENTION_SYSCALL, i)];
 }
