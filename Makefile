@@ -145,8 +145,9 @@ $(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
 
-lint: $(TIDY_STAMPS) ## check the layout, and run clang-tidy, flake8, mypy, shellcheck and eslint
+lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
+	$(Q)$(PYTHON) tools/check_layers.py
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
 	$(Q)shellcheck $(SCRIPTS) tools/templates/tracer.bash.in

@@ -57,11 +57,11 @@ uint64_t jit_watch_refresh(struct jit_watch *watch)
 	return delay_ns;
 }
 
-void jit_watch_add_health(const struct jit_watch *watch, struct report *report)
+uint64_t jit_watch_bad_lines(const struct jit_watch *watch)
 {
 	uint64_t count = watch->past_bad_lines;
 
 	vec_each(&watch->watched, process)
 		count += jit_space_bad_lines((*process)->jit);
-	report_add_counter(report, "bad_map_lines", count);
+	return count;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proc/process.h"
-#include "report/report.h"
 
 struct jit_watch;
 
@@ -16,4 +15,4 @@ void jit_watch_forget(struct jit_watch *watch, struct process *process);
 
 /* Reads new names. Returns the nanoseconds after which that is worth doing again. */
 uint64_t jit_watch_refresh(struct jit_watch *watch);
-void jit_watch_add_health(const struct jit_watch *watch, struct report *report);
+uint64_t jit_watch_bad_lines(const struct jit_watch *watch);

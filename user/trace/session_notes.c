@@ -48,7 +48,7 @@ void session_add_closing_notes(struct session *session, struct report *batch)
 	struct tracker *tracker = session->collector.tracker;
 	struct launch *launch = session->options.launch;
 
-	jit_watch_add_health(session->jit, batch);
+	report_add_counter(batch, "bad_map_lines", jit_watch_bad_lines(session->jit));
 	stacks_add_health(session->collector.stacks, batch);
 	if (tracker_losses(tracker))
 		report_add_note(batch,
