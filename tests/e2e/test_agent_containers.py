@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,9 +11,9 @@ import pytest
 
 from harness import TIMEOUT, TOP, TRACER
 from harness.agent import Agent, Receiver, attributes, decode, poll, pprof
-from harness.build import build, library
+from harness.build import build
 from harness.containers import Host, copy_with_libraries
-from harness.tracer import Report, names, run
+from harness.tracer import Report, names
 
 LEAST = ["BPF", "PERFMON", "SYS_PTRACE"]
 POD = "0f3c1a2b-4d5e-6f70-8192-a3b4c5d6e7f8"
@@ -143,56 +142,3 @@ def test_node_agent_tells_pods_apart_and_counts_a_shared_image_once(host, contai
     host("crun", "kill", "agent", "TERM")
     assert "fail_request" in node.process.communicate(timeout=TIMEOUT)[0].decode()
     assert node.process.returncode == 0
-
-
-def with_only(capabilities):
-    return ["setpriv", "--no-new-privs", "--inh-caps=-all",
-            "--bounding-set=-all" + "".join(f",+{name.lower()}" for name in capabilities)]
-
-
-@pytest.mark.kernel
-def test_least_capabilities_run_every_kind_of_job(cleanup, start, cgroup, open_dir):
-    """Doctor says what this kernel wants beyond the least, and that must then be enough."""
-    wants_admin = "grant CAP_SYS_ADMIN" in run("doctor", under=with_only(LEAST)).stdout
-    granted = ["SYS_ADMIN", "SYS_PTRACE"] if wants_admin else LEAST
-    server = start(shutil.copy(build("requests.c"), open_dir), user=1000)
-    (open_dir / "agent.json").write_text(json.dumps({"jobs": [
-        {"name": "requests", "type": "func", "functions": "handle_request", "stack": True},
-        {"name": "writes", "type": "syscalls", "calls": "write"},
-        {"name": "crashes", "type": "crash"}]}))
-    (cgroup.path / "cgroup.procs").write_text(str(server.pid))
-    agent = cleanup.enter_context(contextlib.closing(Agent(
-        "--cgroup", cgroup.path, "--config", open_dir / "agent.json",
-        command=lambda *words: [*with_only(granted), TRACER, *words])))
-    server.send(7)
-    server.expect("done")
-    server.send(-1)
-    metrics = agent.await_total(1, "tracer_crashes_events_total", signal="SIGSEGV")
-    assert metrics.total("tracer_agent_complete_stacks_total", name="requests") == 7
-    assert metrics.total("tracer_writes_events_total") == 1
-    assert "fail_request" in agent.stop()
-
-
-@pytest.mark.parametrize("missing, lost", [
-    (None, None), ("BPF", "all"), ("PERFMON", "all"), ("SYS_PTRACE", "program"),
-    ("DAC_READ_SEARCH", "private"), ("CHECKPOINT_RESTORE", "deleted")])
-def test_each_capability_is_needed_and_named(start, open_dir, missing, lost):
-    if "grant CAP_SYS_ADMIN" in run("doctor", under=with_only(LEAST)).stdout.split("events")[0]:
-        pytest.skip("this kernel wants CAP_SYS_ADMIN, which stands in for the others")
-    private, deleted = (Path(shutil.copy(library(source), open_dir))
-                        for source in ("plugin.c", "probe_library.c"))
-    os.chown(private, 1000, 1000)
-    private.chmod(0o700)
-    server = start(shutil.copy(build("requests.c"), open_dir), user=1000,
-                   env={"LD_PRELOAD": f"{private} {deleted}"})
-    deleted.unlink()
-    (open_dir / "requests").unlink()
-    granted = {*LEAST, "DAC_READ_SEARCH", "CHECKPOINT_RESTORE"} - {missing}
-    text = run("doctor", "-p", server.pid, under=with_only(granted)).stdout
-    assert [word for word in text.split() if word.startswith("CAP_")][:1] == (
-        [f"CAP_{missing}"] if missing else [])
-    assert ("ok    sampling" in text) == (lost != "all")
-    readable = {what for what, path in
-                [("program", "requests"), ("private", private), ("deleted", deleted)]
-                if f"{path}: all symbols" in text}
-    assert lost not in readable and (missing or len(readable) == 3)

@@ -8,6 +8,7 @@ import struct
 from pathlib import Path
 
 SYS_BPF, PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 321, 13, 14, 15, 32
+GET_FD_BY_ID = {"prog": PROG_GET_FD_BY_ID, "map": MAP_GET_FD_BY_ID, "link": 30}
 PROG_LOAD, RAW_TRACEPOINT_OPEN, TYPE_RAW_TRACEPOINT = 5, 17, 17
 
 
@@ -25,6 +26,19 @@ def objects_of(pid, kind):
             if f"{kind}_type" in info:
                 found[info[f"{kind}_id"]] = info
     return list(found.values())
+
+
+def all_objects_of(pid):
+    """Pairs of a kind and an id."""
+    return [(kind, int(info[f"{kind}_id"]))
+            for kind in GET_FD_BY_ID for info in objects_of(pid, kind)]
+
+
+def exists(kind, number):
+    fd = bpf(GET_FD_BY_ID[kind], struct.pack("III", number, 0, 0))
+    if fd >= 0:
+        os.close(fd)
+    return fd >= 0
 
 
 def info_of(opener, number, wanted):

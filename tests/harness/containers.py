@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from harness import TIMEOUT, TOP, TRACER
@@ -45,6 +46,30 @@ def seccomp_for(capabilities):
         not set(rule.get("excludes", {}).get("caps", [])) & set(capabilities)]}
 
 
+def process_spec(arguments, user, granted):
+    return {"args": [str(word) for word in arguments], "cwd": "/tmp",
+            "user": {"uid": user, "gid": user}, "noNewPrivileges": True,
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), granted)}
+
+
+def confined(folder, capabilities, *arguments):
+    """The command that runs a program under crun with just those capabilities and their seccomp
+    profile. It keeps our files and our PID namespace."""
+    bundle = Path(tempfile.mkdtemp(dir=folder))
+    (bundle / "root").mkdir()
+    granted = [f"CAP_{each}" for each in capabilities]
+    (bundle / "config.json").write_text(json.dumps({
+        "ociVersion": "1.0.0", "root": {"path": "root"},
+        "process": process_spec(arguments, 0, granted),
+        "mounts": [{"destination": str(path), "source": str(path), "options": ["rbind"]}
+                   for path in ("/usr", "/lib", "/lib64", "/proc", "/sys", "/tmp", TRACER)] +
+        [{"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}],
+        "linux": {"namespaces": [{"type": "mount"}], "seccomp": seccomp_for(granted)}}))
+    return ["unshare", "--mount", "sh", "-c", 'mount -t cgroup2 none /sys/fs/cgroup 2>&-; exec "$@"',
+            "sh", "crun", "--root", bundle / "state", "--cgroup-manager", "disabled", "run",
+            "--bundle", bundle, "confined"]
+
+
 class Host:
     """It has loaded our image, with podman."""
 
@@ -82,10 +107,7 @@ class Host:
         granted = [f"CAP_{each}" for each in capabilities]
         (bundle / "config.json").write_text(json.dumps({
             "ociVersion": "1.0.0", "root": {"path": "root", "readonly": is_read_only},
-            "process": {"args": [str(word) for word in arguments], "cwd": "/tmp",
-                        "user": {"uid": user, "gid": user}, "noNewPrivileges": True,
-                        "capabilities": dict.fromkeys(("bounding", "effective", "permitted"),
-                                                      granted)},
+            "process": process_spec(arguments, user, granted),
             "mounts": [*({"destination": path, "type": kind, "source": kind, "options": options}
                          for path, kind, options in MOUNTS),
                        *({"destination": str(path), "source": str(source), "options": ["rbind"]}

@@ -69,12 +69,14 @@ int fs_reopen_regular(int path_fd)
 		return last_error();
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
-	if (is_in_reserve(path_fd)) {
-		lacked_descriptors = true;
-		return -EMFILE;
-	}
 	/* Without O_NONBLOCK, a lease on the file would hold us up. */
-	return fs_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d", path_fd);
+	int fd = fs_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d", path_fd);
+
+	if (fd < 0 || !is_in_reserve(fd))
+		return fd;
+	close(fd);
+	lacked_descriptors = true;
+	return -EMFILE;
 }
 
 int fs_read_at(int fd, uint64_t offset, void *out, size_t size)

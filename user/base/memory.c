@@ -1,7 +1,9 @@
 #include "base/base.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 /* Never touched, so it costs address space alone. */
 #define RESERVE_BYTES (32 * MIB)
@@ -11,6 +13,11 @@ static atomic_bool is_short;
 
 void memory_reserve(void)
 {
+	struct rlimit space;
+
+	/* A thread's own heap takes address space 64 MB at a time, which no reserve could cover. */
+	if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
 	reserve = malloc(RESERVE_BYTES);
 }
 
