@@ -1,15 +1,15 @@
 """Interpreter frames in each command, and in real services."""
 
 import json
-import os
 import shutil
+import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.build import SOURCES
-from harness.interpreters import DEBIAN, as_told, language, script, script_names
+from harness.interpreters import DEBIAN, as_told, interpreter, language, script, script_names
 from harness.process import wait_until, wait_until_asleep
 from harness.tracer import follows, names, report, run
 
@@ -62,8 +62,7 @@ def test_probes(start, trace, tmp_path):
 @pytest.mark.kernel
 @pytest.mark.parametrize("version", DEBIAN)
 def test_crashes(version, start, trace):
-    with open(os.devnull, "w") as nowhere:
-        result = do(start, trace, version, "die", "crash", stderr=nowhere)
+    result = do(start, trace, version, "die", "crash", stderr=subprocess.DEVNULL)
     assert result.count() == result.count(result.in_errand) == 1
 
 
@@ -106,26 +105,30 @@ def test_frames_that_form_a_loop_are_cut(start):
     assert row["reason"] == "frame_limit" and set(script_names(row)) == {"Clerk.tie"}
 
 
-def test_sidekiq_while_its_threads_are_killed(start, trace, tmp_path):
+@pytest.mark.parametrize("version", ["ruby-3.1", "ruby-3.3+yjit"])
+def test_sidekiq_while_its_threads_are_killed(version, start, tmp_path):
     socket, told = tmp_path / "redis", tmp_path / "told"
     start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", ready=None)
     wait_until(socket.exists, "Redis")
-    with open(tmp_path / "log", "w") as log:
-        target = start("sidekiq", "-r", SOURCES / "jobs.rb", "-c", 4, skips_lines=True, stderr=log,
-                       env={**os.environ, "REDIS_URL": f"unix://{socket}", "TOLD": str(told)})
-    reader = start("cat", ready=None, stdin=target.process.stdout, stdout=open(os.devnull, "w"))
-    result = report("profile", "-p", target.pid, "-F", 999, "-d", "2s", "--by", "tid")
-    reader.close()
+    target = start(*interpreter(version), "/usr/bin/sidekiq", "-r", SOURCES / "jobs.rb", "-c", 4,
+                   ready=None, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                   env={"REDIS_URL": f"unix://{socket}", "TOLD": told, "LANG": "C.UTF-8",
+                        "GEM_PATH": "/usr/share/rubygems-integration/all:"})
+    wait_until(lambda: told.exists() and told.stat().st_size, "the first job")
+    result = report("profile", "--mode", "wall", "-p", target.pid, "-F", 999, "-d", "2s",
+                    "--by", "tid")
+    assert target.process.poll() is None
     stack = json.loads(told.read_text().splitlines()[0])
     rows = result.within("Billing::Invoice#total")
-    assert all(as_told(row, "ruby-3.1")[-len(stack):] == stack for row in rows)
+    assert all(as_told(row, version)[-len(stack):] == stack for row in rows)
     assert follows(["Billing::Job#perform", "Sidekiq::Processor#execute_job"], names(rows[0]))
+    assert {"running", "sleeping"} <= {row["keys"]["state"] for row in rows}
     assert len({row["keys"]["tid"] for row in rows}) > 4
-    assert result.completeness >= 0.99
+    assert result.completeness >= 0.99, result.health
 
 
 def test_a_web_application_with_threads(start, trace):
-    target = start(*script("python-3.11", "shop"), stderr=open(os.devnull, "w"))
+    target = start(*script("python-3.11", "shop"), stderr=subprocess.DEVNULL)
     url = f"http://127.0.0.1:{int(target.expect(''))}/"
     tracer = trace("profile", "--mode", "wall", "-F", 999, "--by", "tid", "-p", target.pid)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -9,7 +9,7 @@ from harness.build import SOURCES, library
 from harness.process import read_line
 
 DEBIAN = {"python-3.11": "/usr/bin/python3.11", "ruby-3.1": "/usr/bin/ruby3.1"}
-PYTHONS = [f"python-3.{minor}" for minor in range(9, 16)]
+PYTHONS = [f"python-3.{minor}" for minor in range(9, 16)] + ["python-3.14t"]
 RUBIES = ["ruby-3.1", "ruby-3.2", "ruby-3.3", "ruby-3.4", "ruby-4.0"]
 WITH_YJIT = ["ruby-3.3+yjit", "ruby-3.4+yjit", "ruby-4.0+yjit"]
 
@@ -22,8 +22,8 @@ def interpreter(version):
     """The words that start it."""
     series, _, jit = version.partition("+")
     name = language(series)
-    path = DEBIAN.get(series) or conda.program(
-        series.replace("-", "="), name, folder=series, alone=name == "python")
+    package = series.replace("-", "=").replace("3.14t", "3.14=*_cp314t")
+    path = DEBIAN.get(series) or conda.program(package, name, folder=series, alone=name == "python")
     return [path, *([f"--{jit}", "--yjit-call-threshold=2"] if jit else [])]
 
 

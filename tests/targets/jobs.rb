@@ -32,10 +32,9 @@ Sidekiq.configure_server do |config|
         sleep 0.05
         # Sidekiq replaces a thread that fails outside a job.
         Thread.list.select { |each| each.name == "processor" }.sample&.raise(Interrupt)
+        Thread.new { sleep }.tap { Thread.pass }.kill
         Billing::Job.perform_async
       end
     end
-    $stdout.puts "ready"
-    $stdout.flush
   end
 end
