@@ -143,7 +143,13 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 		frame->flags = SCRIPT_ENTERED;
 		return READ_CODE;
 	}
-	frame->position -= code + layout->code_instructions;
+	/* The copies follow their number. */
+	frame->position -=
+		layout->code_copies ?
+			peek_word(subject,
+				  peek_word(subject, code + layout->code_copies) + 8 +
+					  8ULL * peek_u32(subject, at + layout->frame_copy)) :
+			code + layout->code_instructions;
 	if (layout->frame_is_entry && (__u8)peek_u32(subject, at + layout->frame_is_entry))
 		frame->flags = SCRIPT_ENTERED;
 	return READ_CODE;

@@ -28,6 +28,8 @@ struct python_layout {
 	__u32 first_entry_owner; /* from this value on, a frame only marks an entry from C */
 	__u32 object_type;
 	__u32 code_name, code_file, code_first_line, code_lines, code_instructions;
+	__u32 frame_copy,
+		code_copies; /* without a GIL, each thread runs a copy of the instructions */
 	__u32 text_length, text_state, text_kind_bit, text_data, text_wide_extra;
 	__u32 bytes_size, bytes_data;
 };

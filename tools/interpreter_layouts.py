@@ -106,7 +106,8 @@ PUBLISHED = dict(pair.split("=") for pair in """
     code_lines=code_object.linetable code_instructions=code_object.co_code_adaptive
     text_length=unicode_object.length text_state=unicode_object.state
     text_data=unicode_object.asciiobject_size bytes_size=bytes_object.ob_size
-    bytes_data=bytes_object.ob_sval""".split())
+    bytes_data=bytes_object.ob_sval frame_copy=interpreter_frame.tlbc_index
+    code_copies=code_object.co_tlbc""".split())
 
 
 def write_python(folder: Path) -> None:
@@ -118,7 +119,7 @@ def write_python(folder: Path) -> None:
     headers = "#define Py_BUILD_CORE\n" + "".join(
         f'#include "{name}"\n' for name in wanted if (folder / name).exists())
     published = {name: f"AT(_Py_DebugOffsets, {member})" for name, member in PUBLISHED.items()
-                 if minor >= 13}
+                 if minor >= (14 if "tlbc" in member else 13)}
     folders = [folder, folder / "internal"]
     print(f"{{ {minor}, {braces(evaluate(headers, folders, python_fields(minor)))}, "
           f"{braces(evaluate(headers, folders, published))} }},")

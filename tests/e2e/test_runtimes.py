@@ -1,5 +1,6 @@
 """Python's and Ruby's own frames, in every version, against what the program says of itself."""
 
+import random
 import re
 import shutil
 import sys
@@ -8,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.build import SOURCES, build
-from harness.interpreters import (DEBIAN, PYTHONS, RUBIES, WITH_YJIT, as_told, language, play,
-                                  script, script_frames, script_names, without_class)
+from harness.interpreters import (DEBIAN, PYTHONS, RUBIES, WITH_YJIT, as_told, interpreter,
+                                  language, play, script, script_frames, script_names,
+                                  without_class)
 from harness.process import wait_until_asleep
 from harness.tracer import follows, in_own_pid_namespace, names, report, run
 
@@ -19,6 +21,10 @@ STILL_SCENES = {"python": ["methods", "generators", "extension", "deep"],
 
 def also_in_guests(versions):
     return [pytest.param(each, marks=[pytest.mark.kernel] * (each in DEBIAN)) for each in versions]
+
+
+def short_names(row):
+    return [re.sub(r".*[.#]", "", name or "") for name in names(row)]
 
 
 def assert_stacks_are_as_told(result, told, version):
@@ -43,7 +49,7 @@ def test_stacks_equal_the_programs_own_and_sit_among_native_frames(version, star
     target, told = play(start, script(version, "scenes"), STILL_SCENES[language(version)])
     wait_until_asleep(target.pid)
     rows = assert_stacks_are_as_told(report("dump", "-p", target.pid), told, version)
-    woven = [re.sub(r".*[.#]", "", name or "") for name in names(rows[told["extension"][0]])]
+    woven = short_names(rows[told["extension"][0]])
     wanted = {"python": ["called_back", "cross_bridge", "<lambda>", "cross_bridge", "extension"],
               "ruby": ["called_back", "extension", "cross_bridge", "bridge", "extension",
                        "cross_bridge", "bridge", "extension"]}[language(version)]
@@ -62,8 +68,9 @@ def test_samples_of_a_busy_thread_end_in_its_own_stack(version, start):
     rows = [row for row in result.rows if row["keys"]["tid"] == tid]
     right = sum(row["count"] for row in rows if as_told(row, version)[-len(stack):] == stack)
     assert right >= 0.99 * sum(row["count"] for row in rows) > 10
-    if "yjit" not in version:
-        assert result.completeness >= 0.98, result.health
+    assert result.completeness >= 0.98, result.health
+    woven = result.count(lambda row: follows(["spin", "cross_bridge", "work"], short_names(row)))
+    assert woven >= 0.98 * right
 
 
 @pytest.mark.parametrize("version", PYTHONS[::2] + RUBIES[:3] + WITH_YJIT[1:])
@@ -78,6 +85,31 @@ def test_reused_code_has_its_own_name_in_threads_fibers_and_forks(version, start
         made = [(without_class(frame["function"]), frame["file"], frame["line"])
                 for frame in script_frames(row) if frame.get("file", "").startswith("made_")]
         assert made == [(f"f{number:05}", f"made_{number:05}", number % 97 + 1)]
+
+
+@pytest.mark.parametrize("version", ["python-3.9", "python-3.10", "python-3.11", "python-3.15",
+                                     "ruby-3.1", "ruby-4.0"])
+def test_every_line_of_a_long_function_is_right(version, start, trace, tmp_path):
+    """Seeded: gaps and statements of every size, in a loop, so that lines step back too."""
+    lines = {"python": ["import os", "print('ready', flush=True); input()", "def ask(line):",
+                        "  try: os.getpgid(5000000 + line)", "  except OSError: pass",
+                        "for each in 1, 2:"],
+             "ruby": ["puts 'ready'; $stdout.flush; gets",
+                      "def ask(line) = (Process.getpgid(5000000 + line) rescue nil)",
+                      "[1, 2].each do |each|"]}[language(version)]
+    chance = random.Random(7)
+    for _ in range(200):
+        lines += [""] * chance.choice([0, 0, 1, 2, 3, 70, 130, 300])
+        lines.append(f"  ask({len(lines) + 1}{' + 0 * each' * chance.choice([0, 0, 1, 5, 60])})")
+    (tmp_path / "long").write_text("\n".join(lines + ["end"] * (language(version) == "ruby")))
+    target = start(*interpreter(version), tmp_path / "long")
+    tracer = trace("syscalls", "getpgid", "--by", "arg0", "--stack", "-p", target.pid)
+    target.finish()
+    result = tracer.wait()
+    assert result.count() == 400
+    for row in result.rows:
+        frames = [frame for frame in script_frames(row) if frame.get("file")]
+        assert frames[1]["line"] == row["keys"]["arg0"] - 5000000
 
 
 @pytest.mark.parametrize("version", DEBIAN)

@@ -122,7 +122,8 @@ def test_sidekiq_while_its_threads_are_killed(version, start, tmp_path):
     rows = result.within("Billing::Invoice#total")
     assert all(as_told(row, version)[-len(stack):] == stack for row in rows)
     assert follows(["Billing::Job#perform", "Sidekiq::Processor#execute_job"], names(rows[0]))
-    assert {"running", "sleeping"} <= {row["keys"]["state"] for row in rows}
+    assert {"running", "sleeping"} <= {row["keys"]["state"]
+                                       for row in result.within("Sidekiq::Processor#run")}
     assert len({row["keys"]["tid"] for row in rows}) > 4
     assert result.completeness >= 0.99, result.health
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 from harness import conda
 from harness.build import SOURCES, library
@@ -32,11 +33,14 @@ def script(version, stem, *arguments):
     return [*interpreter(version), SOURCES / (stem + suffix), *arguments]
 
 
-def environment():
-    """Lets the scripts find the extension named bridge."""
-    folders = [os.path.dirname(library(f"{name}_bridge.c", name="bridge.so"))
-               for name in ("python", "ruby")]
-    return {**os.environ, "PYTHONPATH": folders[0], "RUBYLIB": folders[1], "LANG": "C.UTF-8"}
+def environment(program=""):
+    """Lets the scripts find the extension named bridge. Free-threaded Python needs its own."""
+    headers = Path(program).parent.parent / "include" / "python3.14t"
+    flags = ["-DFREE_THREADED", f"-I{headers}"] if headers.exists() else []
+    folders = [os.path.dirname(library("python_bridge.c", *flags, name="bridge.so")),
+               os.path.dirname(library("ruby_bridge.c", name="bridge.so"))]
+    return {**os.environ, "PYTHONPATH": folders[0], "RUBYLIB": folders[1], "LANG": "C.UTF-8",
+            **({"PYTHON_GIL": "0"} if flags else {})}
 
 
 def script_frames(row):
@@ -51,7 +55,7 @@ def script_names(row):
 
 def play(start, command, scenes):
     """Returns the process, and each scene's thread and its own account of its stack."""
-    target = start(*command, *scenes, ready=None, env=environment())
+    target = start(*command, *scenes, ready=None, env=environment(command[0]))
     told = [json.loads(line) for line in iter(lambda: read_line(target.process.stdout), "ready\n")]
     return target, {scene: (tid, stack) for scene, tid, stack in told}
 

@@ -1,6 +1,10 @@
 /* An extension for any Python 3: bridge.call(f) calls f from a native function of its own. */
+#ifdef FREE_THREADED
+#include <Python.h>
+#else
 #define Py_LIMITED_API 0x03090000
 #include <python3.11/Python.h>
+#endif
 
 static volatile int calls;
 

@@ -91,6 +91,9 @@ struct frame_layout frame_layout_usual(const struct code *next);
 /* That of a Go function whose stack pointer is so far below its return address. */
 struct frame_layout frame_layout_of_go(int32_t frame_bytes);
 
+/* That of code which has only pushed. size includes the return address. */
+struct frame_layout frame_layout_of_pushes(int32_t size, bool saves_frame_pointer);
+
 /* The kernel's signal frame, as the trampoline that a handler returns to sees it. */
 struct frame_layout frame_layout_signal(void);
 bool code_is_sigreturn(const struct code *code);

@@ -54,6 +54,7 @@
 		.frame_position=272, .frame_owner=288, .object_type=408, .code_name=336,
 		.code_file=320, .code_first_line=352, .code_lines=344, .code_instructions=384,
 		.text_length=632, .text_state=624, .text_data=640, .bytes_size=600, .bytes_data=608,
+		.frame_copy=304, .code_copies=392,
 	} },
 { 15, {
 		.gil_bytes=208, .gil_holder=8, .text_kind_bit=2, .text_wide_extra=16,
@@ -65,4 +66,5 @@
 		.frame_position=336, .frame_owner=352, .object_type=472, .code_name=400,
 		.code_file=384, .code_first_line=416, .code_lines=408, .code_instructions=448,
 		.text_length=728, .text_state=720, .text_data=736, .bytes_size=696, .bytes_data=704,
+		.frame_copy=368, .code_copies=456,
 	} },

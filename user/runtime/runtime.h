@@ -41,7 +41,7 @@ struct mixed_stack {
 struct runtime {
 	const char *name; /* "Python" */
 	enum frame_kind kind;
-	bool has_jit; /* generated code in its process is its own, and not that of a library */
+	bool has_jit; /* generated code in its process is its own, and only pushes */
 	const char *lock_name, *lock_label; /* "GIL", and the frame of a thread that waits for it */
 	const char *file_glob; /* a file so named holds nothing but the interpreter */
 	const char *symbol_glob; /* in any other file, the functions that are the interpreter's */

@@ -54,6 +54,7 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 {
 	const struct stack_record *stack = &capture->record;
 	struct process *process = capture->process;
+	const struct interpreter_file *file = capture->script.file;
 	struct unwind_input input = {
 		.process = process,
 		.time_ns = event->time_ns,
@@ -61,6 +62,7 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 		.memory = capture->memory,
 		.first_sp = stack->first_sp,
 		.next_code = { stack->next_code, sizeof(stack->next_code), 0 },
+		.jit_caller = file && file->runtime->has_jit ? file->object : NULL,
 		.is_clipped = stack->flags & STACK_CLIPPED,
 		.has_holes = stack->flags & STACK_HAS_HOLES,
 	};
@@ -99,8 +101,8 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 	if (capture->record.flags & STACK_NO_USER)
 		return;
 	capture->process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
-	capture->end = unwind_user(stacks, tracker, event, capture);
 	capture->script = scripts_find(stacks->scripts, capture->process, event);
+	capture->end = unwind_user(stacks, tracker, event, capture);
 	const struct interpreter_file *file = capture->script.file;
 	uint64_t futex_address = capture->script.count ? futex_slept_on(&capture->record) : 0;
 

@@ -10,6 +10,7 @@
 #include "unwind/cfi.h"
 #include "unwind/site.h"
 
+#define PUSHES_MAX_BYTES 128
 #define CACHE_SETS 4096
 #define CACHE_WAYS 2
 #define STACK_CHANGES_MAX_COUNT 256
@@ -252,6 +253,26 @@ static bool step_by_jit_rule(struct unwinder *unwinder, const struct unwind_inpu
 			    caller);
 }
 
+/* All that such code has on the stack it has pushed, so no stale return address comes first. */
+static bool step_over_pushes(struct unwinder *unwinder, const struct unwind_input *input,
+			     const struct position *callee, struct position *caller)
+{
+	const uint64_t *registers = callee->registers.values;
+
+	for (int32_t size = 8; size <= PUSHES_MAX_BYTES; size += 8) {
+		struct frame_layout layout = frame_layout_of_pushes(
+			size, registers[REG_FP] == registers[REG_SP] + size - 16);
+		struct rule rule = rule_from_layout(&layout);
+
+		if (try_rule(unwinder, input, &rule, callee, caller) || !caller->site ||
+		    !caller->site->ends_call || caller->frame.mapping->object != input->jit_caller)
+			continue;
+		caller->registers.known &= 1 << REG_SP | 1 << REG_FP | 1 << REG_PC;
+		return true;
+	}
+	return false;
+}
+
 /* Steps from code that declares no rules. */
 static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 		 const struct position *callee, bool is_innermost, struct position *caller)
@@ -261,6 +282,9 @@ static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 	int error = 0;
 
 	if (step_by_jit_rule(unwinder, input, callee, caller))
+		return 0;
+	if (input->jit_caller && callee->frame.mapping->kind == MAPPING_GENERATED &&
+	    step_over_pushes(unwinder, input, callee, caller))
 		return 0;
 	if (is_inferred) {
 		struct rule rule = callee->site->rule;

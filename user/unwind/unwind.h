@@ -16,6 +16,7 @@ struct unwind_input {
 	struct stack_memory memory;
 	uint64_t first_sp; /* the stack pointer with which the process began */
 	struct code next_code; /* a few bytes at the program counter */
+	const struct object *jit_caller; /* if set, generated code only pushes, and this calls it */
 	bool is_clipped; /* the stack was longer than the copy */
 	bool has_holes; /* some pages were absent, and read as zero */
 };

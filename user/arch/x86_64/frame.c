@@ -327,6 +327,15 @@ bool code_is_sigreturn(const struct code *code)
 	       !memcmp(code->bytes, trampoline, sizeof(trampoline));
 }
 
+struct frame_layout frame_layout_of_pushes(int32_t size, bool saves_frame_pointer)
+{
+	return (struct frame_layout){
+		.cfa_register = REG_SP,
+		.cfa_offset = size,
+		.saved_at = { [REG_PC] = -8, [REG_FP] = saves_frame_pointer ? -16 : 0 }
+	};
+}
+
 struct frame_layout frame_layout_signal(void)
 {
 	/* The stack pointer is at a ucontext, whose registers start 40 bytes in. */
