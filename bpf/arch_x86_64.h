@@ -107,6 +107,11 @@ INLINE __u64 stack_pointer(const struct pt_regs *regs)
 	return regs->sp;
 }
 
+INLINE __u64 frame_pointer(const struct pt_regs *regs)
+{
+	return regs->bp;
+}
+
 INLINE __u64 goroutine_in_register(const struct pt_regs *regs)
 {
 	return regs->r14;

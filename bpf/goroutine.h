@@ -11,15 +11,17 @@
 #define GO_STACK_MAX_BYTES (1ULL << 30)
 #define G_THREAD_AT 48
 #define G_SAVED_SP_AT 56
+#define G_SAVED_PC_AT 64
 /* The thread's current goroutine is one of these few words, depending on the version. */
 #define THREAD_CURRENT_FIRST_AT 176
 #define THREAD_CURRENT_TRIES 4
 /* Of a goroutine whose stack pointer is not saved, we copy at most this much. */
 #define GO_BLIND_COPY_BYTES (32ULL << 10)
 
-/* Where the part of each stack that is in use starts; 0 for one that is not needed. */
 struct go_stacks {
-	__u64 system_sp, goroutine_sp, goroutine_top;
+	__u64 goroutine_sp, goroutine_top;
+	__u64 parked_sp; /* of the thread's own stack, if C that lies there has called Go */
+	__u64 resume_pc; /* where the goroutine goes on, if its stack may not say */
 };
 
 INLINE __u64 current_goroutine(subject_t subject, __u64 thread, __u64 system)
@@ -35,7 +37,7 @@ INLINE __u64 current_goroutine(subject_t subject, __u64 thread, __u64 system)
 }
 
 /* Leaves stacks as it is unless the thread serves a goroutine. */
-NOINLINE void find_go_stacks(subject_t subject, __u64 sp, struct go_stacks *stacks)
+INLINE void find_go_stacks(subject_t subject, __u64 sp, struct go_stacks *stacks)
 {
 	__u64 running = possible_goroutine(subject), bounds[2];
 	__u64 thread = running ? peek_word(subject, running + G_THREAD_AT) : 0;
@@ -53,7 +55,7 @@ NOINLINE void find_go_stacks(subject_t subject, __u64 sp, struct go_stacks *stac
 
 		/* A call from C starts by saving there where the system stack was parked before. */
 		if (peek_word(subject, parked) - parked < GO_STACK_MAX_BYTES)
-			stacks->system_sp = parked;
+			stacks->parked_sp = parked;
 		stacks->goroutine_sp = sp;
 	} else {
 		__u64 saved = peek_word(subject, goroutine + G_SAVED_SP_AT);
@@ -63,7 +65,8 @@ NOINLINE void find_go_stacks(subject_t subject, __u64 sp, struct go_stacks *stac
 			saved = bounds[1] - bounds[0] > GO_BLIND_COPY_BYTES ?
 					bounds[1] - GO_BLIND_COPY_BYTES :
 					bounds[0] + ARCH_RED_ZONE_BYTES;
-		stacks->system_sp = sp;
+		else
+			stacks->resume_pc = peek_word(subject, goroutine + G_SAVED_PC_AT);
 		stacks->goroutine_sp = saved;
 	}
 	stacks->goroutine_top = bounds[1];

@@ -4,6 +4,7 @@
 
 #include "evaluate.h"
 #include "scripts.h"
+#include "second_stack.h"
 
 /* Whether the event happened in the kernel, and so has frames there. */
 INLINE bool source_is_in_kernel(const struct source_context *source);
@@ -44,6 +45,7 @@ NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_conte
 					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
 
 	plan_stack(&plan, SUBJECT_OF(source));
+	plan_second_stack(&plan, SUBJECT_OF(source));
 	if (settings.interpreters)
 		plan_around(&plan, &scratch->script.own_stack, SUBJECT_OF(source));
 	FORGET_OUTCOME(&plan);

@@ -15,6 +15,7 @@
 
 struct stack_plan {
 	struct stack_extent pieces[2];
+	__u64 resume_pc; /* if not 0, it belongs just below the second piece's stack pointer */
 	__u32 flags;
 	__u32 kernel_frame_room;
 };
@@ -203,6 +204,10 @@ INLINE struct stack_record *copy_stack(struct stack_copy *copy, const struct sta
 	copy->rest = plan->pieces[1];
 	copy->offset -= copy->rest.size;
 	restore_callers(copy, task);
+	__u64 *resume_slot = copied_word(copy, copy->rest.address + ARCH_RED_ZONE_BYTES - 8);
+
+	if (resume_slot && plan->resume_pc)
+		*resume_slot = plan->resume_pc;
 	copy_registers(stack->registers, regs);
 	peek(copy->subject, stack->next_code, sizeof(stack->next_code), regs->ip);
 	stack->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);

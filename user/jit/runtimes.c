@@ -7,13 +7,15 @@ static const struct jit_runtime runtimes[] = {
 	  .remedy = "start node with --perf-basic-prof --interpreted-frames-native-stack" },
 	{ "deno", .remedy = "start deno with --v8-flags=--perf-basic-prof" },
 	{ "libjvm.so",
-	  "run `jcmd PID Compiler.perfmap` while tracing, and for whole stacks start java with "
-	  "-XX:+PreserveFramePointer",
+	  .remedy = "run `jcmd PID Compiler.perfmap` while tracing, and for whole stacks start "
+		    "java with "
+		    "-XX:+PreserveFramePointer",
 	  .map_goes_stale = true },
 	{ "libjulia-*", .remedy = "tracer can read only Julia 1.12 as it is, with the symbols of "
 				  "libjulia-codegen; start julia with ENABLE_GDBLISTENER=1" },
 	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=1" },
-	{ "beam.smp", .remedy = "start erl with +JPperf true" },
+	{ "beam.smp", .remedy = "start erl with +JPperf true",
+	  .first_frames = { "erts_beamasm:normal_exit/0", "global::process_main" } },
 	{ "@(ruby*|libruby*)", .remedy = "start Ruby 3.3 or later with --yjit-perf" },
 	{ "@(python3*|libpython3*)", .remedy = "start Python 3.12 or later with -X perf" },
 	{ "wasmtime", .remedy = "start wasmtime with --profile=perfmap" },

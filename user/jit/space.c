@@ -152,6 +152,18 @@ const struct jit_rules *jit_space_rules(struct jit_space *space, uint64_t addres
 	return rules->size ? rules : NULL;
 }
 
+bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t time_ns)
+{
+	const char *const *names = space->runtime ? space->runtime->first_frames : NULL;
+	const struct jit_code *code =
+		names && *names ? jit_space_find(space, address, time_ns).code : NULL;
+
+	for (size_t i = 0; code && i < ARRAY_SIZE(space->runtime->first_frames); i++)
+		if (strstr(code->name, names[i]))
+			return true;
+	return false;
+}
+
 bool jit_space_has_map(const struct jit_space *space)
 {
 	return space->map.tail.fd >= 0 || space->dump_tail.fd >= 0 || space->registries.has_julia ||

@@ -28,6 +28,9 @@ struct object *jit_space_image(struct jit_space *space, struct jit_image *image)
 const struct jit_rules *jit_space_rules(struct jit_space *space, uint64_t address, uint64_t time_ns,
 					uint64_t *vaddr);
 
+/* Whether the code at an address is where the runtime starts a stack. For the collector. */
+bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t time_ns);
+
 /* Whether it has any source of names. */
 bool jit_space_has_map(const struct jit_space *space);
 /* Why code may lack names, and how to get them. The caller frees it. */

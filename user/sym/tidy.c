@@ -170,10 +170,11 @@ struct jit_label tidy_jit_label(const char *text)
 
 	if (tidy_v8(text, &label))
 		return label;
-	/* Erlang starts its labels with a dollar. */
+	/* Erlang starts its labels with a dollar, and gives a function's header one of its own. */
 	AUTO_FREE char *bare = xstrndup(text, length_without_tier(text));
 	const char *name = bare + (*bare == '$' && strchr(bare, ':'));
 
+	replace_all(bare, "-CodeInfoPrologue", "");
 	label.function = tidy_julia_symbol(name)	 ?:
 				 after_prefix(name, "_") ? tidy_symbol(name) :
 							   xstrdup(name);

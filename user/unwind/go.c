@@ -6,8 +6,9 @@ static enum go_role role_of(const struct go_function *function)
 		const char *name;
 		enum go_role role;
 	} roles[] = {
+		{ "crosscall2", GO_CALLED_FROM_C },
 		{ "runtime.systemstack", GO_ENTERS_SYSTEM_STACK },
-		{ "runtime.asmcgocall", GO_ENTERS_SYSTEM_STACK },
+		{ "runtime.asmcgocall", GO_CALLS_C },
 		{ "runtime.morestack", GO_GROWS_STACK },
 		{ "runtime.cgocallback", GO_LEAVES_SYSTEM_STACK },
 	};

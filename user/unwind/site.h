@@ -14,8 +14,10 @@ enum rule_source {
 /* Go runs its runtime and C on the thread's system stack, and all else on a goroutine's. */
 enum go_role {
 	GO_PLAIN,
+	GO_CALLED_FROM_C,
 	GO_MOVES_SP, /* in a way that its rule does not tell; so do the rest */
 	GO_ENTERS_SYSTEM_STACK,
+	GO_CALLS_C, /* it enters too, or if it is there already, aligns the stack */
 	GO_GROWS_STACK, /* it enters too, and leaves its own return address behind */
 	GO_LEAVES_SYSTEM_STACK, /* for a call from C */
 };

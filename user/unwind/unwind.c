@@ -17,10 +17,10 @@
 /* How much room Go may leave on the system stack before it calls a function there. */
 #define GO_GAP_MAX_BYTES 80
 
-/* The pieces of a copy, in a Go program. */
+/* The pieces of a copy, in a runtime that keeps a second stack for each task. */
 enum {
 	SYSTEM_STACK,
-	GOROUTINE_STACK
+	TASK_STACK
 };
 
 struct cached_site {
@@ -119,13 +119,20 @@ static bool is_go(const struct position *at)
 	return at->site && at->site->is_go;
 }
 
+static bool is_generated(const struct unwind_input *input, const struct position *at)
+{
+	return at->frame.mapping->kind == MAPPING_GENERATED && input->process->jit;
+}
+
 static bool is_first_frame(const struct unwind_input *input, const struct position *at)
 {
 	const struct registers *registers = &at->registers;
 	const struct site *site = at->site;
 
 	if (!site)
-		return false;
+		return is_generated(input, at) &&
+		       jit_space_starts_stack(input->process->jit, at->frame.address,
+					      input->time_ns);
 	if (site->source != RULE_NONE && site->rule.registers[REG_PC].kind == LOCATION_UNDEFINED)
 		return true;
 	if (site->precedes_entry && !at->is_interrupted)
@@ -193,13 +200,13 @@ static bool change_go_stack(struct unwinder *unwinder, const struct unwind_input
 	uint64_t *resume_sp = unwinder->resume_sp;
 
 	if (site->go_role == GO_LEAVES_SYSTEM_STACK) {
-		if (!piece_holds(input, GOROUTINE_STACK, sp))
+		if (!piece_holds(input, TASK_STACK, sp))
 			return false;
-		resume_sp[GOROUTINE_STACK] = sp + site->rule.cfa_offset;
+		resume_sp[TASK_STACK] = sp + site->rule.cfa_offset;
 		for (uint64_t gap = 0; gap <= GO_GAP_MAX_BYTES; gap += 8)
 			if (step_by_rule(unwinder, input, &site->rule, *callee,
 					 resume_sp[SYSTEM_STACK] + gap, caller) &&
-			    is_go(caller))
+			    caller->site && caller->site->go_role == GO_CALLED_FROM_C)
 				return true;
 		return false;
 	}
@@ -209,8 +216,23 @@ static bool change_go_stack(struct unwinder *unwinder, const struct unwind_input
 		return false;
 	resume_sp[SYSTEM_STACK] = sp;
 	return step_by_rule(unwinder, input, &site->rule, *callee,
-			    resume_sp[GOROUTINE_STACK] - (site->go_role == GO_GROWS_STACK ? 8 : 0),
+			    resume_sp[TASK_STACK] - (site->go_role == GO_GROWS_STACK ? 8 : 0),
 			    caller);
+}
+
+/* It keeps the old stack pointer in the room that it leaves, at a place that varies by version. */
+static bool undo_go_alignment(struct unwinder *unwinder, const struct unwind_input *input,
+			      const struct site *site, const struct position *callee,
+			      struct position *caller)
+{
+	uint64_t sp = callee->registers.values[REG_SP], old_sp;
+
+	for (uint64_t gap = 0; gap < GO_GAP_MAX_BYTES; gap += 8)
+		if (!stack_memory_read(&input->memory, sp + gap, 8, &old_sp) && old_sp > sp + gap &&
+		    old_sp <= sp + GO_GAP_MAX_BYTES &&
+		    step_by_rule(unwinder, input, &site->rule, *callee, old_sp, caller))
+			return true;
+	return false;
 }
 
 /* Steps from one of the few functions in Go's runtime that set the stack pointer. */
@@ -224,14 +246,20 @@ static int step_in_go(struct unwinder *unwinder, const struct unwind_input *inpu
 
 	if (++unwinder->stack_changes > STACK_CHANGES_MAX_COUNT)
 		return -ELOOP;
-	return change_go_stack(unwinder, input, &site, callee, caller) ||
-			       (has_frame &&
-				step_by_rule(unwinder, input, &by_fp, *callee, 0, caller)) ||
-			       step_by_rule(unwinder, input, &site.rule, *callee,
-					    callee->registers.values[REG_SP], caller) ||
-			       step_by_rule(unwinder, input, &by_fp, *callee, 0, caller) ?
-		       0 :
-		       -EFAULT;
+	if (change_go_stack(unwinder, input, &site, callee, caller))
+		return 0;
+	if (site.go_role == GO_CALLS_C && !callee->is_interrupted)
+		return undo_go_alignment(unwinder, input, &site, callee, caller) ? 0 : -EFAULT;
+	if (has_frame && step_by_rule(unwinder, input, &by_fp, *callee, 0, caller))
+		return 0;
+	/* These call only on the system stack, and what lies above them there is stale. */
+	if ((site.go_role == GO_ENTERS_SYSTEM_STACK || site.go_role == GO_GROWS_STACK) &&
+	    !callee->is_interrupted)
+		return -EFAULT;
+	if (step_by_rule(unwinder, input, &site.rule, *callee, callee->registers.values[REG_SP],
+			 caller))
+		return 0;
+	return step_by_rule(unwinder, input, &by_fp, *callee, 0, caller) ? 0 : -EFAULT;
 }
 
 /* A runtime's rules are not always true, so their result is checked like a guess. */
@@ -240,7 +268,7 @@ static bool step_by_jit_rule(struct unwinder *unwinder, const struct unwind_inpu
 {
 	uint64_t vaddr;
 	const struct jit_rules *rules =
-		callee->frame.mapping->kind == MAPPING_GENERATED && input->process->jit ?
+		is_generated(input, callee) ?
 			jit_space_rules(input->process->jit, callee->frame.address, input->time_ns,
 					&vaddr) :
 			NULL;
@@ -297,8 +325,14 @@ static int guess(struct unwinder *unwinder, const struct unwind_input *input,
 	}
 	struct frame_layout layout = frame_layout_usual(is_innermost ? &input->next_code : NULL);
 	struct rule rule = rule_from_layout(&layout);
+	struct position from = *callee;
 
-	error = try_rule(unwinder, input, &rule, callee, caller);
+	/* Generated code that calls C on another stack keeps its frame pointer on its own. */
+	if (is_generated(input, callee) && piece_holds(input, SYSTEM_STACK, from.frame.sp) &&
+	    piece_holds(input, TASK_STACK, from.registers.values[REG_FP]) &&
+	    rule.cfa_register == REG_FP)
+		from.registers.values[REG_SP] = 0;
+	error = try_rule(unwinder, input, &rule, &from, caller);
 	/* We cannot tell what else the function saved. */
 	caller->registers.known &= 1 << REG_SP | 1 << REG_FP | 1 << REG_PC;
 	return error ?: looks_like_caller(caller) ? 0 : -ESRCH;
@@ -309,7 +343,7 @@ static int step(struct unwinder *unwinder, const struct unwind_input *input,
 {
 	if (!callee->site || callee->site->source != RULE_DECLARED)
 		return guess(unwinder, input, callee, is_innermost, caller);
-	return callee->site->go_role ?
+	return callee->site->go_role >= GO_MOVES_SP ?
 		       step_in_go(unwinder, input, callee, caller) :
 		       try_rule(unwinder, input, &callee->site->rule, callee, caller);
 }
