@@ -82,14 +82,14 @@ int cfi_parse_cie(const struct cfi_entry *entry, struct cie *cie)
 		cursor_skip(&body, 2); /* the sizes of an address and of a segment selector */
 	cie->code_scale = cursor_uleb(&body);
 	cie->data_scale = cursor_sleb(&body);
-	uint64_t return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
+	cie->return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
 	struct cursor data =
 		cursor_split(&body, cie->has_augmentation_data ? cursor_uleb(&body) : 0);
 
 	cie->has_handlers = strchr(augmentation, 'L');
 	parse_augmentation(&data, augmentation, cie);
 	cie->program = cursor_split(&body, cursor_left(&body));
-	return !entry->is_cie || data.failed || return_column != REG_PC ? -EBADMSG : 0;
+	return !entry->is_cie || data.failed || cie->return_column >= REG_COUNT ? -EBADMSG : 0;
 }
 
 int cfi_parse_fde(const struct cfi_entry *entry, const struct cie *cie, uint64_t section_vaddr,
@@ -264,5 +264,14 @@ int cfi_run(const struct cie *cie, struct cursor program, size_t cie_size, uint6
 	while (cursor_left(&state.program) && state.vaddr <= elf_vaddr)
 		execute(&state);
 	*rule = state.rule;
+	/* Julia ends a task's stack by naming another column, and leaving that one undefined. */
+	if (cie->return_column != REG_PC) {
+		struct location column = rule->registers[cie->return_column];
+
+		if (column.kind == LOCATION_UNSPECIFIED || column.kind == LOCATION_SAME)
+			column = (struct location){ (int32_t)cie->return_column,
+						    LOCATION_IN_REGISTER };
+		rule->registers[REG_PC] = column;
+	}
 	return state.program.failed ? -EBADMSG : 0;
 }

@@ -6,7 +6,7 @@
 
 /* What the functions that share a CIE have in common. */
 struct cie {
-	uint64_t code_scale;
+	uint64_t code_scale, return_column;
 	int64_t data_scale;
 	uint8_t pointer_encoding;
 	bool has_augmentation_data, is_signal_frame, has_handlers;
