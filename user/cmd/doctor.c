@@ -15,7 +15,6 @@
 #include "unwind/cfi.h"
 
 #define PROCESSES_MAX_COUNT 20
-#define JIT_CHUNKS_MAX_COUNT 1000
 
 enum verdict {
 	VERDICT_OK,
@@ -149,9 +148,7 @@ static void check_jit(struct process *process)
 {
 	struct jit_space *space = jit_space_new(process);
 
-	for (int chunks = 0; chunks < JIT_CHUNKS_MAX_COUNT && jit_space_refresh(space, process);
-	     chunks++)
-		continue;
+	jit_space_catch_up(space, process, now_ns());
 	AUTO_FREE char *advice = jit_space_advice(space);
 
 	if (jit_space_has_map(space))

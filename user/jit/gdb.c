@@ -34,14 +34,14 @@ static void gdb_release(void *state)
 	vec_free(&registry->fingerprints);
 }
 
-/* Names and section headers are at the end. 0 if it cannot be read. */
+/* Names and section headers are at the end. Never 0. */
 static uint64_t fingerprint(int memory_fd, const struct entry *entry)
 {
 	uint64_t words[FINGERPRINT_BYTES / 8], hash = hash_mix(entry->image, entry->size);
 	size_t size = MIN(entry->size, sizeof(words));
 
 	if (fs_read_at(memory_fd, entry->image + entry->size - size, words, size))
-		return 0;
+		size = 0;
 	for (size_t i = 0; i < size / 8; i++)
 		hash = hash_mix(hash, words[i]);
 	return hash | 1;

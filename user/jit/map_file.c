@@ -6,6 +6,7 @@
 #include "base/log.h"
 
 #define FILE_MAX_BYTES (2048 * MIB)
+#define TOO_LARGE "it is larger than 2 GiB"
 #define LOOK_EVERY_NS (100 * NS_PER_MS)
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
@@ -21,7 +22,7 @@ static const char *reason_to_refuse(const struct stat *file, const struct proces
 	if (timespec_ns(file->st_mtim) + CLOCK_SLACK_NS < process->start_unix_ns)
 		return "it is older than the process";
 	if ((uint64_t)file->st_size > FILE_MAX_BYTES)
-		return "it is larger than 2 GiB";
+		return TOO_LARGE;
 	return NULL;
 }
 
@@ -66,9 +67,6 @@ static size_t use_chunk(void *context, const struct tail_chunk *chunk)
 {
 	struct map_file *file = context;
 
-	/* That is beyond the end of any file, where there is nothing more to read. */
-	if (file->tail.offset > FILE_MAX_BYTES)
-		return SIZE_MAX / 2;
 	return perf_map_feed(&file->map, chunk->bytes, chunk->size,
 			     written_since_ns(&file->tail, chunk),
 			     file->is_final && chunk->size < TAIL_CHUNK_BYTES);
@@ -85,8 +83,14 @@ bool map_file_refresh(struct map_file *file, struct process *process)
 	struct tail *tail = &file->tail;
 	uint64_t now = now_ns();
 	struct stat status;
-	bool is_unlinked = tail->fd >= 0 && fstat(tail->fd, &status) == 0 && !status.st_nlink;
+	bool is_open = tail->fd >= 0 && fstat(tail->fd, &status) == 0;
+	bool is_unlinked = is_open && !status.st_nlink;
 
+	/* What it said before it grew that large still holds. */
+	if (is_open && (uint64_t)status.st_size > FILE_MAX_BYTES) {
+		file->refusal = TOO_LARGE;
+		tail_stop(tail);
+	}
 	if (now >= file->looked_ns + LOOK_EVERY_NS || is_unlinked || process->main_thread_exited) {
 		file->looked_ns = now;
 		look_for_file(file, process);

@@ -6,18 +6,17 @@ static const struct jit_runtime runtimes[] = {
 	{ "@(node|nodejs|libnode.so*)",
 	  .remedy = "start node with --perf-basic-prof --interpreted-frames-native-stack" },
 	{ "deno", .remedy = "start deno with --v8-flags=--perf-basic-prof" },
-	{ "libjvm.so",
-	  .remedy = "run `jcmd PID Compiler.perfmap` while tracing, and for whole stacks start "
-		    "java with "
-		    "-XX:+PreserveFramePointer",
+	{ "libjvm.so", .remedy = "run `jcmd PID Compiler.perfmap` while tracing",
+	  .frame_pointer_remedy = "start java with -XX:+PreserveFramePointer",
 	  .map_goes_stale = true },
 	{ "libjulia-*", .remedy = "tracer can read only Julia 1.12 as it is, with the symbols of "
 				  "libjulia-codegen; start julia with ENABLE_GDBLISTENER=1" },
-	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=1" },
-	{ "beam.smp", .remedy = "start erl with +JPperf true",
+	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=3" },
+	{ "beam.smp", .remedy = "start erl with +JPperf map",
+	  .frame_pointer_remedy = "start erl with +JPperf map",
 	  .first_frames = { "erts_beamasm:normal_exit/0", "global::process_main" } },
-	{ "@(ruby*|libruby*)", .remedy = "start Ruby 3.3 or later with --yjit-perf" },
-	{ "@(python3*|libpython3*)", .remedy = "start Python 3.12 or later with -X perf" },
+	{ "@(ruby*|libruby*)", .remedy = "start Ruby 3.3 or later with --yjit-perf",
+	  .frame_pointer_remedy = "start Ruby 3.3 or later with --yjit-perf" },
 	{ "wasmtime", .remedy = "start wasmtime with --profile=perfmap" },
 };
 

@@ -5,7 +5,8 @@
 
 struct jit_runtime {
 	const char *file_glob; /* a file that it maps */
-	const char *remedy; /* PID stands for the process */
+	const char *remedy; /* for code without names; PID stands for the process */
+	const char *frame_pointer_remedy; /* NULL if its code always keeps one */
 	const char *first_frames[2]; /* both or none: in the names of code that nothing calls */
 	bool map_goes_stale; /* it is written on demand, and not kept up */
 };

@@ -11,12 +11,14 @@
 #define LIVELY_PATIENCE_NS (10 * NS_PER_MS)
 /* What a registry has gained since our last look is lost when its process dies. */
 #define REGISTRY_PATIENCE_NS (25 * NS_PER_MS)
+/* A target can make up new code for as long as we read. */
+#define CATCH_UP_MAX_NS (5 * NS_PER_S)
 
 struct jit_space {
 	atomic_int references;
 	pid_t pid;
-	pthread_mutex_t
-		lock; /* for all the rest, which only the collector writes; but for images */
+	/* For all the rest. Only the collector writes that, but any thread may open an image. */
+	pthread_mutex_t lock;
 	const struct jit_runtime *runtime;
 	size_t examined_mappings;
 	struct registries registries;
@@ -88,6 +90,14 @@ bool jit_space_refresh(struct jit_space *space, struct process *process)
 	has_more |= registries_refresh(&space->registries, process);
 	pthread_mutex_unlock(&space->lock);
 	return has_more;
+}
+
+void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns)
+{
+	/* Its map may have come this very moment. */
+	space->map.looked_ns = 0;
+	while (jit_space_refresh(space, process) && now_ns() < began_ns + CATCH_UP_MAX_NS)
+		continue;
 }
 
 uint64_t jit_space_patience_ns(const struct jit_space *space)
@@ -168,6 +178,15 @@ bool jit_space_has_map(const struct jit_space *space)
 {
 	return space->map.tail.fd >= 0 || space->dump_tail.fd >= 0 || space->registries.has_julia ||
 	       !jit_index_is_empty(space->registries.index);
+}
+
+const char *jit_space_frame_pointer_remedy(struct jit_space *space)
+{
+	pthread_mutex_lock(&space->lock);
+	const char *remedy = space->runtime ? space->runtime->frame_pointer_remedy : NULL;
+
+	pthread_mutex_unlock(&space->lock);
+	return remedy;
 }
 
 static char *advise(const struct jit_space *space)

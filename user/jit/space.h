@@ -17,6 +17,8 @@ pid_t jit_space_pid(const struct jit_space *space);
 
 /* Looks for sources, and reads a bounded part of what is new. Returns whether more is waiting. */
 bool jit_space_refresh(struct jit_space *space, struct process *process);
+/* Reads all that there is now, unless that takes until seconds after began_ns. */
+void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns);
 /* After how long that is worth doing again. */
 uint64_t jit_space_patience_ns(const struct jit_space *space);
 
@@ -33,6 +35,8 @@ bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t 
 
 /* Whether it has any source of names. */
 bool jit_space_has_map(const struct jit_space *space);
+/* How to have its code keep frame pointers, or NULL. The text is constant. */
+const char *jit_space_frame_pointer_remedy(struct jit_space *space);
 /* Why code may lack names, and how to get them. The caller frees it. */
 char *jit_space_advice(struct jit_space *space);
 /* Lines and records that were malformed, or beyond a limit. */

@@ -11,6 +11,12 @@ void tail_follow(struct tail *tail, int fd)
 	fstat(fd, &tail->seen);
 }
 
+void tail_stop(struct tail *tail)
+{
+	close_at(&tail->fd);
+	tail->is_behind = false;
+}
+
 static bool still_holds(int fd, const struct witness *witness)
 {
 	char bytes[TAIL_WITNESS_BYTES];

@@ -34,6 +34,7 @@ struct tail_chunk {
 
 /* Takes fd, in place of any that it had. */
 void tail_follow(struct tail *tail, int fd);
+void tail_stop(struct tail *tail);
 
 /* Offers at most one chunk. use() returns how far to go on, which may be beyond the chunk. */
 void tail_read(struct tail *tail, size_t (*use)(void *context, const struct tail_chunk *chunk),

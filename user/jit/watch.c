@@ -57,6 +57,14 @@ uint64_t jit_watch_refresh(struct jit_watch *watch)
 	return delay_ns;
 }
 
+void jit_watch_catch_up(struct jit_watch *watch)
+{
+	uint64_t began_ns = now_ns();
+
+	vec_each(&watch->watched, process)
+		jit_space_catch_up((*process)->jit, *process, began_ns);
+}
+
 uint64_t jit_watch_bad_lines(const struct jit_watch *watch)
 {
 	uint64_t count = watch->past_bad_lines;

@@ -15,4 +15,6 @@ void jit_watch_forget(struct jit_watch *watch, struct process *process);
 
 /* Reads new names. Returns the nanoseconds after which that is worth doing again. */
 uint64_t jit_watch_refresh(struct jit_watch *watch);
+/* Reads all that there is, for a report that is about to be made. */
+void jit_watch_catch_up(struct jit_watch *watch);
 uint64_t jit_watch_bad_lines(const struct jit_watch *watch);

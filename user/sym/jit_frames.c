@@ -1,8 +1,11 @@
 #include "sym/jit_frames.h"
 
+#include "report/view.h"
 #include "sym/tidy.h"
+#include "unwind/unwind.h"
 
 #define MODULE "[jit]"
+#define NOTEWORTHY_CUT_SHARE 0.01
 
 static bool add_from_image(struct object *image, uint64_t address, enum naming_detail detail,
 			   struct report *report, u32_vec *frames)
@@ -45,4 +48,25 @@ bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_d
 
 	vec_push(frames, report_add_frame(report, &frame));
 	return true;
+}
+
+void jit_frames_note_cuts(struct report *report, const word_vec *remedies)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+	AUTO_FREE char *text = NULL;
+	double share = 0;
+
+	vec_each(&health.incomplete, cut)
+		if (streq(report_string(report, cut->name), unwind_end_name(UNWIND_JIT)))
+			share = (double)cut->count / (double)health.stacks;
+	if (share < NOTEWORTHY_CUT_SHARE)
+		return;
+	vec_each(remedies, remedy) {
+		AUTO_FREE char *before = text;
+
+		text = xasprintf("%s; %s", before ?: "", *remedy);
+	}
+	report_add_note(report, "%.0f%% of stacks end in JIT code that keeps no frame pointer%s",
+			100 * share,
+			text ?: "; have its runtime keep one, or publish unwind rules");
 }

@@ -7,3 +7,6 @@
 /* Appends their ids, innermost first. False if it has no name, and then it appends none. */
 bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_detail detail,
 		    struct report *report, u32_vec *frames);
+
+/* Adds a note if many stacks end in generated code. The remedies are those of its runtimes. */
+void jit_frames_note_cuts(struct report *report, const word_vec *remedies);

@@ -8,7 +8,7 @@
 #include "sym/unnamed.h"
 
 #define AWAITED_MAX_COUNT 1024
-#define INCOMPLETE_MAX_COUNT 3
+#define NOTED_MAX_COUNT 3
 /*
  * The flag of a frame whose debug file is on its way. Its address is its elf_vaddr plus the bits
  * above. No finished report has it.
@@ -26,9 +26,11 @@ struct symbolizer {
 	struct kernel_namer kernel;
 	enum naming_detail detail;
 	VEC(struct awaited) awaited;
+	word_vec frame_pointer_remedies; /* of the runtimes whose code it has seen */
 	struct downloads *downloads;
 	bool awaits_files;
 	string_vec incomplete; /* modules of whose DWARF some is missing */
+	string_vec overwritten;
 	atomic_uint_fast64_t progress;
 };
 
@@ -49,7 +51,9 @@ void symbolizer_forget(struct symbolizer *symbolizer)
 		free(awaited->module);
 	}
 	vec_free(&symbolizer->awaited);
+	vec_free(&symbolizer->frame_pointer_remedies);
 	string_vec_free(&symbolizer->incomplete);
+	string_vec_free(&symbolizer->overwritten);
 	symbolizer->awaits_files = false;
 	if (symbolizer->downloads)
 		downloads_trim(symbolizer->downloads);
@@ -64,13 +68,13 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
-static void remember_incomplete(struct symbolizer *symbolizer, const char *module)
+static void remember_for_note(string_vec *modules, const char *module)
 {
-	vec_each(&symbolizer->incomplete, known)
+	vec_each(modules, known)
 		if (streq(*known, module))
 			return;
-	if (symbolizer->incomplete.count < INCOMPLETE_MAX_COUNT)
-		vec_push(&symbolizer->incomplete, xstrdup(module));
+	if (modules->count < NOTED_MAX_COUNT)
+		vec_push(modules, xstrdup(module));
 }
 
 static void mark_awaiting(struct report *report, uint64_t address, uint32_t *id)
@@ -108,10 +112,13 @@ static void name_in_file(struct symbolizer *symbolizer, const struct place *plac
 	object_file_offset(object, place->function_vaddr, &request.model.file_offset);
 	if (!status && namer_name(downloaded, &request, report, frames))
 		return;
-	if (!namer_name(local, &request, report, frames))
+	if (!namer_name(local, &request, report, frames)) {
 		vec_push(frames, report_add_frame(report, &request.model));
+		if (object_was_rewritten(object))
+			remember_for_note(&symbolizer->overwritten, object->path);
+	}
 	if (namer_lacks_parts(local))
-		remember_incomplete(symbolizer, object->path);
+		remember_for_note(&symbolizer->incomplete, object->path);
 	if (status == -EINPROGRESS) {
 		mark_awaiting(report, place->address, vec_last(frames));
 		symbolizer->awaits_files = true;
@@ -160,6 +167,17 @@ static bool name_jit_late(const struct symbolizer *symbolizer, struct jit_space 
 			      frames);
 }
 
+static void remember_runtime(struct symbolizer *symbolizer, struct jit_space *space)
+{
+	const char *remedy = jit_space_frame_pointer_remedy(space);
+
+	vec_each(&symbolizer->frame_pointer_remedies, known)
+		if (*known == remedy)
+			return;
+	if (remedy)
+		vec_push(&symbolizer->frame_pointer_remedies, remedy);
+}
+
 void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,
 		     struct report *report, u32_vec *frames)
 {
@@ -174,6 +192,7 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,
 		frame = name_in_kernel(symbolizer, place->address, report);
 		break;
 	case PLACE_JIT:
+		remember_runtime(symbolizer, place->jit);
 		if (place->code ?
 			    jit_frames_add(place->jit,
 					   (struct jit_spot){ place->code, place->address },
@@ -277,6 +296,13 @@ void symbolizer_finish(struct symbolizer *symbolizer, struct report **report)
 	}
 	unnamed_add_notes(*report,
 			  &(struct unnamed_advice){ symbolizer, advise_on_jit, advise_on_file });
+	jit_frames_note_cuts(*report, &symbolizer->frame_pointer_remedies);
+	vec_each(&symbolizer->overwritten, module)
+		report_add_note(
+			*report,
+			"%s was overwritten while in use, so its names are lost; to replace "
+			"a file safely, rename the new one over it",
+			*module);
 	vec_each(&symbolizer->incomplete, module)
 		report_add_note(*report,
 				"inlined frames of %s are missing, because its .dwo, .dwp or dwz "

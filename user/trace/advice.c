@@ -14,8 +14,6 @@ static const struct {
 	  "lead into memory that was not copied: swapped out, or another stack" },
 	{ "no_unwind_rules", "end in code that has neither unwind rules nor a frame pointer; build "
 			     "it with -fasynchronous-unwind-tables" },
-	{ "jit_without_frame_pointer",
-	  "end in JIT code that keeps no frame pointer; for Java, add -XX:+PreserveFramePointer" },
 	{ "interpreter_frames",
 	  "lack some of their interpreter's frames, which were lost or could not be read" },
 	{ "missing_file", "end in a file that could not be opened; -v names it" },

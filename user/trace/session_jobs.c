@@ -75,8 +75,7 @@ void session_end_jobs(struct session *session, const job_vec *jobs)
 	       (jobs == &session->jobs ||
 		ring_drained_ns(session->ring) < end_ns + EVENT_DELAY_MAX_NS))
 		continue;
-	for (int chunks = 0; chunks < 4096 && jit_watch_refresh(session->jit) == 0; chunks++)
-		continue;
+	jit_watch_catch_up(session->jit);
 	vec_each(jobs, job) {
 		if ((*job)->request.source->finish)
 			(*job)->request.source->finish(*job, (*job)->batch->report);
