@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -42,3 +43,21 @@ def build(source, *flags, compiler=None, name=None):
 
 def library(source, *flags, name=None):
     return build(source, "-shared", "-fPIC", *flags, name=name or f"lib{Path(source).stem}.so")
+
+
+def line_of(source, comment):
+    """The number of the one line in a target's source that ends in this comment."""
+    numbers = [number for number, line in enumerate((SOURCES / source).read_text().split("\n"), 1)
+               if line.endswith((f"// {comment}", f"# {comment}", f"/* {comment} */"))]
+    assert len(numbers) == 1, f"{comment!r} marks lines {numbers} of {source}"
+    return numbers[0]
+
+
+def build_id(path):
+    notes = subprocess.check_output(["readelf", "-n", path], text=True)
+    return re.search(r"Build ID: (\w+)", notes)[1]
+
+
+def debug_path(folder, path):
+    """Where a file's debug file belongs in a folder."""
+    return f"{folder}/.build-id/{build_id(path)[:2]}/{build_id(path)[2:]}.debug"

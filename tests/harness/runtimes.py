@@ -9,11 +9,14 @@ from harness.build import SOURCES, build
 NAMES = ["julia", "node", "java", "erlang", "go"]
 
 
+def julia():
+    return conda.program("julia=1.12", "julia")
+
+
 def command(name, seconds, folder):
-    """folder is for what it compiles."""
+    """folder is for what it compiles. Julia starts on a line of input, or at its end."""
     if name == "julia":
-        return [conda.program("julia=1.12", "julia"), "--startup-file=no", SOURCES / "busy.jl",
-                seconds]
+        return [julia(), "--startup-file=no", SOURCES / "busy.jl", seconds]
     if name == "node":
         return ["node", SOURCES / "busy.js", seconds]
     if name == "java":
@@ -26,15 +29,12 @@ def command(name, seconds, folder):
     return [build("crossings.go", "-ldflags=-s -w"), seconds]
 
 
-def frames_of(result):
-    return [frame for row in result.rows for frame in row["stack"]]
-
-
 def named_share(result):
-    """Of the JIT frames in all samples."""
+    """Of the JIT frames in all samples; None if there are none."""
     counts = [(row["count"], bool(frame["function"]))
               for row in result.rows for frame in row["stack"] if frame["kind"] == "jit"]
-    return sum(count for count, is_named in counts if is_named) / sum(count for count, _ in counts)
+    total = sum(count for count, _ in counts)
+    return sum(count for count, is_named in counts if is_named) / total if total else None
 
 
 def remove_maps(result):

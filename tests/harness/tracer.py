@@ -19,6 +19,10 @@ class Report(dict):
         return self["rows"]
 
     @property
+    def frames(self):
+        return [frame for row in self.rows for frame in row["stack"]]
+
+    @property
     def health(self):
         return self["health"]
 

@@ -1,12 +1,22 @@
-/* Generates one function with a frame pointer, prints where, and runs it for each number of ms it
- * is sent. */
+/*
+ * A runtime with one generated function, which keeps a frame pointer. The test is its compiler: it
+ * may write more code and the debugger's list into this process. It prints where its code, a free
+ * heap and that list are, and then answers each line with "ok":
+ * "MS [OFFSET]" runs the code at an offset for that long, "map PATH" announces a jitdump, and
+ * "name NAME" renames the thread.
+ */
+#include <fcntl.h>
+#include <stdint.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "target.h"
 
 /* push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff,
 				      0xcf, 0x75, 0xfb, 0x5d, 0xc3 };
+static uint64_t heap[1 << 14];
+uint64_t gdb_descriptor[3] __asm__("__jit_debug_descriptor") = { 1 };
 
 KEEP static void enter_jit(void (*generated)(long), long ms)
 {
@@ -17,15 +27,25 @@ KEEP static void enter_jit(void (*generated)(long), long ms)
 
 int main(void)
 {
-	void *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char line[64];
+	char *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char line[4096], *rest;
 
+	CHECK(memory != MAP_FAILED);
 	memcpy(memory, code, sizeof(code));
-	CHECK(mprotect(memory, 4096, PROT_READ | PROT_EXEC) == 0);
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	printf("ready\n%lx\n", (unsigned long)memory);
+	printf("ready\n%p %p %p\n", memory, heap, gdb_descriptor);
 	while (fgets(line, sizeof(line), stdin) && *line != '\n') {
-		enter_jit(memory, strtol(line, NULL, 10));
+		long ms = strtol(line, &rest, 10);
+
+		*strchrnul(line, '\n') = '\0';
+		if (ms)
+			enter_jit((void *)(memory + strtol(rest, NULL, 10)), ms);
+		else if (*line == 'n')
+			prctl(PR_SET_NAME, line + strlen("name "));
+		else
+			CHECK(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+				   open(line + strlen("map "), O_RDONLY), 0) != MAP_FAILED);
 		puts("ok");
 	}
 	return 0;
