@@ -144,6 +144,7 @@ $(BUILD)/tidy/%: SHELL := /bin/bash
 $(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
+$(BUILD)/tidy/tests/targets/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 $(WARNINGS)
 
 lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)

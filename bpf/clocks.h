@@ -55,6 +55,7 @@ INLINE __u32 state_off_cpu(struct task_struct *task, __u32 kernel_state)
 		return STATE_RUNNABLE;
 	if (kernel_state & TASK_STOPPED_OR_TRACED)
 		return STATE_STOPPED;
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf reads every size */
 	return BPF_CORE_READ_BITFIELD(task, in_iowait) ? STATE_IO : STATE_SLEEPING;
 }
 
