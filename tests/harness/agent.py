@@ -18,18 +18,14 @@ from dataclasses import dataclass
 
 from harness import TIMEOUT, TOP, TRACER
 from harness.conda import program
-from harness.process import read_line
+from harness.process import closed_on_failure, read_line, wait_until
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def poll(condition, what):
     """Like wait_until, for conditions that cost something."""
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
+    return wait_until(condition, what, pause_s=0.05)
 
 
 def clean_environment(**more):
@@ -79,7 +75,8 @@ class Agent:
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
             env=clean_environment(**env or {}))
         self.errors, self.headers = "", {}
-        self.url = re.search(r"serving (http://\S+)/", self.expect("tracer: tracing "))[1]
+        with closed_on_failure(self):
+            self.url = re.search(r"serving (http://\S+)/", self.expect("tracer: tracing "))[1]
 
     def expect(self, *texts):
         """Reads up to the next line that holds one of the texts."""

@@ -34,7 +34,7 @@ def build(source, *flags, compiler=None, name=None):
         output = Path(tempfile.gettempdir()) / key / output.name
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
-        partial = output.with_name(output.name + ".partial")
+        partial = output.with_name(f"{output.name}.{os.getpid()}.partial")
         subprocess.run(command_for(compiler, source, flags, partial), check=True,
                        env={"GOCACHE": str(KEPT / "go-cache"), **os.environ})
         partial.rename(output)

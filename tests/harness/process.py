@@ -1,5 +1,6 @@
 """Child processes that we talk to by lines."""
 
+import contextlib
 import os
 import re
 import select
@@ -10,12 +11,22 @@ from pathlib import Path
 from harness import TIMEOUT
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, pause_s=0.002):
     deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.002)
+        time.sleep(pause_s)
     return result
+
+
+@contextlib.contextmanager
+def closed_on_failure(child):
+    """For constructors: no fixture has the child yet, so it would outlive the test."""
+    try:
+        yield
+    except BaseException:
+        child.close()
+        raise
 
 
 def read_line(stream):
@@ -37,10 +48,12 @@ class Target:
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
         self.process = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
         self.pid = self.process.pid
-        if skips_lines:
-            assert any(ready in line for line in iter(lambda: read_line(self.process.stdout), ""))
-        elif ready:
-            self.expect(ready)
+        with closed_on_failure(self):
+            if skips_lines:
+                lines = iter(lambda: read_line(self.process.stdout), "")
+                assert any(ready in line for line in lines), f"it ended before it said {ready!r}"
+            elif ready:
+                self.expect(ready)
 
     def expect(self, text):
         line = read_line(self.process.stdout)

@@ -8,7 +8,7 @@ import sys
 import tempfile
 
 from harness import TIMEOUT, TRACER
-from harness.process import read_line
+from harness.process import closed_on_failure, read_line
 
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
@@ -103,7 +103,8 @@ class Tracer:
         words = with_json(arguments) if as_json else map(str, arguments)
         options = {"stdin": subprocess.DEVNULL, "stdout": self.output, **options}
         self.process = subprocess.Popen([TRACER, *words], stderr=subprocess.PIPE, **options)
-        self.expect("tracer: tracing ")
+        with closed_on_failure(self):
+            self.expect("tracer: tracing ")
 
     def expect(self, text):
         while text not in self.errors:

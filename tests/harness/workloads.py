@@ -5,14 +5,14 @@ from harness.build import build
 
 PYTHON = """
 import json, re, time, zlib
-end = time.monotonic() + %f
-while time.monotonic() < end:
+end = time.process_time() + %f
+while time.process_time() < end:
     text = json.dumps([{"id": i, "tags": sorted(str(i * 7919))} for i in range(2000)])
     re.findall(r"[0-9]+", zlib.decompress(zlib.compress(text.encode(), 1)).decode())
     json.loads(text)
 """
-PERL = """use Time::HiRes "time"; my $end = time + %f;
-while (time < $end) { my %%h = map { $_ => join ",", sort split //, $_ * 7919 } 1 .. 5000;
+PERL = """my $end = %f;
+while ((times)[0] < $end) { my %%h = map { $_ => join ",", sort split //, $_ * 7919 } 1 .. 5000;
 s/(\\d),/$1;/g for values %%h }"""
 SQL = """with recursive c(x) as (select 1 union all select x + 1 from c limit %d)
 select count(distinct printf('%%x', x * x %% 9973)), max(x) from c"""
@@ -20,7 +20,7 @@ COMPILE = """for i in $(seq %d); do gcc -O1 -D_GNU_SOURCE "$0" -pthread -o "$1/a
 
 
 def command(name, seconds, folder):
-    """Roughly that long; folder is for its output."""
+    """Roughly that much CPU time; folder is for its output."""
     if name == "python3":
         return ["/usr/bin/python3", "-c", PYTHON % seconds]
     if name == "perl":

@@ -1,6 +1,9 @@
-//! Counts words on two threads, for as many seconds as it is told.
+//! Counts words on two threads, for as many seconds of CPU time as it is told.
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+
+extern "C" {
+    fn clock() -> i64;
+}
 
 struct Tally(BTreeMap<String, usize>);
 
@@ -13,9 +16,9 @@ impl Tally {
     }
 }
 
-fn work(end: Instant) -> usize {
+fn work(end_us: i64) -> usize {
     let mut tally = Tally(BTreeMap::new());
-    while Instant::now() < end {
+    while unsafe { clock() } < end_us {
         tally.fill();
     }
     tally.0.len()
@@ -23,7 +26,7 @@ fn work(end: Instant) -> usize {
 
 fn main() {
     let seconds: f64 = std::env::args().nth(1).unwrap().parse().unwrap();
-    let end = Instant::now() + Duration::from_secs_f64(seconds);
-    let other = std::thread::spawn(move || work(end));
-    assert_eq!(work(end), other.join().unwrap());
+    let end_us = (seconds * 1e6) as i64;
+    let other = std::thread::spawn(move || work(end_us));
+    assert_eq!(work(end_us), other.join().unwrap());
 }
