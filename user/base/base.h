@@ -28,7 +28,8 @@ typedef __int128 wide_int;
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+/* clang 14 does not count the cleanup as a use. */
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define AUTO_FREE CLEANUP(free_at)
 #define AUTO_CLOSE CLEANUP(close_at)
 #define AUTO_FCLOSE CLEANUP(fclose_at)

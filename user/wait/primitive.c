@@ -91,7 +91,7 @@ static struct primitive primitive_named(const char *symbol, enum lock_maker libc
 		    fnmatch(rules[i].glob, symbol, FNM_EXTMATCH) == 0)
 			return (struct primitive){ rules[i].kind,
 						   rules[i].is_of_libc ? libc : MAKER_OTHER };
-	return (struct primitive){ LOCK_FUTEX };
+	return (struct primitive){ .kind = LOCK_FUTEX };
 }
 
 /* pthread_once() and its like jump to their slow paths, which a stripped library does not name. */
@@ -163,7 +163,7 @@ static struct primitive primitive_at(struct primitives *primitives,
 	bool is_new;
 
 	if (!object)
-		return (struct primitive){ LOCK_FUTEX };
+		return (struct primitive){ .kind = LOCK_FUTEX };
 	if (primitives->found.count > FUNCTIONS_MAX_COUNT)
 		primitives_free(primitives);
 	enum lock_maker libc = survey(primitives, object);
@@ -195,7 +195,7 @@ struct primitive primitive_waited_on(struct primitives *primitives, const unwoun
 			return primitive;
 	}
 	*depth = 0;
-	return (struct primitive){ LOCK_FUTEX };
+	return (struct primitive){ .kind = LOCK_FUTEX };
 }
 
 bool primitive_is_in_once(struct primitives *primitives, const unwound_vec *frames, size_t depth)
