@@ -7,9 +7,10 @@
 /* The format has no escapes. */
 static void spell_labels(const struct paths *paths, string_vec *spellings)
 {
-	for (uint32_t label = 0; label < intern_count(&paths->labels); label++) {
-		vec_push(spellings, xstrdup(intern_bytes(&paths->labels, label)));
-		for (char *at = *vec_last(spellings); (at = strchr(at, ';'));)
+	vec_extend(spellings, intern_count(&paths->labels));
+	for (uint32_t label = 0; label < spellings->count; label++) {
+		spellings->items[label] = xstrdup(intern_bytes(&paths->labels, label));
+		for (char *at = spellings->items[label]; (at = strchr(at, ';'));)
 			*at = ':';
 	}
 }

@@ -283,7 +283,7 @@ char *json_read(const char *text, size_t size, struct report **result)
 	at += strspn(at, JSON_BLANKS);
 	if (*at != '{')
 		return xstrdup("it is not a JSON object");
-	for (; at < end && *at != '\x1a'; at += strspn(at, JSON_BLANKS)) {
+	do {
 		CLEANUP(cJSON_Delete_at)
 		cJSON *root = cJSON_ParseWithLengthOpts(at, end - at, &at, false);
 		CLEANUP(report_free_at) struct report *report = report_new();
@@ -300,7 +300,8 @@ char *json_read(const char *text, size_t size, struct report **result)
 			report_append(total, report);
 		else
 			total = take(report);
-	}
+		at += strspn(at, JSON_BLANKS);
+	} while (at < end && *at != '\x1a');
 	vec_each(&total->rows, row)
 		if (row->count >= ROW_MAX_COUNT)
 			return xstrdup("its counts add up to more than a row can hold; restore the "

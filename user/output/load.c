@@ -107,7 +107,8 @@ int report_load(const char *path, const char *sample_type, struct report **repor
 
 	if (!error && fstat(fd, &status) == 0 && (uint64_t)status.st_size > LOAD_MAX_BYTES)
 		error = -EFBIG;
-	error = error ?: fs_read_all(fd, LOAD_MAX_BYTES, &bytes, &size);
+	if (!error)
+		error = fs_read_all(fd, LOAD_MAX_BYTES, &bytes, &size);
 	if (error)
 		return log_error(error,
 				 "cannot read %s: %s; give a .tracer, .json, .folded or pprof file "

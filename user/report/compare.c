@@ -324,7 +324,7 @@ static void compare_by_row(struct comparison *comparison)
 		id.stack = id.cut_reason = id.flags = 0;
 		uint32_t index = intern(&ids, &id, id_size);
 
-		if (index == comparison->rows.count)
+		if (index >= comparison->rows.count)
 			vec_push(&comparison->rows, { .row = row });
 		comparison->rows.items[index].count.amounts[side] +=
 			(double)joint->rows.items[row].count;

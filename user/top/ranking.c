@@ -135,8 +135,9 @@ ranking ranking_of(const struct report *report, const struct ranking_options *op
 	const char *filter = options->chain.count ? "" : options->filter;
 	ranking lines = { 0 };
 
-	for (uint32_t frame = 0; frame < intern_count(&report->frames); frame++)
-		vec_push(&ranker.labels, frame_label(report, report_frame(report, frame)));
+	vec_extend(&ranker.labels, intern_count(&report->frames));
+	for (uint32_t frame = 0; frame < ranker.labels.count; frame++)
+		ranker.labels.items[frame] = frame_label(report, report_frame(report, frame));
 	for (uint32_t row = 0; row < report->rows.count; row++)
 		(options->chain.count ? add_caller : add_functions)(
 			&ranker, row, report_stack(report, report_row_id(report, row)->stack));

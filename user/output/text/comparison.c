@@ -6,7 +6,8 @@
 
 #define USUAL_ROWS 10
 
-struct short_text comparison_amount(const struct comparison *comparison, double amount)
+/* An amount of a change of weights, with its unit: 250 ms/s, 1,200/s, 12.5%. */
+static struct short_text comparison_amount(const struct comparison *comparison, double amount)
 {
 	const struct report *report = comparison->joint;
 	const char *per = comparison->basis == BASIS_SECOND ? "/s" : "";
