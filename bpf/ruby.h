@@ -12,6 +12,7 @@
 #define RUBY_FRAME_OF_C 0x80
 #define RUBY_SVAR_METHOD_AT 8
 #define RUBY_METHOD_TYPE_MASK 0xf /* 0: written in Ruby, with def */
+#define RUBY_STACK_MAX_WORDS (1 << 28)
 #define RUBY_MAX_BLOCK_DEPTH 32
 #define RUBY_INDEX_DIRECT_WORDS 54
 #define RUBY_INDEX_DIRECT_BYTES 48
@@ -37,6 +38,16 @@ NOINLINE __u64 context_at(subject_t subject, const struct ruby_layout *layout, _
 											  0;
 }
 
+INLINE bool has_sound_stack(subject_t subject, const struct ruby_layout *layout, __u64 context)
+{
+	__u64 words = peek_word(subject, context + layout->context_stack_words);
+
+	return words < RUBY_STACK_MAX_WORDS &&
+	       peek_word(subject, context + layout->context_frame) -
+			       peek_word(subject, context + layout->context_stack) <
+		       8 * words;
+}
+
 struct context_search {
 	subject_t subject;
 	struct ruby_interpreter *ruby;
@@ -50,9 +61,8 @@ static long try_context_place(__u32 index, struct context_search *search)
 	__u64 place = search->place;
 	__u64 context = context_at(search->subject, &ruby->layout, search->vector, place);
 
-	/* A thread and its context point at each other alike, but only one starts with a size. */
-	if (context &&
-	    !(peek_word(search->subject, context + ruby->layout.context_stack_words) >> 28)) {
+	/* A thread and its context point at each other alike, but only one has a stack. */
+	if (context && has_sound_stack(search->subject, &ruby->layout, context)) {
 		ruby->context_place = place;
 		return 1;
 	}

@@ -1,5 +1,6 @@
 """Python's and Ruby's own frames, in every version, against what the program says of itself."""
 
+import os
 import random
 import re
 import shutil
@@ -112,6 +113,13 @@ def test_every_line_of_a_long_function_is_right(version, start, trace, tmp_path)
         assert frames[1]["line"] == row["keys"]["arg0"] - 5000000
 
 
+@pytest.mark.parametrize("version", PYTHONS + RUBIES)
+def test_an_interpreter_that_is_sampled_from_its_first_instruction(version):
+    result = report("profile", "-F", 9999, "--", *script(version, "churn", 30), input="\n")
+    assert result.count(script_frames) > 0.3 * result.count()
+    assert result.completeness > 0.9 and "cannot read" not in result.notes
+
+
 @pytest.mark.parametrize("version", DEBIAN)
 def test_a_short_script_keeps_its_names(version):
     result = report("syscalls", "getpgid", "--stack", "--", "sh", "-c", '"$@" > /dev/null', "-",
@@ -174,3 +182,14 @@ def test_an_unknown_version_gets_native_frames_and_a_note(unknown, start, tmp_pa
     result = report("dump", "-p", target.pid)
     assert f"is {unknown}, whose frames this tracer cannot read" in result.notes
     assert result.completeness == 1 and not any(map(script_frames, result.rows))
+
+
+def test_a_build_that_hides_its_frames_gets_a_note(tmp_path):
+    """This Ruby claims to be of a series whose threads are laid out differently."""
+    altered_copy("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
+                 b"\x003.3.2\x00")
+    result = report("profile", "-F", 999, "--", "ruby", "--disable-gems", "-e",
+                    "nil while Process.times.utime < 0.3",
+                    env={**os.environ, "LD_LIBRARY_PATH": tmp_path})
+    assert "is a build of Ruby 3.3.2, whose frames this tracer cannot read" in result.notes
+    assert not result.count(script_frames)

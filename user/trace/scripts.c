@@ -13,6 +13,8 @@
 #define THREADS_USUAL_MAX_COUNT 256
 #define FRAMES_PATIENCE_NS (2 * NS_PER_S)
 #define UNKNOWN_MAX_NOTES 4
+/* More stacks than an interpreter yields before it runs its first script. */
+#define SILENCE_MAX_STACKS 100
 
 /* A process that runs an interpreter. */
 struct host {
@@ -20,6 +22,8 @@ struct host {
 	struct interpreter_file *file; /* the host holds its object */
 	uint64_t bias;
 	struct thread *threads;
+	uint64_t bare_stacks; /* inside the interpreter, before the first with frames */
+	bool has_answered;
 	UT_hash_handle hh;
 };
 
@@ -107,15 +111,22 @@ static struct host *find_host(const struct scripts *scripts, const struct proces
 static void note_unknown(struct scripts *scripts, const struct interpreter_file *file)
 {
 	AUTO_FREE char *note =
-		xasprintf("%s is %s %s, whose frames this tracer cannot read, so its stacks have "
+		xasprintf("%s is %s%s %s, whose frames this tracer cannot read, so its stacks have "
 			  "native frames alone; docs/runtimes.md lists the versions that it can",
-			  file->object->path, file->runtime->name, file->version);
+			  file->object->path, file->is_known ? "a build of " : "",
+			  file->runtime->name, file->version);
 
 	vec_each(&scripts->unknown, known)
 		if (streq(*known, note))
 			return;
 	if (scripts->unknown.count < UNKNOWN_MAX_NOTES)
 		vec_push(&scripts->unknown, take(note));
+}
+
+static void note_if_silent(struct scripts *scripts, const struct host *host)
+{
+	if (!host->has_answered && host->bare_stacks > SILENCE_MAX_STACKS)
+		note_unknown(scripts, host->file);
 }
 
 void scripts_mapped(struct scripts *scripts, const struct process *process,
@@ -155,6 +166,7 @@ void scripts_forget(struct scripts *scripts, const struct process *process)
 
 	if (!host)
 		return;
+	note_if_silent(scripts, host);
 	HASH_DEL(scripts->hosts, host);
 	host_free(host);
 	for (host = scripts->hosts; host; host = host->hh.next)
@@ -187,8 +199,10 @@ void scripts_tick(struct scripts *scripts)
 		bpf_map_delete_elem(scripts->known_codes_fd, &key);
 }
 
-void scripts_add_health(const struct scripts *scripts, struct report *report)
+void scripts_add_health(struct scripts *scripts, struct report *report)
 {
+	for (const struct host *host = scripts->hosts; host; host = host->hh.next)
+		note_if_silent(scripts, host);
 	vec_each(&scripts->unknown, note)
 		report_add_note(report, "%s", *note);
 	if (scripts->untold)
@@ -222,6 +236,7 @@ static void add_chunk(struct host *host, const struct script_chunk *chunk)
 		   thread->walk.chunk_index + 1 != chunk->walk.chunk_index) {
 		return;
 	}
+	host->has_answered = true;
 	thread->walk = chunk->walk;
 	for (size_t i = 0; i < MIN(chunk->count, SCRIPT_CHUNK_FRAMES); i++)
 		vec_push(&thread->frames, chunk->frames[i]);
@@ -258,6 +273,19 @@ struct script_stack scripts_find(const struct scripts *scripts, const struct pro
 		return (struct script_stack){ .file = host->file, .bias = host->bias };
 	return (struct script_stack){ host->file, host->bias, thread->frames.items,
 				      thread->frames.count, thread->walk };
+}
+
+void scripts_count_bare(struct scripts *scripts, const struct process *process,
+			const unwound_vec *native)
+{
+	struct host *host = find_host(scripts, process);
+	bool is_inside = false;
+
+	if (!host || host->has_answered)
+		return;
+	vec_each(native, frame)
+		is_inside |= interpreter_file_is_plumbing(host->file, frame);
+	host->bare_stacks += is_inside;
 }
 
 const struct script_code *scripts_code(const struct scripts *scripts, uint64_t key)

@@ -16,7 +16,7 @@ void scripts_mapped(struct scripts *scripts, const struct process *process,
 		    const struct mapping *mapping);
 void scripts_forget(struct scripts *scripts, const struct process *process);
 void scripts_tick(struct scripts *scripts);
-void scripts_add_health(const struct scripts *scripts, struct report *report);
+void scripts_add_health(struct scripts *scripts, struct report *report);
 
 /* A record of EVENT_SCRIPT_FRAMES or EVENT_SCRIPT_CODE. */
 void scripts_receive(struct scripts *scripts, const struct process *process,
@@ -34,5 +34,8 @@ struct script_stack {
 /* The frames that went ahead of an event. */
 struct script_stack scripts_find(const struct scripts *scripts, const struct process *process,
 				 const struct event *event);
+/* For a stack that came with no frames. A process whose stacks all do so gets a note. */
+void scripts_count_bare(struct scripts *scripts, const struct process *process,
+			const unwound_vec *native);
 /* NULL if it was lost. */
 const struct script_code *scripts_code(const struct scripts *scripts, uint64_t key);

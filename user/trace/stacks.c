@@ -104,6 +104,9 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 	capture->script = scripts_find(stacks->scripts, capture->process, event);
 	capture->end = unwind_user(stacks, tracker, event, capture);
 	const struct interpreter_file *file = capture->script.file;
+
+	if (file && !capture->script.count)
+		scripts_count_bare(stacks->scripts, capture->process, capture->frames);
 	uint64_t futex_address = capture->script.count ? futex_slept_on(&capture->record) : 0;
 
 	capture->waits_for_interpreter =

@@ -35,7 +35,8 @@ static void add_named(struct weaver *weaver, const char *name, const char *path,
 	struct report *report = weaver->batch->report;
 	struct frame frame = { .kind = file->runtime->kind,
 			       .function = report_add_string(report, name),
-			       .module = report_add_string(report, file->object->path),
+			       .module = report_add_string(
+				       report, path && *path ? path : file->object->path),
 			       .file = report_add_string(report, path),
 			       .line = line };
 
