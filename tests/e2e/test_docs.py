@@ -39,7 +39,8 @@ def check_names(text):
     words = re.sub(r"'[^']*'|\"[^\"]*\"|\s#.*| -- .*| \| .*", "", text, flags=re.S).split()
     first, *rest = words[words[:1] == ["sudo"]:] or [""]
     if first == "make":
-        targets = re.findall(r"^([\w.-]+):", (TOP / "Makefile").read_text(), re.M)
+        rules = "".join(path.read_text() for path in [TOP / "Makefile", *TOP.glob("tests/*/*.mk")])
+        targets = re.findall(r"^([\w.-]+):", rules, re.M)
         assert {word for word in rest if re.fullmatch(r"[a-z][\w.-]*", word)} <= set(targets), text
     elif first.startswith(("tools/", ".ci/")):
         assert list(TOP.glob(first)), text

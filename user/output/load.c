@@ -109,7 +109,7 @@ int report_load(const char *path, const char *sample_type, struct report **repor
 		error = -EFBIG;
 	if (!error)
 		error = fs_read_all(fd, LOAD_MAX_BYTES, &bytes, &size);
-	if (error)
+	if (!bytes)
 		return log_error(error,
 				 "cannot read %s: %s; give a .tracer, .json, .folded or pprof file "
 				 "of at most 2 GiB",
