@@ -14,8 +14,7 @@
 #define SI_TIMER (-2)
 #define SIG_DFL 0
 #define SIG_IGN 1
-/* The kernel's stand-ins for a siginfo. */
-#define SEND_SIG_NOINFO 0
+/* The higher of the kernel's two stand-ins for a siginfo; the other is 0. */
 #define SEND_SIG_PRIV 1
 #define TRACE_SIGNAL_DELIVERED 0
 #define TRACE_SIGNAL_LOSE_INFO 4

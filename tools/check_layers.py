@@ -15,7 +15,8 @@ LIBBPF_USER = "trace"
 
 def read_table(problems: list[str]) -> dict[str, set[str]]:
     allowed: dict[str, set[str]] = {}
-    for folder, uses in re.findall(r"^\| `user/(\w+)/` \|.*\|(.*)\|$", (TOP / TABLE).read_text(), re.M):
+    text = (TOP / TABLE).read_text()
+    for folder, uses in re.findall(r"^\| `user/(\w+)/` \|.*\|(.*)\|$", text, re.M):
         named = list(allowed) if uses.strip().startswith("all") else re.findall(r"`(\w+)`", uses)
         problems += [f"{TABLE}: {folder} may not use {each}, which has no row above it"
                      for each in named if each not in allowed]

@@ -1,4 +1,9 @@
-"""What the agent costs. It runs without a target, in a PID namespace that holds only its workload."""
+"""What the agent costs. It runs without a target, in a PID namespace that holds only its workload.
+
+CPU is the agent's threads plus the kernel's own timing of its BPF programs, over a minute, as a
+share of all cores. Memory is its resident set plus its maps. Every fork and exec on the machine
+wakes it, even one outside the namespace, so the machine must be otherwise quiet.
+"""
 
 import contextlib
 import os
@@ -29,8 +34,8 @@ class Machine:
         self.stack = stack
 
     def spawn(self, *command):
-        subprocess.run([*self.enter, "setsid", "-f", *command], check=True, stdin=subprocess.DEVNULL,
-                       stdout=subprocess.DEVNULL)
+        subprocess.run([*self.enter, "setsid", "-f", *command], check=True,
+                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
     def count(self):
         return sum(name.isdigit() for name in os.listdir(f"/proc/{self.holder.pid}/root/proc"))
@@ -59,7 +64,7 @@ class Machine:
 
 
 def agent_cost(folder):
-    """19 Hz on busy cores with 200 processes, scraped every 15 s, pushing by OTLP and to Pyroscope."""
+    """19 Hz on busy cores with 200 processes, scraped every 15 s, with both kinds of push."""
     with contextlib.ExitStack() as stack:
         receiver = stack.enter_context(contextlib.closing(Receiver()))
         stack.enter_context(timing_programs())

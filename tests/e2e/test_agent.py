@@ -1,4 +1,4 @@
-"""The agent's jobs, reloads and routes. Each agent covers only a cgroup or a PID namespace of ours."""
+"""The agent's jobs, reloads and routes. Each covers only a cgroup or a PID namespace of ours."""
 
 import base64
 import contextlib
@@ -69,7 +69,8 @@ def test_selectors_count_from_the_first_instruction(agent, cgroup, tmp_path):
     running.await_total(255, "tracer_all_events_total")
     running.get("/debug/pprof/profile?seconds=1")
     assert running.metrics().by("tracer_agent_events_total", "name") == {
-        "all": 255, **{f"j{i}": sum(1 << run for run in each[1]) for i, each in enumerate(expected)}}
+        "all": 255,
+        **{f"j{i}": sum(1 << run for run in each[1]) for i, each in enumerate(expected)}}
 
 
 @pytest.mark.kernel
@@ -155,7 +156,8 @@ def test_reload_changes_only_what_changed_and_a_bad_one_nothing(agent, inside, t
     running.await_total(100, "tracer_new_events_total")
     running.get("/debug/pprof/profile?seconds=1")
     metrics = running.metrics()
-    assert metrics.by("tracer_agent_events_total", "name") == {"kept": 300, "changed": 10, "new": 100}
+    assert metrics.by("tracer_agent_events_total", "name") == {
+        "kept": 300, "changed": 10, "new": 100}
     assert metrics.by("tracer_agent_reloads_total", "result") == {"ok": 1, "failed": 2}
     running.stop()
 
@@ -175,7 +177,8 @@ def test_reload_moves_the_server_and_leaks_nothing(cleanup, cgroup, tmp_path):
     for number in range(1, 4):
         urls.append(configure(number))
         assert running.reload()
-        held.append([len(objects_of(running.process.pid, kind)) for kind in ("map", "prog", "link")])
+        held.append([len(objects_of(running.process.pid, kind))
+                     for kind in ("map", "prog", "link")])
     assert held[0] == held[1] == held[2]
     assert get(urls[-1]) == (200, b"ok\n")
     with pytest.raises(OSError):
@@ -184,8 +187,8 @@ def test_reload_moves_the_server_and_leaks_nothing(cleanup, cgroup, tmp_path):
 
 def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     script = f'{build("stacks.c")} chain 600000 < /dev/null > /dev/null & exec "$@"'
-    running = cleanup.enter_context(contextlib.closing(
-        Agent(command=lambda *words: [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", TRACER, *words])))
+    running = cleanup.enter_context(contextlib.closing(Agent(
+        command=lambda *words: [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", TRACER, *words])))
     assert "tracing all processes: CPU at 19 Hz" in running.errors
     running.await_total(3, "tracer_agent_events_total", name="profile")
     text = pprof(f"{running.url}/debug/pprof/profile?seconds=2", "-traces")
@@ -216,7 +219,8 @@ def test_slow_and_oversized_requests_stall_nothing(agent, inside, cleanup, tmp_p
     address = urllib.parse.urlsplit(running.url)
 
     def connect(data):
-        connection = cleanup.enter_context(socket.create_connection((address.hostname, address.port)))
+        connection = cleanup.enter_context(
+            socket.create_connection((address.hostname, address.port)))
         with contextlib.suppress(ConnectionError):
             connection.sendall(data)
         return connection

@@ -91,16 +91,19 @@ def test_mistake_in_a_job_gets_line_key_and_remedy(tmp_path, line, words):
     ({"jobs": [{"name": f"a{i}", "type": "crash"} for i in range(32)]}, "at most 32 jobs"),
 ], ids=lambda value: str(value)[:30])
 def test_mistake_in_the_whole(tmp_path, config, words):
-    assert_refused(check(tmp_path, config if isinstance(config, bytes) else json.dumps(config)), words)
+    assert_refused(check(tmp_path, config if isinstance(config, bytes) else json.dumps(config)),
+                   words)
 
 
 def test_flags_and_variables_are_checked_too(tmp_path):
-    assert_refused(check(tmp_path, "{}", "--listen", "[::]:1"), "others could read profiles at [::]:1")
+    assert_refused(check(tmp_path, "{}", "--listen", "[::]:1"),
+                   "others could read profiles at [::]:1")
     assert check(tmp_path, "{}", "--listen", "[::]:1", "--no-token").returncode == 0
     assert check(tmp_path, "{}", "--listen", "[::1]:1").returncode == 0
     assert_refused(check(tmp_path, "{}", OTEL_EXPORTER_OTLP_ENDPOINT="http://127.0.0.1:1",
                          OTEL_EXPORTER_OTLP_PROTOCOL="grpc"), "only http/protobuf")
-    result = check(tmp_path, "{}", "--otlp", "http://127.0.0.1:1", OTEL_EXPORTER_OTLP_HEADERS="s3cret")
+    result = check(tmp_path, "{}", "--otlp", "http://127.0.0.1:1",
+                   OTEL_EXPORTER_OTLP_HEADERS="s3cret")
     assert_refused(result, "OTEL_EXPORTER_OTLP_HEADERS takes pairs")
     assert "s3cret" not in result.stderr
 

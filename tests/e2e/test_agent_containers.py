@@ -48,8 +48,9 @@ def agent(host, cleanup, cgroup, open_dir):
         return cleanup.enter_context(contextlib.closing(Agent(
             "--config", "/etc/agent.json", *arguments,
             command=lambda *words: host.container(
-                "agent", host.image_root, "/usr/bin/tracer", *words, cgroup=group, is_read_only=True,
-                binds={"/etc/agent.json": open_dir / "agent.json", **(binds or {})}, **options))))
+                "agent", host.image_root, "/usr/bin/tracer", *words, cgroup=group,
+                binds={"/etc/agent.json": open_dir / "agent.json", **(binds or {})},
+                is_read_only=True, **options))))
     return launch
 
 
@@ -92,7 +93,8 @@ def test_sidecar_to_postgresql(contain, agent, cgroup, open_dir):
 def test_sidecar_to_node(contain, agent, cgroup, open_dir):
     (open_dir / "image").mkdir()
     contain("web", open_dir / "image", "/node", "--perf-basic-prof", "-e", NODE, user=1000,
-            binds={"/node": shutil.which("node"), **{path: path for path in ("/usr", "/lib", "/lib64")}},
+            binds={"/node": shutil.which("node"),
+                   **{path: path for path in ("/usr", "/lib", "/lib64")}},
             cgroup=cgroup.child("web"))
     sidecar = agent({"profile": {"frequency": 199, "select": {"exe": "/node"}}}, capabilities=LEAST,
                     pids="web")
@@ -113,8 +115,8 @@ def test_node_agent_tells_pods_apart_and_counts_a_shared_image_once(host, contai
     receiver = cleanup.enter_context(contextlib.closing(Receiver()))
     servers = [contain(f"server{i}", image, "/server", user=1000, cgroup=group)
                for i, group in enumerate(groups)]
-    node = agent({"jobs": [{"name": "requests", "type": "func", "functions": "server:handle_request",
-                            "select": {"exe": "/server"}},
+    node = agent({"jobs": [{"name": "requests", "type": "func",
+                            "functions": "server:handle_request", "select": {"exe": "/server"}},
                            {"name": "crashes", "type": "crash", "select": {"pod": POD}}]},
                  "--otlp", receiver.url, capabilities=LEAST, pids="host",
                  binds={"/var/log/containers": logs})

@@ -79,7 +79,8 @@ def test_sigterm_flushes_profiles_metrics_and_crashes(agent, receive, start, cgr
     labels = dict(pair.split("=") for pair in labels.split(","))
     assert (service, labels["team"], labels["container_id"]) == ("my_shop", "a_b_c_ é", "d" * 12)
     assert (ingest.query["format"], ingest.headers["X-Scope-OrgID"]) == ("pprof", "7")
-    assert ingest.headers["X-Key"] is None and int(ingest.query["from"]) <= int(ingest.query["until"])
+    assert ingest.headers["X-Key"] is None
+    assert int(ingest.query["from"]) <= int(ingest.query["until"])
     (tmp_path / "pushed.pprof").write_bytes(ingest.body)
     text = pprof(tmp_path / "pushed.pprof", "-traces")
     assert re.search(r"leaf\n +middle\n +outer\n", text) and "pid:" not in text
@@ -94,7 +95,8 @@ def test_only_transient_failures_are_retried_and_not_too_soon(agent, receive):
     running = agent({"otlp": {"url": receiver.url, "signals": "metrics", "interval": "1s"}})
     metrics = running.await_total(1, PUSHES, result="sent")
     pushes = receiver.pushes[:6]
-    assert [a.body == b.body for a, b in zip(pushes, pushes[1:])] == [False, True, False, False, True]
+    assert [a.body == b.body for a, b in zip(pushes, pushes[1:])] == [
+        False, True, False, False, True]
     assert pushes[2].time - pushes[1].time >= 2 and pushes[5].time - pushes[4].time >= 0.5
     assert (metrics.total(PUSHES, result="rejected"), metrics.total(PUSHES, result="dropped"),
             metrics.total("tracer_agent_push_retries_total")) == (3, 0, 2)
@@ -116,8 +118,8 @@ def test_queue_is_bounded_while_the_receiver_is_down(agent, receive):
 
 def test_silent_receiver_holds_up_neither_tracing_nor_the_end(agent, cleanup):
     silent = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-    running = agent({"otlp": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}", "interval": "1s",
-                              "timeout": "1h"}})
+    running = agent({"otlp": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}",
+                              "interval": "1s", "timeout": "1h"}})
     cleanup.enter_context(silent.accept()[0])
     assert running.get("/debug/pprof/profile?seconds=1")[0] == 200
     running.stop()
@@ -126,7 +128,8 @@ def test_silent_receiver_holds_up_neither_tracing_nor_the_end(agent, cleanup):
 
 def test_tls_checks_the_server_and_shows_a_client_certificate(agent, receive, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec",
+                    "-pkeyopt", "ec_paramgen_curve:P-256",
                     "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
                     "-out", certificate, "-keyout", key], check=True, capture_output=True)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
@@ -138,6 +141,7 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(agent, receive, tm
     running = agent({"otlp": otlp}, env={"OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": str(certificate),
                                          "OTEL_EXPORTER_OTLP_CLIENT_KEY": str(key)})
     assert "certificate" in running.expect("will be retried") and not receiver.pushes
-    (tmp_path / "agent.json").write_text(json.dumps({"otlp": {**otlp, "ca_file": str(certificate)}}))
+    (tmp_path / "agent.json").write_text(
+        json.dumps({"otlp": {**otlp, "ca_file": str(certificate)}}))
     assert running.reload()
     assert poll(lambda: receiver.pushes, "a push")[0].headers["Authorization"] == "Bearer abc"

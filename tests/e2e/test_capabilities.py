@@ -55,7 +55,8 @@ def run_with(tmp_path):
 
 @pytest.fixture
 def storm(start, open_dir):
-    return lambda *words, **options: start(shutil.copy(build("storm.c"), open_dir), *words, **options)
+    return lambda *words, **options: start(shutil.copy(build("storm.c"), open_dir), *words,
+                                           **options)
 
 
 @pytest.mark.kernel
@@ -66,8 +67,8 @@ def test_least_set_is_enough(feature, paranoia, storm, start, tmp_path):
     target.send()
     target.expect("")
     wait_until_asleep(target.pid)
-    tracer = start(*confined(tmp_path, least_for(feature) | {"SYS_PTRACE"}, TRACER, *arguments, "-p",
-                             target.pid, "-o", tmp_path / "out.json"),
+    tracer = start(*confined(tmp_path, least_for(feature) | {"SYS_PTRACE"}, TRACER, *arguments,
+                             "-p", target.pid, "-o", tmp_path / "out.json"),
                    ready="tracer: tracing ", skips_lines=True, stderr=subprocess.STDOUT)
     if feature == "crash":
         target.process.terminate()

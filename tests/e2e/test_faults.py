@@ -129,7 +129,8 @@ def test_several_tracers_count_alike_and_outlive_each_other(storm, start, trace)
     before = code_and_semaphore(target.pid, storm)
     kinds = [COUNTERS["usdt"], [*COUNTERS["func"], "--returns", "trampoline"]]
     early, late = ([trace(*kind, "-p", target.pid) for kind in kinds] for _ in range(2))
-    late.append(trace(*COUNTERS["func"], "--returns", "sites", "--hist", "retval", "-p", target.pid))
+    late.append(trace(*COUNTERS["func"], "--returns", "sites", "--hist", "retval",
+                      "-p", target.pid))
     play_round(target)
     assert [tracer.interrupt().wait().count() for tracer in early] == [ROUND] * 2
     play_round(target)

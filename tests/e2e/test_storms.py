@@ -58,7 +58,8 @@ def test_50000_distinct_stacks_stay_apart(storm, start, trace, tmp_path):
     spelled = {}
     for line in tracer.text().splitlines():
         stack, count = line.rsplit(" ", 1)
-        bits = "".join(str(int(name == "one")) for name in stack.split(";") if name in ("zero", "one"))
+        bits = "".join(str(int(name == "one")) for name in stack.split(";")
+                       if name in ("zero", "one"))
         spelled[int(bits[::-1], 2)] = int(count)
     assert spelled == dict.fromkeys(range(50_000), 1)
 

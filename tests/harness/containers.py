@@ -33,8 +33,8 @@ def name_of(cgroup):
 
 
 def seccomp_for(capabilities):
-    """Podman's default profile. It ties bpf and perf_event_open to SYS_ADMIN alone; we also tie them
-    to BPF and PERFMON, as Docker's and containerd's do."""
+    """Podman's default profile. It ties bpf and perf_event_open to SYS_ADMIN alone; we also tie
+    them to BPF and PERFMON, as Docker's and containerd's do."""
     rules = json.loads(Path("/usr/share/containers/seccomp.json").read_text())["syscalls"] + [
         {"names": [name], "action": "SCMP_ACT_ALLOW", "includes": {"caps": [capability]}}
         for name, capability in [("bpf", "CAP_BPF"), ("perf_event_open", "CAP_PERFMON")]]
@@ -65,7 +65,8 @@ def confined(folder, capabilities, *arguments):
                    for path in ("/usr", "/lib", "/lib64", "/proc", "/sys", "/tmp", TRACER)] +
         [{"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}],
         "linux": {"namespaces": [{"type": "mount"}], "seccomp": seccomp_for(granted)}}))
-    return ["unshare", "--mount", "sh", "-c", 'mount -t cgroup2 none /sys/fs/cgroup 2>&-; exec "$@"',
+    return ["unshare", "--mount", "sh", "-c",
+            'mount -t cgroup2 none /sys/fs/cgroup 2>&-; exec "$@"',
             "sh", "crun", "--root", bundle / "state", "--cgroup-manager", "disabled", "run",
             "--bundle", bundle, "confined"]
 
