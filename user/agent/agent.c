@@ -9,6 +9,7 @@
 #include "report/view.h"
 
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+#define TRIM_EVERY_NS (10 * NS_PER_S)
 #define NO_NUMBER SIZE_MAX
 
 struct agent {
@@ -17,6 +18,7 @@ struct agent {
 	struct session *session;
 	struct server *server;
 	char activity[256];
+	uint64_t trimmed_ns; /* the reporter's */
 };
 
 /* What a config needs beyond what runs. Until it is committed, nothing has changed. */
@@ -180,6 +182,15 @@ static void on_mapped(void *context, const struct process *process)
 	containers_meet(((struct agent *)context)->store.containers, process);
 }
 
+/* Or the heap would stay as large as the worst burst of processes once made it. */
+static void trim_heap(struct agent *agent)
+{
+	if (now_ns() < agent->trimmed_ns + TRIM_EVERY_NS)
+		return;
+	agent->trimmed_ns = now_ns();
+	malloc_trim(0);
+}
+
 static void on_interval(void *context, size_t number, const struct report *interval)
 {
 	struct store *store = store_lock(&((struct agent *)context)->store);
@@ -187,6 +198,7 @@ static void on_interval(void *context, size_t number, const struct report *inter
 
 	push_due(store);
 	store_unlock(store);
+	trim_heap(context);
 	/* For those who collect only logs. */
 	if (report_is_of(report, "crash") && report->rows.count) {
 		output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true },
