@@ -1,4 +1,8 @@
-"""The least capabilities of each feature, under crun with a runtime's seccomp profile."""
+"""The least capabilities of each feature, under crun with a runtime's seccomp profile.
+
+A guest is slow, so only a few are marked for it. For all of them on a Debian kernel:
+tools/vm-run.sh 6.1 /usr/bin/python3 -m pytest tests/e2e/test_capabilities.py
+"""
 
 import json
 import os
@@ -59,8 +63,9 @@ def storm(start, open_dir):
                                            **options)
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.parametrize("feature", [
+    pytest.param(name, marks=[pytest.mark.kernel] * (name in ("profile", "usdt")))
+    for name in FEATURES])
 def test_least_set_is_enough(feature, paranoia, storm, start, tmp_path):
     arguments, function = FEATURES[feature]
     target = storm("threads" if feature == "locks" else "rounds", 100, user=1000)
@@ -80,15 +85,14 @@ def test_least_set_is_enough(feature, paranoia, storm, start, tmp_path):
     assert function != "mark" or result.count() == 100
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("feature", ["profile", "usdt"])
+@pytest.mark.parametrize("feature", ["profile", pytest.param("usdt", marks=pytest.mark.kernel)])
 def test_none_of_the_set_can_go_and_each_is_named(feature, paranoia, storm, run_with):
     target, least = storm("rounds", user=1000), least_for(feature)
     for missing in sorted(least | {"SYS_PTRACE"}):
         granted = ({"BPF", "PERFMON"} if missing == "SYS_ADMIN" else least) | {"SYS_PTRACE"}
         granted -= {missing}
         result = run_with(granted, *FEATURES[feature][0], "-p", target.pid, "-d", "1ms")
-        assert f"CAP_{missing}" in result.stderr, granted
+        assert f"CAP_{missing}" in result.stderr, (granted, result.stderr)
         assert result.returncode == (missing != "SYS_PTRACE")
         assert f"grant CAP_{missing}" in run_with(granted, "doctor").stdout
 

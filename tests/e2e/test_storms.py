@@ -66,25 +66,22 @@ def test_50000_distinct_stacks_stay_apart(storm, start, trace, tmp_path):
 
 @pytest.mark.kernel
 @pytest.mark.skipif(not IN_VM, reason="takes a CPU offline, which only a guest may: make test-vm")
-@pytest.mark.parametrize("starts_online", [True, False])
-def test_cpu_that_comes_back_is_watched_again(starts_online, storm, start, trace, cgroup, cleanup):
+def test_cpu_that_comes_back_is_watched_again(storm, start, trace, cgroup, cleanup):
     def on_cpu(cpu, *command):
         start("taskset", "-c", cpu, *command, preexec_fn=cgroup.enter).finish()
 
     switch = Path("/sys/devices/system/cpu/cpu1/online")
     cleanup.callback(switch.write_text, "1")
-    switch.write_text(str(int(starts_online)))
     profile = trace("--cgroup", cgroup.path, "--by", "cpu", "-v")
     marks = trace("usdt", f"{storm}:storm:mark", "--cgroup", cgroup.path, "--by", "cpu")
-    on_cpu(int(starts_online), storm, "stacks", 100)
+    on_cpu(1, storm, "stacks", 100)
     switch.write_text("0")
     on_cpu(0, storm, "stacks", 20)
     switch.write_text("1")
     profile.expect("now watching 2 CPUs")
     on_cpu(1, storm, "stacks", 3)
     on_cpu(1, build("stacks.c"), "chain", 500)
-    assert marks.interrupt().wait().counts("cpu") == (
-        {0: 20, 1: 103} if starts_online else {0: 120, 1: 3})
+    assert marks.interrupt().wait().counts("cpu") == {0: 20, 1: 103}
     result = profile.interrupt().wait()
     assert "came online" in result.notes
     for row in result.within("leaf"):

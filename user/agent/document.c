@@ -91,7 +91,8 @@ static int refuse_syntax(const char *path, const char *text, const char *at)
 	return -EINVAL;
 }
 
-int document_parse(const char *path, char *bytes, size_t size, struct document *document)
+/* Takes bytes. */
+static int document_parse(const char *path, char *bytes, size_t size, struct document *document)
 {
 	AUTO_FREE char *owned = bytes;
 	const char *text = after_prefix(owned, BYTE_ORDER_MARK) ?: owned, *end = text;

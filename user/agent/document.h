@@ -14,8 +14,6 @@ struct document {
 };
 
 int document_read(const char *path, struct document *document);
-/* Takes text. */
-int document_parse(const char *path, char *text, size_t size, struct document *document);
 void document_free(struct document *document);
 
 void document_fail(struct document *document, const cJSON *item, const char *format, ...) PRINTF(3);

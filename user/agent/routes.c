@@ -45,12 +45,9 @@ static void serve_metrics(struct store *store, const struct http_request *reques
 /* Without a name, the first. If there is none, that is the reply. */
 static struct stored_job *find_job(struct store *store, const char *name, struct http_reply *reply)
 {
-	struct stored_job *job = name		   ? store_job_named(store, name) :
-				 store->jobs.count ? store->jobs.items[0] :
-						     NULL;
-
-	if (job)
-		return job;
+	vec_each(&store->jobs, each)
+		if (streq((*each)->config->name, name ?: store->jobs.items[0]->config->name))
+			return *each;
 	say(reply, 404, "there is no such job; these run:");
 	vec_each(&store->jobs, each)
 		say(reply, 404, "%s", (*each)->config->name);

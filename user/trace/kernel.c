@@ -3,7 +3,9 @@
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -63,7 +65,13 @@ static bool is_filtered_out(long number)
 /* Debian's and Ubuntu's kernels have a level of paranoia at which CAP_PERFMON is not enough. */
 static bool refuses_perf_events(void)
 {
-	return syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) && errno == EACCES;
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_DUMMY };
+	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1,
+					 PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 && errno == EACCES;
 }
 
 char *kernel_check_privilege(void)
