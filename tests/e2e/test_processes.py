@@ -1,8 +1,12 @@
 """Each kind of target covers what it should and nothing else, however processes change."""
 
 import os
+import re
 import shutil
 import signal
+import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -245,3 +249,29 @@ def test_samples_that_do_not_fit_are_counted_as_lost(start, trace):
     result = tracer.wait()
     assert result.health["lost"] > 19000 and "lost" in result.notes
     assert 20000 <= result.health["lost"] + result.health["events"] < 20100
+
+
+FLIPPER = """
+import ctypes, mmap, time
+page = mmap.mmap(-1, 4096, flags=mmap.MAP_PRIVATE)
+address = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+protect = ctypes.CDLL(None).mprotect
+input("ready\\n")
+for _ in range(3000):
+    assert protect(address, 4096, mmap.PROT_READ | mmap.PROT_EXEC) == 0
+    assert protect(address, 4096, mmap.PROT_READ | mmap.PROT_WRITE) == 0
+    time.sleep(0.00001)
+input("flipped\\n")
+"""
+
+
+def test_a_jit_that_flips_pages_does_not_wake_us_each_time(start, trace):
+    """Each wake is an interrupt for the JIT. In a storm, tracer looks every 2 ms instead."""
+    target = start(sys.executable, "-uc", FLIPPER)
+    tracer = trace("-p", target.pid)
+    began = time.monotonic()
+    target.send()
+    target.expect("flipped")
+    status = Path(f"/proc/{tracer.process.pid}/status").read_text()
+    wakes = int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.M)[1])
+    assert wakes < 500 + (time.monotonic() - began) / 0.002

@@ -1,5 +1,6 @@
 #include "proc/sideband.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -8,18 +9,39 @@
 
 #define DATA_BYTES (256 * KIB)
 #define MAPPED_BYTES (ARCH_PAGE_BYTES + DATA_BYTES)
+#define BELL_BYTES (2 * (size_t)ARCH_PAGE_BYTES)
+/* So many records of generated code within that time are a storm. */
+#define STORM_RECORDS 32
+#define STORM_NS (100 * NS_PER_MS)
+#define STORM_PATIENCE_NS (2 * NS_PER_MS)
 
-struct sideband {
+typedef VEC(struct perf_event_mmap_page *) buffer_vec;
+
+/* One event on each CPU. */
+struct event_set {
 	fd_vec fds;
-	VEC(struct perf_event_mmap_page *) buffers;
+	buffer_vec buffers;
+	size_t buffer_bytes;
+};
+
+/*
+ * Waking us costs the process that made the news an interrupt, and a JIT that flips page
+ * permissions makes thousands of records a second. So we read one set of events, and are woken by a
+ * second, which is off during such a storm.
+ */
+struct sideband {
+	struct event_set news, bells;
+	uint64_t window_ns; /* when we began to count */
+	unsigned int generated_count;
+	bool is_hushed;
 	uint8_t record[UINT16_MAX];
 };
 
 DEFINE_CLEANUP(struct sideband *, sideband_free)
 
-int sideband_open(struct sideband **result)
+/* A buffer that we cannot write to never fills, but is overwritten. */
+static int open_set(struct event_set *set, size_t buffer_bytes, bool is_bell)
 {
-	CLEANUP(sideband_free_at) struct sideband *sideband = xcalloc(1, sizeof(*sideband));
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
@@ -33,37 +55,76 @@ int sideband_open(struct sideband **result)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = is_bell ? 1 : DATA_BYTES,
 	};
-	int error = perf_event_open_all(&attr, &sideband->fds);
+	int error = perf_event_open_all(&attr, &set->fds);
 
 	if (error)
 		return error;
-	vec_each(&sideband->fds, fd) {
-		void *buffer = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+	set->buffer_bytes = buffer_bytes;
+	vec_each(&set->fds, fd) {
+		void *buffer =
+			mmap(NULL, buffer_bytes, is_bell ? PROT_READ : PROT_READ | PROT_WRITE,
+			     MAP_SHARED, *fd, 0);
 
 		if (buffer == MAP_FAILED)
 			return last_error();
-		vec_push(&sideband->buffers, buffer);
+		vec_push(&set->buffers, buffer);
 	}
-	*result = take(sideband);
 	return 0;
+}
+
+static void close_set(struct event_set *set)
+{
+	vec_each(&set->buffers, buffer)
+		munmap(*buffer, set->buffer_bytes);
+	vec_free(&set->buffers);
+	fd_vec_close(&set->fds);
+}
+
+int sideband_open(struct sideband **result)
+{
+	CLEANUP(sideband_free_at) struct sideband *sideband = xcalloc(1, sizeof(*sideband));
+	/* The kernel tells the newest event first, so a bell rings once its news is there. */
+	int error = open_set(&sideband->bells, BELL_BYTES, true) ?:
+			    open_set(&sideband->news, MAPPED_BYTES, false);
+
+	if (!error)
+		*result = take(sideband);
+	return error;
 }
 
 void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)
 		return;
-	vec_each(&sideband->buffers, buffer)
-		munmap(*buffer, MAPPED_BYTES);
-	vec_free(&sideband->buffers);
-	fd_vec_close(&sideband->fds);
+	close_set(&sideband->news);
+	close_set(&sideband->bells);
 	free(sideband);
 }
 
 const fd_vec *sideband_fds(const struct sideband *sideband)
 {
-	return &sideband->fds;
+	return &sideband->bells.fds;
+}
+
+uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now)
+{
+	bool is_storm = sideband->generated_count >= STORM_RECORDS;
+	bool ends_window = now - sideband->window_ns >= STORM_NS;
+
+	if (is_storm != sideband->is_hushed && (is_storm || ends_window)) {
+		sideband->is_hushed = is_storm;
+		vec_each(&sideband->bells.fds, fd)
+			ioctl(*fd, is_storm ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+		/* What came just before rang no bell. */
+		return 0;
+	}
+	if (ends_window) {
+		sideband->window_ns = now;
+		sideband->generated_count = 0;
+	}
+	return sideband->is_hushed ? STORM_PATIENCE_NS : UINT64_MAX;
 }
 
 static void copy_out(const struct perf_event_mmap_page *buffer, size_t skip, void *out, size_t size)
@@ -115,7 +176,7 @@ static bool parse(struct cursor cursor, struct change *change)
 		return true;
 	}
 	/* Processes outside our PID namespace have no pid here. */
-	if (change->pid <= 0)
+	if (change->pid <= 0 && header.type != PERF_RECORD_MMAP2)
 		return false;
 	switch (header.type) {
 	case PERF_RECORD_FORK:
@@ -129,7 +190,7 @@ static bool parse(struct cursor cursor, struct change *change)
 	case PERF_RECORD_MMAP2:
 		change->kind = CHANGE_MAPPING;
 		parse_mapping(&cursor, &change->mapping);
-		return !cursor.failed;
+		return change->pid > 0 && !cursor.failed;
 	default:
 		return false;
 	}
@@ -146,7 +207,7 @@ bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *
 		size_t size = 0;
 
 		*change = (struct change){ .time_ns = until_ns };
-		vec_each(&sideband->buffers, buffer) {
+		vec_each(&sideband->news.buffers, buffer) {
 			struct perf_event_header header;
 			uint64_t time_ns;
 
@@ -160,7 +221,12 @@ bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *
 			return false;
 		copy_out(oldest, 0, sideband->record, size);
 		__atomic_store_n(&oldest->data_tail, oldest->data_tail + size, __ATOMIC_RELEASE);
-		if (parse(cursor_over(sideband->record, size), change))
+		bool is_news = parse(cursor_over(sideband->record, size), change);
+
+		sideband->generated_count += change->kind == CHANGE_MAPPING &&
+					     change->mapping.path &&
+					     streq(change->mapping.path, "//anon");
+		if (is_news)
 			return true;
 	}
 }

@@ -28,6 +28,9 @@ void sideband_free(struct sideband *sideband);
 /* One for each CPU, readable as soon as there is news. */
 const fd_vec *sideband_fds(const struct sideband *sideband);
 
+/* How long the caller may sleep on those. It is short while they are turned off. */
+uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now);
+
 /* Takes the oldest change up to until_ns, a time that has passed. It is valid until the next call.
  */
 bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *change);

@@ -76,6 +76,11 @@ int tracker_start(struct tracker *tracker)
 	return sideband_open(&tracker->sideband);
 }
 
+uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now)
+{
+	return sideband_patience_ns(tracker->sideband, now);
+}
+
 const fd_vec *tracker_fds(const struct tracker *tracker)
 {
 	return sideband_fds(tracker->sideband);

@@ -28,6 +28,8 @@ int tracker_start(struct tracker *tracker);
 int tracker_restart(struct tracker *tracker, uint64_t since_ns);
 /* These become readable as soon as there is something to drain. */
 const fd_vec *tracker_fds(const struct tracker *tracker);
+/* How long one may sleep on those before the next drain. */
+uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now);
 
 /* Reads a running process from /proc. */
 struct process *tracker_adopt(struct tracker *tracker, pid_t pid);

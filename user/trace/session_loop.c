@@ -155,7 +155,9 @@ static void collect(struct session *session)
 			tidy(session, now);
 			next_tidy_ns = now + 2 * TICK_NS;
 		}
-		uint64_t wake_ns = MIN(now + MIN(tick_ns, names_delay_ns), end_ns);
+		uint64_t news_delay_ns = tracker_patience_ns(tracker, now);
+		uint64_t wake_ns =
+			MIN(now + MIN(tick_ns, MIN(names_delay_ns, news_delay_ns)), end_ns);
 
 		if (is_drained)
 			sleep_until(session, session->interval_end_ns > now ?
