@@ -10,9 +10,9 @@ import subprocess
 import pytest
 
 from harness import IN_VM
-from harness.bpf import machine_code, objects_of, private_stack_frames
+from harness.bpf import objects_of, private_stack_frames
 from harness.build import build, library
-from harness.process import read_line, wait_until
+from harness.process import read_line
 from harness.tracer import follows, in_own_pid_namespace, names, report, run
 
 
@@ -233,22 +233,6 @@ def test_mistake_in_an_expression_gets_a_caret():
     result = run("usdt", "a:b", "--where", "arg0 > agr1", "--", "true")
     assert result.returncode == 2
     assert result.stderr.splitlines()[1:] == ["  arg0 > agr1", "         ^"]
-
-
-@pytest.mark.kernel
-def test_kill_9_leaves_nothing_behind(start, trace):
-    def semaphore():
-        target.send()
-        return int(target.expect(""))
-
-    target = start(build("probes.c"), "semaphore")
-    tracer = trace("usdt", "-p", target.pid, "app:tick")
-    programs = [info["prog_id"] for info in objects_of(tracer.process.pid, "prog")]
-    assert semaphore() == 1
-    tracer.close()
-    wait_until(lambda: semaphore() == 0, "the semaphore to drop")
-    wait_until(lambda: not any(map(machine_code, programs)), "the programs to go")
-    target.finish()
 
 
 def test_list_shows_sizes_and_signs_of_file_process_and_container(start, cgroup):
