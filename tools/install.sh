@@ -6,6 +6,8 @@ set -euo pipefail
 
 build=${1:?"usage: install.sh BUILD|--remove PREFIX"}
 prefix=${2:?"usage: install.sh BUILD|--remove PREFIX"}
+# Not every shell expands the tilde of PREFIX=~/.local.
+prefix=${prefix/#\~\//$HOME/}
 top=$(cd "$(dirname "$0")/.." && pwd)
 docs=$prefix/share/doc/tracer
 declare -A built=(
