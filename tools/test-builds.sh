@@ -16,7 +16,7 @@ unset MAKEFLAGS MAKELEVEL
 test_programs() {
 	rm -rf "$work/tracer"
 	"$top/tools/demo.sh" "$1" | grep '^Health'
-	(cd "$top" && TRACER=$1 "${PYTHON:-/usr/bin/python3}" -m pytest -m kernel "${core_tests[@]}")
+	(cd "$top" && TRACER=$1 "${PYTHON:-/usr/bin/python3}" -m pytest --tb=short -m kernel "${core_tests[@]}")
 }
 
 build_here() {
@@ -45,13 +45,13 @@ build_in_debian_13() {
 	tar -C "$work" --strip-components=1 --one-top-level=from-here -xf "$top"/build/tracer-*.tar.gz
 	in_root "tools/install-packages.sh build > /dev/null
 		apt-get install -y -qq --no-install-recommends libcmocka-dev python3-pytest g++ \
-			systemtap-sdt-dev > /dev/null
+			systemtap-sdt-dev musl-tools > /dev/null
 		make -s -j$(nproc) WERROR=1 test-unit deb > /dev/null
 		apt-get install -y -qq --reinstall ./build/*.deb > /dev/null
 		for tracer in /usr/bin/tracer ../from-here/bin/tracer; do
 			tools/demo.sh \$tracer | grep ^Health
 		done
-		TRACER=/usr/bin/tracer python3 -m pytest -m kernel ${core_tests[*]}"
+		TRACER=/usr/bin/tracer python3 -m pytest --tb=short -m kernel ${core_tests[*]}"
 }
 
 (($#)) || set -- gcc,clang-19 clang-14,clang-14 clang-19,clang-19 debian13
