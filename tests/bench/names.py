@@ -50,8 +50,9 @@ def cost_of(command, text, folder):
 
 
 def names_against_llvm(folder):
-    """10,000 random addresses a file: all frames' symbols, files and lines; then, with names
-    demangled, CPU time and peak memory of `tracer list --at -` and llvm-symbolizer"""
+    """10,000 random addresses a file: all frames' symbols, files and lines, where aliases and a
+    relative folder that LLVM 14 repeats count as equal; then the median CPU time and peak memory of
+    `tracer list --at -` and llvm-symbolizer, both writing demangled text"""
     libjvm = jdk_with_debug_files() / "lib/server/libjvm.so"
     questions = {"C++, libjulia-codegen": symbolizers.Question(symbolizers.large_cpp()),
                  "C++, libjvm (zlib)": symbolizers.Question(libjvm, debug_path(DEBUG, libjvm)),

@@ -43,9 +43,9 @@ class Question:
         offset, vaddr = re.search(r"LOAD +(\w+) (\w+).* R E", segments).groups()
         self.offsets = [address - int(vaddr, 16) + int(offset, 16) for address in self.addresses]
 
-    def for_tracer(self):
+    def for_tracer(self, *flags):
         """A command and its input."""
-        return ([TRACER, "list", self.path, "--at", "-", "--format", "json", "--debug-dir",
+        return ([TRACER, "list", self.path, "--at", "-", *flags, "--debug-dir",
                  os.path.dirname(self.debug)], "".join(f"{at:#x}\n" for at in self.offsets))
 
     def for_llvm(self, *flags):
@@ -53,9 +53,12 @@ class Question:
                 "".join(f"{at:#x}\n" for at in self.addresses))
 
     def is_same(self, ours, theirs):
-        """Of two frames. Aliases name one function, and line 0 is no place."""
-        return ours[1:] == theirs[1:] and (ours[0] == theirs[0] or bool(
-            self.starts.get(ours[0], set()) & self.starts.get(theirs[0], set())))
+        """Of two frames. Aliases name one function. Where a unit's own folder is relative,
+        llvm-symbolizer 14 puts it twice before the files in it."""
+        (symbol, file, line), (their_symbol, their_file, their_line) = ours, theirs
+        is_alias = self.starts.get(symbol, set()) & self.starts.get(their_symbol, set())
+        return line == their_line and (symbol == their_symbol or bool(is_alias)) and \
+            their_file in (file, file and os.path.join(os.path.dirname(file), file))
 
     def disagreements(self):
         """Where the two differ in any frame's symbol, file or line."""
@@ -66,7 +69,7 @@ class Question:
         def frame(symbol, file, line):
             return symbol or None, os.path.normpath(file) if line else None, line
 
-        rows = {row["name"]: row for row in json.loads(ask(*self.for_tracer()))["rows"]}
+        rows = {row["name"]: row for row in json.loads(ask(*self.for_tracer("--format=json")))["rows"]}
         answers = ask(*self.for_llvm("--no-demangle", "--output-style=JSON")).splitlines()
         assert len(rows) == len(answers) == COUNT
         found = []

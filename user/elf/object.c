@@ -11,6 +11,7 @@
 #define HEADERS_MAX_COUNT 65535
 #define SECTION_NAMES_MAX_BYTES (16 * MIB)
 #define BUILD_ID_NOTES_MAX_BYTES (64 * KIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 #define COMPRESSED_BY_ZSTD 2
 
 DEFINE_CLEANUP(Elf *, elf_end)
@@ -293,6 +294,10 @@ static int blob_allocate(uint64_t size, struct blob *blob)
 	*blob = (struct blob){ malloc(size + 1), size };
 	if (!blob->bytes)
 		return -ENOMEM;
+	/* All of it is about to be written, and small pages would cost a fifth of the time. */
+	if (size >= 4 * HUGE_PAGE_BYTES)
+		madvise(blob->bytes + -(uintptr_t)blob->bytes % HUGE_PAGE_BYTES,
+			size - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
 	blob->bytes[size] = 0;
 	return 0;
 }

@@ -8,10 +8,11 @@ static const struct jit_runtime runtimes[] = {
 	{ "deno", .remedy = "start deno with --v8-flags=--perf-basic-prof" },
 	{ "libjvm.so", .remedy = "run `jcmd PID Compiler.perfmap` while tracing",
 	  .frame_pointer_remedy = "start java with -XX:+PreserveFramePointer",
-	  .map_goes_stale = true },
+	  .unlisted_remedy = "run `jcmd PID Compiler.perfmap` again while tracing" },
 	{ "libjulia-*", .remedy = "tracer can read only Julia 1.12 as it is, with the symbols of "
 				  "libjulia-codegen; start julia with ENABLE_GDBLISTENER=1" },
-	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=3" },
+	{ "libcoreclr.so", .remedy = "start .NET with DOTNET_PerfMapEnabled=3",
+	  .unlisted_remedy = "for precompiled methods, start .NET with DOTNET_ReadyToRun=0" },
 	{ "beam.smp", .remedy = "start erl with +JPperf map",
 	  .frame_pointer_remedy = "start erl with +JPperf map",
 	  .first_frames = { "erts_beamasm:normal_exit/0", "global::process_main" } },
@@ -31,9 +32,9 @@ const struct jit_runtime *jit_runtime_of(const struct process *process)
 	return NULL;
 }
 
-char *jit_runtime_remedy(const struct jit_runtime *runtime, pid_t pid)
+char *jit_remedy_for(const char *remedy, pid_t pid)
 {
-	const char *remedy = runtime->remedy, *mark = strstr(remedy, "PID");
+	const char *mark = strstr(remedy, "PID");
 
 	return mark ? xasprintf("%.*s%d%s", (int)(mark - remedy), remedy, pid, mark + 3) :
 		      xstrdup(remedy);

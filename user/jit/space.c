@@ -192,15 +192,17 @@ const char *jit_space_frame_pointer_remedy(struct jit_space *space)
 static char *advise(const struct jit_space *space)
 {
 	const struct map_file *map = &space->map;
-	AUTO_FREE char *remedy = space->runtime ? jit_runtime_remedy(space->runtime, space->pid) :
-						  xasprintf("have its runtime write %s", map->path);
+	const struct jit_runtime *runtime = space->runtime;
 
 	if (map->refusal)
 		return xasprintf(
 			"%s was not used, because %s; remove it and let the runtime write its own",
 			map->path, map->refusal);
-	if (map->tail.fd >= 0 && space->runtime && space->runtime->map_goes_stale)
+	if (map->tail.fd >= 0 && runtime && runtime->unlisted_remedy) {
+		AUTO_FREE char *remedy = jit_remedy_for(runtime->unlisted_remedy, space->pid);
+
 		return xasprintf("%s does not list that code; %s", map->path, remedy);
+	}
 	if (map->tail.fd >= 0)
 		return xasprintf("%s does not list that code", map->path);
 	if (space->dump_tail.fd >= 0)
@@ -208,6 +210,9 @@ static char *advise(const struct jit_space *space)
 			       "when it exits");
 	if (!jit_index_is_empty(space->registries.index))
 		return xstrdup("its runtime had not listed that code when tracer last looked");
+	AUTO_FREE char *remedy = runtime ? jit_remedy_for(runtime->remedy, space->pid) :
+					   xasprintf("have its runtime write %s", map->path);
+
 	return xasprintf("it has no perf map; %s", remedy);
 }
 

@@ -26,7 +26,7 @@ struct code_reader *code_reader_new(struct object *object)
 {
 	struct code_reader *reader = xcalloc(1, sizeof(*reader));
 
-	reader->object = object;
+	reader->object = object_ref(object);
 	cfi_open(object, CFI_EH_FRAME, &reader->cfi);
 	relocations_read(object, &reader->relocations);
 	return reader;
@@ -34,6 +34,8 @@ struct code_reader *code_reader_new(struct object *object)
 
 void code_reader_free(struct code_reader *reader)
 {
+	if (!reader)
+		return;
 	vec_each(&reader->bodies, body) {
 		vec_free(&(*body)->insns);
 		free(*body);
@@ -43,6 +45,7 @@ void code_reader_free(struct code_reader *reader)
 	relocations_free(&reader->relocations);
 	cfi_free(reader->cfi);
 	free(reader->far_targets);
+	object_unref(reader->object);
 	free(reader);
 }
 

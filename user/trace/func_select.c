@@ -218,15 +218,23 @@ static void add_landings(struct chooser *chooser)
 	vec_free(&chooser->jumping);
 }
 
-void func_select_landing(struct job *job, struct object *object, uint64_t file_offset,
-			 bool allows_indirect)
+void func_selector_free(struct func_selector *selector)
 {
-	CLEANUP(code_reader_free_at) struct code_reader *reader = code_reader_new(object);
+	code_reader_free(take(selector->landing_reader));
+}
+
+void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
+			 uint64_t file_offset, bool allows_indirect)
+{
+	if (!selector->landing_reader || code_reader_object(selector->landing_reader) != object) {
+		code_reader_free(selector->landing_reader);
+		selector->landing_reader = code_reader_new(object);
+	}
 	uint64_t elf_vaddr = 0;
 	/* The address comes from the target's stack, so it proves nothing. */
 	const struct insn *call = object_code_vaddr(object, file_offset, &elf_vaddr) ?
 					  NULL :
-					  placement_landing(reader, elf_vaddr);
+					  placement_landing(selector->landing_reader, elf_vaddr);
 
 	if (call && (call->target_vaddr || call->slot_vaddr || allows_indirect))
 		attacher_extend(

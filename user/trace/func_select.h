@@ -1,5 +1,4 @@
-/* Turns the functions that patterns choose in a file into probes. It runs on the attacher's thread.
- */
+/* Turns the functions that patterns choose in a file into probes, on the attacher's thread. */
 #pragma once
 
 #include "func.h"
@@ -20,12 +19,16 @@ struct func_selector {
 	struct func_facts facts[FUNC_MAX_NAMES];
 	atomic_uint name_count;
 	bool is_over_limit;
+	/* Landings come one by one, and mostly in the same file. May be NULL. */
+	struct code_reader *landing_reader;
 };
+
+void func_selector_free(struct func_selector *selector);
 
 void func_select(struct func_selector *selector, struct job *job, struct object *object,
 		 struct selection *selection);
 
 /* Probes a return address. A call through a pointer may reach other, hotter functions too, so that
  * takes allows_indirect. */
-void func_select_landing(struct job *job, struct object *object, uint64_t file_offset,
-			 bool allows_indirect);
+void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
+			 uint64_t file_offset, bool allows_indirect);

@@ -163,8 +163,10 @@ struct landing_task {
 static void place_landing(void *opaque)
 {
 	AUTO_FREE struct landing_task *task = opaque;
+	struct func *func = task->job->state;
 
-	func_select_landing(task->job, task->object, task->file_offset, task->is_exact);
+	func_select_landing(&func->selector, task->job, task->object, task->file_offset,
+			    task->is_exact);
 	object_unref(task->object);
 }
 
@@ -264,6 +266,7 @@ static void func_release(struct job *job)
 	struct func *func = job->state;
 
 	attacher_free(job->attacher);
+	func_selector_free(&func->selector);
 	interner_free(&func->landings);
 	budget_free(func->budget);
 	if (func->counters.rows)
