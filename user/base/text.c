@@ -41,6 +41,8 @@ char *text_printable(const char *text)
 {
 	char *copy = xrealloc(NULL, 4 * strlen(text) + 1), *out = copy;
 
+	while (*text >= ' ' && *text <= '~')
+		*out++ = *text++;
 	while (*text) {
 		uint32_t code_point;
 		size_t length = utf8_decode(text, &code_point);

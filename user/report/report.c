@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include <stdatomic.h>
+
 #include <stdarg.h>
 
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
@@ -8,8 +10,10 @@
 
 struct report *report_new(void)
 {
+	static atomic_uint_fast64_t last_serial;
 	struct report *report = xcalloc(1, sizeof(*report));
 
+	report->serial = ++last_serial;
 	report->slice_ns = FIRST_SLICE_NS;
 	intern(&report->strings, "", 0);
 	intern(&report->stacks, "", 0);

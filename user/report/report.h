@@ -133,6 +133,7 @@ union report_labels {
 };
 
 struct report {
+	uint64_t serial; /* never reused, so others can remember the ids of its strings */
 	union report_labels labels;
 	uint64_t period;
 	uint64_t start_unix_ns, duration_ns, slice_ns;

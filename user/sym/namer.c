@@ -17,6 +17,8 @@ struct named_frame {
 struct answers {
 	struct interner strings;
 	u32_vec tidied; /* for each string that was tidied as a symbol, the result */
+	u32_vec exported; /* for each string, its id in the latest report; 0 if it has none yet */
+	uint64_t report_serial;
 	struct interner addresses;
 	u32_vec ends; /* for each address, where its frames end */
 	VEC(struct named_frame) frames;
@@ -46,6 +48,7 @@ static void answers_free(struct answers *answers)
 	interner_free(&answers->strings);
 	interner_free(&answers->addresses);
 	vec_free(&answers->tidied);
+	vec_free(&answers->exported);
 	vec_free(&answers->ends);
 	vec_free(&answers->frames);
 }
@@ -204,15 +207,23 @@ static uint32_t find_answer(struct namer *namer, const struct naming_request *re
 	return id;
 }
 
-static uint32_t export_string(const struct answers *answers, uint32_t id, struct report *report)
+static uint32_t export_string(struct answers *answers, uint32_t id, struct report *report)
 {
-	return id ? report_add_string(report, intern_bytes(&answers->strings, id)) : 0;
+	if (answers->report_serial != report->serial)
+		answers->exported.count = 0;
+	answers->report_serial = report->serial;
+	vec_extend(&answers->exported, id + 1);
+	uint32_t *exported = &answers->exported.items[id];
+
+	if (id && !*exported)
+		*exported = report_add_string(report, intern_bytes(&answers->strings, id));
+	return *exported;
 }
 
 bool namer_name(struct namer *namer, const struct naming_request *request, struct report *report,
 		u32_vec *frames)
 {
-	const struct answers *answers = &namer->answers;
+	struct answers *answers = &namer->answers;
 	uint32_t id = find_answer(namer, request);
 	size_t start = id ? answers->ends.items[id - 1] : 0, end = answers->ends.items[id];
 

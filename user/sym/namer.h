@@ -30,8 +30,8 @@ enum naming_detail {
 struct naming_request {
 	uint64_t elf_vaddr, function_vaddr;
 	enum naming_detail detail;
-	struct frame
-		model; /* the module, build id and kind; and the offsets, if it stays unnamed */
+	/* The module, build id and kind; and the offsets, if it stays unnamed. */
+	struct frame model;
 };
 
 /* Appends frame ids, innermost first. False if nothing is known, and then it appends none. */
