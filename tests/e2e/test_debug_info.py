@@ -116,6 +116,13 @@ def test_debug_file_is_found_beneath_the_targets_root(start, trace, tmp_path):
     assert top_frames(tracer.wait()) == CHAIN
 
 
+def test_debug_file_is_found_beneath_our_root_if_the_target_has_none():
+    split_off("-static")
+    move("app.debug", debug_path("ours", "app"))
+    under = ["unshare", "--mount", "sh", "-c", 'mount --bind ours /usr/lib/debug && exec "$0" "$@"']
+    assert top_frames(report("-F", 999, "--", "chroot", ".", "/app", under=under)) == CHAIN
+
+
 def assert_listed_and_traced(*options):
     assert [row["name"] for row in report("list", "./app", "holder", *options).rows] == ["holder"]
     assert report("func", "--count", "holder", *options, "--", "./app").count() > 0

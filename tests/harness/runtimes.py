@@ -14,7 +14,8 @@ def julia():
 
 
 def command(name, seconds, folder):
-    """folder is for what it compiles. Julia starts on a line of input, or at its end."""
+    """seconds are of CPU time, but for Java. folder is for what it compiles. Julia starts on a line
+    of input, or at its end."""
     if name == "julia":
         return [julia(), "--startup-file=no", SOURCES / "busy.jl", seconds]
     if name == "node":

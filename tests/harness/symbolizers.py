@@ -69,7 +69,8 @@ class Question:
         def frame(symbol, file, line):
             return symbol or None, os.path.normpath(file) if line else None, line
 
-        rows = {row["name"]: row for row in json.loads(ask(*self.for_tracer("--format=json")))["rows"]}
+        result = json.loads(ask(*self.for_tracer("--format=json")))
+        rows = {row["name"]: row for row in result["rows"]}
         answers = ask(*self.for_llvm("--no-demangle", "--output-style=JSON")).splitlines()
         assert len(rows) == len(answers) == COUNT
         found = []

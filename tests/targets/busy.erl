@@ -8,11 +8,13 @@ fib(N) -> fib(N - 1) + fib(N - 2).
 shuffle(N) ->
     map_size(maps:from_list([{integer_to_binary(I * 7919), I} || I <- lists:seq(1, N)])).
 
+cpu_ms() -> element(1, statistics(runtime)).
+
 loop(End) ->
     fib(27),
     shuffle(5000),
-    erlang:monotonic_time(millisecond) < End andalso loop(End).
+    cpu_ms() < End andalso loop(End).
 
 main([Milliseconds]) ->
-    loop(erlang:monotonic_time(millisecond) + list_to_integer(Milliseconds)),
+    loop(cpu_ms() + list_to_integer(Milliseconds)),
     halt().

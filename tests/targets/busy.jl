@@ -16,9 +16,11 @@ doomed(n) = ccall("llvm.nvvm.read.ptx.sreg.tid.x", llvmcall, Int32, ()) + n
 
 @noinline provoke_abort() = Base.invokelatest(doomed, 1) + 1
 
+cpu_seconds() = ccall(:clock, Clong, ()) / 1e6
+
 function main(seconds)
-    deadline = time() + seconds
-    while time() < deadline
+    deadline = cpu_seconds() + seconds
+    while cpu_seconds() < deadline
         outer(100_000)
     end
 end

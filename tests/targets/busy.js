@@ -8,7 +8,9 @@ function shuffle(n) {
   return JSON.stringify(rows.sort((a, b) => a.key.localeCompare(b.key))).length;
 }
 
-for (const end = Date.now() + 1000 * process.argv[2]; Date.now() < end; ) {
+const cpuSeconds = () => process.cpuUsage().user / 1e6;
+
+for (const end = cpuSeconds() + Number(process.argv[2]); cpuSeconds() < end; ) {
   fib(30);
   shuffle(2000);
 }

@@ -2,6 +2,8 @@
 package main
 
 /*
+#include <time.h>
+
 extern long backInGo(long);
 
 __attribute__((noinline)) static long spin_in_c(long n) {
@@ -63,7 +65,7 @@ func round(done chan bool) {
 func main() {
 	length, _ := time.ParseDuration(os.Args[1] + "s")
 	done := make(chan bool)
-	for end := time.Now().Add(length); time.Now().Before(end); <-done {
+	for ; time.Duration(C.clock())*time.Microsecond < length; <-done {
 		go round(done)
 	}
 }

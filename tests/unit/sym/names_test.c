@@ -1,4 +1,5 @@
 #include "sym/demangle.h"
+#include "sym/tidy.h"
 #include "unit.h"
 
 TEST(each_mangling_is_undone)
@@ -32,4 +33,51 @@ TEST(name_that_doubles_at_each_step_is_cut)
 
 	require(name);
 	assert_true(strlen(name) <= 8192 && has_suffix(name, "..."));
+}
+
+TEST(all_pieces_of_a_function_get_one_short_name)
+{
+	static const char *const cases[][2] = {
+		{ "parse.isra.0", "parse" },
+		{ "parse.part.3.cold", "parse" },
+		{ "__GI_parse", "parse" },
+		{ "main.coldStart", "main.coldStart" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write" },
+		{ "_ZNSt6vectorIiSaIiEE5clearEv",
+		  "std::vector<int, std::allocator<int> >::clear()" },
+		{ "_ZNSt6vectorISt4pairIllESaIS1_EE5clearEv", "std::vector<...>::clear()" },
+		{ "_ZltI1AEbT_S1_", "operator< <A>(A, A)" },
+		{ "julia_solve_it_1234", "solve_it" },
+		{ "julia_init", "julia_init" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *name = tidy_symbol(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+TEST(all_tiers_of_generated_code_get_one_name)
+{
+	static const struct {
+		const char *label, *function, *script;
+		uint32_t line;
+	} cases[] = {
+		{ "JS:~fib /srv/app.js:2:13", "fib", "/srv/app.js", 2 },
+		{ "LazyCompile:*fib /srv/app.js:2", "fib", "/srv/app.js", 2 },
+		{ "JS:^get size file:///my app/a.mjs:7:1", "get size", "/my app/a.mjs", 7 },
+		{ "JS:* node:fs:40:3", "(anonymous node:fs:40)", "node:fs", 40 },
+		{ "void [app] App::Run()[OptimizedTier1]", "void [app] App::Run()", "", 0 },
+		{ "$lists:seq/2-CodeInfoPrologue", "lists:seq/2", "", 0 },
+		{ "long Busy.fib(int[])", "long Busy.fib(int[])", "", 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CLEANUP(jit_label_free) struct jit_label label = tidy_jit_label(cases[i].label);
+
+		assert_string_equal(label.function, cases[i].function);
+		assert_string_equal(label.script ?: "", cases[i].script);
+		assert_int_equal(label.line, cases[i].line);
+	}
 }
