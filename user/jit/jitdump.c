@@ -55,8 +55,7 @@ static void read_rules(struct jitdump *dump, struct cursor *record)
 	dump->rules = (struct jit_rules){ 0 };
 	if (header_size >= size || size > cursor_left(record))
 		return;
-	/* The specification puts .eh_frame_hdr first, whose version is 1; perf and V8 put it last.
-	 */
+	/* By the specification .eh_frame_hdr, which starts with 1, is first; V8 puts it last. */
 	if (*record->at == 1)
 		cursor_skip(record, header_size);
 	uint8_t *bytes = jit_index_allocate(dump->index, size - header_size);

@@ -1,5 +1,4 @@
-/* The records of a jitdump file: code with its name, time, lines and unwind rules, and its moves.
- */
+/* The records of a jitdump file: code with its name, time, lines and rules, and its moves. */
 #pragma once
 
 #include "base/intern.h"

@@ -302,8 +302,7 @@ bool code_reader_is_jumped_to(struct code_reader *reader, const struct body *bod
 	if ((reader->far_targets[offset / 8] >> offset % 8 & 1) ||
 	    object_read_vaddr(reader->object, from, 2 * SHORT_JUMP_BYTES, &near))
 		return true;
-	/* Assembly lets a neighbour share a function's tail. Its own short jumps were seen above.
-	 */
+	/* In assembly a neighbour may share a function's tail. Its short jumps were seen above. */
 	struct code code = { near.bytes, near.size, from };
 
 	for (uint64_t at = from; at < from + near.size; at++)

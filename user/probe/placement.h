@@ -28,8 +28,7 @@ int placement_entry(struct code_reader *reader, const struct body *body, uint64_
 
 struct exit_spot {
 	uint64_t elf_vaddr;
-	bool is_jump; /* to code that we cannot follow, so the call's end shows only in its caller
-		       */
+	bool is_jump; /* to code that we cannot follow, so only its caller sees the call end */
 };
 
 typedef VEC(struct exit_spot) exit_spot_vec;
@@ -40,6 +39,5 @@ bool placement_exits(struct code_reader *reader, const struct body *body, exit_s
 /* The functions that an IFUNC's resolver chooses among. */
 void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u64_vec *candidates);
 
-/* The call that returns to elf_vaddr, if both are proven and a probe may go there; otherwise NULL.
- */
+/* The call that returns to elf_vaddr, if both are proven and a probe may go there; or NULL. */
 const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr);

@@ -8,8 +8,7 @@
 /* The kernel omits return probes that are nested beyond 64. */
 #define CALLS_MAX_DEPTH 32
 
-/* Library functions that call nothing back and are no cancellation points, or that end the process.
- */
+/* Library functions that end the process, or call nothing back and are no cancellation points. */
 static bool is_harmless_import(const char *name)
 {
 	static const char *const names[] = {

@@ -1,5 +1,4 @@
-/* Whether the kernel's return probe, which rewrites the return address, can do a function no harm.
- */
+/* Whether a function is safe from the kernel's return probe, which rewrites its return address. */
 #pragma once
 
 #include "probe/body.h"

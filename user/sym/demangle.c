@@ -5,8 +5,7 @@
 
 #include "base/base.h"
 
-/* The demangler's stack grows with its input, and back references can grow its output without end.
- */
+/* The demangler's stack grows with its input, and back references can blow its output up. */
 #define MANGLED_MAX_BYTES 4096
 #define DEMANGLED_MAX_BYTES 8192
 

@@ -11,8 +11,7 @@ enum place_kind {
 	PLACE_UNKNOWN,
 };
 
-/* Where a frame was, in terms that outlive its process. Interned by its bytes, so it has no
- * padding. */
+/* Where a frame was, in terms that outlive its process. Interned by its bytes: no padding. */
 struct place {
 	uint64_t kind;
 	union {
@@ -23,8 +22,7 @@ struct place {
 		const struct jit_code *code; /* that was there then, if that is known */
 		const char *name; /* of the file that we could not open */
 	};
-	uint64_t address; /* an ELF address in a file, a spot's offset, or what else is known of it
-			   */
+	uint64_t address; /* an ELF address, a spot's offset, or what else is known */
 	uint64_t function_vaddr;
 };
 

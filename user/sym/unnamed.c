@@ -44,12 +44,16 @@ static void count_row(const struct report *report, uint32_t row, module_vec *mod
 }
 
 /* JIT code counts anywhere in a stack; a file mostly where it runs, for libc starts every stack. */
+static double urgency(const struct module *module)
+{
+	return module->is_jit ? module->weight : module->innermost_weight;
+}
+
 static int compare_modules(const void *left, const void *right)
 {
 	const struct module *a = left, *b = right;
 
-	return ORDER(b->is_jit ? b->weight : b->innermost_weight, a->is_jit ? a->weight : a->innermost_weight) ?:
-		       ORDER(b->weight, a->weight);
+	return ORDER(urgency(b), urgency(a)) ?: ORDER(b->weight, a->weight);
 }
 
 static bool note_jit(struct report *report, const struct module *module, double total,

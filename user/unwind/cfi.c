@@ -25,8 +25,7 @@ struct cfi {
 	const struct object *object;
 	bool is_eh_frame;
 	uint64_t section_vaddr;
-	struct blob
-		section; /* held only when its entries cannot be read from the file one by one */
+	struct blob section; /* held only if its entries cannot be read one by one */
 	uint64_t start_base, fde_base;
 	VEC(struct index_entry) index;
 	struct function **functions; /* beside the index */

@@ -1,5 +1,4 @@
-/* Registers and a copy of the stack in, addresses out. It needs no live process and no privilege.
- */
+/* Registers and a copy of the stack in, addresses out. It needs no live process or privilege. */
 #pragma once
 
 #include "arch/code.h"
@@ -24,8 +23,7 @@ struct unwind_input {
 struct unwound_frame {
 	const struct mapping *mapping; /* NULL if there is none; valid until mappings change */
 	uint64_t address; /* in the process; for a caller, inside its call instruction */
-	uint64_t sp; /* its stack pointer; its own words lie from here up to that of the next frame
-		      */
+	uint64_t sp; /* its own words lie from here up to the next frame's sp */
 	uint64_t elf_vaddr, function_vaddr; /* in the mapping's file, if it has one */
 };
 
