@@ -107,7 +107,8 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 
 	if (file && !capture->script.count)
 		scripts_count_bare(stacks->scripts, capture->process, capture->frames);
-	uint64_t futex_address = capture->script.count ? futex_slept_on(&capture->record) : 0;
+	uint64_t futex_address =
+		file && capture->script.count ? futex_slept_on(&capture->record) : 0;
 
 	capture->waits_for_interpreter =
 		futex_address && file->runtime->waits_for_lock(file, &capture->script.walk,
