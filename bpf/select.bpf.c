@@ -187,7 +187,8 @@ INLINE bool is_in_session(struct task_struct___paths *task, __u32 tgid)
 		return bpf_map_lookup_elem(&outer_members, &tgid);
 	if (outer.kind == SCOPE_CGROUP)
 		bpf_loop(PATH_MAX_DEPTH, find_outer_cgroup, &group, 0);
-	return outer.kind == SCOPE_ALL || group;
+	return outer.kind == SCOPE_ALL ||
+	       (group && BPF_CORE_READ(group, kn, id) == outer.cgroup_id);
 }
 
 NOINLINE void tell_loader(__u32 pid)
@@ -212,9 +213,11 @@ __attribute__((noinline)) int judge(__u64 task_address, __u64 name)
 		return 0;
 	if (!name)
 		walk.process_name = (void *)task + bpf_core_field_offset(task->comm);
-	if (is_in_session(walk.task, tgid))
+	bool is_inside = is_in_session(walk.task, tgid);
+
+	if (is_inside)
 		bpf_loop(glob_count, try_glob, &walk, 0);
-	if (walk.matched_fields != wanted_fields) {
+	if (!is_inside || walk.matched_fields != wanted_fields) {
 		if (bpf_map_lookup_elem(&members, &tgid))
 			bpf_map_delete_elem(&members, &tgid);
 		return 0;

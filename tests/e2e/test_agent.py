@@ -91,6 +91,18 @@ def test_probes_follow_restarts_and_leave_other_programs_alone(agent, inside, tm
     bystander.expect("0")
 
 
+def test_job_without_a_selector_stays_inside_the_agents_cgroup(agent, inside, start, tmp_path):
+    ours, other = (copy_of("probes.c", tmp_path / name) for name in ("ours", "other"))
+    bystander, twin = start(other, "semaphore"), start(ours, "count", 777)
+    target = inside(ours, "count", 100)
+    running = agent({"profile": False, "jobs": [{"name": "ticks", **TICKS}]})
+    twin.finish()
+    target.finish()
+    assert running.await_total(100, "tracer_ticks_events_total").total(
+        "tracer_ticks_events_total") == 100
+    assert bystander.finish() == "0\n"
+
+
 def test_histograms_are_exact_and_promtool_accepts_them(agent, inside, tmp_path):
     program = copy_of("probes.c", tmp_path / "probes")
     targets = [inside(program, mode, 1000) for mode in ("count", "texts", "wide")]
