@@ -5,6 +5,8 @@
 #include "trace/session_parts.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+/* A run without end pays for each waking. What is urgent wakes it anyway. */
+#define ENDLESS_TICK_NS (250 * NS_PER_MS)
 #define LISTING_TICK_NS (20 * NS_PER_MS)
 #define BATCH_NS NS_PER_S
 #define CPUS_CHECK_NS (800 * NS_PER_MS)
@@ -131,7 +133,9 @@ static void collect(struct session *session)
 	uint64_t end_ns = options->duration_ns ?
 				  session->collector.start_ns + options->duration_ns :
 				  UINT64_MAX;
-	uint64_t tick_ns = session->lists_events ? LISTING_TICK_NS : TICK_NS, next_tidy_ns = 0;
+	uint64_t usual_tick_ns = options->host ? ENDLESS_TICK_NS : TICK_NS;
+	uint64_t tick_ns = session->lists_events ? LISTING_TICK_NS : usual_tick_ns,
+		 next_tidy_ns = 0;
 
 	for (;;) {
 		tracker_drain(tracker);
@@ -153,7 +157,7 @@ static void collect(struct session *session)
 		hand_over(session, now, end_ns);
 		if (tidies) {
 			tidy(session, now);
-			next_tidy_ns = now + 2 * TICK_NS;
+			next_tidy_ns = now + 2 * usual_tick_ns;
 		}
 		uint64_t news_delay_ns = tracker_patience_ns(tracker, now);
 		uint64_t wake_ns =
