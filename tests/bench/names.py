@@ -144,15 +144,16 @@ def interrupt_on_terminal(pid, seconds, folder, *options):
 
 def names_from_huge_debug_files(folder):
     """from Ctrl-C to the written report, with Debian's compressed debug files in the page cache,
-    for OpenJDK's server and zero VMs together; after 0.3 s, before any is read, and after 5 s"""
+    for OpenJDK's server and zero VMs, which keep one core busy together; after 0.3 s, when little
+    has been read, and after 5 s"""
     home = jdk_with_debug_files()
     _, *program = runtimes.command("java", 600, folder)
     libraries = {str(home / f"lib/{vm}/libjvm.so") for vm in VMS}
     size = sum(debug_bytes(debug_path(DEBUG, library)) for library in libraries)
     with contextlib.ExitStack() as cleanup:
         pids = ",".join(str(cleanup.enter_context(contextlib.closing(
-            Target(home / "bin/java", f"-{vm}", "-XX:+PreserveFramePointer", *program))).pid)
-            for vm in VMS)
+            Target("taskset", "-c", 0, home / "bin/java", f"-{vm}", "-XX:+PreserveFramePointer",
+                   "-Xss256k", *program))).pid) for vm in VMS)
         runs = {seconds: interrupt_on_terminal(pids, seconds, folder, "--debug-dir", DEBUG)
                 for seconds in (0.3, 5)}
     for result, _, _ in runs.values():
