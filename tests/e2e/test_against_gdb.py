@@ -53,11 +53,14 @@ def is_same_frame(frame, address, maps):
     return any(vaddr in span for span in symbols[name])
 
 
+def ticks_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
+
+
 @pytest.mark.parametrize("name", ["python3", "xz", "perl", "sqlite3", "rust"])
 def test_frames_equal_gdbs(name, start, trace, tmp_path):
     target = start(*workloads.command(name, 30, tmp_path), ready=None)
-    wait_until(lambda: int(Path(f"/proc/{target.pid}/stat").read_text().split()[13]) > 5,
-               "the program to get going")
+    wait_until(lambda: ticks_of(target.pid) > 5, "the program to get going")
     tracer = trace("-p", target.pid, "--event", "context-switches", "--each")
     with open(tmp_path / "log", "w") as log:
         gdb = start("gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent",
@@ -68,7 +71,10 @@ def test_frames_equal_gdbs(name, start, trace, tmp_path):
     wait_until(lambda: "attached" in (tmp_path / "log").read_text(), "gdb")
     chance, deadline = random.Random(1), time.monotonic() + TIMEOUT
     while gdb.process.poll() is None and time.monotonic() < deadline:
-        time.sleep(chance.uniform(0.005, 0.025))
+        # On a loaded machine, it may not have moved since its last stop.
+        ticks = ticks_of(target.pid)
+        wait_until(lambda: gdb.process.poll() is not None or ticks_of(target.pid) > ticks, "it")
+        time.sleep(chance.uniform(0, 0.01))
         os.kill(target.pid, signal.SIGUSR1)
     events = tracer.lines()
 
