@@ -31,7 +31,7 @@ def test_no_thread_gets_the_values_of_another(start, trace, how, path):
     preemptions = int(target.finish())
     result = tracer.wait()
     print(f"{preemptions} preemptions in {THREADS * CALLS} calls")
-    assert preemptions > THREADS
+    assert preemptions > 10
     assert result.counts(*KEYS) == {(i, 1000, f"thread {i}"): CALLS for i in range(THREADS)}
     assert sum(row["value"]["sum"] for row in result.rows) == THREADS * sum(range(CALLS))
     assert not path or all(row["complete"] and follows(["call", "work"], names(row))
