@@ -52,8 +52,9 @@ size_t perf_map_feed(struct perf_map *map, const char *text, size_t size, uint64
 		     bool is_final)
 {
 	const char *at = text;
+	char ending = memchr(text, '\n', size) ? '\n' : '\r';
 
-	for (const char *end; (end = memchr(at, '\n', text + size - at)); at = end + 1)
+	for (const char *end; (end = memchr(at, ending, text + size - at)); at = end + 1)
 		parse_line(map, at, end, since_ns);
 	if (!is_final)
 		return at - text;

@@ -53,3 +53,14 @@ TEST(damaged_perf_map_keeps_its_other_lines)
 		assert_string_equal(name_at(map, 0x7f000000103f, 0), "kept");
 	}
 }
+
+TEST(perf_map_with_bare_carriage_returns)
+{
+	CLEANUP(jit_index_free_at) struct jit_index *index = jit_index_new();
+	struct perf_map *map = &(struct perf_map){ index, 0 };
+	const char text[] = "10 8 first\r20 8 second\r";
+
+	assert_int_equal(perf_map_feed(map, text, sizeof(text) - 1, 0, false), sizeof(text) - 1);
+	assert_string_equal(name_at(map, 0x10, 0), "first");
+	assert_string_equal(name_at(map, 0x20, 0), "second");
+}
