@@ -55,7 +55,11 @@ int on_enter(__u64 *arguments)
 		return 0;
 	struct source_context source = { .id = syscall_id(bpf_get_current_task_btf(),
 							  arguments[1]) };
-	if (has_choice && !(chosen[(source.id & SYSCALL_MASK) / 8] >> source.id % 8 & 1))
+	__u32 id = source.id;
+
+	/* Or clang 19 drops the mask, and Linux 6.1 sees no bound without it. */
+	barrier_var(id);
+	if (has_choice && !(chosen[(id & SYSCALL_MASK) / 8] >> id % 8 & 1))
 		return 0;
 	struct call *call = thread_state();
 
