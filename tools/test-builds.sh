@@ -5,18 +5,24 @@
 set -euo pipefail
 
 top=$(cd "$(dirname "$0")/.." && pwd)
-work=$(mktemp -d)
+# A guest has a /tmp of its own.
+work=$(mktemp -d -p /var/tmp)
 trap 'rm -rf "$work"' EXIT
 chmod 755 "$work"
 root=$top/build/debian13
-# Between them they load every BPF program, and they need little besides a compiler.
-core_tests=(tests/e2e/test_{cli,unwind,usdt,func,syscalls,waits,dump,crash}.py)
+# They run every BPF program, and need little besides a compiler. "unclaimed" needs a build folder.
+core_tests=(tests/e2e/test_{programs,cli,unwind,usdt,func,syscalls,dump,crash}.py)
+pytest=("${PYTHON:-/usr/bin/python3}" -m pytest --tb=short -m kernel -k 'not(unclaimed)')
 unset MAKEFLAGS MAKELEVEL
+cd "$top"
 
 test_programs() {
 	rm -rf "$work/tracer"
-	"$top/tools/demo.sh" "$1" | grep '^Health'
-	(cd "$top" && TRACER=$1 "${PYTHON:-/usr/bin/python3}" -m pytest --tb=short -m kernel "${core_tests[@]}")
+	tools/demo.sh "$1" | grep '^Health'
+	TRACER=$1 "${pytest[@]}" "${core_tests[@]}"
+	# The oldest verifier follows a new compiler least well.
+	tools/vm-run.sh 6.1 env TRACER="$1" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "${pytest[@]}" \
+		--assert=plain "${core_tests[0]}"
 }
 
 build_here() {
@@ -41,7 +47,7 @@ build_in_debian_13() {
 		unshare --mount debootstrap --variant=minbase trixie "$root.partial" > /dev/null
 		mv "$root.partial" "$root"
 	fi
-	make -s -C "$top" dist
+	make -s dist
 	tar -C "$work" --strip-components=1 --one-top-level=from-here -xf "$top"/build/tracer-*.tar.gz
 	in_root "tools/install-packages.sh build > /dev/null
 		apt-get install -y -qq --no-install-recommends libcmocka-dev python3-pytest g++ \
@@ -51,7 +57,7 @@ build_in_debian_13() {
 		for tracer in /usr/bin/tracer ../from-here/bin/tracer; do
 			tools/demo.sh \$tracer | grep ^Health
 		done
-		TRACER=/usr/bin/tracer python3 -m pytest --tb=short -m kernel ${core_tests[*]}"
+		TRACER=/usr/bin/tracer ${pytest[*]@Q} ${core_tests[*]}"
 }
 
 (($#)) || set -- gcc,clang-19 clang-14,clang-14 clang-19,clang-19 debian13
