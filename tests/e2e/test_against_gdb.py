@@ -25,11 +25,16 @@ STOPS = 80
 @functools.cache
 def layout(path):
     """Segments, unwind entries and symbols, as readelf sees them."""
-    text = subprocess.run(["readelf", "-W", "-l", "-s", "-wN", "-wf", path], capture_output=True,
-                          text=True).stdout
+    text = subprocess.run(["readelf", "-W", "-l", "-s", "-n", "-wN", "-wf", path],
+                          capture_output=True, text=True).stdout
     segments = [[int(field, 16) for field in match] for match in
                 re.findall(r"LOAD +0x(\w+) 0x(\w+) 0x\w+ 0x(\w+) 0x\w+ R E", text)]
     starts = sorted(int(start, 16) for start in re.findall(r"FDE cie=\w+ pc=(\w+)\.\.", text))
+    # libc's other symbols are in its debug file.
+    for build_id in re.findall(r"Build ID: (\w\w)(\w+)", text):
+        debug = "/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id)
+        text += subprocess.run(["readelf", "-W", "-s", debug], capture_output=True,
+                               text=True).stdout
     symbols = {}
     for value, size, name in re.findall(r"\d+: (\w+) +(\w+) I?FUNC +\w+ +\w+ +\d+ ([^@\s]+)", text):
         start = int(value, 16)
@@ -85,7 +90,8 @@ def test_frames_equal_gdbs(name, start, trace, tmp_path):
     for stop in truth["stops"]:
         event = [event for event in events
                  if event["tid"] == stop["tid"] and int(event["time_unix_ns"]) < stop["time"]][-1]
-        ours = [frame for frame in event["stack"] if frame["kind"] != "kernel"]
+        ours = [frame for frame in event["stack"]
+                if frame["kind"] == "native" and not frame["inlined"]]
         assert event["complete"] and len(ours) == len(stop["frames"]), (ours, stop)
         for frame, address in zip(ours, stop["frames"]):
             assert is_same_frame(frame, address, maps), (frame, hex(address))
