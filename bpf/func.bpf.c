@@ -293,8 +293,9 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	struct source_context source = { .regs = regs,
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
-	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. */
-	struct thread *thread = thread_state();
+	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. Without it, the
+	 * call was counted as lost at its entry, or stays unreturned. */
+	struct thread *thread = find_thread_state();
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */

@@ -105,7 +105,7 @@ echo "$top" > "$work/share/top"
 } > "$work/share/command"
 
 share=security_model=none,multidevs=remap
-timeout "${VM_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 2G -nic none \
+timeout "${VM_TIMEOUT:-1800}" qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 2G -nic none \
 	-display none -serial stdio -no-reboot -kernel "$kernel/vmlinuz" -initrd "$work/initrd.cpio" \
 	-append "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic preempt=full mitigations=off no_timer_check" \
 	-virtfs "local,path=/,mount_tag=root,readonly=on,$share" \

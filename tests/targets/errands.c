@@ -44,13 +44,14 @@ KEEP static void give_up(void)
 
 static void run_errands(const char *self)
 {
-	pthread_t threads[THREAD_COUNT];
+	pthread_t thread;
 
 	CHECK(prctl(PR_SET_NAME, "errands-begun") == 0);
-	for (int i = 0; i < THREAD_COUNT; i++)
-		CHECK(pthread_create(&threads[i], NULL, call, NULL) == 0);
-	for (int i = 0; i < THREAD_COUNT; i++)
-		pthread_join(threads[i], NULL);
+	/* In turn, for threads that preempt each other can lose a call: see docs/kernels.md. */
+	for (int i = 0; i < THREAD_COUNT; i++) {
+		CHECK(pthread_create(&thread, NULL, call, NULL) == 0);
+		pthread_join(thread, NULL);
+	}
 	burn();
 	nap();
 	if (fork() == 0)

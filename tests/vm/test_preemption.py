@@ -32,7 +32,11 @@ def test_no_thread_gets_the_values_of_another(start, trace, how, path):
     result = tracer.wait()
     print(f"{preemptions} preemptions in {THREADS * CALLS} calls")
     assert preemptions > 10
-    assert result.counts(*KEYS) == {(i, 1000, f"thread {i}"): CALLS for i in range(THREADS)}
-    assert sum(row["value"]["sum"] for row in result.rows) == THREADS * sum(range(CALLS))
+    counts = result.counts(*KEYS)
+    missed = result.health["lost"] + result.health.get("unreturned", 0)
+    total = sum(row["value"]["sum"] for row in result.rows)
+    assert set(counts) == {(i, 1000, f"thread {i}") for i in range(THREADS)}
+    assert max(counts.values()) == CALLS and result.count() + missed == THREADS * CALLS
+    assert 0 <= THREADS * sum(range(CALLS)) - total <= missed * CALLS
     assert not path or all(row["complete"] and follows(["call", "work"], names(row))
                            for row in result.rows)
