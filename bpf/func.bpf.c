@@ -60,7 +60,7 @@ struct {
 	__type(value, __u8);
 } requested_landings SEC(".maps");
 
-DEFINE_THREAD_STATE(struct thread)
+DEFINE_PREEMPTIBLE_STATE(struct thread)
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
@@ -295,7 +295,7 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 					 .flags = cookie.flags };
 	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. Without it, the
 	 * call was counted as lost at its entry, or stays unreturned. */
-	struct thread *thread = find_thread_state();
+	struct thread *thread = preemptible_state();
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */
@@ -313,12 +313,14 @@ NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 	struct source_context source = { .regs = regs,
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
-	struct thread *thread = thread_state();
+	struct thread *thread = preemptible_state();
 	__u64 pc = program_counter(regs);
 	struct call_key key;
 
-	if (!thread)
+	if (!thread) {
+		count_lost();
 		return false;
+	}
 	/* While probes are being replaced, the new one has just seen this very entry. */
 	if (thread->last_pc == pc && thread->last_generation > cookie.generation)
 		return false;

@@ -26,25 +26,24 @@ struct scratch {
 	}
 
 /* For those that can, or that keep it from one event to the next, it belongs to the thread. */
-#define DEFINE_THREAD_STATE(state_type)                                                       \
-	struct {                                                                              \
-		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                      \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                                         \
-		__type(key, int);                                                             \
-		__type(value, state_type);                                                    \
-	} thread_states SEC(".maps");                                                         \
-                                                                                              \
-	INLINE state_type *find_thread_state(void)                                            \
-	{                                                                                     \
-		return bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
-					    BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
-	}                                                                                     \
-                                                                                              \
-	INLINE state_type *thread_state(void)                                                 \
-	{                                                                                     \
-		state_type *state = find_thread_state();                                      \
-                                                                                              \
-		if (!state)                                                                   \
-			count_lost();                                                         \
-		return state;                                                                 \
+#define DEFINE_THREAD_STORAGE(state_type)                \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
+		__uint(map_flags, BPF_F_NO_PREALLOC);    \
+		__type(key, int);                        \
+		__type(value, state_type);               \
+	} thread_states SEC(".maps");
+
+#define DEFINE_THREAD_STATE(state_type)                                                        \
+	DEFINE_THREAD_STORAGE(state_type)                                                      \
+                                                                                               \
+	INLINE state_type *thread_state(void)                                                  \
+	{                                                                                      \
+		state_type *state =                                                            \
+			bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
+					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
+                                                                                               \
+		if (!state)                                                                    \
+			count_lost();                                                          \
+		return state;                                                                  \
 	}

@@ -15,7 +15,7 @@ struct {
 	__type(value, struct usdt_site);
 } sites SEC(".maps");
 
-DEFINE_THREAD_STATE(struct scratch)
+DEFINE_PREEMPTIBLE_STATE(struct scratch)
 
 /* Global, so that the verifier walks its many paths once and not once an argument. */
 __attribute__((noinline)) int read_operand(struct pt_regs *regs, const struct operand *operand,
@@ -66,8 +66,10 @@ int on_probe(struct pt_regs *regs)
 	__u32 index = bpf_get_attach_cookie(regs);
 	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
 	struct small_scratch small = {};
-	struct scratch *scratch = is_small() ? (void *)&small : thread_state();
+	struct scratch *scratch = is_small() ? (void *)&small : preemptible_state();
 
+	if (!scratch)
+		count_lost();
 	if (!source.site || !scratch ||
 	    !evaluate(scratch->cells, &source, 0, settings.program.step_count))
 		return 0;

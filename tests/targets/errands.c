@@ -47,7 +47,6 @@ static void run_errands(const char *self)
 	pthread_t thread;
 
 	CHECK(prctl(PR_SET_NAME, "errands-begun") == 0);
-	/* In turn, for threads that preempt each other can lose a call: see docs/kernels.md. */
 	for (int i = 0; i < THREAD_COUNT; i++) {
 		CHECK(pthread_create(&thread, NULL, call, NULL) == 0);
 		pthread_join(thread, NULL);

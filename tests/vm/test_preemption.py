@@ -1,9 +1,8 @@
 """Uprobe programs that are preempted in their middle, by threads that run the same program.
 
 From Linux 6.13 that corrupts a program which has a private stack, and can panic the kernel.
+On 6.12 it keeps the other threads from getting task storage.
 """
-
-import os
 
 import pytest
 
@@ -16,7 +15,7 @@ pytestmark = [pytest.mark.kernel,
 
 CROWD = build("crowd.c")  # on import, so that the host builds it
 THREADS = 64
-CALLS = int(os.environ.get("STRESS_CALLS", 200))
+CALLS = 200
 KEYS = ["arg0", "arg1 - arg0", "str(arg2)"]
 
 
@@ -32,11 +31,8 @@ def test_no_thread_gets_the_values_of_another(start, trace, how, path):
     result = tracer.wait()
     print(f"{preemptions} preemptions in {THREADS * CALLS} calls")
     assert preemptions > 10
-    counts = result.counts(*KEYS)
-    missed = result.health["lost"] + result.health.get("unreturned", 0)
-    total = sum(row["value"]["sum"] for row in result.rows)
-    assert set(counts) == {(i, 1000, f"thread {i}") for i in range(THREADS)}
-    assert max(counts.values()) == CALLS and result.count() + missed == THREADS * CALLS
-    assert 0 <= THREADS * sum(range(CALLS)) - total <= missed * CALLS
+    assert result.counts(*KEYS) == {(i, 1000, f"thread {i}"): CALLS for i in range(THREADS)}, \
+        result.health
+    assert sum(row["value"]["sum"] for row in result.rows) == THREADS * sum(range(CALLS))
     assert not path or all(row["complete"] and follows(["call", "work"], names(row))
                            for row in result.rows)
