@@ -124,12 +124,12 @@ def test_erlang_is_whole_on_its_own_stack_and_through_the_emulator(profile, tmp_
     assert_named_and_whole(result, "erts_garbage_collect_nobump", "busy:shuffle/1", "busy:main/1")
 
 
-def test_rubys_yjit_is_told_its_own_flag_and_that_works(profile):
+@pytest.mark.parametrize("flag", ["--yjit", "--yjit-perf"])
+def test_rubys_yjit_has_named_methods_and_needs_no_advice(profile, flag):
     script = "def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2); fib(36)"
-    ruby = interpreter("ruby-3.4")
-    notes = profile([*ruby, "--yjit", "-e", script]).notes
-    assert "start Ruby 3.3 or later with --yjit-perf" in notes and "java" not in notes
-    assert "--yjit-perf" not in profile([*ruby, "--yjit-perf", "-e", script]).notes
+    result = profile([*interpreter("ruby-3.4"), flag, "-e", script])
+    assert result.samples_in("Object#fib") > 10
+    assert "--yjit-perf" not in result.notes and "java" not in result.notes
 
 
 def test_llvms_jit_is_named_through_the_debuggers_list(profile, tmp_path):
