@@ -136,8 +136,11 @@ format: ## lay out all C code
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
 	$(BPF_SOURCES) $(wildcard tests/targets/*.c tests/targets/*.cpp))
 
+# The analyzer follows fewer paths in a function than by default, which would take minutes.
+TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(SKELETONS)
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) 2> >(grep -v 'warnings\? generated' >&2)
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) 2> >(grep -v 'warnings\? generated' >&2)
 	$(Q)mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%: SHELL := /bin/bash
