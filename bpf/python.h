@@ -82,21 +82,22 @@ VERIFIED_ONCE int start_python(struct script_walk *walk, const struct python_int
 	return 0;
 }
 
-VERIFIED_ONCE int read_python_text(struct code_span *part, const struct python_layout *layout,
-				   __u64 slot, subject_t subject)
+VERIFIED_ONCE int read_python_text(struct script_chunk *chunk, const struct python_layout *layout,
+				   __u64 text, int is_file, subject_t subject)
 {
-	if (!part || !layout)
+	if (!chunk || !layout)
 		return 0;
-	__u64 text = peek_word(subject, slot);
-	/* Three bits of a character's size, and then whether it is compact and whether it is ASCII.
-	 */
-	__u32 state = peek_u32(subject, text + layout->text_state) >> (layout->text_kind_bit & 31);
+	struct code_span *part = &chunk->sketch.parts[is_file ? PART_FILE : PART_NAME];
+
+	peek_block(chunk, subject, text, layout->text_state);
+	/* Three bits of a character's size, then whether it is compact and whether it is ASCII. */
+	__u32 state = block_u32(chunk, layout->text_state) >> (layout->text_kind_bit & 31);
 	__u64 data = text + layout->text_data + (state & 16 ? 0 : layout->text_wide_extra);
 
 	/* A subclass of str has a pointer there. */
 	if (!(state & 8))
 		data = peek_word(subject, data);
-	set_part(part, data, peek_word(subject, text + layout->text_length) * (state & 7),
+	set_part(part, data, block_word(chunk, layout->text_length) * (state & 7),
 		 SCRIPT_TEXT_MAX_BYTES);
 	part->unit = state & 7;
 	return 0;
@@ -127,13 +128,15 @@ VERIFIED_ONCE int read_python_frame(struct script_chunk *chunk,
 		chunk->walk.flags |= SCRIPT_HAS_GAP;
 	__u64 code = peek_word(subject, at + layout->frame_code) & ~PYTHON_TAG_MASK;
 
-	if (peek_word(subject, code + layout->object_type) != interpreter->python.code_type)
+	peek_block(chunk, subject, code, layout->code_lines);
+	if (block_word(chunk, layout->object_type) != interpreter->python.code_type)
 		return skip_unsound_frame(chunk);
-	__u64 lines = peek_word(subject, code + layout->code_lines);
+	__u64 lines = block_word(chunk, layout->code_lines),
+	      file = block_word(chunk, layout->code_file);
 
-	sketch->first_line = peek_u32(subject, code + layout->code_first_line);
-	read_python_text(&sketch->parts[PART_NAME], layout, code + layout->code_name, subject);
-	read_python_text(&sketch->parts[PART_FILE], layout, code + layout->code_file, subject);
+	sketch->first_line = block_u32(chunk, layout->code_first_line);
+	read_python_text(chunk, layout, block_word(chunk, layout->code_name), false, subject);
+	read_python_text(chunk, layout, file, true, subject);
 	set_part(&sketch->parts[PART_LINES], lines + layout->bytes_data,
 		 peek_word(subject, lines + layout->bytes_size), SCRIPT_TABLE_MAX_BYTES);
 	*frame =

@@ -181,30 +181,36 @@ static long try_environment(__u32 index, struct ruby_work *work)
 
 /* Returns whether the frame has sound code. */
 VERIFIED_ONCE int read_ruby_code(struct script_chunk *chunk, const struct ruby_layout *layout,
-				 __u64 at, subject_t subject)
+				 subject_t subject)
 {
 	if (!chunk || !layout)
 		return false;
-	__u64 iseq = peek_word(subject, at + layout->frame_iseq);
+	/* The frame is in the block still. */
+	__u64 iseq = block_word(chunk, layout->frame_iseq),
+	      pc = block_word(chunk, layout->frame_pc);
 
-	if (!ruby_is_imemo(ruby_flags(subject, iseq), layout->iseq_type))
+	if (iseq < ARCH_PAGE_BYTES)
+		return false;
+	peek_block(chunk, subject, iseq, layout->iseq_body);
+	if (!ruby_is_imemo(block_word(chunk, 0), layout->iseq_type))
 		return false;
 	struct code_span *parts = chunk->sketch.parts;
 	struct script_frame *frame = next_frame(chunk);
-	__u64 body = peek_word(subject, iseq + layout->iseq_body);
-	__u64 path = peek_word(subject, body + layout->body_path),
-	      words = peek_u32(subject, body + layout->body_words);
-	__u64 instructions = peek_word(subject, body + layout->body_instructions);
-	__u64 position = (peek_word(subject, at + layout->frame_pc) - instructions) / 8;
+
+	peek_block(chunk, subject, block_word(chunk, layout->iseq_body), layout->body_line_index);
+	__u64 path = block_word(chunk, layout->body_path),
+	      words = block_u32(chunk, layout->body_words);
+	__u64 instructions = block_word(chunk, layout->body_instructions);
+	__u64 position = (pc - instructions) / 8;
 
 	/* It can be a pair, of the path as given and the real one. */
 	if (!read_ruby_string(&parts[PART_FILE], layout, path, subject))
 		read_ruby_string(&parts[PART_FILE], layout, ruby_element(subject, path, 0),
 				 subject);
-	set_part(&parts[PART_LINES], peek_word(subject, body + layout->body_lines),
-		 (__u64)peek_u32(subject, body + layout->body_line_count) * layout->line_bytes,
+	set_part(&parts[PART_LINES], block_word(chunk, layout->body_lines),
+		 (__u64)block_u32(chunk, layout->body_line_count) * layout->line_bytes,
 		 SCRIPT_TABLE_MAX_BYTES);
-	set_part(&parts[PART_LINE_INDEX], peek_word(subject, body + layout->body_line_index),
+	set_part(&parts[PART_LINE_INDEX], block_word(chunk, layout->body_line_index),
 		 words < RUBY_INDEX_DIRECT_WORDS ?
 			 (words + 8) / 9 * 8 :
 			 RUBY_INDEX_DIRECT_BYTES +
@@ -215,8 +221,8 @@ VERIFIED_ONCE int read_ruby_code(struct script_chunk *chunk, const struct ruby_l
 	frame->position = position <= words ? position : ~0U;
 	if (frame->flags & SCRIPT_ENTERED)
 		frame->address = peek_word(subject, instructions);
-	return read_ruby_string(&parts[PART_NAME], layout,
-				peek_word(subject, body + layout->body_label), subject);
+	return read_ruby_string(&parts[PART_NAME], layout, block_word(chunk, layout->body_label),
+				subject);
 }
 
 /* Steps past a frame, and returns whether it is one to show. */
@@ -231,8 +237,9 @@ VERIFIED_ONCE int read_ruby_method(struct script_chunk *chunk, struct interprete
 	__u64 at = chunk->walk.next;
 	struct method_search *search = (void *)chunk->words;
 
-	*search = (struct method_search){ .environment = peek_word(
-						  subject, at + layout->frame_environment) };
+	peek_block(chunk, subject, at, layout->frame_environment);
+	*search = (struct method_search){ .environment =
+						  block_word(chunk, layout->frame_environment) };
 	__u64 flags = peek_word(subject, search->environment);
 	bool is_native = (flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_CFUNC;
 
@@ -269,15 +276,13 @@ VERIFIED_ONCE int read_ruby_method(struct script_chunk *chunk, struct interprete
 INLINE int read_ruby_frame(struct script_chunk *chunk, struct interpreter *interpreter,
 			   subject_t subject)
 {
-	__u64 at = chunk->walk.next;
-
 	if (!read_ruby_method(chunk, interpreter, subject))
 		return READ_NOTHING;
 	const struct method_search *search = (void *)chunk->words;
 
 	if (next_frame(chunk)->flags & SCRIPT_IS_NATIVE ?
 		    !search->class :
-		    !read_ruby_code(chunk, &interpreter->ruby.layout, at, subject))
+		    !read_ruby_code(chunk, &interpreter->ruby.layout, subject))
 		return skip_unsound_frame(chunk);
 	if (search->class)
 		read_ruby_owner(chunk, &interpreter->ruby, search->class, subject);

@@ -14,7 +14,6 @@
 #define RUBY_STRING_ON_HEAP 0x2000
 #define RUBY_ARRAY_EMBEDDED 0x2000
 #define RUBY_BODY_AT 16 /* of every object, after its flags and its class */
-#define RUBY_STRING_POINTER_AT 24
 #define RUBY_ARRAY_POINTER_AT 32
 #define RUBY_ID_SCOPE_BITS 4
 #define RUBY_IDS_IN_ARRAY 512
@@ -49,15 +48,18 @@ INLINE __u64 ruby_element(subject_t subject, __u64 array, __u64 index)
 VERIFIED_ONCE int read_ruby_string(struct code_span *part, const struct ruby_layout *layout,
 				   __u64 string, subject_t subject)
 {
-	__u64 flags = ruby_flags(subject, string);
+	struct {
+		__u64 flags, class, size, pointer;
+	} head;
 
-	if (!part || !layout || (flags & RUBY_TYPE_MASK) != RUBY_T_STRING)
+	if (!part || !layout || string < ARCH_PAGE_BYTES || string % 8 ||
+	    peek(subject, &head, sizeof(head), string) ||
+	    (head.flags & RUBY_TYPE_MASK) != RUBY_T_STRING)
 		return false;
-	__u64 size = peek_word(subject, string + RUBY_BODY_AT),
-	      address = string + layout->string_embedded;
+	__u64 flags = head.flags, size = head.size, address = string + layout->string_embedded;
 
 	if (flags & RUBY_STRING_ON_HEAP)
-		address = peek_word(subject, string + RUBY_STRING_POINTER_AT);
+		address = head.pointer;
 	else if (layout->string_length_shift)
 		size = flags >> (layout->string_length_shift & 63) & 31;
 	set_part(part, address, size, SCRIPT_TEXT_MAX_BYTES);

@@ -31,6 +31,22 @@ INLINE __u32 peek_u32(subject_t subject, __u64 address)
 	return value;
 }
 
+/* A read costs far more than its bytes, so we take a structure's members in one, up to the last. */
+INLINE void peek_block(struct script_chunk *chunk, subject_t subject, __u64 address, __u32 last_at)
+{
+	peek(subject, chunk->block, (last_at & (SCRIPT_BLOCK_BYTES - 1)) + 8, address);
+}
+
+INLINE __u64 block_word(const struct script_chunk *chunk, __u32 at)
+{
+	return *(const __u64 *)(chunk->block + (at & (SCRIPT_BLOCK_BYTES - 8)));
+}
+
+INLINE __u32 block_u32(const struct script_chunk *chunk, __u32 at)
+{
+	return *(const __u32 *)(chunk->block + (at & (SCRIPT_BLOCK_BYTES - 4)));
+}
+
 INLINE __u64 stir(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

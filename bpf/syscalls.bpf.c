@@ -75,8 +75,10 @@ int on_enter(__u64 *arguments)
 SEC("raw_tp/sys_exit")
 int on_exit(__u64 *arguments)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	/* Most bystanders have no storage of any kind, which is far quicker to see. */
 	struct call *call =
-		bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, 0);
+		task->bpf_storage ? bpf_task_storage_get(&thread_states, task, NULL, 0) : NULL;
 
 	if (!call || !call->start_ns)
 		return 0;

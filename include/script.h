@@ -12,6 +12,7 @@
 #define SCRIPT_MAX_FRAMES 4096
 #define SCRIPT_CODES_MAX_COUNT 65536
 #define SCRIPT_HASHED_WORDS 16
+#define SCRIPT_BLOCK_BYTES 256
 #define SCRIPT_TEXT_MAX_BYTES 4096
 #define SCRIPT_TABLE_MAX_BYTES 262144
 
@@ -92,6 +93,7 @@ struct script_chunk {
 	struct code_sketch sketch;
 	struct code_copying copying;
 	__u64 words[SCRIPT_HASHED_WORDS];
+	__u8 block[SCRIPT_BLOCK_BYTES + 8]; /* the start of one structure */
 };
 
-_Static_assert(sizeof(struct script_chunk) == 760, "shared layout");
+_Static_assert(sizeof(struct script_chunk) == 1024, "shared layout");

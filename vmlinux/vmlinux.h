@@ -133,6 +133,7 @@ struct signal_struct {
 };
 
 struct task_struct {
+	struct bpf_local_storage *bpf_storage;
 	struct thread_info thread_info;
 	unsigned int __state;
 	int on_cpu, exit_state, exit_code;

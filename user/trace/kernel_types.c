@@ -2,7 +2,9 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/intern.h"
 
@@ -22,12 +24,29 @@ struct excerpt {
 DEFINE_CLEANUP(struct kernel_types *, kernel_types_free)
 DEFINE_CLEANUP(struct btf *, btf__free)
 
+/* From Linux 6.16 it can be mapped, which saves a thousand reads. */
+static struct btf *load_all(void)
+{
+	CLEANUP(close_at) int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	void *bytes = fd < 0 || fstat(fd, &status) ?
+			      MAP_FAILED :
+			      mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+	struct btf *all = btf__new(bytes, status.st_size);
+
+	munmap(bytes, status.st_size);
+	return all ?: btf__load_vmlinux_btf();
+}
+
 int kernel_types_new(struct kernel_types **result)
 {
 	CLEANUP(kernel_types_free_at) struct kernel_types *types = xcalloc(1, sizeof(*types));
 
 	types->fd = memfd_create("kernel-types", MFD_CLOEXEC);
-	if (types->fd < 0 || !(types->all = btf__load_vmlinux_btf()))
+	if (types->fd < 0 || !(types->all = load_all()))
 		return last_error();
 	snprintf(types->path, sizeof(types->path), "/proc/self/fd/%d", types->fd);
 	types->options.sz = sizeof(types->options);
