@@ -139,6 +139,26 @@ def profile_cost(folder):
     bar(ours.peak_mb < 50, f"under 50 MB with BPF maps: {ours.peak_mb:.1f} MB")
 
 
+def profile_load(folder):
+    """10 s on Debian's perl, busy on one core, at each tenfold rate; the middle of three runs"""
+    def once(hz):
+        command = workloads.command("perl", 600, folder)
+        with contextlib.closing(Target(*command, ready=None)) as perl:
+            tool = tracer(folder, "-p", perl.pid, "-F", hz, "--format", "json")
+            time.sleep(10)
+            health = json.loads(tool.stop().text())["health"]
+            return tool.cpu_s, tool.bpf_s, tool.peak_mb, health["events"], health["lost"]
+
+    with timing_programs():
+        runs = {hz: sorted(once(hz) for _ in range(3))[1] for hz in (99, 999, 9999)}
+    table(["Hz", "CPU s", "in BPF s", "peak MB", "samples", "lost"],
+          [[hz, f"{cpu_s:.3f}", f"{bpf_s:.3f}", f"{peak_mb:.1f}", *counts]
+           for hz, (cpu_s, bpf_s, peak_mb, *counts) in runs.items()])
+    ratio = runs[9999][0] / runs[999][0]
+    bar(ratio <= 10 and not runs[9999][4],
+        f"ten times the load loses nothing, and takes at most ten times the CPU: {ratio:.1f}")
+
+
 def profile_memory(folder):
     """peak memory over 10 s and over 100 s, at 999 Hz on Debian's python3"""
     command = workloads.command("python3", 600, folder)
@@ -147,4 +167,4 @@ def profile_memory(folder):
     bar(long < 1.1 * short, f"flat, within a tenth: {short:.1f} MB and {long:.1f} MB")
 
 
-BENCHMARKS = [profile_completeness, profile_shares, profile_cost, profile_memory]
+BENCHMARKS = [profile_completeness, profile_shares, profile_cost, profile_load, profile_memory]
