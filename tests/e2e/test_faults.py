@@ -179,7 +179,7 @@ def assert_ends_early_with_its_report(tracer, target):
     result = tracer.wait()
     assert "ran out of memory" in result.notes and target.process.poll() is None
     assert result.count() == result.health["events"] > 1000
-    assert {row["count"] for row in result.rows} == {1}
+    assert {row["count"] for row in result.rows if not row.get("other")} == {1}
 
 
 def test_limit_on_address_space_ends_the_run_with_a_report(storm, start, trace):

@@ -200,7 +200,8 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 
 	if (!passes_filters(job, &arrival->input))
 		return INTERN_NONE;
-	if (report_is_swollen(report)) {
+	/* What is left in the ring and the sums could take several times the heap. */
+	if (report_is_swollen(report) || memory_is_short()) {
 		row = report_other_row(report);
 	} else {
 		id.stack = id.cut_reason = 0;
