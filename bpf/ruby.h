@@ -14,10 +14,6 @@
 #define RUBY_METHOD_TYPE_MASK 0xf /* 0: written in Ruby, with def */
 #define RUBY_STACK_MAX_WORDS (1 << 28)
 #define RUBY_MAX_BLOCK_DEPTH 32
-#define RUBY_INDEX_DIRECT_WORDS 54
-#define RUBY_INDEX_DIRECT_BYTES 48
-#define RUBY_INDEX_BLOCK_WORDS 512
-#define RUBY_INDEX_BLOCK_BYTES 80
 
 /* glibc and musl both keep a vector of each library's thread-local block here. */
 #define THREAD_VECTOR_AT 8

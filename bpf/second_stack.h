@@ -6,11 +6,6 @@
 #include "goroutine.h"
 #include "stack.h"
 
-INLINE __u64 planned_sp(const struct stack_plan *plan)
-{
-	return plan->pieces[1].address + ARCH_RED_ZONE_BYTES;
-}
-
 /* The thread's own stack becomes the first piece, and the task's the second. False if it cannot. */
 INLINE bool plan_task_stack(struct stack_plan *plan, __u64 task_sp, __u64 task_top)
 {

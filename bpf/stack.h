@@ -84,13 +84,18 @@ VERIFIED_ONCE int plan_stack(struct stack_plan *plan, subject_t subject)
 	return 0;
 }
 
+INLINE __u64 planned_sp(const struct stack_plan *plan)
+{
+	return plan->pieces[1].address + ARCH_RED_ZONE_BYTES;
+}
+
 /* Ruby keeps a megabyte of its own near the root of a thread's stack. */
 VERIFIED_ONCE int plan_around(struct stack_plan *plan, const struct stack_extent *gap,
 			      subject_t subject)
 {
 	if (!plan || !gap || !plan->pieces[1].size)
 		return 0;
-	__u64 sp = plan->pieces[1].address + ARCH_RED_ZONE_BYTES, end = gap->address + gap->size;
+	__u64 sp = planned_sp(plan), end = gap->address + gap->size;
 
 	if (gap->address - sp > STACK_MAX_DEPTH)
 		return 0;

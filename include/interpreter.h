@@ -39,6 +39,12 @@ struct python_interpreter {
 	struct python_layout layout;
 };
 
+/* The index into Ruby's table of lines, which the kernel side sizes and the loader reads. */
+#define RUBY_INDEX_DIRECT_WORDS 54
+#define RUBY_INDEX_DIRECT_BYTES 48
+#define RUBY_INDEX_BLOCK_WORDS 512
+#define RUBY_INDEX_BLOCK_BYTES 80
+
 struct ruby_layout {
 	__u32 context_stack, context_stack_words, context_frame, context_thread;
 	__u32 context_native_top, context_native_bytes;

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "proc/cgroup.h"
 
-/* For maps, programs and the first files; each CPU has a sampler and a side-band buffer. */
+/* For maps, programs and the first files; each CPU has a sampler and two side-band events. */
 #define DESCRIPTORS_MIN_COUNT 64
 #define DESCRIPTORS_PER_CPU 3
 #define LIMITS_MAX_AGE_NS (10 * NS_PER_S)

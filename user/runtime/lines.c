@@ -7,11 +7,6 @@
 #define PYTHON_FORM_NO_COLUMNS 13
 #define PYTHON_FORM_NONE 15
 
-#define RUBY_DIRECT_WORDS 54
-#define RUBY_DIRECT_BYTES 48
-#define RUBY_BLOCK_WORDS 512
-#define RUBY_BLOCK_BYTES 80
-
 static uint32_t sound_line(int64_t line)
 {
 	return line > 0 && line <= INT32_MAX ? line : 0;
@@ -89,14 +84,15 @@ uint32_t python_line_at(unsigned int minor, const struct script_code *code, int3
  */
 static uint64_t rank_of(struct cursor *index, uint64_t word)
 {
-	if (word < RUBY_DIRECT_WORDS) {
+	if (word < RUBY_INDEX_DIRECT_WORDS) {
 		cursor_seek(index, word / 9 * 8);
 		return cursor_u64(index) >> word % 9 * 7 & 127;
 	}
-	uint64_t inside = (word - RUBY_DIRECT_WORDS) % RUBY_BLOCK_WORDS;
+	uint64_t inside = (word - RUBY_INDEX_DIRECT_WORDS) % RUBY_INDEX_BLOCK_WORDS;
 
-	cursor_seek(index, RUBY_DIRECT_BYTES + (word - RUBY_DIRECT_WORDS) / RUBY_BLOCK_WORDS *
-						       RUBY_BLOCK_BYTES);
+	cursor_seek(index, RUBY_INDEX_DIRECT_BYTES + (word - RUBY_INDEX_DIRECT_WORDS) /
+							     RUBY_INDEX_BLOCK_WORDS *
+							     RUBY_INDEX_BLOCK_BYTES);
 	uint64_t rank = (uint32_t)cursor_u64(index), partial_ranks = cursor_u64(index);
 
 	cursor_skip(index, inside / 64 * 8);
