@@ -28,7 +28,7 @@ USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
-PAGE_SCRIPTS := $(addprefix user/output/page/,$(addsuffix .js,text data colours tree flame strip \
+PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text data colours tree flame strip \
 	table functions histogram rows threads changes health main))
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
@@ -62,12 +62,12 @@ $(BUILD)/%.o: %.c | $(SKELETONS)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
 
-# The HTML report's own code, which output/html.c embeds.
+# The HTML report's own code, which format/html/write.c embeds.
 $(BUILD)/page.js: $(PAGE_SCRIPTS)
 	$(Q)mkdir -p $(@D) && cat $^ > $@
 
-$(BUILD)/user/output/html.o: $(BUILD)/page.js user/output/page/style.css user/output/page/body.html
-$(BUILD)/user/output/html.o: USER_FLAGS += -Wa,-I$(BUILD),-Iuser/output/page
+$(BUILD)/user/format/html/write.o: $(BUILD)/page.js user/format/html/page/style.css user/format/html/page/body.html
+$(BUILD)/user/format/html/write.o: USER_FLAGS += -Wa,-I$(BUILD),-Iuser/format/html/page
 
 $(BUILD)/tracer: $(USER_OBJECTS)
 	@echo "  LINK  $@"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
 TABLE = "docs/architecture.md"
-LIBBPF_USER = "trace"
+LIBBPF_USERS = ("kernel", "collect", "uprobe", "source", "session")
 
 
 def read_table(problems: list[str]) -> dict[str, set[str]]:
@@ -34,8 +34,8 @@ def check_file(path: Path, allowed: dict[str, set[str]]) -> list[str]:
         used = re.match(r'#\s*include "([^/"]+)/', line)
         if used and used[1] not in allowed[folder]:
             problems.append(f"{name}:{number}: {folder} may not use {used[1]}; see {TABLE}")
-        if re.match(r"#\s*include <bpf/", line) and folder != LIBBPF_USER:
-            problems.append(f"{name}:{number}: only {LIBBPF_USER} may use libbpf")
+        if re.match(r"#\s*include <bpf/", line) and folder not in LIBBPF_USERS:
+            problems.append(f"{name}:{number}: {folder} may not use libbpf")
     return problems
 
 

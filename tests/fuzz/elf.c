@@ -4,9 +4,9 @@
 #include "elf/symbols.h"
 #include "fuzz.h"
 #include "jit/image.h"
-#include "probe/arguments.h"
 #include "unwind/cfi.h"
 #include "unwind/site.h"
+#include "uprobe/arguments.h"
 
 #define PLACE_COUNT 32
 

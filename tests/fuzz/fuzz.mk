@@ -1,8 +1,8 @@
 # Only the parsers, and what they call, are built again for libFuzzer.
 FUZZ_SECONDS ?= 600
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-FUZZED := $(filter $(addprefix user/,base/% arch/% elf/% dwarf/% unwind/% expr/% output/% report/% \
-	$(addprefix jit/,image.c index.c jitdump.c perf_map.c) probe/arguments.c probe/pattern.c \
+FUZZED := $(filter $(addprefix user/,base/% arch/% elf/% dwarf/% unwind/% expr/% encode/% format/% report/% \
+	$(addprefix jit/,image.c index.c jitdump.c perf_map.c) uprobe/arguments.c uprobe/pattern.c \
 	$(addprefix agent/,address.c config.c document.c endpoint.c job_config.c labels.c) \
 	runtime/lines.c),$(USER_SOURCES))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZED) $(FUZZ_SOURCES))
@@ -17,8 +17,8 @@ $(BUILD)/fuzz/%.o: %.c | $(SKELETONS)
 	$(Q)$(CLANG) $(USER_FLAGS) $(FUZZ_FLAGS) -MD -MP -c $< -o $@
 
 # Its embedded page needs the assembler's search path, which clang spells otherwise.
-$(BUILD)/fuzz/user/output/html.o: $(BUILD)/page.js
-$(BUILD)/fuzz/user/output/html.o: USER_FLAGS += -I$(BUILD) -Iuser/output/page
+$(BUILD)/fuzz/user/format/html/write.o: $(BUILD)/page.js
+$(BUILD)/fuzz/user/format/html/write.o: USER_FLAGS += -I$(BUILD) -Iuser/format/html/page
 
 $(BUILD)/fuzz/fuzz: $(FUZZ_OBJECTS) $(patsubst %.c,$(BUILD)/%.o, \
 		$(filter-out $(FUZZED) user/cmd/%,$(USER_SOURCES)))

@@ -2,10 +2,10 @@
 #include <zstd.h>
 
 #include "base/bytes.h"
+#include "format/format.h"
+#include "format/load.h"
+#include "format/recording/recording.h"
 #include "fuzz.h"
-#include "output/format.h"
-#include "output/load.h"
-#include "output/recording.h"
 #include "report/compare.h"
 
 static const struct output_style style = { .columns = 80 };

@@ -5,7 +5,7 @@
 #include "agent/push.h"
 #include "agent/server.h"
 #include "base/log.h"
-#include "output/format.h"
+#include "format/format.h"
 #include "report/view.h"
 
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)

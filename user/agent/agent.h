@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
-#include "trace/session.h"
+#include "session/session.h"
 
 /* Takes config. options has the target and the sizes. Errors are told to the user. */
 int agent_run(const struct agent_flags *flags, struct config *config,

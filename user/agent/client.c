@@ -6,7 +6,7 @@
 #include "agent/library.h"
 #include "base/cursor.h"
 #include "base/log.h"
-#include "output/protobuf.h"
+#include "encode/protobuf.h"
 
 /* Macros of these names would not go with a table. */
 #undef curl_easy_setopt

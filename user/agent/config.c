@@ -1,7 +1,7 @@
 #include "agent/config.h"
 
 #include "base/log.h"
-#include "trace/session.h"
+#include "session/session.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9477"
 /* During a reload, the old jobs and the new both run. */

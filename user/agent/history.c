@@ -1,7 +1,7 @@
 #include "agent/history.h"
 
+#include "collect/advice.h"
 #include "report/merge.h"
-#include "trace/advice.h"
 
 #define HISTORY_WINDOW_MAX_BYTES (4 * MIB)
 /* With its histogram and its slices. */

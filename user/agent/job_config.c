@@ -3,9 +3,9 @@
 #include "agent/labels.h"
 #include "base/log.h"
 #include "base/parse.h"
-#include "trace/source_crash.h"
-#include "trace/source_syscalls.h"
-#include "trace/source_usdt.h"
+#include "source/crash/source.h"
+#include "source/syscalls/source.h"
+#include "source/usdt/source.h"
 
 #define SERIES_DEFAULT_COUNT 500
 #define SERIES_MAX_COUNT 100000

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/document.h"
-#include "trace/source_func.h"
-#include "trace/source_profile.h"
+#include "source/func/source.h"
+#include "source/profile/source.h"
 
 #define AGENT_DEFAULT_HZ 19
 #define PROFILE_JOB_NAME "profile"

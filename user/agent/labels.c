@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "output/otlp.h"
+#include "format/otlp/otlp.h"
 
 void labels_free(label_vec *labels)
 {

@@ -1,8 +1,8 @@
 #include "agent/otlp_signals.h"
 
 #include "agent/metrics.h"
-#include "output/otlp.h"
-#include "output/protobuf.h"
+#include "encode/protobuf.h"
+#include "format/otlp/otlp.h"
 #include "report/view.h"
 
 /* Field numbers, from metrics.proto, logs.proto and common.proto. The first five serve both

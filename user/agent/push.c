@@ -5,7 +5,7 @@
 
 #include "agent/metrics.h"
 #include "agent/otlp_signals.h"
-#include "output/format.h"
+#include "format/format.h"
 #include "report/merge.h"
 
 static void label_agent(const struct store *store, label_vec *resource)

@@ -4,7 +4,7 @@
 
 #include "agent/metrics.h"
 #include "base/parse.h"
-#include "output/format.h"
+#include "format/format.h"
 
 #define CAPTURE_DEFAULT_S 30
 #define CAPTURE_MAX_S 600

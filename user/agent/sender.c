@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "output/gzip.h"
+#include "encode/gzip.h"
 
 #define BACKOFF_FIRST_NS NS_PER_S
 #define BACKOFF_MAX_NS (30 * NS_PER_S)

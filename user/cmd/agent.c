@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "cmd/options.h"
-#include "trace/kernel.h"
+#include "kernel/kernel.h"
 
 #define AT(member) .offset = offsetof(struct agent_flags, member)
 

@@ -1,10 +1,10 @@
 /* The command line. */
 #pragma once
 
-#include "output/format.h"
+#include "format/format.h"
 #include "proc/target.h"
-#include "trace/source_func.h"
-#include "trace/source_profile.h"
+#include "source/func/source.h"
+#include "source/profile/source.h"
 
 #define EXIT_USAGE 2
 

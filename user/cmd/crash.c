@@ -1,5 +1,5 @@
 #include "cmd/run.h"
-#include "trace/source_crash.h"
+#include "source/crash/source.h"
 
 static int crash_run(struct args *args)
 {

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "output/file.h"
-#include "output/text/text.h"
+#include "format/file.h"
+#include "format/text/text.h"
 
 #define FILE_COLUMNS 160
 

@@ -6,13 +6,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/args.h"
+#include "kernel/kernel.h"
 #include "proc/cgroup.h"
 #include "proc/tracker.h"
+#include "session/session.h"
 #include "sym/all_symbols.h"
-#include "trace/kernel.h"
-#include "trace/session.h"
-#include "trace/uprobe_link.h"
 #include "unwind/cfi.h"
+#include "uprobe/uprobe_link.h"
 
 #define PROCESSES_MAX_COUNT 20
 

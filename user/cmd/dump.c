@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cmd/run.h"
 #include "cmd/stream.h"
-#include "trace/source_dump.h"
+#include "source/dump/source.h"
 
 /* Each stack is copied once, so a deep one costs little. */
 #define DUMP_STACK_BYTES MIB

@@ -2,11 +2,11 @@
 #include "cmd/deliver.h"
 #include "cmd/list_at.h"
 #include "cmd/options.h"
-#include "output/file.h"
-#include "output/listing.h"
-#include "probe/arguments.h"
+#include "format/file.h"
+#include "format/listing.h"
 #include "proc/launch.h"
 #include "proc/tracker.h"
+#include "uprobe/arguments.h"
 
 struct list_options {
 	word_vec offsets;

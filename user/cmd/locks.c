@@ -1,5 +1,5 @@
 #include "cmd/run.h"
-#include "trace/source_locks.h"
+#include "source/locks/source.h"
 
 static int locks_run(struct args *args)
 {

@@ -1,8 +1,8 @@
 /* --focus and --ignore: the rows of a report that hold some functions, or do not. */
 #pragma once
 
-#include "probe/pattern.h"
 #include "report/report.h"
+#include "uprobe/pattern.h"
 
 struct narrowing {
 	pattern_vec focus, ignore;

@@ -3,10 +3,10 @@
 #include "cmd/deliver.h"
 #include "cmd/run.h"
 #include "cmd/stream.h"
-#include "output/text/maps.h"
+#include "format/text/maps.h"
 #include "report/merge.h"
-#include "trace/source_func.h"
-#include "trace/source_usdt.h"
+#include "source/func/source.h"
+#include "source/usdt/source.h"
 
 /* What a job's source is given; only the one of its kind is used. */
 struct job_options {

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "trace/session.h"
+#include "session/session.h"
 
 #define FREQUENCY_MAX_HZ 100000
 #define RING_MAX_BYTES (1024 * MIB)

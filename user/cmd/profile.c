@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "cmd/run.h"
-#include "trace/source_waits.h"
+#include "source/profile/off_cpu.h"
 
 int profile_prepare(struct args *args, struct query *query, struct job_request *request)
 {

@@ -6,7 +6,7 @@
 #include "cmd/narrow.h"
 #include "cmd/options.h"
 #include "cmd/stream.h"
-#include "output/load.h"
+#include "format/load.h"
 #include "report/compare.h"
 #include "report/merge.h"
 #include "report/view.h"

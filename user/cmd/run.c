@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "cmd/deliver.h"
-#include "trace/kernel.h"
-#include "trace/session.h"
+#include "kernel/kernel.h"
+#include "session/session.h"
 
 /* Where a run's reports go. */
 struct outlet {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/stream.h"
-#include "trace/job.h"
+#include "collect/job.h"
 
 /* Tells the user what a parser found wrong, and where. */
 void run_show_mistake(const char *option, const struct expr_parser *parser);

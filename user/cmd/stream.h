@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmd/args.h"
-#include "output/file.h"
-#include "trace/reporter.h"
+#include "collect/reporter.h"
+#include "format/file.h"
 
 struct event_stream {
 	const struct output_format *format;

@@ -1,5 +1,5 @@
 #include "cmd/run.h"
-#include "trace/source_syscalls.h"
+#include "source/syscalls/source.h"
 
 static int syscalls_run(struct args *args)
 {

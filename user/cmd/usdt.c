@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cmd/run.h"
-#include "probe/pattern.h"
-#include "trace/source_usdt.h"
+#include "source/usdt/source.h"
+#include "uprobe/pattern.h"
 
 static int usdt_run(struct args *args)
 {

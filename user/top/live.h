@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "output/format.h"
+#include "format/format.h"
 #include "top/ranking.h"
 
 struct live_options {

@@ -1,6 +1,6 @@
 #include "top/screen.h"
 
-#include "output/text/text.h"
+#include "format/text/text.h"
 #include "top/terminal.h"
 
 /* Two of heading, the column names and the keys. */

@@ -1,7 +1,7 @@
 /* What `top` shows, and what keys do to it. */
 #pragma once
 
-#include "output/format.h"
+#include "format/format.h"
 #include "top/ranking.h"
 
 #define FILTER_MAX_BYTES 128

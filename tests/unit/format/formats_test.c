@@ -1,0 +1,222 @@
+#include <zstd.h>
+
+#include "encode/gzip.h"
+#include "encode/protobuf.h"
+#include "format/format.h"
+#include "format/load.h"
+#include "format/recording/recording.h"
+#include "report/compare.h"
+#include "report/view.h"
+#include "unit.h"
+
+#define HEADER_BYTES (RECORDING_MAGIC_BYTES + 4)
+
+static struct key random_key(struct report *report)
+{
+	switch (random_below(5)) {
+	case 0:
+		return key_string(report, random_below(2) ? "12" : "\"\\\n\x1b</script>\xc3\xa9");
+	case 1:
+		return key_double((double)random_below(1000) + 0.1);
+	case 2:
+		return key_integer(random_number());
+	case 3:
+		return key_integer((int64_t)random_number());
+	default:
+		return (struct key){ 0 };
+	}
+}
+
+static struct report *random_report(const char *command)
+{
+	struct report *report = report_new();
+
+	report->labels.command = report_add_string(report, command);
+	report->labels.value_name = report_add_string(report, "arg1");
+	report->duration_ns = NS_PER_S;
+	report->lost = random_number();
+	report_add_note(report, "a note");
+	report_add_counter(report, "null_values", 3);
+	vec_push(&report->key_names, report_add_string(report, "str(arg0)"));
+	for (uint64_t i = random_below(30) + 1; i--;) {
+		CLEANUP(u32_vec_free) u32_vec frames = { 0 };
+		struct row_id id = { .name = report_add_string(report, "a:b"),
+				     .flags = ROW_HAS_STACK,
+				     .keys = { random_key(report) } };
+		struct bucket storage;
+		struct summary value =
+			summary_of(key_to_integer((struct key){ random_number(),
+								KEY_SIGNED + random_below(2) }),
+				   1 + random_below(9), &storage);
+
+		for (uint64_t depth = random_below(6); depth--;) {
+			struct frame frame = { .module = report_add_string(report, "/lib/a.so"),
+					       .kind = random_below(FRAME_KIND_COUNT) };
+
+			if (random_below(2))
+				frame.function =
+					report_add_string(report, random_below(2) ? "f" : "g");
+			else
+				frame.file_offset = frame.elf_vaddr = random_number();
+			vec_push(&frames, report_add_frame(report, &frame));
+		}
+		id.stack = report_add_stack(report, &frames);
+		id.cut_reason = random_below(2) ? report_add_string(report, "stack_limit") : 0;
+		uint32_t row = report_add_row(report, &id);
+
+		report_count(report, row, value.count, random_below(NS_PER_S));
+		summary_add(&report->rows.items[row].value, &value);
+	}
+	return report;
+}
+
+static char *written(const struct output_format *format, const struct report *report, size_t *size)
+{
+	char *bytes = NULL;
+	FILE *out = open_memstream(&bytes, size);
+
+	assert_int_equal(format->write(report, &(struct output_style){ .columns = 80 }, out), 0);
+	fclose(out);
+	return bytes;
+}
+
+TEST(recording_and_json_give_back_the_same_report)
+{
+	for (int i = 0; i < 200; i++) {
+		CLEANUP(report_free_at)
+		struct report *report = random_report("usdt"), *recorded = NULL, *parsed = NULL;
+		size_t size, json_size;
+		AUTO_FREE char *json = written(&output_json, report, &json_size),
+			       *recording = written(&output_recording, report, &size);
+
+		require(!recording_read(cursor_over(recording, size), &recorded));
+		require(!json_read(json, json_size, &parsed));
+		AUTO_FREE char *from_recording = written(&output_json, recorded, &size),
+			       *from_json = written(&output_json, parsed, &size);
+
+		assert_string_equal(from_recording, json);
+		assert_string_equal(from_json, json);
+	}
+}
+
+/* Returns whether it was refused. What is accepted must be fit for every writer. */
+static bool survives(char *problem, struct report **report)
+{
+	const struct output_format *formats[] = { &output_text,	     &output_json, &output_folded,
+						  &output_recording, &output_html, &output_svg,
+						  &output_pprof,     &output_otlp };
+	CLEANUP(report_free_at) struct report *other = problem ? NULL : random_report("usdt");
+	CLEANUP(comparison_free_at)
+	struct comparison *comparison =
+		other ? comparison_new(other, *report, BASIS_SECOND, false) : NULL;
+	AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "we");
+	struct output_style style = { .columns = 80 };
+	bool is_refused = problem;
+
+	for (size_t i = 0; !problem && i < ARRAY_SIZE(formats); i++) {
+		assert_int_equal(formats[i]->write(*report, &style, nowhere), 0);
+		if (formats[i]->write_comparison)
+			assert_int_equal(formats[i]->write_comparison(comparison, &style, nowhere),
+					 0);
+	}
+	free(problem);
+	report_free(take(*report));
+	return is_refused;
+}
+
+TEST(damaged_files_are_refused_or_harmless)
+{
+	int refused = 0;
+
+	for (int i = 0; i < 2000; i++) {
+		CLEANUP(report_free_at)
+		struct report *report = random_report(i % 2 ? "usdt" : "profile"), *read = NULL;
+		size_t size, json_size;
+		AUTO_FREE char *json = written(&output_json, report, &json_size),
+			       *recording = written(&output_recording, report, &size);
+		uint8_t body[16384], packed[16384];
+		size_t body_size = ZSTD_decompress(body, sizeof(body), recording + HEADER_BYTES,
+						   size - HEADER_BYTES);
+
+		/* Beneath the checksum, which would catch it all. */
+		require(!ZSTD_isError(body_size));
+		random_damage(body, body_size);
+		memcpy(packed, recording, HEADER_BYTES);
+		size = HEADER_BYTES + ZSTD_compress(packed + HEADER_BYTES,
+						    sizeof(packed) - HEADER_BYTES, body, body_size,
+						    1);
+		refused += survives(recording_read(cursor_over(packed, size), &read), &read);
+		random_damage((uint8_t *)json, json_size);
+		refused += survives(json_read(json, json_size, &read), &read);
+	}
+	assert_in_range(refused, 2000, 3999);
+}
+
+static uint64_t events_in(const struct report *report)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+
+	return health.events;
+}
+
+TEST(pprof_and_folded_keep_totals_and_survive_damage)
+{
+	int refused = 0;
+
+	for (int i = 0; i < 500; i++) {
+		CLEANUP(report_free_at) struct report *report = random_report("usdt"), *read = NULL;
+		CLEANUP(byte_vec_free) byte_vec pprof = { 0 };
+		size_t size, folded_size;
+		AUTO_FREE char *folded = written(&output_folded, report, &folded_size),
+			       *packed = written(&output_pprof, report, &size);
+
+		require(!gzip_expand(cursor_over(packed, size), MIB, &pprof));
+		require(!pprof_read(cursor_over(pprof.items, pprof.count), NULL, &read));
+		assert_int_equal(events_in(read), events_in(report));
+		report_free(take(read));
+		require(!folded_read(folded, folded_size, &read));
+		assert_int_equal(events_in(read), events_in(report));
+		report_free(take(read));
+		random_damage(pprof.items, pprof.count);
+		refused += survives(pprof_read(cursor_over(pprof.items, pprof.count),
+					       i % 4 ? NULL : "arg1", &read),
+				    &read);
+		random_damage((uint8_t *)folded, folded_size);
+		refused += survives(folded_read(folded, folded_size, &read), &read);
+	}
+	assert_in_range(refused, 200, 900);
+}
+
+TEST(gzip_stops_at_its_limit)
+{
+	AUTO_FREE void *zeros = xcalloc(8, MIB);
+	CLEANUP(byte_vec_free) byte_vec packed = { 0 }, expanded = { 0 };
+
+	require(!gzip_compress(zeros, 8 * MIB, &packed));
+	assert_int_equal(gzip_expand(cursor_over(packed.items, packed.count), MIB, &expanded),
+			 -EFBIG);
+	assert_true(expanded.count < 2 * MIB);
+}
+
+TEST(nested_messages_have_their_length_at_every_size)
+{
+	static const uint8_t filler[20000];
+
+	for (size_t size = 0; size < sizeof(filler);
+	     size += size % 16384 < 16370 && size > 140 ? 10 : 1) {
+		CLEANUP(byte_vec_free) byte_vec out = { 0 };
+		size_t start = proto_begin(&out, 300);
+		struct proto_field outer, inner;
+
+		proto_bytes(&out, 2, filler, size);
+		proto_number(&out, 3, UINT64_MAX - size);
+		proto_end(&out, start);
+		struct cursor message = cursor_over(out.items, out.count);
+
+		require(proto_next(&message, &outer) && outer.number == 300 &&
+			!cursor_left(&message));
+		require(proto_next(&outer.bytes, &inner) && cursor_left(&inner.bytes) == size);
+		require(proto_next(&outer.bytes, &inner) && inner.value == UINT64_MAX - size);
+		assert_int_equal(cursor_left(&outer.bytes), 0);
+	}
+}

@@ -1,0 +1,83 @@
+#include "collect/advice.h"
+
+#include "report/view.h"
+
+#define IDLE_SHARE 0.02
+#define FEW_SAMPLES 30
+#define NOTEWORTHY_CUT_SHARE 0.01
+
+static const struct {
+	const char *reason, *advice;
+} cut_advice[] = {
+	{ "stack_limit", "are deeper than what is copied; raise --stack-size, for example to 2M" },
+	{ "unreadable_stack",
+	  "lead into memory that was not copied: swapped out, or another stack" },
+	{ "no_unwind_rules", "end in code that has neither unwind rules nor a frame pointer; build "
+			     "it with -fasynchronous-unwind-tables" },
+	{ "interpreter_frames",
+	  "lack some of their interpreter's frames, which were lost or could not be read" },
+	{ "missing_file", "end in a file that could not be opened; -v names it" },
+	{ "32_bit_process",
+	  "belong to 32-bit processes, of which only the innermost function is shown" },
+};
+
+static void advise_on_profile(struct report *report, const struct health *health)
+{
+	double busy = (double)health->events * (double)report->period /
+		      (double)MAX(report->duration_ns, 1);
+	bool is_long_enough = report->duration_ns > 10 * report->period;
+
+	if (!report_is_in_ns(report) || report_is_of_waits(report) || report->lost)
+		return;
+	if (is_long_enough && busy < IDLE_SHARE)
+		report_add_note(report,
+				"the target was idle (%.1f%% of one CPU), and a CPU profile sees "
+				"only running code; profile it under load, or see where it waits "
+				"with --mode wall",
+				100 * busy);
+	else if (health->events < FEW_SAMPLES)
+		report_add_note(report, "there are too few samples to trust the shares; run for "
+					"longer, or sample faster with -F 999");
+}
+
+void advice_add(struct report *report)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+	uint64_t nulls = report_counter(report, "null_values");
+	uint64_t unlisted = report_counter(report, "unlisted_events");
+
+	if (report_is_profile(report))
+		advise_on_profile(report, &health);
+	vec_each(&health.incomplete, cut) {
+		double share = (double)cut->count / (double)health.stacks;
+
+		for (size_t i = 0; share >= NOTEWORTHY_CUT_SHARE && i < ARRAY_SIZE(cut_advice); i++)
+			if (streq(cut_advice[i].reason, report_string(report, cut->name)))
+				report_add_note(report, "%.0f%% of stacks %s", 100 * share,
+						cut_advice[i].advice);
+	}
+	if (report->lost)
+		report_add_note(report,
+				"%s events were lost because tracer fell behind; %s, or raise "
+				"--buffer-size",
+				format_count(report->lost).text,
+				report_is_profile(report) ? "sample less often" :
+							    "keep fewer with --where");
+	/* Those have a note of their own. */
+	if (nulls > report_counter(report, "ended_at_tail_call"))
+		report_add_note(report,
+				"%s event%s had a null, from a read that failed, a missing "
+				"argument or a division by zero; a null in --where drops its event",
+				format_count(nulls).text, plural(nulls));
+	if (unlisted)
+		report_add_note(
+			report,
+			"%s events are counted but not listed, because the output was too slow",
+			format_count(unlisted).text);
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		if (report_row_id(report, row)->flags & ROW_OTHER)
+			report_add_note(report,
+					"the report is full, so %s events are folded into [other]; "
+					"group by less",
+					format_count(report->rows.items[row].count).text);
+}

@@ -1,0 +1,87 @@
+#include "collect/batch.h"
+
+#include "elf/symbols.h"
+#include "report/merge.h"
+
+/* An id in a stack is a multiple of TAG_COUNT, plus what it is the id of. */
+enum id_tag {
+	TAG_PLACE,
+	TAG_PLUMBING,
+	TAG_FRAME,
+	TAG_COUNT
+};
+
+struct batch *batch_new(const struct report *model)
+{
+	struct batch *batch = xcalloc(1, sizeof(*batch));
+
+	batch->report = report_new_like(model);
+	return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+	if (!batch)
+		return;
+	for (uint32_t id = 0; id < intern_count(&batch->places); id++)
+		place_release(intern_bytes(&batch->places, id));
+	interner_free(&batch->places);
+	report_free(batch->report);
+	free(batch);
+}
+
+uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing)
+{
+	size_t known = intern_count(&batch->places);
+	uint32_t id = intern(&batch->places, place, sizeof(*place));
+
+	if (id == known) {
+		place_hold(place);
+		batch->has_unread_file |=
+			place->kind == PLACE_FILE && !object_has_loaded_symbols(place->object);
+	}
+	return id * TAG_COUNT + (is_plumbing ? TAG_PLUMBING : TAG_PLACE);
+}
+
+uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)
+{
+	return report_add_frame(batch->report, frame) * TAG_COUNT + TAG_FRAME;
+}
+
+struct naming {
+	const struct batch *batch;
+	struct symbolizer *symbolizer;
+};
+
+static void name_place(void *context, struct report *to, uint32_t id, u32_vec *frames)
+{
+	const struct naming *naming = context;
+
+	if (id % TAG_COUNT == TAG_FRAME) {
+		struct frame frame = report_import_frame(to, naming->batch->report, id / TAG_COUNT);
+
+		vec_push(frames, report_add_frame(to, &frame));
+		return;
+	}
+	size_t first = frames->count;
+
+	symbolizer_name(naming->symbolizer, intern_bytes(&naming->batch->places, id / TAG_COUNT),
+			to, frames);
+	for (size_t i = first; id % TAG_COUNT == TAG_PLUMBING && i < frames->count; i++) {
+		struct frame frame = *report_frame(to, frames->items[i]);
+
+		frame.flags |= FRAME_PLUMBING;
+		frames->items[i] = report_add_frame(to, &frame);
+	}
+}
+
+void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,
+		 struct report *to)
+{
+	struct naming naming = { batch, symbolizer };
+
+	report_merge(to, batch->report,
+		     &(struct merge_options){ .map_frame = name_place,
+					      .context = &naming,
+					      .keeps_events = keeps_events });
+}

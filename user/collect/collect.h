@@ -1,0 +1,45 @@
+/* Puts what the kernel sends into a job's batch. */
+#pragma once
+
+#include "collect/job.h"
+#include "collect/stacks.h"
+
+struct collector {
+	struct tracker *tracker;
+	struct stacks *stacks;
+	uint64_t start_ns;
+};
+
+/* Some events that are alike but for their values. */
+struct arrival {
+	struct plan_input input;
+	uint32_t site;
+	uint64_t count;
+	uint64_t first_ns, time_ns; /* sums lie between these; a single event is at the second */
+	struct summary values;
+	bool is_estimated;
+	const char *const *own_keys; /* for the keys that a source added after those of the query */
+
+	/* Of a single event. */
+	const struct event *event;
+	struct key value;
+	struct bucket bucket;
+	bool has_stack;
+	struct stack_capture stack;
+};
+
+/* Empties the job's sums, and returns how many events they held. */
+uint64_t collect_sums(const struct collector *collector, struct job *job, uint64_t patience_ns);
+
+/* One record from the ring. The cursor is at its cells. */
+void collect_event(const struct collector *collector, struct job *job, const struct event *event,
+		   struct cursor *record);
+
+/* The steps of that, for a source that receives its events itself. The first fails on a short
+ * record. */
+bool collect_read(const struct collector *collector, struct job *job, const struct event *event,
+		  struct cursor *record, struct arrival *arrival);
+/* Optional: unwinds, so that the source can look at the frames. */
+void collect_unwind(const struct collector *collector, struct arrival *arrival);
+/* Returns the row, or INTERN_NONE if a filter drops it. */
+uint32_t collect_add(const struct collector *collector, struct job *job, struct arrival *arrival);

@@ -1,0 +1,227 @@
+#include "collect/job.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "collect/batch.h"
+#include "collect/stacks.h"
+#include "interpreter.h"
+#include "kernel/kernel.h"
+#include "kernel/scope.h"
+#include "kernel/sums.h"
+#include "proc/tracker.h"
+
+struct covered {
+	struct process *process;
+	UT_hash_handle hh;
+};
+
+struct narrowing {
+	struct job_environment environment;
+	struct target target;
+	struct scope *scope;
+	struct covered *covered;
+	uint64_t counted_missed;
+};
+
+DEFINE_CLEANUP(struct job *, job_free)
+
+static void label_model(struct job *job)
+{
+	const struct query *query = job->request.query;
+	AUTO_FREE char *target = target_describe(job->environment->target);
+	struct report *model = job->model;
+
+	model->labels.command = report_add_string(model, job->request.source->command);
+	model->labels.target = report_add_string(model, target);
+	model->labels.value_name = report_add_string(model, query->value_name);
+	if (query->value && query->value->code == STEP_INPUT &&
+	    query->value->detail == INPUT_DURATION)
+		model->labels.unit = report_add_string(model, "ns");
+	vec_each(&query->keys, key)
+		vec_push(&model->key_names, report_add_string(model, key->name));
+	vec_each(&query->details, detail)
+		vec_push(&model->detail_names, report_add_string(model, detail->name));
+}
+
+static int narrow(struct job *job, const struct selector *selector)
+{
+	struct narrowing *narrowing = job->narrowing = xcalloc(1, sizeof(*narrowing));
+	int error = scope_narrow(job->environment->scope, selector, job->environment->kernel_types,
+				 job->index, job->request.source->mapped, &narrowing->scope);
+
+	narrowing->target = *job->environment->target;
+	/* Probes that attach by pid would skip the filter. */
+	narrowing->target.follows_children = true;
+	narrowing->environment = *job->environment;
+	narrowing->environment.target = &narrowing->target;
+	narrowing->environment.scope = narrowing->scope;
+	job->environment = &narrowing->environment;
+	return error;
+}
+
+int job_new(const struct job_request *request, const struct selector *selector,
+	    const struct job_environment *environment, uint32_t index, struct job **result)
+{
+	CLEANUP(job_free_at) struct job *job = xcalloc(1, sizeof(*job));
+
+	*job = (struct job){ .request = *request,
+			     .environment = environment,
+			     .index = index,
+			     .interpreters = INTERPRETERS_ALL,
+			     .model = report_new() };
+	label_model(job);
+	if (plan_compile(request->query, &job->plan))
+		return log_error(-E2BIG,
+				 "the expressions need more than %d steps or %d bytes; use fewer, "
+				 "or shorter strings",
+				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
+	/* The tracker takes a process that is gone already for one of the cgroup's, and its files
+	 * would keep their probes. The kernel knows better. */
+	bool narrows = selector && (selector->globs.count ||
+				    (request->source->mapped && environment->target->cgroup_dir));
+	int error = narrows ? narrow(job, selector) : 0;
+
+	error = error ?: request->source->load(job);
+	if (error)
+		return error;
+	job->batch = batch_new(job->model);
+	*result = take(job);
+	return 0;
+}
+
+void job_free(struct job *job)
+{
+	if (!job)
+		return;
+	sampler_stop(&job->sampler);
+	if (job->state)
+		job->request.source->release(job);
+	batch_free(job->batch);
+	report_free(job->model);
+	nesting_free(&job->nesting);
+	sums_free(job->sums);
+	plan_free(&job->plan);
+	free(job->activity);
+	if (job->narrowing) {
+		scope_free(job->narrowing->scope);
+		hash_release_all(job->narrowing->covered, free);
+	}
+	free(job->narrowing);
+	free(job);
+}
+
+static struct covered *find_covered(const struct job *job, const struct process *process)
+{
+	struct covered *covered = NULL;
+
+	if (job->narrowing)
+		HASH_FIND_PTR(job->narrowing->covered, &process, covered);
+	return covered;
+}
+
+void job_mapped(struct job *job, struct process *process, const struct mapping *mapping)
+{
+	if (job->request.source->mapped && (!job->narrowing || find_covered(job, process)))
+		job->request.source->mapped(job, process, mapping);
+}
+
+void job_forget(struct job *job, const struct process *process)
+{
+	struct covered *covered = find_covered(job, process);
+
+	if (covered)
+		HASH_DEL(job->narrowing->covered, covered);
+	free(covered);
+}
+
+static void tell_mappings(struct job *job, struct process *process)
+{
+	vec_each(&process->mappings, mapping)
+		job->request.source->mapped(job, process, mapping);
+}
+
+void job_adopt(struct job *job, struct process *process)
+{
+	if (find_covered(job, process))
+		return;
+	struct covered *covered = xcalloc(1, sizeof(*covered));
+
+	covered->process = process;
+	HASH_ADD_PTR(job->narrowing->covered, process, covered);
+	tell_mappings(job, process);
+}
+
+void job_take_census(struct job *job)
+{
+	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
+
+	job->census_ns = now_ns();
+	if (job->narrowing)
+		for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
+			tell_mappings(job, each->process);
+	else if (job->request.source->mapped)
+		target_list(job->environment->target, false, &pids);
+	vec_each(&pids, pid)
+		tell_mappings(job, tracker_adopt(job->environment->tracker, (pid_t)*pid));
+}
+
+const struct bpf_object_open_opts *job_open_options(const struct job *job)
+{
+	return kernel_types_open_options(job->environment->kernel_types);
+}
+
+struct settings job_settings(const struct job *job)
+{
+	const struct job_environment *environment = job->environment;
+
+	return (struct settings){
+		.scope = *scope_settings(environment->scope),
+		.program = job->plan.program,
+		.job = job->index,
+		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
+		.interpreters = job->request.query->has_stack ? job->interpreters : 0,
+		.wake_bytes = environment->ring_bytes / 8,
+		.sums_in_kernel =
+			!job->request.query->has_stack && !job->request.query->lists_events &&
+			sizeof(struct event_key) + job->plan.program.key_bytes <= SUM_KEY_MAX_BYTES,
+	};
+}
+
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct settings *settings,
+	     struct control *control)
+{
+	job->sums = sums_new(*skeleton->obj, settings);
+	int error = kernel_types_prepare(job->environment->kernel_types, *skeleton->obj) ?:
+			    scope_share(job->environment->scope, *skeleton->obj)	 ?:
+			    stacks_share(job->environment->stacks, *skeleton->obj)	 ?:
+			    bpf_object__load_skeleton(skeleton);
+
+	if (error)
+		return kernel_explain(error, "load the tracing program");
+	job->control = control;
+	return 0;
+}
+
+struct batch *job_take_batch(struct job *job)
+{
+	struct control now = *job->control;
+	struct batch *batch = job->batch;
+
+	batch->report->lost += now.lost - job->counted.lost;
+	batch->null_values += now.null_filters - job->counted.null_filters;
+	job->counted = now;
+	if (job->narrowing) {
+		uint64_t missed = scope_missed(job->narrowing->scope);
+
+		report_add_counter(batch->report, "missed_processes",
+				   missed - job->narrowing->counted_missed);
+		job->narrowing->counted_missed = missed;
+	}
+	report_add_counter(batch->report, "null_values", batch->null_values);
+	report_add_counter(batch->report, "stack_bytes", batch->stack_bytes);
+	report_add_counter(batch->report, "unlisted_events", batch->unlisted_events);
+	job->batch = batch_new(job->model);
+	return batch;
+}

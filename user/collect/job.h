@@ -1,0 +1,126 @@
+/* One source of events and one query: what a command asks a session to run. */
+#pragma once
+
+#include "collect/nesting.h"
+#include "expr/plan.h"
+#include "kernel/kernel_types.h"
+#include "kernel/sampler.h"
+#include "kernel/selector.h"
+#include "proc/linked.h"
+#include "proc/process.h"
+#include "proc/target.h"
+#include "records.h"
+#include "report/report.h"
+#include "settings.h"
+
+struct bpf_object_skeleton;
+struct arrival;
+struct collector;
+struct cursor;
+struct job;
+
+enum flush_reason {
+	FLUSH_START,
+	FLUSH_SNAPSHOT,
+	FLUSH_INTERVAL,
+	FLUSH_END, /* its programs are disabled by now */
+};
+
+/* Errors are told to the user. All of these run on the collector's thread; some may be NULL. */
+struct source {
+	const char *command;
+	uint32_t inputs;
+	bool is_snapshot; /* it has said all once it is flushed, and the run ends */
+
+	/* Loads the program through job_load(), and labels job->model. It may set job->activity. */
+	int (*load)(struct job *job);
+	/* A process of the target has this mapping. Those that exist at the start come before
+	 * attach. */
+	void (*mapped)(struct job *job, struct process *process, const struct mapping *mapping);
+	int (*attach)(struct job *job);
+	const char *(*site_name)(struct job *job, uint32_t site);
+	/* Its program has sent an EVENT_REQUEST. */
+	void (*requested)(struct job *job, const struct event *request);
+	/* Gets its events in place of the batch, and passes those that it wants to collect_add().
+	 */
+	void (*receive)(struct job *job, const struct collector *collector,
+			const struct event *event, struct cursor *record);
+	/* Sends what its threads are in the middle of. True if it has more, once the ring is read.
+	 */
+	bool (*flush)(struct job *job, enum flush_reason reason);
+	/* Adds facts to the row that some events went into. */
+	void (*describe)(struct job *job, const struct arrival *arrival, uint32_t row);
+	/* A few times a second. */
+	void (*tick)(struct job *job);
+	/* Adds to the last batch what only the source knows. */
+	void (*finish)(struct job *job, struct report *batch);
+	void (*release)(struct job *job);
+};
+
+/* What a command fills in. All must outlive the session. */
+struct job_request {
+	const struct source *source;
+	void *options; /* the source's own */
+	const struct query *query;
+};
+
+/* What all jobs of a session share; but one with a selector has its own target and scope. */
+struct job_environment {
+	const struct target *target;
+	const struct scope *scope;
+	struct stacks *stacks;
+	struct kernel_types *kernel_types; /* only while programs are being loaded */
+	struct tracker *tracker; /* for the collector's thread, from attach on */
+	const object_vec *command_files; /* what a command will map, or NULL */
+	size_t ring_bytes, stack_max_bytes;
+	bool allows_unsafe_kernel, is_forced;
+};
+
+struct job {
+	struct job_request request;
+	const struct job_environment *environment;
+	struct narrowing *narrowing; /* NULL without a selector */
+	uint32_t index;
+	struct plan plan;
+	struct report *model; /* empty, with the labels that all of this job's reports get */
+	void *state; /* the source's own */
+	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
+	bool is_estimated;
+	uint16_t interpreters; /* as in struct settings; a source may clear bits before it loads */
+	struct sampler sampler; /* of a source that samples */
+	struct attacher *attacher; /* of a source with uprobes */
+	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
+	 * source was last told of all mappings again. */
+	uint64_t keep_probes_ns, census_ns;
+	struct sums *sums; /* NULL if all events come through the ring */
+
+	volatile struct control *control;
+	struct control counted; /* what has gone into batches so far */
+	struct batch *batch;
+	struct nesting nesting;
+};
+
+/* selector may be NULL. */
+int job_new(const struct job_request *request, const struct selector *selector,
+	    const struct job_environment *environment, uint32_t index, struct job **job);
+void job_free(struct job *job);
+
+/* News of the session's processes. The source hears of the mappings of those that it covers. */
+void job_mapped(struct job *job, struct process *process, const struct mapping *mapping);
+void job_forget(struct job *job, const struct process *process);
+/* The selector has picked this process. */
+void job_adopt(struct job *job, struct process *process);
+
+/* Tells the source of all that the job's processes have mapped now. */
+void job_take_census(struct job *job);
+
+/* What a source opens its skeleton with. */
+const struct bpf_object_open_opts *job_open_options(const struct job *job);
+/* The settings that a source starts from. */
+struct settings job_settings(const struct job *job);
+/* Loads an opened skeleton whose settings are filled in. Both structures are those in its data. */
+int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct settings *settings,
+	     struct control *control);
+
+/* Takes the batch that has been filled, with the kernel's counters added, and starts another. */
+struct batch *job_take_batch(struct job *job);

@@ -1,0 +1,251 @@
+/*
+ * Rows are a stream of bits, 13 to each pair of characters. They are sorted by stack, so that each
+ * gives only how many outer frames it shares with the one before, and then the rest:
+ *
+ *   shared, added, added frames, group, count, sum, slice count, slices (step of index, count)
+ *
+ * A frame has a fixed width. Any other number is in pieces of three bits, lowest first, each with
+ * a fourth that says whether more follow. A sum is stored plus one, or as 0 if it is the count
+ * times the period.
+ */
+#include "format/html/stacks.h"
+
+#include "bucket.h"
+#include "format/json/json.h"
+#include "format/paths.h"
+#include "report/merge.h"
+#include "report/view.h"
+
+#define PAIR_BITS 13
+#define DIGIT_COUNT 91
+#define HIDDEN UINT32_MAX
+
+struct page_function {
+	uint32_t name, module, kind, script;
+};
+
+struct page_frame {
+	uint32_t function, file, line, is_inlined;
+};
+
+struct page_stacks {
+	const struct report *report;
+	struct interner strings, functions, frames;
+	u32_vec frame_ids; /* by the report's frame; HIDDEN for plumbing */
+	u32_vec stand_ins; /* by row; the frame for a row that shows no other */
+	uint32_t cut_frame;
+	size_t path_length; /* at least that of all rows together */
+};
+
+struct bits {
+	FILE *out;
+	uint64_t pending;
+	unsigned int count;
+};
+
+static uint32_t add_string(struct page_stacks *stacks, const char *text)
+{
+	AUTO_FREE char *safe = text_printable(text);
+
+	return intern(&stacks->strings, safe, strlen(safe));
+}
+
+static uint32_t add_frame(struct page_stacks *stacks, const char *name, const struct frame *frame)
+{
+	const struct report *report = stacks->report;
+	struct frame reduced = *frame;
+
+	frame_reduce_to_function(&reduced);
+	struct page_function function = { add_string(stacks, name),
+					  add_string(stacks, report_string(report, frame->module)),
+					  frame->kind,
+					  add_string(stacks, report_string(report, reduced.file)) };
+	struct page_frame added = { intern(&stacks->functions, &function, sizeof(function)),
+				    add_string(stacks, report_string(report, frame->file)),
+				    frame->line, !!(frame->flags & FRAME_INLINED) };
+
+	return intern(&stacks->frames, &added, sizeof(added));
+}
+
+static uint32_t add_mark(struct page_stacks *stacks, const char *name)
+{
+	return add_frame(stacks, name, &(struct frame){ .kind = FRAME_KIND_COUNT });
+}
+
+static bool shows_a_frame(const struct page_stacks *stacks, struct stack stack)
+{
+	for (size_t i = 0; i < stack.depth; i++)
+		if (stacks->frame_ids.items[stack.frames[i]] != HIDDEN)
+			return true;
+	return false;
+}
+
+struct page_stacks *page_stacks_new(const struct report *report, const struct output_style *style)
+{
+	struct page_stacks *stacks = xcalloc(1, sizeof(*stacks));
+
+	stacks->report = report;
+	add_string(stacks, "");
+	stacks->cut_frame = add_mark(stacks, PATH_CUT_LABEL);
+	for (uint32_t id = 0; id < intern_count(&report->frames); id++) {
+		const struct frame *frame = report_frame(report, id);
+		AUTO_FREE char *label = frame_label(report, frame);
+		bool is_hidden = ((frame->flags & FRAME_PLUMBING) && !style->shows_plumbing) ||
+				 streq(label, PATH_CUT_LABEL);
+
+		vec_push(&stacks->frame_ids, is_hidden ? HIDDEN : add_frame(stacks, label, frame));
+	}
+	for (uint32_t row = 0; row < report->rows.count; row++) {
+		const struct row_id *id = report_row_id(report, row);
+		struct stack stack = report_stack(report, id->stack);
+		bool needs_none = !report_has_stacks(report) || shows_a_frame(stacks, stack);
+
+		stacks->path_length += stack.depth + !!id->cut_reason + !needs_none;
+		vec_push(&stacks->stand_ins,
+			 needs_none ? HIDDEN : add_mark(stacks, row_stand_in(report, id)));
+	}
+	return stacks;
+}
+
+void page_stacks_free(struct page_stacks *stacks)
+{
+	interner_free(&stacks->strings);
+	interner_free(&stacks->functions);
+	interner_free(&stacks->frames);
+	vec_free(&stacks->frame_ids);
+	vec_free(&stacks->stand_ins);
+	free(stacks);
+}
+
+static unsigned int frame_bits(const struct page_stacks *stacks)
+{
+	return log2_floor(intern_count(&stacks->frames) - 1) + 1;
+}
+
+/* All the numbers of all entries, in one array. */
+static void write_table(FILE *out, const char *name, const struct interner *table)
+{
+	fprintf(out, ",\"%s\":[", name);
+	for (uint32_t id = 0; id < intern_count(table); id++)
+		for (size_t i = 0; i < intern_size(table, id) / sizeof(uint32_t); i++)
+			fprintf(out, id || i ? ",%u" : "%u",
+				((const uint32_t *)intern_bytes(table, id))[i]);
+	putc(']', out);
+}
+
+void page_stacks_write_tables(const struct page_stacks *stacks, FILE *out)
+{
+	fprintf(out, "{\"rowCount\":%zu,\"pathLength\":%zu,\"frameBits\":%u,\"kinds\":[",
+		stacks->report->rows.count, stacks->path_length, frame_bits(stacks));
+	for (int kind = 0; kind < FRAME_KIND_COUNT; kind++)
+		fprintf(out, "\"%s\",", frame_kind_name(kind));
+	fputs("\"mark\"],\"strings\":[", out);
+	for (uint32_t id = 0; id < intern_count(&stacks->strings); id++) {
+		fputs(id ? "," : "", out);
+		json_string(out, intern_bytes(&stacks->strings, id));
+	}
+	putc(']', out);
+	write_table(out, "functions", &stacks->functions);
+	write_table(out, "frames", &stacks->frames);
+	putc('}', out);
+}
+
+static void put_digit(FILE *out, unsigned int digit)
+{
+	putc_unlocked((int)('#' + digit + ('#' + digit >= '<')), out);
+}
+
+static void put_bits(struct bits *bits, uint32_t value, unsigned int count)
+{
+	bits->pending |= (uint64_t)value << bits->count;
+	for (bits->count += count; bits->count >= PAIR_BITS; bits->count -= PAIR_BITS) {
+		unsigned int pair = bits->pending & ((1 << PAIR_BITS) - 1);
+
+		put_digit(bits->out, pair % DIGIT_COUNT);
+		put_digit(bits->out, pair / DIGIT_COUNT);
+		bits->pending >>= PAIR_BITS;
+	}
+}
+
+static void put_number(struct bits *bits, unsigned __int128 value)
+{
+	for (; value > 7; value >>= 3)
+		put_bits(bits, 8 | (value & 7), 4);
+	put_bits(bits, value, 4);
+}
+
+static void put_amounts(struct bits *bits, const struct report *report, const struct row *row)
+{
+	uint32_t index = 0;
+
+	put_number(bits, row->count);
+	put_number(bits, row->value.sum == (wide_int)row->count * report->period ?
+				 0 :
+				 MAX(row->value.sum, 0) + 1);
+	put_number(bits, row->slices.count);
+	vec_each(&row->slices, slice) {
+		put_number(bits, slice->index - index);
+		put_number(bits, slice->count);
+		index = slice->index;
+	}
+}
+
+struct sorted_row {
+	struct stack stack;
+	uint32_t row;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct sorted_row *a = left, *b = right;
+	size_t i = a->stack.depth, j = b->stack.depth;
+
+	for (; i && j; i--, j--)
+		if (a->stack.frames[i - 1] != b->stack.frames[j - 1])
+			return ORDER(a->stack.frames[i - 1], b->stack.frames[j - 1]);
+	return ORDER(i, j) ?: ORDER(a->row, b->row);
+}
+
+static void make_path(const struct page_stacks *stacks, const struct sorted_row *row, u32_vec *path)
+{
+	path->count = 0;
+	if (report_row_id(stacks->report, row->row)->cut_reason)
+		vec_push(path, stacks->cut_frame);
+	if (stacks->stand_ins.items[row->row] != HIDDEN)
+		vec_push(path, stacks->stand_ins.items[row->row]);
+	for (size_t i = row->stack.depth; i--;)
+		if (stacks->frame_ids.items[row->stack.frames[i]] != HIDDEN)
+			vec_push(path, stacks->frame_ids.items[row->stack.frames[i]]);
+}
+
+void page_stacks_write_rows(const struct page_stacks *stacks, const u32_vec *groups, FILE *out)
+{
+	const struct report *report = stacks->report;
+	unsigned int width = frame_bits(stacks);
+	VEC(struct sorted_row) rows = { 0 };
+	struct bits bits = { .out = out };
+	u32_vec paths[2] = { 0 };
+
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		vec_push(&rows, { report_stack(report, report_row_id(report, row)->stack), row });
+	vec_sort(&rows, compare_rows);
+	for (size_t i = 0; i < rows.count; i++) {
+		u32_vec *path = &paths[i % 2], *before = &paths[1 - i % 2];
+		size_t shared = 0;
+
+		make_path(stacks, &rows.items[i], path);
+		while (shared < MIN(path->count, before->count) &&
+		       path->items[shared] == before->items[shared])
+			shared++;
+		put_number(&bits, shared);
+		put_number(&bits, path->count - shared);
+		for (; shared < path->count; shared++)
+			put_bits(&bits, path->items[shared], width);
+		put_number(&bits, groups->items[rows.items[i].row]);
+		put_amounts(&bits, report, &report->rows.items[rows.items[i].row]);
+	}
+	put_bits(&bits, 0, PAIR_BITS - 1);
+	vec_free(&rows);
+	vec_free(&paths[0]);
+	vec_free(&paths[1]);
+}

@@ -1,0 +1,311 @@
+/* Reads back what json.c writes: one report, or the stream of them that -i gives. */
+#include <cjson/cJSON.h>
+
+#include "base/parse.h"
+#include "format/json/json.h"
+#include "format/load.h"
+#include "report/merge.h"
+#include "report/view.h"
+
+#define EXACT_IN_DOUBLE 9007199254740992.0
+
+DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+
+struct reader {
+	struct report *report;
+	u32_vec frames;
+	const char *bad_member; /* the first that was missing or of the wrong kind */
+};
+
+static const cJSON *member(const cJSON *object, const char *name)
+{
+	return cJSON_GetObjectItemCaseSensitive(object, name);
+}
+
+static bool to_integer(const cJSON *item, wide_int *value)
+{
+	if (cJSON_IsString(item))
+		return parse_wide(item->valuestring, value) == 0;
+	if (!cJSON_IsNumber(item) ||
+	    !(item->valuedouble >= -EXACT_IN_DOUBLE && item->valuedouble <= EXACT_IN_DOUBLE))
+		return false;
+	*value = (int64_t)item->valuedouble;
+	return (double)*value == item->valuedouble;
+}
+
+static wide_int integer(struct reader *reader, const cJSON *object, const char *name)
+{
+	wide_int value = 0;
+
+	if (!to_integer(member(object, name), &value))
+		reader->bad_member = reader->bad_member ?: name;
+	return value;
+}
+
+static uint64_t amount(struct reader *reader, const cJSON *object, const char *name,
+		       uint64_t if_absent)
+{
+	wide_int value = member(object, name) ? integer(reader, object, name) : if_absent;
+
+	if (value < 0 || value > UINT64_MAX)
+		reader->bad_member = reader->bad_member ?: name;
+	return value;
+}
+
+static uint32_t string(struct reader *reader, const cJSON *object, const char *name)
+{
+	return report_add_string(reader->report, cJSON_GetStringValue(member(object, name)));
+}
+
+static struct key read_key(struct report *report, const cJSON *item)
+{
+	wide_int value = 0;
+	bool is_integer = to_integer(item, &value) && value >= INT64_MIN && value <= UINT64_MAX;
+
+	/* Only integers too large for a double are written as strings. */
+	if (cJSON_IsString(item) &&
+	    !(is_integer && (value > (wide_int)1 << 53 || value < -((wide_int)1 << 53))))
+		return key_string(report, item->valuestring);
+	if (is_integer)
+		return key_integer(value);
+	return cJSON_IsNumber(item) ? key_double(item->valuedouble) : (struct key){ 0, KEY_NULL };
+}
+
+static uint32_t read_stack(struct reader *reader, const cJSON *stack)
+{
+	reader->frames.count = 0;
+	for (const cJSON *item = stack->child; item; item = item->next) {
+		const char *kind = cJSON_GetStringValue(member(item, "kind")) ?: "native";
+		struct frame frame = {
+			.function = string(reader, item, "function"),
+			.symbol = string(reader, item, "symbol"),
+			.module = string(reader, item, "module"),
+			.build_id = string(reader, item, "build_id"),
+			.file = string(reader, item, "file"),
+			.line = amount(reader, item, "line", 0),
+			.flags = (cJSON_IsTrue(member(item, "inlined")) ? FRAME_INLINED : 0) |
+				 (cJSON_IsTrue(member(item, "plumbing")) ? FRAME_PLUMBING : 0),
+			.file_offset = amount(reader, item, "offset", 0),
+			.elf_vaddr = amount(reader, item, "address", 0),
+		};
+
+		for (int i = 0; i < FRAME_KIND_COUNT; i++)
+			if (streq(kind, frame_kind_name(i)))
+				frame.kind = i;
+		vec_push(&reader->frames, report_add_frame(reader->report, &frame));
+	}
+	return report_add_stack(reader->report, &reader->frames);
+}
+
+static uint32_t read_row_id(struct reader *reader, const cJSON *item)
+{
+	struct report *report = reader->report;
+	const cJSON *stack = member(item, "stack");
+	struct row_id id = { .name = string(reader, item, "name") };
+
+	for (const struct row_flag_name *flag = json_row_flags; flag->name; flag++)
+		id.flags |= cJSON_IsTrue(member(item, flag->name)) ? flag->flag : 0;
+	for (size_t i = 0; i < report->key_names.count; i++)
+		id.keys[i] =
+			read_key(report, member(member(item, "keys"),
+						report_string(report, report->key_names.items[i])));
+	if (cJSON_IsArray(stack)) {
+		id.flags |= ROW_HAS_STACK;
+		id.stack = read_stack(reader, stack);
+		if (!cJSON_IsTrue(member(item, "complete")))
+			id.cut_reason = string(reader, item, "reason") ?:
+						report_add_string(report, "unknown");
+	}
+	return report_add_row(report, &id);
+}
+
+static void read_value(struct reader *reader, const cJSON *item, struct row *row)
+{
+	const cJSON *bucket;
+
+	row->value.count = amount(reader, item, "count", row->count);
+	row->value.sum = integer(reader, item, "sum");
+	row->value.min = integer(reader, item, "min");
+	row->value.max = integer(reader, item, "max");
+	cJSON_ArrayForEach(bucket, member(item, "buckets"))
+		vec_push(&row->value.buckets, { bucket_of(integer(reader, bucket, "lo")),
+						amount(reader, bucket, "count", 0) });
+}
+
+static void read_facts(struct report *report, const cJSON *item, uint32_t row)
+{
+	for (const cJSON *group = item->child; group; group = group->next) {
+		if (!cJSON_IsObject(group) || !group->string || streq(group->string, "keys") ||
+		    streq(group->string, "value"))
+			continue;
+		for (const cJSON *fact = group->child; fact; fact = fact->next)
+			report_add_fact(report, row, group->string, fact->string,
+					read_key(report, fact));
+	}
+}
+
+static void read_deadlocks(struct reader *reader, const cJSON *cycles)
+{
+	const cJSON *cycle, *lock;
+	uint32_t number = 0;
+
+	cJSON_ArrayForEach(cycle, cycles)
+	{
+		cJSON_ArrayForEach(lock, member(cycle, "locks"))
+			vec_push(&reader->report->deadlocks,
+				 { number, amount(reader, cycle, "pid", 0),
+				   amount(reader, lock, "waiter", 0), string(reader, lock, "kind"),
+				   string(reader, lock, "lock") });
+		number++;
+	}
+}
+
+static const char *read_row(struct reader *reader, const cJSON *item)
+{
+	uint32_t index = read_row_id(reader, item);
+	struct row *row = &reader->report->rows.items[index];
+	struct row read = { .count = integer(reader, item, "count") };
+	const cJSON *slice;
+
+	if (cJSON_IsObject(member(item, "value")))
+		read_value(reader, member(item, "value"), &read);
+	const char *problem = row_inconsistency(&read);
+
+	if (!problem) {
+		row->count += read.count;
+		summary_add(&row->value, &read.value);
+	}
+	summary_free(&read.value);
+	read_facts(reader->report, item, index);
+	cJSON_ArrayForEach(slice, member(item, "slices"))
+	{
+		wide_int at = 0, count = 0;
+
+		if (to_integer(cJSON_GetArrayItem(slice, 0), &at) &&
+		    to_integer(cJSON_GetArrayItem(slice, 1), &count) && at >= 0 &&
+		    at < REPORT_MAX_SLICES && count >= 0)
+			row_add_slice(row, at, count);
+		else
+			reader->bad_member = "slices";
+	}
+	return problem;
+}
+
+static void read_health(struct reader *reader, const cJSON *health)
+{
+	static const char *const not_counters[] = { "events",	       "lost",	     "stacks",
+						    "stacks_complete", "incomplete", "notes" };
+	const cJSON *item;
+
+	reader->report->lost = amount(reader, health, "lost", 0);
+	cJSON_ArrayForEach(item, member(health, "notes"))
+		report_add_note(reader->report, "%s", cJSON_GetStringValue(item) ?: "");
+	cJSON_ArrayForEach(item, health)
+	{
+		bool is_counter = item->string;
+
+		for (size_t i = 0; is_counter && i < ARRAY_SIZE(not_counters); i++)
+			is_counter = !streq(item->string, not_counters[i]);
+		if (is_counter && cJSON_IsNumber(item))
+			report_add_counter(reader->report, item->string,
+					   amount(reader, health, item->string, 0));
+		for (const cJSON *named = item->child; is_counter && named && named->string;
+		     named = named->next)
+			report_add_named_counter(reader->report, item->string, named->string,
+						 amount(reader, item, named->string, 0));
+	}
+}
+
+static void read_header(struct reader *reader, const cJSON *root)
+{
+	struct report *report = reader->report;
+	const cJSON *first_row = member(root, "rows")->child, *key;
+
+	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
+		report->labels.all[i] = string(reader, root, json_label_names[i]);
+	if (!report->labels.command)
+		reader->bad_member = "command";
+	report->labels.unit =
+		report->labels.unit ?: string(reader, member(first_row, "value"), "unit");
+	report->period = amount(reader, root, "period", 0);
+	report->start_unix_ns = amount(reader, root, "start_unix_ns", 0);
+	report->duration_ns = amount(reader, root, "duration_ns", 0);
+	report_widen_slices(report, amount(reader, root, "slice_ns", 0));
+	cJSON_ArrayForEach(key, member(first_row, "keys"))
+	{
+		if (report->key_names.count < REPORT_MAX_KEYS && key->string)
+			vec_push(&report->key_names, report_add_string(report, key->string));
+		else
+			reader->bad_member = "keys";
+	}
+	read_health(reader, member(root, "health"));
+	read_deadlocks(reader, member(root, "deadlocks"));
+}
+
+static char *read_report(const cJSON *root, struct report *report)
+{
+	struct reader reader = { .report = report };
+	const char *problem = NULL;
+	size_t number = 0;
+
+	if (!cJSON_IsNumber(member(root, "version")) || !cJSON_IsArray(member(root, "rows")))
+		return xstrdup("it is JSON, but not a report; make one with tracer -o FILE.json");
+	if (member(root, "version")->valuedouble > JSON_VERSION)
+		return xstrdup("a newer tracer wrote it; upgrade this one");
+	read_header(&reader, root);
+	for (const cJSON *row = member(root, "rows")->child; row && !problem && !reader.bad_member;
+	     row = row->next, number++)
+		problem = read_row(&reader, row);
+	vec_free(&reader.frames);
+	if (reader.bad_member)
+		return xasprintf("\"%s\" is missing or out of range%s%.0zu; restore the file as "
+				 "tracer wrote it",
+				 reader.bad_member, number ? " in row " : "", number);
+	return problem ? xasprintf("row %zu is damaged: %s; restore the file as tracer wrote it",
+				   number, problem) :
+			 NULL;
+}
+
+static size_t line_of(const char *text, const char *at)
+{
+	size_t line = 1;
+
+	for (; text < at; text++)
+		line += *text == '\n';
+	return line;
+}
+
+char *json_read(const char *text, size_t size, struct report **result)
+{
+	CLEANUP(report_free_at) struct report *total = NULL;
+	const char *at = after_prefix(text, UTF8_MARK) ?: text, *end = text + size;
+
+	at += strspn(at, JSON_BLANKS);
+	if (*at != '{')
+		return xstrdup("it is not a JSON object");
+	do {
+		CLEANUP(cJSON_Delete_at)
+		cJSON *root = cJSON_ParseWithLengthOpts(at, end - at, &at, false);
+		CLEANUP(report_free_at) struct report *report = report_new();
+
+		if (!root)
+			return xasprintf(
+				"the JSON is damaged or cut short at line %zu; copy the file again",
+				line_of(text, at));
+		char *problem = read_report(root, report);
+
+		if (problem)
+			return problem;
+		if (total)
+			report_append(total, report);
+		else
+			total = take(report);
+		at += strspn(at, JSON_BLANKS);
+	} while (at < end && *at != '\x1a');
+	vec_each(&total->rows, row)
+		if (row->count >= ROW_MAX_COUNT)
+			return xstrdup("its counts add up to more than a row can hold; restore the "
+				       "file as tracer wrote it");
+	*result = take(total);
+	return NULL;
+}

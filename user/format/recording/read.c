@@ -1,0 +1,232 @@
+#include <zstd.h>
+
+#include "format/load.h"
+#include "format/recording/recording.h"
+
+/* Reads an index into a table of that many entries. */
+static uint32_t get_index(struct cursor *in, size_t count)
+{
+	uint64_t index = cursor_uleb(in);
+
+	if (index < count)
+		return index;
+	cursor_fail(in);
+	return 0;
+}
+
+static uint32_t get_string(struct cursor *in, const struct report *report)
+{
+	return get_index(in, intern_count(&report->strings));
+}
+
+static wide_int get_wide(struct cursor *in)
+{
+	unsigned __int128 zigzag = cursor_uleb(in);
+
+	zigzag |= (unsigned __int128)cursor_uleb(in) << 64;
+	return (wide_int)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+static void get_list(struct cursor *in, size_t index_count, u32_vec *list)
+{
+	list->count = 0;
+	for (uint64_t left = cursor_uleb(in); left && !in->failed; left--)
+		vec_push(list, get_index(in, index_count));
+}
+
+/* Tables are written without repeats, so interning an entry must give it the next id. */
+static void expect_id(struct cursor *in, size_t expected, uint32_t id)
+{
+	if (id != expected)
+		cursor_fail(in);
+}
+
+static void get_one_string(struct cursor *in, struct report *report)
+{
+	size_t next = intern_count(&report->strings);
+
+	expect_id(in, next, report_add_string(report, cursor_string(in)));
+}
+
+static void get_header(struct cursor *in, struct report *report)
+{
+	CLEANUP(u32_vec_free) u32_vec labels = { 0 };
+	size_t strings = intern_count(&report->strings);
+
+	if (report->rows.count)
+		cursor_fail(in);
+	get_list(in, strings, &labels);
+	for (size_t i = 0; i < MIN(labels.count, REPORT_LABEL_COUNT); i++)
+		report->labels.all[i] = labels.items[i];
+	report->period = cursor_uleb(in);
+	report->start_unix_ns = cursor_uleb(in);
+	report->duration_ns = cursor_uleb(in);
+	report_widen_slices(report, cursor_uleb(in));
+	report->lost = cursor_uleb(in);
+	get_list(in, strings, &report->key_names);
+	get_list(in, strings, &report->notes);
+	if (report->key_names.count > REPORT_MAX_KEYS)
+		cursor_fail(in);
+	for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
+		uint32_t name = get_string(in, report);
+
+		vec_push(&report->counters, { name, cursor_uleb(in) });
+	}
+}
+
+static void get_frame(struct cursor *in, struct report *report)
+{
+	size_t next = intern_count(&report->frames);
+	uint64_t field_count = cursor_uleb(in);
+	struct frame frame = { .kind = get_index(in, FRAME_KIND_COUNT) };
+
+	frame.function = get_string(in, report);
+	frame.symbol = get_string(in, report);
+	frame.module = get_string(in, report);
+	frame.build_id = get_string(in, report);
+	frame.file_offset = cursor_uleb(in);
+	frame.elf_vaddr = cursor_uleb(in);
+	/* Version 1 ends here. */
+	if (field_count == 10) {
+		frame.file = get_string(in, report);
+		frame.line = cursor_uleb(in);
+		frame.flags = cursor_uleb(in);
+	} else if (field_count != 7) {
+		cursor_fail(in);
+	}
+	expect_id(in, next, report_add_frame(report, &frame));
+}
+
+static void get_stack(struct cursor *in, struct report *report)
+{
+	CLEANUP(u32_vec_free) u32_vec frames = { 0 };
+	size_t next = intern_count(&report->stacks);
+
+	get_list(in, intern_count(&report->frames), &frames);
+	expect_id(in, next, report_add_stack(report, &frames));
+}
+
+static void get_value(struct cursor *in, struct summary *value)
+{
+	value->count = cursor_uleb(in);
+	if (!value->count)
+		return;
+	value->sum = get_wide(in);
+	value->min = get_wide(in);
+	value->max = get_wide(in);
+	for (uint64_t left = cursor_uleb(in); left && !in->failed; left--) {
+		int32_t index = (int32_t)get_wide(in);
+
+		vec_push(&value->buckets, { index, cursor_uleb(in) });
+	}
+}
+
+static struct key get_key(struct cursor *in, const struct report *report)
+{
+	struct key key = { .type = get_index(in, KEY_TYPE_COUNT) };
+
+	key.bits = key.type == KEY_STRING ? get_string(in, report) : cursor_uleb(in);
+	return key;
+}
+
+static void get_row(struct cursor *in, struct report *report)
+{
+	struct row_id id = { .name = get_string(in, report) };
+	size_t next = report->rows.count;
+
+	id.stack = get_index(in, intern_count(&report->stacks));
+	id.cut_reason = get_string(in, report);
+	id.flags = cursor_uleb(in);
+	for (size_t i = 0; i < report->key_names.count; i++)
+		id.keys[i] = get_key(in, report);
+	expect_id(in, next, report_add_row(report, &id));
+	if (in->failed)
+		return;
+	struct row *row = vec_last(&report->rows);
+
+	row->count = cursor_uleb(in);
+	get_value(in, &row->value);
+	for (uint64_t left = get_index(in, REPORT_MAX_SLICES + 1); left; left--) {
+		uint32_t index = get_index(in, REPORT_MAX_SLICES);
+
+		row_add_slice(row, index, cursor_uleb(in));
+	}
+	if (row_inconsistency(row))
+		cursor_fail(in);
+}
+
+static void get_fact(struct cursor *in, struct report *report)
+{
+	uint32_t row = get_index(in, report->rows.count);
+	const char *group = report_string(report, get_string(in, report));
+	const char *name = report_string(report, get_string(in, report));
+	struct key value = get_key(in, report);
+
+	if (!in->failed)
+		report_add_fact(report, row, group, name, value);
+}
+
+static void get_deadlock_link(struct cursor *in, struct report *report)
+{
+	struct deadlock_link link = { .cycle = cursor_uleb(in) };
+
+	link.pid = cursor_uleb(in);
+	link.tid = cursor_uleb(in);
+	link.kind = get_string(in, report);
+	link.lock = get_string(in, report);
+	vec_push(&report->deadlocks, link);
+}
+
+static bool read_sections(struct cursor body, struct report *report)
+{
+	/* Each reads one entry of its section. */
+	static void (*const readers[])(struct cursor * in, struct report * report) = {
+		[SECTION_STRINGS] = get_one_string,
+		[SECTION_HEADER] = get_header,
+		[SECTION_FRAMES] = get_frame,
+		[SECTION_STACKS] = get_stack,
+		[SECTION_ROWS] = get_row,
+		[SECTION_FACTS] = get_fact,
+		[SECTION_DEADLOCKS] = get_deadlock_link,
+	};
+
+	while (cursor_left(&body)) {
+		uint64_t tag = cursor_uleb(&body);
+		struct cursor section = cursor_split(&body, cursor_uleb(&body));
+
+		while (tag && tag < ARRAY_SIZE(readers) && cursor_left(&section))
+			readers[tag](&section, report);
+		if (section.failed)
+			return false;
+	}
+	return report->labels.command;
+}
+
+bool recording_is(struct cursor bytes)
+{
+	const uint8_t *magic = cursor_skip(&bytes, RECORDING_MAGIC_BYTES);
+
+	return magic && !memcmp(magic, RECORDING_MAGIC, RECORDING_MAGIC_BYTES);
+}
+
+char *recording_read(struct cursor bytes, struct report **result)
+{
+	CLEANUP(report_free_at) struct report *report = report_new();
+
+	cursor_skip(&bytes, RECORDING_MAGIC_BYTES);
+	uint32_t version = cursor_u32(&bytes);
+	uint64_t size = ZSTD_getFrameContentSize(bytes.at, cursor_left(&bytes));
+
+	if (version > RECORDING_VERSION)
+		return xasprintf("it is a recording of version %u, and this tracer reads up to %d; "
+				 "upgrade it",
+				 version, RECORDING_VERSION);
+	AUTO_FREE void *body = size <= LOAD_MAX_BYTES ? malloc(size + 1) : NULL;
+
+	if (!body || ZSTD_decompress(body, size, bytes.at, cursor_left(&bytes)) != size ||
+	    !read_sections(cursor_over(body, size), report))
+		return xstrdup(
+			"the recording is damaged or cut short; copy it again, in binary mode");
+	*result = take(report);
+	return NULL;
+}

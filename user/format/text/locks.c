@@ -1,0 +1,138 @@
+/* Waits for locks in text: contention first, and idle waits apart from it. */
+#include "format/text/table.h"
+#include "report/merge.h"
+
+#define USUAL_LOCKS 10
+#define USUAL_IDLE_LOCKS 5
+#define USUAL_STACKS 5
+
+void text_write_deadlocks(const struct page *page)
+{
+	const struct report *report = page->report;
+	const struct deadlock_link *first = report->deadlocks.items;
+
+	vec_each(&report->deadlocks, link) {
+		bool is_last = link == vec_last(&report->deadlocks) || link[1].cycle != link->cycle;
+		uint32_t owner = is_last ? first->tid : link[1].tid;
+		AUTO_FREE char *line =
+			link->lock ?
+				xasprintf("thread %u waits for %s %s, which thread %u holds",
+					  link->tid, report_string(report, link->kind),
+					  report_string(report, link->lock), owner) :
+				xasprintf("thread %u waits for thread %u to end", link->tid, owner);
+
+		if (link == first)
+			page_print(page, TONE_WARNING, "\nDeadlock in pid %u\n", link->pid);
+		page_wrap(page, TONE_PLAIN, "  ", line);
+		first = is_last ? link + 1 : first;
+	}
+}
+
+static u32_vec rows_in_state(const struct page *page, const char *state)
+{
+	u32_vec rows = report_sorted_rows(page->report);
+	struct short_text buffer;
+	size_t kept = 0;
+
+	vec_each(&rows, row)
+		if (streq(page_key(page, *row, "state", &buffer), state))
+			rows.items[kept++] = *row;
+	rows.count = kept;
+	return rows;
+}
+
+static bool is_chosen_key(const struct report *report, size_t index)
+{
+	return !streq(report_string(report, report->key_names.items[index]), "state");
+}
+
+static void write_locks(const struct page *page, const char *state, const char *heading,
+			size_t limit)
+{
+	static const char *const figures[] = { "time", "waits", "p50", "max" };
+	const struct report *report = page->report;
+	CLEANUP(u32_vec_free) u32_vec rows = rows_in_state(page, state);
+	CLEANUP(table_free) struct table table = { 0 };
+	struct short_text buffer;
+
+	if (!rows.count)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		table_add_column(&table, figures[i], true);
+	table_add_column(&table, "kind", false);
+	for (size_t key = 0; key < report->key_names.count; key++)
+		if (is_chosen_key(report, key))
+			table_add_column(
+				&table, report_string(report, report->key_names.items[key]), false);
+	for (size_t i = 0; i < MIN(rows.count, limit); i++) {
+		const struct row_id *id = report_row_id(report, rows.items[i]);
+		const struct row *row = &report->rows.items[rows.items[i]];
+
+		table_add(&table, "%s", format_duration(row->value.sum).text);
+		table_add(&table, "%s", format_count(row->count).text);
+		table_add(&table, "%s", format_duration(summary_percentile(&row->value, 50)).text);
+		table_add(&table, "%s", format_duration(row->value.max).text);
+		table_add(&table, "%s", report_string(report, id->name));
+		for (size_t key = 0; key < report->key_names.count; key++)
+			if (is_chosen_key(report, key))
+				table_add(&table, "%s", key_text(report, id->keys[key], &buffer));
+	}
+	page_print(page, TONE_HEADING, "\n%s\n", heading);
+	table_write(&table, page);
+	if (rows.count > limit)
+		page_print(page, TONE_FAINT, "  (%zu more; --rows shows them)\n",
+			   rows.count - limit);
+}
+
+/* Returns how many there were. */
+static size_t write_stacks(const struct page *page, const char *state)
+{
+	CLEANUP(u32_vec_free) u32_vec rows = rows_in_state(page, state);
+	struct short_text buffer;
+	size_t shown = 0;
+
+	vec_each(&rows, index) {
+		const struct row_id *id = report_row_id(page->report, *index);
+		const struct row *row = &page->report->rows.items[*index];
+
+		if (!id->stack || shown++ >= (page->style->max_rows ?: USUAL_STACKS))
+			continue;
+		AUTO_FREE char *heading =
+			xasprintf("%s in %s wait%s for %s %s", format_duration(row->value.sum).text,
+				  format_count(row->count).text, plural(row->count),
+				  report_string(page->report, id->name),
+				  page_key(page, *index, "lock", &buffer));
+
+		putc('\n', page->out);
+		page_name(page, TONE_HEADING, heading, page->style->columns);
+		putc('\n', page->out);
+		page_stack(page, id, 6);
+	}
+	return shown;
+}
+
+void text_write_locks(const struct page *page)
+{
+	CLEANUP(report_free_at) struct report *locks = report_new_like(page->report);
+	CLEANUP(report_free_at) struct report *stacks = report_new_like(page->report);
+	struct page by_lock = { locks, page->style, page->out },
+		    by_stack = { stacks, page->style, page->out };
+	size_t max_rows = page->style->max_rows;
+
+	report_merge(locks, page->report,
+		     &(struct merge_options){ .drops_stacks = true, .drops_estimates = true });
+	report_merge(
+		stacks, page->report,
+		&(struct merge_options){ .drops_kernel_frames = true, .drops_estimates = true });
+	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
+	bool is_contended = write_stacks(&by_stack, "contended");
+
+	if (!is_contended)
+		page_print(page, TONE_HEADING,
+			   "\nNo thread waited for a mutex, an rwlock or a once.\n");
+	write_locks(&by_lock, "unknown", "Waits that may be either contention or idleness",
+		    max_rows ?: USUAL_IDLE_LOCKS);
+	if (!is_contended)
+		write_stacks(&by_stack, "unknown");
+	write_locks(&by_lock, "idle", "Idle waits", max_rows ?: USUAL_IDLE_LOCKS);
+}

@@ -1,0 +1,60 @@
+/* The parts of the text report. */
+#pragma once
+
+#include "format/format.h"
+#include "report/view.h"
+
+struct page {
+	const struct report *report;
+	const struct output_style *style;
+	FILE *out;
+};
+
+enum tone {
+	TONE_PLAIN,
+	TONE_HEADING,
+	TONE_FAINT,
+	TONE_WARNING,
+	TONE_KERNEL,
+	TONE_JIT,
+	TONE_SCRIPT,
+};
+
+/* For our own words; a target's go through page_name(). */
+void page_print(const struct page *page, enum tone tone, const char *format, ...) PRINTF(3);
+/* Makes text harmless, shortens it to at most that many columns, and returns how many it took. */
+size_t page_name(const struct page *page, enum tone tone, const char *text, size_t columns);
+size_t page_frame(const struct page *page, const struct frame *frame, size_t columns);
+/* The columns that are left after some are used, but never too few to read. */
+size_t page_room(const struct page *page, size_t used);
+/* Frames innermost first, and why they end if they were cut. */
+void page_stack(const struct page *page, const struct row_id *id, int indent);
+
+/* All frames, numbered, with their lines and modules. Some can be missing from the middle. */
+void page_backtrace(const struct page *page, const struct row_id *id, uint64_t omitted);
+
+/* A value in the report's unit. */
+struct short_text page_amount(const struct page *page, wide_int value);
+
+/* A row's fact as text; "" if it has none. It may be in buffer. */
+const char *page_fact(const struct page *page, uint32_t row, const char *group, const char *name,
+		      struct short_text *buffer);
+/* The same for one of its keys. */
+const char *page_key(const struct page *page, uint32_t row, const char *name,
+		     struct short_text *buffer);
+/* Breaks a sentence at spaces; further lines are indented under its first word. */
+void page_wrap(const struct page *page, enum tone tone, const char *lead, const char *text);
+
+void text_write_locks(const struct page *page);
+void text_write_deadlocks(const struct page *page);
+void text_write_dump(const struct page *page);
+void text_write_crashes(const struct page *page);
+void text_write_crash(const struct page *page, uint32_t row);
+void text_write_profile(const struct page *page);
+void text_write_tree(const struct page *page, double total_weight);
+void text_write_values(const struct page *page);
+void text_write_histogram(const struct page *page, const struct summary *value);
+void text_write_events(const struct report *report, const struct output_style *style, void **state,
+		       FILE *out);
+/* The line of health, and the notes. */
+void text_write_health(const struct page *page);

@@ -1,0 +1,278 @@
+/*
+ * Threads send their stacks as a fatal signal reaches them, and we hold those until the process's
+ * exit gives the verdict. Then we choose the one that shows how it began: a thread that is still in
+ * the handler of an earlier signal, or else the one that got the fatal signal.
+ */
+#include "source/crash/source.h"
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include "collect/collect.h"
+#include "crash.h"
+#include "crash.skel.h"
+#include "kernel/kernel.h"
+#include "source/crash/signals.h"
+
+#define HELD_MAX_BYTES (256 * MIB)
+/* Writing a core dump can take this long. */
+#define VERDICT_PATIENCE_NS (600 * NS_PER_S)
+/* Of a deeper stack, as after an overflow, we keep this many frames at each end. */
+#define END_FRAMES ((size_t)1024)
+
+/* What one thread has said. */
+struct witness {
+	struct event event;
+	struct signal_history history;
+	byte_vec record; /* its cells and stack; empty until they come */
+};
+
+struct crashes {
+	struct crash_bpf *bpf;
+	VEC(struct witness) witnesses;
+	size_t held_bytes;
+	struct short_text name;
+
+	/* The death that is being added. */
+	const struct delivered_signal *first;
+	uint32_t verdict;
+	size_t omitted_frames;
+};
+
+void crash_complete_query(struct query *query)
+{
+	query->has_stack = true;
+	query_add_thread_keys(query);
+}
+
+static int crash_load(struct job *job)
+{
+	struct crashes *crashes = job->state = xcalloc(1, sizeof(*crashes));
+	struct crash_bpf *bpf = crashes->bpf = crash_bpf__open_opts(job_open_options(job));
+
+	if (!bpf)
+		return kernel_explain(last_error(), "open the signal program");
+	bpf->rodata->settings = job_settings(job);
+	job->activity = xstrdup("deaths by signal");
+	return job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
+}
+
+static int crash_attach(struct job *job)
+{
+	struct crashes *crashes = job->state;
+	int error = crash_bpf__attach(crashes->bpf);
+
+	return error ? kernel_explain(error, "attach to signals") : 0;
+}
+
+static const char *crash_site_name(struct job *job, uint32_t site)
+{
+	struct crashes *crashes = job->state;
+
+	crashes->name = signal_name((int)(site & VERDICT_SIGNAL));
+	return crashes->name.text;
+}
+
+static void dismiss(struct crashes *crashes, size_t index)
+{
+	crashes->held_bytes -=
+		sizeof(struct witness) + crashes->witnesses.items[index].record.count;
+	vec_free(&crashes->witnesses.items[index].record);
+	vec_remove(&crashes->witnesses, index);
+}
+
+static void hold_signals(struct crashes *crashes, const struct event *event, struct cursor *record)
+{
+	struct witness witness = { .event = *event };
+
+	cursor_copy(record, &witness.history, sizeof(witness.history));
+	if (crashes->held_bytes > HELD_MAX_BYTES)
+		return;
+	crashes->held_bytes += sizeof(witness);
+	vec_push(&crashes->witnesses, witness);
+}
+
+static void hold_stack(struct crashes *crashes, const struct event *event,
+		       const struct cursor *record)
+{
+	vec_each(&crashes->witnesses, witness) {
+		if (witness->event.tid == event->tid && !witness->record.count) {
+			witness->event = *event;
+			bytes_put(&witness->record, record->at, cursor_left(record));
+			crashes->held_bytes += cursor_left(record);
+			return;
+		}
+	}
+}
+
+static bool read_witness(struct job *job, const struct collector *collector,
+			 const struct witness *witness, struct arrival *arrival)
+{
+	struct cursor record = cursor_over(witness->record.items, witness->record.count);
+
+	return witness->record.count &&
+	       collect_read(collector, job, &witness->event, &record, arrival) &&
+	       arrival->has_stack;
+}
+
+/* Whether a caught signal can have led to the fatal one, if its handler is still running. */
+static bool may_lead_to(const struct delivered_signal *caught, const struct delivered_signal *fatal)
+{
+	bool is_own_doing = fatal->origin.is_from_itself || signal_is_fault(fatal);
+
+	return caught->number && is_own_doing &&
+	       (caught->number == fatal->number ||
+		(SIGNAL_BIT(caught->number) & SIGNALS_OF_CRASHES));
+}
+
+/*
+ * Go, and the JVM at a safepoint, leave the handler and make the fault look like a call. That
+ * counts only in the thread that goes on to die.
+ */
+static bool is_on_stack(const struct delivered_signal *caught, const unwound_vec *frames,
+			bool may_be_call)
+{
+	vec_each(frames, frame)
+		if (frame->sp == caught->registers[REG_SP] &&
+		    caught->registers[REG_PC] - frame->address <= may_be_call)
+			return true;
+	return false;
+}
+
+/* The earliest signal of a thread that is behind its death. */
+static const struct delivered_signal *
+first_signal(struct job *job, const struct collector *collector, const struct witness *witness)
+{
+	const struct delivered_signal *fatal = &witness->history.fatal, *first = fatal;
+	struct arrival arrival;
+
+	if (!read_witness(job, collector, witness, &arrival))
+		return fatal;
+	for (size_t i = 0; i < CAUGHT_MAX_COUNT; i++) {
+		const struct delivered_signal *caught = &witness->history.caught[i];
+
+		if (!may_lead_to(caught, fatal) || caught->time_ns > first->time_ns)
+			continue;
+		collect_unwind(collector, &arrival);
+		if (is_on_stack(caught, arrival.stack.frames, fatal->is_addressee))
+			first = caught;
+	}
+	return first;
+}
+
+static bool tells_more(const struct delivered_signal *signal, const struct delivered_signal *best)
+{
+	if (!best || signal->is_addressee != best->is_addressee)
+		return !best || signal->is_addressee;
+	return signal->time_ns < best->time_ns;
+}
+
+static size_t omit_middle(unwound_vec *frames)
+{
+	size_t omitted = frames->count - MIN(frames->count, 2 * END_FRAMES);
+
+	if (omitted)
+		memmove(frames->items + END_FRAMES, frames->items + END_FRAMES + omitted,
+			END_FRAMES * sizeof(*frames->items));
+	frames->count -= omitted;
+	return omitted;
+}
+
+static void judge(struct job *job, const struct collector *collector, const struct event *verdict,
+		  struct cursor *record)
+{
+	struct crashes *crashes = job->state;
+	const struct witness *best = NULL;
+	struct arrival arrival;
+
+	crashes->first = NULL;
+	crashes->verdict = verdict->key.site;
+	crashes->omitted_frames = 0;
+	vec_each(&crashes->witnesses, witness) {
+		const struct delivered_signal *signal =
+			witness->event.pid == verdict->pid ? first_signal(job, collector, witness) :
+							     NULL;
+
+		if (signal && tells_more(signal, crashes->first)) {
+			crashes->first = signal;
+			best = witness;
+		}
+	}
+	if (best && read_witness(job, collector, best, &arrival)) {
+		struct stack_record *stack = &arrival.stack.record;
+
+		if (stack->registers[REG_PC] != crashes->first->registers[REG_PC])
+			memset(stack->next_code, 0, sizeof(stack->next_code));
+		memcpy(stack->registers, crashes->first->registers, sizeof(stack->registers));
+		collect_unwind(collector, &arrival);
+		crashes->omitted_frames = omit_middle(arrival.stack.frames);
+	} else if (!collect_read(collector, job, verdict, record, &arrival)) {
+		return;
+	}
+	if (crashes->first)
+		arrival.input.probe = crash_site_name(job, crashes->first->number);
+	if (collect_add(collector, job, &arrival) != INTERN_NONE &&
+	    !job->request.query->lists_events)
+		log_info("pid %u (%.*s) died of %s", verdict->pid, COMM_BYTES, arrival.event->comm,
+			 arrival.input.probe);
+}
+
+static void crash_receive(struct job *job, const struct collector *collector,
+			  const struct event *event, struct cursor *record)
+{
+	struct crashes *crashes = job->state;
+
+	if (event->flags & EVENT_SIGNALS) {
+		hold_signals(crashes, event, record);
+	} else if (!(event->flags & EVENT_NO_STACK)) {
+		hold_stack(crashes, event, record);
+	} else {
+		judge(job, collector, event, record);
+		for (size_t i = crashes->witnesses.count; i--;)
+			if (crashes->witnesses.items[i].event.pid == event->pid)
+				dismiss(crashes, i);
+	}
+}
+
+static void crash_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+{
+	const struct crashes *crashes = job->state;
+	struct report *report = job->batch->report;
+
+	signal_add_facts(report, row, crashes->first, crashes->verdict);
+	if (crashes->omitted_frames)
+		report_add_fact(report, row, "omitted", "frames",
+				key_integer(crashes->omitted_frames));
+}
+
+/* A namespace's first process survives most signals, and a verdict can be lost. */
+static void crash_tick(struct job *job)
+{
+	struct crashes *crashes = job->state;
+
+	while (crashes->witnesses.count &&
+	       crashes->witnesses.items[0].event.time_ns + VERDICT_PATIENCE_NS < now_ns())
+		dismiss(crashes, 0);
+}
+
+static void crash_release(struct job *job)
+{
+	struct crashes *crashes = job->state;
+
+	while (crashes->witnesses.count)
+		dismiss(crashes, crashes->witnesses.count - 1);
+	vec_free(&crashes->witnesses);
+	crash_bpf__destroy(crashes->bpf);
+	free(crashes);
+}
+
+const struct source source_crash = {
+	.command = "crash",
+	.inputs = INPUTS_COMMON,
+	.load = crash_load,
+	.attach = crash_attach,
+	.site_name = crash_site_name,
+	.receive = crash_receive,
+	.describe = crash_describe,
+	.tick = crash_tick,
+	.release = crash_release,
+};

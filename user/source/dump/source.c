@@ -1,0 +1,163 @@
+#include "source/dump/source.h"
+
+#include "arch/syscall.h"
+#include "base/fs.h"
+#include "runtime/survey.h"
+#include "source/scheduler.h"
+#include "wait/call.h"
+#include "wait/graph.h"
+
+/* Running threads are caught by the next of these samples. */
+#define SAMPLE_PERIOD_NS NS_PER_MS
+
+/* A snapshot has one batch, so the graph's rows stay valid until it is finished. */
+struct dump {
+	struct scheduler *scheduler;
+	struct primitives primitives;
+	struct surroundings surroundings;
+	struct wait_graph graph;
+};
+
+static int dump_load(struct job *job)
+{
+	struct dump *dump = job->state = xcalloc(1, sizeof(*dump));
+
+	job->activity = xstrdup("one look at each thread");
+	/* Loading the readers would take a third of our time, and no process can start one later.
+	 */
+	if (job->environment->target->kind == TARGET_PIDS)
+		job->interpreters = interpreters_running_in(job->environment->target);
+	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, &dump->scheduler);
+}
+
+static const char *dump_site_name(struct job *job, uint32_t site)
+{
+	return "thread";
+}
+
+static void add_text(struct report *report, uint32_t row, const char *name, const char *text)
+{
+	if (text)
+		report_add_fact(report, row, "wait", name, key_string(report, text));
+}
+
+/* Left out if it is 0. */
+static void add_number(struct report *report, uint32_t row, const char *name, uint64_t number)
+{
+	if (number)
+		report_add_fact(report, row, "wait", name, key_integer(number));
+}
+
+static void describe_call(struct dump *dump, const struct arrival *arrival, struct report *report,
+			  uint32_t row)
+{
+	struct call_wait wait =
+		call_wait_read(&dump->surroundings, arrival->event, &arrival->stack.record);
+
+	add_text(report, row, "kind", wait.kind);
+	add_text(report, row, "object", wait.object);
+	if (wait.fd >= 0)
+		report_add_fact(report, row, "wait", "fd", key_integer(wait.fd));
+	free(wait.object);
+}
+
+static void note_goroutines(const struct arrival *arrival, struct report *report)
+{
+	vec_each(arrival->stack.frames, frame)
+		if (frame->mapping && frame->mapping->object && frame->mapping->object->is_go)
+			report_add_note(report,
+					"pid %u is a Go program: these are its threads, and parked "
+					"goroutines, which have none, are not shown; its "
+					"/debug/pprof/goroutine lists those",
+					arrival->event->pid);
+}
+
+static void dump_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+{
+	const struct stack_capture *stack = &arrival->stack;
+	struct report *report = job->batch->report;
+	bool is_blocked = arrival->site > STATE_RUNNABLE;
+	struct dump *dump = job->state;
+	struct futex_wait wait;
+
+	if (!arrival->has_stack)
+		report_add_note(report, "some threads never held still and met no sample, so they "
+					"have no stack; dump again");
+	if (!stack->process)
+		return;
+	bool is_on_futex = scheduler_read_futex(&dump->primitives, arrival, &wait);
+
+	wait_graph_add(&dump->graph, arrival->event, &stack->record,
+		       is_on_futex && is_blocked ? &wait : NULL, stack->process)
+		->row = row;
+	add_text(report, row, "syscall", syscall_name(stack->record.syscall));
+	if (is_blocked && !is_on_futex)
+		describe_call(dump, arrival, report, row);
+	add_number(report, row, "in_once",
+		   primitive_is_in_once(&dump->primitives, stack->frames,
+					is_on_futex ? wait.depth : 0));
+	note_goroutines(arrival, report);
+}
+
+/* A lock shows ids of its own namespace, so we can look for an owner only if that is ours. */
+static void describe_absent_owner(const struct waiter *thread, bool has_all_threads,
+				  struct report *report)
+{
+	bool is_ours = thread->own_tid == thread->tid;
+	AUTO_FREE char *status =
+		is_ours ? fs_read_text("/proc/%u/comm", thread->absent_owner) : NULL;
+
+	if (is_ours)
+		add_number(report, thread->row, "owner", thread->absent_owner);
+	add_number(report, thread->row, "owner_exited",
+		   is_ours ? !status : has_all_threads && !thread->wait.is_shared);
+}
+
+static void dump_finish(struct job *job, struct report *batch)
+{
+	struct dump *dump = job->state;
+
+	scheduler_finish(job, batch);
+	wait_graph_link(&dump->graph);
+	vec_each(&dump->graph.threads, thread) {
+		const struct futex_wait *wait = &thread->wait;
+
+		if (!thread->is_on_futex)
+			continue;
+		add_text(batch, thread->row, "kind", lock_kind_name(wait->primitive.kind));
+		if (wait->primitive.kind != LOCK_JOIN) {
+			add_text(batch, thread->row, "object", thread->lock);
+			add_number(batch, thread->row, "address", wait->lock_address);
+		}
+		add_number(batch, thread->row, "timed", wait->is_timed);
+		if (thread->owner)
+			add_number(batch, thread->row, "owner", thread->owner->tid);
+		else if (thread->absent_owner)
+			describe_absent_owner(thread, !job->request.query->filter, batch);
+	}
+	wait_graph_add_deadlocks(&dump->graph, batch);
+}
+
+static void dump_release(struct job *job)
+{
+	struct dump *dump = job->state;
+
+	scheduler_free(dump->scheduler);
+	primitives_free(&dump->primitives);
+	surroundings_free(&dump->surroundings);
+	wait_graph_free(&dump->graph);
+	free(dump);
+}
+
+const struct source source_dump = {
+	.command = "dump",
+	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_STATE),
+	.is_snapshot = true,
+	.load = dump_load,
+	.attach = scheduler_attach,
+	.site_name = dump_site_name,
+	.flush = scheduler_flush,
+	.describe = dump_describe,
+	.finish = dump_finish,
+	.release = dump_release,
+};

@@ -1,0 +1,221 @@
+#include "source/func/budget.h"
+
+#include <link.h>
+
+#include "arch/code.h"
+#include "base/text.h"
+#include "proc/tracker.h"
+#include "source/func/source.h"
+
+#define SAMPLE_ROUNDS 5
+#define SAMPLE_HITS 40
+/* What our programs add to the kernel's own cost. */
+#define PROGRAM_NS 60
+/* No machine is slower than this at a call with all its probes, so rarer ones need no look. */
+#define CALL_MAX_NS (25 * NS_PER_US)
+/* Below this share of one CPU a probe is left alone, however idle the target is otherwise. */
+#define HARMLESS_PERCENT 2
+/* Our estimate can exceed the target's whole CPU time; its own work is taken to be at least this.
+ */
+#define OWN_WORK_MIN_PERCENT 10
+
+struct verdict {
+	uint32_t name;
+	double share;
+};
+
+struct budget {
+	struct job *job;
+	const struct func_selector *selector;
+	struct call_counters counters;
+	struct uprobe_request sample_request;
+	_Atomic uint64_t emulated_ns, stepped_ns; /* 0 until measured */
+	uint8_t generation;
+
+	uint64_t checked_ns;
+	bool is_measuring, knows_cpu_time;
+	uint64_t entered[FUNC_MAX_NAMES];
+	double cost_ns[FUNC_MAX_NAMES];
+	bool is_judged[FUNC_MAX_NAMES];
+};
+
+struct enforcement {
+	struct budget *budget;
+	VEC(struct verdict) verdicts;
+};
+
+struct func_counter call_counters_total(const struct call_counters *counters, uint32_t name)
+{
+	struct func_counter total = { 0 };
+
+	for (size_t row = 0; row < counters->row_count; row++) {
+		total.entered += counters->rows[row * FUNC_MAX_NAMES + name].entered;
+		total.left += counters->rows[row * FUNC_MAX_NAMES + name].left;
+	}
+	return total;
+}
+
+struct budget *budget_new(struct job *job, const struct func_selector *selector,
+			  struct call_counters counters, struct uprobe_request sample_request)
+{
+	struct budget *budget = xcalloc(1, sizeof(*budget));
+
+	budget->job = job;
+	budget->selector = selector;
+	budget->counters = counters;
+	budget->sample_request = sample_request;
+	return budget;
+}
+
+void budget_free(struct budget *budget)
+{
+	free(budget);
+}
+
+/* The first object that it is called for is the program. */
+static int note_load_bias(struct dl_phdr_info *info, size_t size, void *bias)
+{
+	*(uint64_t *)bias = info->dlpi_addr;
+	return 1;
+}
+
+static uint64_t time_sample(void (*sample)(void))
+{
+	uint64_t least_ns = UINT64_MAX;
+
+	for (int round = 0; round < SAMPLE_ROUNDS; round++) {
+		uint64_t start_ns = now_ns();
+
+		for (int i = 0; i < SAMPLE_HITS; i++)
+			sample();
+		least_ns = MIN(least_ns, now_ns() - start_ns);
+	}
+	return least_ns / SAMPLE_HITS + PROGRAM_NS;
+}
+
+static void measure(void *opaque)
+{
+	struct budget *budget = opaque;
+	CLEANUP(object_unref_at) struct object *self = NULL;
+	uint64_t cookie = func_cookie_pack((struct func_cookie){ .flags = FUNC_SAMPLE }), bias = 0;
+	struct uprobe_spot spots[2] = { { .cookie = cookie }, { .cookie = cookie } };
+	struct uprobe_request request = budget->sample_request;
+
+	dl_iterate_phdr(note_load_bias, &bias);
+	int error =
+		object_open("/proc/self/exe", &self) ?:
+			object_file_offset(self, (uintptr_t)arch_emulated_sample - bias, &spots[0].file_offset) ?:
+			object_file_offset(self, (uintptr_t)arch_stepped_sample - bias,
+					   &spots[1].file_offset);
+
+	request.object = self;
+	request.pid = getpid();
+	if (error || uprobe_attach(&request, spots, ARRAY_SIZE(spots),
+				   attacher_spare_links(budget->job->attacher))) {
+		attacher_note(budget->job->attacher, "the cost of a probe could not be measured, "
+						     "so --max-overhead has no effect");
+		return;
+	}
+	budget->stepped_ns = time_sample(arch_stepped_sample);
+	budget->emulated_ns = time_sample(arch_emulated_sample);
+}
+
+static bool keeps_spot(void *context, struct uprobe_spot *spot)
+{
+	const struct budget *budget = context;
+	struct func_cookie cookie = func_cookie_unpack(spot->cookie);
+
+	cookie.generation = budget->generation;
+	spot->cookie = func_cookie_pack(cookie);
+	return !budget->counters.is_muted[cookie.name];
+}
+
+static void enforce(void *opaque)
+{
+	AUTO_FREE struct enforcement *enforcement = opaque;
+	struct budget *budget = enforcement->budget;
+	bool detaches = false;
+
+	vec_each(&enforcement->verdicts, verdict) {
+		const char *name = attacher_site_name(budget->job, verdict->name);
+
+		if (budget->selector->facts[verdict->name].is_exact) {
+			attacher_note(budget->job->attacher,
+				      "probing %s takes about %.0f%% of the target's CPU time, and "
+				      "inflates durations; it stays because it was named exactly",
+				      name, verdict->share);
+			continue;
+		}
+		attacher_note(
+			budget->job->attacher,
+			"%s was detached, because probing it took about %.0f%% of the target's CPU "
+			"time; its figures are partial. Name it exactly, or raise --max-overhead",
+			name, verdict->share);
+		budget->counters.is_muted[verdict->name] = detaches = true;
+	}
+	vec_free(&enforcement->verdicts);
+	/* Past the last generation, a probe is only muted. */
+	if (detaches && budget->generation < UINT8_MAX) {
+		budget->generation++;
+		attacher_replace(budget->job->attacher, keeps_spot, budget);
+	}
+}
+
+/* Each probe is judged by the share that it would have if it were the only one. */
+static void judge(struct budget *budget, double cpu_ns, double total_cost_ns, uint64_t window_ns)
+{
+	const struct func_options *options = budget->job->request.options;
+	double own_work_ns = MAX(cpu_ns - total_cost_ns, cpu_ns * OWN_WORK_MIN_PERCENT / 100);
+	struct enforcement *enforcement = xcalloc(1, sizeof(*enforcement));
+
+	enforcement->budget = budget;
+	for (uint32_t name = 0; name < budget->selector->name_count; name++) {
+		double cost_ns = budget->cost_ns[name];
+
+		if (budget->is_judged[name] ||
+		    100 * cost_ns < (double)(HARMLESS_PERCENT * window_ns))
+			continue;
+		double share = 100 * cost_ns / (own_work_ns + cost_ns);
+
+		if (share > (double)options->max_overhead_percent) {
+			budget->is_judged[name] = true;
+			vec_push(&enforcement->verdicts, { name, share });
+		}
+	}
+	if (enforcement->verdicts.count)
+		attacher_submit(budget->job->attacher, enforce, enforcement);
+	else
+		free(enforcement);
+}
+
+void budget_check(struct budget *budget)
+{
+	uint64_t now = now_ns(), window_ns = now - (budget->checked_ns ?: now), most_calls = 0;
+	double total_cost_ns = 0;
+
+	budget->checked_ns = now;
+	for (uint32_t name = 0; name < budget->selector->name_count; name++) {
+		const struct func_facts *facts = &budget->selector->facts[name];
+		uint64_t calls = call_counters_total(&budget->counters, name).entered -
+				 budget->entered[name];
+
+		budget->entered[name] += calls;
+		budget->cost_ns[name] =
+			(double)calls * (double)(facts->emulated_probes * budget->emulated_ns +
+						 facts->stepped_probes * budget->stepped_ns);
+		total_cost_ns += budget->cost_ns[name];
+		most_calls = budget->is_judged[name] ? most_calls : MAX(most_calls, calls);
+	}
+	if (!window_ns || most_calls * CALL_MAX_NS < window_ns * HARMLESS_PERCENT / 100) {
+		budget->knows_cpu_time = false;
+		return;
+	}
+	if (!budget->is_measuring)
+		attacher_submit(budget->job->attacher, measure, budget);
+	budget->is_measuring = true;
+	uint64_t cpu_ns = tracker_take_cpu_time(budget->job->environment->tracker);
+
+	if (budget->knows_cpu_time && budget->emulated_ns && cpu_ns)
+		judge(budget, (double)cpu_ns, total_cost_ns, window_ns);
+	budget->knows_cpu_time = true;
+}

@@ -1,0 +1,290 @@
+#include "source/func/selection.h"
+
+#include "base/log.h"
+#include "source/func/source.h"
+#include "uprobe/placement.h"
+#include "uprobe/safety.h"
+
+struct chooser {
+	struct func_selector *selector;
+	struct job *job;
+	const struct func_options *options;
+	struct object *object;
+	struct code_reader *reader;
+	struct selection *selection;
+	uprobe_spot_vec foreign_exits, exits, entries;
+	struct interner placed; /* entry addresses */
+	u64_vec jumping; /* the entries of functions that can leave by a jump */
+};
+
+/* A function named exactly gets a note; among the thousands of a wildcard, one is only counted. */
+static void complain(const struct chooser *chooser, const struct function *function,
+		     const char *problem)
+{
+	if (function->is_exact)
+		attacher_note(chooser->job->attacher, "%s in %s %s", function->name,
+			      path_base(chooser->object->path), problem);
+	else
+		attacher_note(chooser->job->attacher, "a function in %s %s; -v names each",
+			      path_base(chooser->object->path), problem);
+	log_debug("%s %s", function->name, problem);
+}
+
+static void add_spot(struct chooser *chooser, uprobe_spot_vec *spots, uint64_t elf_vaddr,
+		     struct func_cookie cookie)
+{
+	struct uprobe_spot spot = { .cookie = func_cookie_pack(cookie) };
+
+	if (object_file_offset(chooser->object, elf_vaddr, &spot.file_offset) == 0)
+		vec_push(spots, spot);
+}
+
+static bool uses_trampoline(const struct chooser *chooser, const struct function *function,
+			    uint64_t elf_vaddr)
+{
+	enum return_method method = chooser->options->returns;
+	const char *hazard = NULL;
+
+	if (method == RETURNS_SITES)
+		return false;
+	/* Here it is not a risk but a certainty, so not even --returns trampoline overrides it. */
+	if (chooser->object->is_go || !safety_is_called(chooser->reader, elf_vaddr))
+		hazard = "a rewritten return address would crash it";
+	else if (method == RETURNS_AUTO)
+		hazard = chooser->selector->trampoline_ban ?:
+				 safety_hazard(chooser->reader, elf_vaddr);
+	log_debug("%s: returns by %s%s", function->name, hazard ? "sites, because " : "trampoline",
+		  hazard ?: "");
+	return !hazard;
+}
+
+static bool reads_memory(const struct program *program)
+{
+	for (size_t i = 0; i < program->entry_steps; i++)
+		if (program->steps[i].code == STEP_READ ||
+		    program->steps[i].code == STEP_READ_STRING)
+			return true;
+	return false;
+}
+
+static void add_exits(struct chooser *chooser, const struct function *function,
+		      const struct body *body, struct func_cookie cookie)
+{
+	exit_spot_vec spots = { 0 };
+
+	if (!placement_exits(chooser->reader, body, &spots))
+		complain(chooser, function,
+			 "has returns that cannot be probed, so calls that take them count as "
+			 "never returned");
+	vec_each(&spots, spot) {
+		bool is_own =
+			spot->elf_vaddr >= body->range.start && spot->elf_vaddr < body->range.end;
+		struct func_cookie exit = { cookie.name,
+					    .flags = (cookie.flags & ~FUNC_ENTRY) |
+						     (spot->is_jump ? FUNC_TAIL_JUMP : 0) };
+
+		if (spot->is_jump && !chooser->options->only_counts && !chooser->object->is_go)
+			vec_push(&chooser->jumping, body->range.start);
+		add_spot(chooser, is_own ? &chooser->exits : &chooser->foreign_exits,
+			 spot->elf_vaddr, exit);
+	}
+	vec_free(&spots);
+}
+
+static void add_probes(struct chooser *chooser, const struct function *function,
+		       const struct body *body, uint64_t elf_vaddr, uint16_t name)
+{
+	struct func_facts *facts = &chooser->selector->facts[name];
+	uint32_t arguments = query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS;
+	bool is_timed = !chooser->options->only_counts,
+	     by_trampoline = is_timed && uses_trampoline(chooser, function, elf_vaddr);
+	/* Go's assembly, and the C that cgo links in, keep no goroutine in a register. */
+	bool is_go = chooser->object->is_go && strchr(function->name, '.') &&
+		     !has_suffix(function->name, ".abi0");
+	struct entry_needs needs = { arch_argument_registers(arguments, is_go),
+				     arguments && reads_memory(&chooser->job->plan.program),
+				     is_timed || arguments, by_trampoline };
+	struct entry_spot entry;
+
+	if (!placement_entry(chooser->reader, body, elf_vaddr, &needs, &entry) &&
+	    entry.is_in_loop) {
+		/* Only its returns tell a new call from another round, and the trampoline would
+		 * pile up. */
+		by_trampoline = needs.keeps_sp = false;
+		needs.knows_sp = true;
+	}
+	if (placement_entry(chooser->reader, body, elf_vaddr, &needs, &entry)) {
+		complain(chooser, function,
+			 "is not traced: it starts with instructions that the kernel cannot safely "
+			 "probe");
+		return;
+	}
+	struct func_cookie cookie = { name, .distance = entry.elf_vaddr - elf_vaddr,
+				      .pushed_bytes = entry.pushed_bytes,
+				      .flags = FUNC_ENTRY | (is_go ? FUNC_GO : 0) |
+					       (entry.is_in_loop ? FUNC_LOOPS : 0) |
+					       (by_trampoline ? FUNC_TRAMPOLINE : 0) };
+	bool by_sites = !by_trampoline && (is_timed || entry.is_in_loop);
+	uprobe_spot_vec *spots = chooser->selection->spots;
+
+	add_spot(chooser,
+		 by_trampoline && chooser->selector->has_sessions ? &spots[UPROBE_SESSION] :
+								    &chooser->entries,
+		 entry.elf_vaddr, cookie);
+	if (by_sites)
+		add_exits(chooser, function, body, cookie);
+	cookie.flags &= ~FUNC_ENTRY;
+	if (by_trampoline && !chooser->selector->has_sessions)
+		add_spot(chooser, &spots[UPROBE_RETURN], entry.elf_vaddr, cookie);
+	facts->uses_trampoline |= by_trampoline;
+	facts->uses_sites |= by_sites && is_timed;
+	facts->emulated_probes = entry.is_emulated + by_trampoline;
+	facts->stepped_probes = !entry.is_emulated + by_sites;
+}
+
+static void add_code(struct chooser *chooser, const struct function *function, uint64_t elf_vaddr)
+{
+	const struct body *body = code_reader_body(chooser->reader, elf_vaddr);
+	size_t known = intern_count(&chooser->placed);
+
+	if (!body || !body_insn_at(body, elf_vaddr)) {
+		complain(chooser, function,
+			 "is not traced: nothing proves that an instruction starts there");
+		return;
+	}
+	if (!function->symbol && !chooser->options->only_counts &&
+	    (body->range.start != elf_vaddr || !safety_is_called(chooser->reader, elf_vaddr))) {
+		complain(chooser, function,
+			 "is not traced: it is inside a function, not at its start; add --count");
+		return;
+	}
+	/* Aliases are one function, whose calls cannot be told apart. */
+	if (intern(&chooser->placed, &elf_vaddr, sizeof(elf_vaddr)) < known)
+		return;
+	int name = attacher_add_name(chooser->job->attacher, function->name);
+
+	if (name < 0 || name >= FUNC_NO_NAME) {
+		chooser->selector->is_over_limit = true;
+		return;
+	}
+	add_probes(chooser, function, body, elf_vaddr, name);
+	chooser->selector->facts[name].is_exact |= function->is_exact;
+	chooser->selector->name_count = MAX(chooser->selector->name_count, (unsigned int)name + 1);
+}
+
+static void add_function(struct chooser *chooser, const struct function *function)
+{
+	u64_vec candidates = { 0 };
+
+	attacher_mark_matched(chooser->job->attacher, function->pattern);
+	if (function->is_clone && (query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS))
+		complain(chooser, function,
+			 "is a clone that the compiler specialised, so its arguments may not be "
+			 "those of the source");
+	if (!function->is_ifunc) {
+		add_code(chooser, function, function->elf_vaddr);
+		return;
+	}
+	placement_candidates(chooser->reader, function->elf_vaddr, &candidates);
+	if (!candidates.count)
+		complain(chooser, function,
+			 "is not traced: it is an IFUNC whose choices are not in this file");
+	vec_each(&candidates, candidate)
+		add_code(chooser, function, *candidate);
+	vec_free(&candidates);
+}
+
+static const struct func_cookie landing = { .name = FUNC_NO_NAME, .flags = FUNC_LANDING };
+
+/* Callers in the same file are known now. Others are learnt as their calls come. */
+static void add_landings(struct chooser *chooser)
+{
+	u64_vec return_vaddrs = { 0 };
+
+	vec_sort(&chooser->jumping, compare_u64);
+	vec_each(&chooser->object->segments, segment) {
+		CLEANUP(blob_free) struct blob blob = { 0 };
+
+		if (chooser->jumping.count && segment->p_type == PT_LOAD &&
+		    (segment->p_flags & PF_X) &&
+		    !object_read(chooser->object, segment->p_offset, segment->p_filesz, &blob))
+			code_find_calls(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
+					&chooser->jumping, &return_vaddrs);
+	}
+	vec_each(&return_vaddrs, elf_vaddr)
+		if (placement_landing(chooser->reader, *elf_vaddr))
+			add_spot(chooser, &chooser->exits, *elf_vaddr, landing);
+	vec_free(&return_vaddrs);
+	vec_free(&chooser->jumping);
+}
+
+void func_selector_free(struct func_selector *selector)
+{
+	code_reader_free(take(selector->landing_reader));
+}
+
+void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
+			 uint64_t file_offset, bool allows_indirect)
+{
+	if (!selector->landing_reader || code_reader_object(selector->landing_reader) != object) {
+		code_reader_free(selector->landing_reader);
+		selector->landing_reader = code_reader_new(object);
+	}
+	uint64_t elf_vaddr = 0;
+	/* The address comes from the target's stack, so it proves nothing. */
+	const struct insn *call = object_code_vaddr(object, file_offset, &elf_vaddr) ?
+					  NULL :
+					  placement_landing(selector->landing_reader, elf_vaddr);
+
+	if (call && (call->target_vaddr || call->slot_vaddr || allows_indirect))
+		attacher_extend(
+			job->attacher, object,
+			(struct uprobe_spot){ file_offset, .cookie = func_cookie_pack(landing) });
+}
+
+static void append_spots(uprobe_spot_vec *to, uprobe_spot_vec *from)
+{
+	vec_each(from, spot)
+		vec_push(to, *spot);
+	vec_free(from);
+}
+
+void func_select(struct func_selector *selector, struct job *job, struct object *object,
+		 struct selection *selection)
+{
+	struct chooser chooser = { selector, job, job->request.options, object,
+				   .selection = selection };
+	CLEANUP(functions_free) function_vec functions = { 0 };
+
+	functions_select(object, &chooser.options->filter, &functions);
+	if (!functions.count)
+		return;
+	if (!object->is_64_bit) {
+		attacher_note(job->attacher, "%s is 32-bit, and is not traced", object->path);
+		return;
+	}
+	CLEANUP(code_reader_free_at)
+	struct code_reader *reader = chooser.reader = code_reader_new(object);
+
+	/* An address takes its name from the first to claim it: what was asked for, or else its
+	 * best known alias. */
+	for (int wants_exact = 1; wants_exact >= 0; wants_exact--)
+		for (size_t i = functions.count; i-- && !selector->is_over_limit;)
+			if (functions.items[i].is_exact == wants_exact)
+				add_function(&chooser, &functions.items[i]);
+	add_landings(&chooser);
+	/* At one place the later spot runs first: an entry before a return, and a callee's return
+	 * before that of the function that jumped to it. */
+	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.foreign_exits);
+	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.exits);
+	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.entries);
+	interner_free(&chooser.placed);
+	if (selector->is_over_limit) {
+		attacher_note(job->attacher,
+			      "the patterns match more than %d functions, so %s is not traced; "
+			      "narrow them, or use --min-size",
+			      FUNC_NO_NAME, object->path);
+		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
+			selection->spots[kind].count = 0;
+	}
+}

@@ -1,0 +1,87 @@
+#include "source/locks/source.h"
+
+#include "source/profile/source.h"
+#include "source/scheduler.h"
+#include "wait/graph.h"
+
+struct locks {
+	struct scheduler *scheduler;
+	struct primitives primitives;
+	struct wait_graph unfinished;
+};
+
+static int locks_load(struct job *job)
+{
+	struct locks *locks = job->state = xcalloc(1, sizeof(*locks));
+	struct report *model = job->model;
+
+	model->labels.mode = report_add_string(model, "offcpu");
+	model->labels.unit = report_add_string(model, "ns");
+	model->period = NS_PER_S / PROFILE_DEFAULT_HZ;
+	vec_push(&model->key_names, report_add_string(model, "lock"));
+	vec_push(&model->key_names, report_add_string(model, "state"));
+	job->activity = xstrdup("waits for locks");
+	return scheduler_new(job, WAITS_ON_FUTEXES, model->period, &locks->scheduler);
+}
+
+static const char *locks_site_name(struct job *job, uint32_t site)
+{
+	return lock_kind_name(LOCK_FUTEX);
+}
+
+static void locks_receive(struct job *job, const struct collector *collector,
+			  const struct event *event, struct cursor *record)
+{
+	struct locks *locks = job->state;
+	struct futex_wait wait = { 0 };
+	AUTO_FREE char *name = NULL;
+	struct arrival arrival;
+	const struct stack_capture *stack = &arrival.stack;
+
+	if (!scheduler_read(collector, job, event, record, &arrival))
+		return;
+	collect_unwind(collector, &arrival);
+	if (scheduler_read_futex(&locks->primitives, &arrival, &wait)) {
+		name = futex_lock_name(&wait, stack->process);
+		if (event->flags & EVENT_UNFINISHED)
+			wait_graph_add(&locks->unfinished, event, &stack->record, &wait,
+				       stack->process);
+	}
+	const char *keys[] = { name, lock_kind_state(wait.primitive.kind) };
+
+	arrival.input.probe = lock_kind_name(wait.primitive.kind);
+	arrival.own_keys = keys;
+	collect_add(collector, job, &arrival);
+}
+
+static void locks_finish(struct job *job, struct report *batch)
+{
+	struct locks *locks = job->state;
+
+	scheduler_finish(job, batch);
+	wait_graph_link(&locks->unfinished);
+	wait_graph_add_deadlocks(&locks->unfinished, batch);
+}
+
+static void locks_release(struct job *job)
+{
+	struct locks *locks = job->state;
+
+	scheduler_free(locks->scheduler);
+	primitives_free(&locks->primitives);
+	wait_graph_free(&locks->unfinished);
+	free(locks);
+}
+
+const struct source source_locks = {
+	.command = "locks",
+	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_DURATION),
+	.load = locks_load,
+	.attach = scheduler_attach,
+	.site_name = locks_site_name,
+	.receive = locks_receive,
+	.flush = scheduler_flush,
+	.tick = scheduler_tick,
+	.finish = locks_finish,
+	.release = locks_release,
+};

@@ -1,0 +1,57 @@
+#include "source/profile/off_cpu.h"
+
+#include "source/scheduler.h"
+
+struct waits {
+	struct scheduler *scheduler;
+};
+
+static int waits_load(struct job *job)
+{
+	const struct profile_options *options = job->request.options;
+	struct waits *waits = job->state = xcalloc(1, sizeof(*waits));
+	bool is_wall = options->mode == MODE_WALL;
+	struct report *model = job->model;
+
+	model->labels.mode = report_add_string(model, is_wall ? "wall" : "offcpu");
+	model->labels.unit = report_add_string(model, "ns");
+	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
+	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
+	return scheduler_new(job, is_wall ? WAITS_AND_RUNNING : WAITS_ALL, model->period,
+			     &waits->scheduler);
+}
+
+static const char *waits_site_name(struct job *job, uint32_t site)
+{
+	return site == STATE_RUNNING ? profile_events->name : "wait";
+}
+
+static void waits_receive(struct job *job, const struct collector *collector,
+			  const struct event *event, struct cursor *record)
+{
+	struct arrival arrival;
+
+	if (scheduler_read(collector, job, event, record, &arrival))
+		collect_add(collector, job, &arrival);
+}
+
+static void waits_release(struct job *job)
+{
+	struct waits *waits = job->state;
+
+	scheduler_free(waits->scheduler);
+	free(waits);
+}
+
+const struct source source_waits = {
+	.command = "profile",
+	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_DURATION) | INPUT_BIT(INPUT_STATE),
+	.load = waits_load,
+	.attach = scheduler_attach,
+	.site_name = waits_site_name,
+	.receive = waits_receive,
+	.flush = scheduler_flush,
+	.tick = scheduler_tick,
+	.finish = scheduler_finish,
+	.release = waits_release,
+};

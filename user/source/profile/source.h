@@ -1,0 +1,37 @@
+/* Samples on the clock, or on another perf event. */
+#pragma once
+
+#include "collect/job.h"
+
+#define PROFILE_DEFAULT_HZ 99
+
+struct profile_event {
+	const char *name;
+	uint32_t type;
+	uint64_t config;
+	uint64_t usual_period; /* 0: by frequency */
+};
+
+/* The first is the clock, and the last has no name. */
+extern const struct profile_event profile_events[];
+
+enum profile_mode {
+	MODE_CPU,
+	MODE_OFFCPU,
+	MODE_WALL,
+};
+
+struct profile_options {
+	enum profile_mode mode;
+	const struct profile_event *event;
+	uint64_t frequency_hz, period; /* at most one of them */
+};
+
+extern const struct source source_profile;
+
+/* Whether this machine can count the event. */
+int profile_event_probe(const struct profile_event *event);
+
+/* For other sources that read stacks in interrupts. Errors are told to the user. */
+int profile_check_kernel(const struct job *job);
+int profile_sample_clock(struct job *job, uint64_t period_ns, int program_fd);

@@ -1,0 +1,269 @@
+#include "source/scheduler.h"
+
+#include <bpf/bpf.h>
+
+#include "base/log.h"
+#include "kernel/kernel.h"
+#include "source/profile/source.h"
+#include "visit.skel.h"
+#include "waits.skel.h"
+
+/* How often we look for processes that have come into a cgroup, or taken a name. */
+#define ADOPTION_NS NS_PER_S
+/* How long a snapshot waits for a thread to hold still or to meet a sample. */
+#define SNAPSHOT_PATIENCE_NS (2 * NS_PER_S)
+#define SNAPSHOT_PAUSE_US 500
+
+struct scheduler {
+	struct job *job;
+	struct waits_bpf *waits;
+	struct visit_bpf *visit;
+	struct ring_buffer *doorbell;
+	uint64_t period_ns;
+	u32_vec chosen;
+	int walk_fd; /* -1 between walks */
+	uint64_t adopted_ns, snapshot_ns;
+	int error; /* of the first walk that failed */
+};
+
+DEFINE_CLEANUP(struct scheduler *, scheduler_free)
+
+static struct scheduler *scheduler_of(const struct job *job)
+{
+	return *(struct scheduler **)job->state;
+}
+
+static enum wait_subject subject_of(const struct scheduler *scheduler)
+{
+	return scheduler->waits->rodata->waits.subject;
+}
+
+static void choose_programs(struct waits_bpf *bpf, enum wait_subject subject)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, bpf->obj)
+		bpf_program__set_autoload(program, subject != WAITS_SNAPSHOT);
+	bpf_program__set_autoload(bpf->progs.on_sample,
+				  subject == WAITS_SNAPSHOT || subject == WAITS_AND_RUNNING);
+	if (subject == WAITS_ON_FUTEXES)
+		bpf_program__set_autoload(bpf->progs.on_wakeup, false);
+	if (subject == WAITS_SNAPSHOT)
+		bpf_map__set_max_entries(bpf->maps.doorbell, ARCH_PAGE_BYTES);
+}
+
+static int ignore_record(void *context, void *data, size_t size)
+{
+	return 0;
+}
+
+static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
+{
+	struct job *job = scheduler->job;
+	struct visit_bpf *visit = scheduler->visit = visit_bpf__open_opts(job_open_options(job));
+	struct waits_bpf *waits = scheduler->waits = waits_bpf__open_opts(job_open_options(job));
+	struct settings settings = job_settings(job);
+
+	if (!visit || !waits)
+		return kernel_explain(last_error(), "open the scheduler's programs");
+	settings.scope.ignored_pid = getpid();
+	visit->rodata->settings = waits->rodata->settings = settings;
+	visit->rodata->waits = waits->rodata->waits = wait_settings;
+	choose_programs(waits, wait_settings.subject);
+	int error = job_load(job, visit->skeleton, &settings, &visit->bss->control);
+
+	if (error)
+		return error;
+	error = bpf_map__reuse_fd(waits->maps.clocks, bpf_map__fd(visit->maps.clocks));
+	if (error)
+		return kernel_explain(error, "share a map");
+	error = job_load(job, waits->skeleton, &settings, &waits->bss->control);
+	if (error)
+		return error;
+	scheduler->doorbell =
+		ring_buffer__new(bpf_map__fd(waits->maps.doorbell), ignore_record, NULL, NULL);
+	return scheduler->doorbell ? 0 : kernel_explain(last_error(), "map a ring buffer");
+}
+
+int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns,
+		  struct scheduler **result)
+{
+	CLEANUP(scheduler_free_at) struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
+	const struct target *target = job->environment->target;
+
+	*scheduler = (struct scheduler){ .job = job, .period_ns = period_ns, .walk_fd = -1 };
+	int error =
+		profile_check_kernel(job) ?:
+					    load(scheduler,
+						 (struct wait_settings){
+							 .long_ns = job->request.query->lists_events ? 0 : period_ns,
+							 .subject = subject,
+							 .follows_children = target->kind != TARGET_PIDS ||
+									     target->follows_children });
+
+	if (!error)
+		*result = take(scheduler);
+	return error;
+}
+
+void scheduler_free(struct scheduler *scheduler)
+{
+	if (!scheduler)
+		return;
+	close_at(&scheduler->walk_fd);
+	vec_free(&scheduler->chosen);
+	ring_buffer__free(scheduler->doorbell);
+	waits_bpf__destroy(scheduler->waits);
+	visit_bpf__destroy(scheduler->visit);
+	free(scheduler);
+}
+
+static int start_sampling(struct scheduler *scheduler)
+{
+	return profile_sample_clock(scheduler->job, scheduler->period_ns,
+				    bpf_program__fd(scheduler->waits->progs.on_sample));
+}
+
+int scheduler_attach(struct job *job)
+{
+	struct scheduler *scheduler = scheduler_of(job);
+	int error = visit_bpf__attach(scheduler->visit) ?: waits_bpf__attach(scheduler->waits);
+
+	if (error)
+		return kernel_explain(error, "attach to the scheduler");
+	return subject_of(scheduler) == WAITS_AND_RUNNING ? start_sampling(scheduler) : 0;
+}
+
+static void choose_processes(struct scheduler *scheduler)
+{
+	int fd = bpf_map__fd(scheduler->visit->maps.chosen);
+
+	vec_each(&scheduler->chosen, pid)
+		bpf_map_delete_elem(fd, pid);
+	scheduler->chosen.count = 0;
+	target_list(scheduler->job->environment->target, true, &scheduler->chosen);
+	vec_each(&scheduler->chosen, pid)
+		if ((pid_t)*pid != getpid() && bpf_map_update_elem(fd, pid, pid, BPF_ANY))
+			scheduler->error = scheduler->error ?: last_error();
+}
+
+/* Starts a walk over all threads, or goes on with it. True if the ring must be read before the
+ * rest. */
+static bool walk(struct scheduler *scheduler, enum visit purpose)
+{
+	ssize_t size = -1;
+	char pause;
+
+	if (scheduler->walk_fd < 0) {
+		scheduler->visit->bss->purpose = purpose;
+		scheduler->visit->bss->missed = 0;
+		scheduler->visit->bss->visit_ns = now_ns();
+		scheduler->walk_fd = bpf_iter_create(bpf_link__fd(scheduler->visit->links.visit));
+	}
+	while (scheduler->walk_fd >= 0 && (size = read(scheduler->walk_fd, &pause, 1)) < 0 &&
+	       errno == EAGAIN)
+		continue;
+	if (size < 0)
+		scheduler->error = scheduler->error ?: last_error();
+	if (size <= 0)
+		close_at(&scheduler->walk_fd);
+	return size > 0;
+}
+
+static void adopt(struct scheduler *scheduler)
+{
+	scheduler->adopted_ns = now_ns();
+	choose_processes(scheduler);
+	walk(scheduler, VISIT_ADOPT);
+}
+
+static bool snap(struct scheduler *scheduler)
+{
+	if (!scheduler->snapshot_ns) {
+		choose_processes(scheduler);
+		scheduler->snapshot_ns = now_ns();
+	}
+	if (walk(scheduler, now_ns() < scheduler->snapshot_ns + SNAPSHOT_PATIENCE_NS ?
+				    VISIT_SNAP :
+				    VISIT_SNAP_LAST))
+		return true;
+	if (!scheduler->visit->bss->missed || scheduler->visit->bss->purpose == VISIT_SNAP_LAST)
+		return false;
+	/* The saved registers of a running thread are stale, so only an interrupt can catch it. */
+	if (!scheduler->job->sampler.is_started)
+		start_sampling(scheduler);
+	usleep(SNAPSHOT_PAUSE_US);
+	return true;
+}
+
+bool scheduler_flush(struct job *job, enum flush_reason reason)
+{
+	struct scheduler *scheduler = scheduler_of(job);
+
+	if (subject_of(scheduler) == WAITS_SNAPSHOT)
+		return reason == (job->request.source->is_snapshot ? FLUSH_SNAPSHOT : FLUSH_END) &&
+		       snap(scheduler);
+	if (reason != FLUSH_START)
+		return walk(scheduler, reason == FLUSH_END ? VISIT_CLOSE : VISIT_CUT);
+	/* A command is followed from its exec. */
+	if (scheduler->job->environment->target->kind != TARGET_COMMAND)
+		adopt(scheduler);
+	return false;
+}
+
+void scheduler_tick(struct job *job)
+{
+	struct scheduler *scheduler = scheduler_of(job);
+	const struct target *target = scheduler->job->environment->target;
+
+	ring_buffer__consume(scheduler->doorbell);
+	if ((target->comm_glob || target->cgroup_dir) &&
+	    now_ns() > scheduler->adopted_ns + ADOPTION_NS)
+		adopt(scheduler);
+}
+
+void scheduler_finish(struct job *job, struct report *batch)
+{
+	struct scheduler *scheduler = scheduler_of(job);
+
+	batch->lost += scheduler->visit->bss->control.lost;
+	if (scheduler->error)
+		report_add_note(batch,
+				"some threads could not be visited (%s), so those that stayed "
+				"blocked are missing",
+				strerror(-scheduler->error));
+}
+
+bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
+		    struct cursor *record, struct arrival *arrival)
+{
+	if (!collect_read(collector, job, event, record, arrival))
+		return false;
+	uint64_t weight_ns = event->weight_ns;
+
+	arrival->is_estimated = event->flags & (EVENT_SAMPLED | EVENT_NO_STACK);
+	/* It stands for as many waits of its own length as make up its weight. */
+	if ((event->flags & EVENT_SAMPLED) && event->duration_ns)
+		arrival->count = MAX((weight_ns + event->duration_ns / 2) / event->duration_ns, 1);
+	arrival->value = key_integer(weight_ns);
+	arrival->values = summary_of(weight_ns / arrival->count, arrival->count, &arrival->bucket);
+	arrival->values.max += weight_ns % arrival->count != 0;
+	arrival->values.sum = weight_ns;
+	return true;
+}
+
+bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+			  struct futex_wait *wait)
+{
+	const struct stack_capture *stack = &arrival->stack;
+
+	if (!arrival->has_stack ||
+	    !futex_wait_read(primitives, arrival->event, &stack->record, stack->frames, wait))
+		return false;
+	if (stack->waits_for_interpreter) {
+		wait->primitive = (struct primitive){ .kind = LOCK_INTERPRETER };
+		wait->given_name = stack->script.file->runtime->lock_name;
+		wait->is_timed = false;
+	}
+	return true;
+}

@@ -1,0 +1,31 @@
+/*
+ * The loader's side of the programs that follow threads on and off the CPUs, and that visit blocked
+ * ones. Off-CPU time, wall time, locks and dumps are all made with them.
+ */
+#pragma once
+
+#include "collect/collect.h"
+#include "wait/futex.h"
+#include "waits.h"
+
+/* A source's state starts with a pointer to this. */
+struct scheduler;
+
+/* period_ns is that of samples, and the length of a long wait. Errors are told to the user. */
+int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns,
+		  struct scheduler **scheduler);
+void scheduler_free(struct scheduler *scheduler);
+
+/* Operations for such a source. */
+int scheduler_attach(struct job *job);
+bool scheduler_flush(struct job *job, enum flush_reason reason);
+void scheduler_tick(struct job *job);
+void scheduler_finish(struct job *job, struct report *batch);
+
+/* As futex_wait_read(), for an arrival that is unwound; it also knows interpreters' locks. */
+bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+			  struct futex_wait *wait);
+
+/* As collect_read(), with the count and the time that the event stands for. */
+bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
+		    struct cursor *record, struct arrival *arrival);

@@ -1,0 +1,148 @@
+#include "source/syscalls/source.h"
+
+#include <bpf/bpf.h>
+#include <fnmatch.h>
+
+#include "arch/syscall.h"
+#include "base/errno_names.h"
+#include "base/log.h"
+#include "collect/collect.h"
+#include "kernel/kernel.h"
+#include "syscalls.skel.h"
+
+struct syscalls {
+	struct syscalls_bpf *bpf;
+	struct interner made_up_names;
+};
+
+void syscalls_complete_query(struct query *query)
+{
+	if (!query->value) {
+		query->value = expr_input(INPUT_DURATION);
+		query->value_name = xstrdup("duration");
+	}
+	if (!query->lists_events)
+		return;
+	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+		vec_push(&query->details, { xasprintf("arg%d", i), expr_input(i) });
+	vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
+	vec_push(&query->details, { xstrdup("errno"), expr_input(INPUT_ERRNO) });
+}
+
+/* Sets the bits of the calls that a glob names, in every table. */
+static int choose(const char *glob, uint8_t *chosen)
+{
+	struct suggestion suggestion = { .typed = glob };
+	bool is_found = false;
+
+	for (uint32_t id = 0; id < SYSCALL_NONE; id++) {
+		const char *name = syscall_name(id);
+
+		if (name && fnmatch(glob, name, 0) == 0) {
+			chosen[id / 8] |= 1 << id % 8;
+			is_found = true;
+		} else if (name && !is_found) {
+			suggestion_offer(&suggestion, name);
+		}
+	}
+	if (!is_found && suggestion.best)
+		return log_error(-EINVAL, "no system call is named %s; did you mean %s?", glob,
+				 suggestion.best);
+	return is_found ? 0 :
+			  log_error(-EINVAL,
+				    "no system call is named %s; leave names out to see those that "
+				    "the target makes",
+				    glob);
+}
+
+int syscalls_check_glob(const char *glob)
+{
+	uint8_t chosen[(SYSCALL_MASK + 1) / 8] = { 0 };
+
+	return choose(glob, chosen);
+}
+
+static int syscalls_load(struct job *job)
+{
+	struct syscalls *syscalls = job->state = xcalloc(1, sizeof(*syscalls));
+	struct syscalls_bpf *bpf = syscalls->bpf = syscalls_bpf__open_opts(job_open_options(job));
+	const word_vec *globs = job->request.options;
+	int error = 0;
+
+	if (!bpf)
+		return kernel_explain(last_error(), "open the system call program");
+	bpf->rodata->settings = job_settings(job);
+	bpf->rodata->settings.scope.ignored_pid = getpid();
+	bpf->rodata->has_choice = globs && globs->count;
+	for (size_t i = 0; !error && globs && i < globs->count; i++)
+		error = choose(globs->items[i], bpf->rodata->chosen);
+	job->activity = xstrdup("system calls");
+	return error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
+}
+
+static int syscalls_attach(struct job *job)
+{
+	struct syscalls *syscalls = job->state;
+	int error = syscalls_bpf__attach(syscalls->bpf);
+
+	return error ? kernel_explain(error, "attach to system calls") : 0;
+}
+
+static const char *syscalls_site_name(struct job *job, uint32_t site)
+{
+	struct syscalls *syscalls = job->state;
+	const char *name = syscall_name(site & SYSCALL_MASK);
+	char text[32];
+
+	if (name)
+		return name;
+	int length = snprintf(text, sizeof(text), "syscall%s_%u",
+			      site & SYSCALL_IS_32_BIT ? "32" : "", site & SYSCALL_NUMBER_MASK);
+
+	return intern_bytes(&syscalls->made_up_names,
+			    intern(&syscalls->made_up_names, text, length));
+}
+
+static void syscalls_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+{
+	int error = (int)(arrival->site >> SYSCALL_ERRNO_SHIFT);
+
+	if (error)
+		report_add_fact(job->batch->report, row, FACTS_ERRORS, errno_name(error).text,
+				key_integer(arrival->count));
+}
+
+/* The kernel skips a program that is running on that CPU already. */
+static void syscalls_finish(struct job *job, struct report *batch)
+{
+	struct syscalls *syscalls = job->state;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, syscalls->bpf->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			batch->lost += info.recursion_misses;
+	}
+}
+
+static void syscalls_release(struct job *job)
+{
+	struct syscalls *syscalls = job->state;
+
+	syscalls_bpf__destroy(syscalls->bpf);
+	interner_free(&syscalls->made_up_names);
+	free(syscalls);
+}
+
+const struct source source_syscalls = {
+	.command = "syscalls",
+	.inputs = INPUTS_COMMON | INPUTS_AT_RETURN | (INPUT_BIT(SYSCALL_ARGUMENT_COUNT) - 1),
+	.load = syscalls_load,
+	.attach = syscalls_attach,
+	.site_name = syscalls_site_name,
+	.describe = syscalls_describe,
+	.finish = syscalls_finish,
+	.release = syscalls_release,
+};

@@ -1,6 +1,0 @@
-/* Time spent waiting on futexes. It has no options. */
-#pragma once
-
-#include "trace/job.h"
-
-extern const struct source source_locks;

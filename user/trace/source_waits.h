@@ -1,6 +1,0 @@
-/* Time off the CPU, or all time. Its options are a struct profile_options. */
-#pragma once
-
-#include "trace/source_profile.h"
-
-extern const struct source source_waits;

@@ -1,0 +1,60 @@
+/*
+ * Keeps a job's uprobes on every file that the target maps. Files are read and probes placed on a
+ * thread of its own, so the collector never waits, and the target never does.
+ */
+#pragma once
+
+#include "collect/job.h"
+#include "uprobe/pattern.h"
+#include "uprobe/probed_files.h"
+
+#define ATTACHER_MAX_NAMES 65536
+
+/* All of these run on the attacher's thread, or while it is idle. */
+struct attacher_source {
+	void (*select)(struct job *job, struct object *object, struct selection *selection);
+	/* Looks for what the user may have meant by a pattern that matched nothing. The caller
+	 * frees it. */
+	char *(*explain_miss)(struct job *job, const struct pattern *pattern,
+			      const object_vec *files);
+	const char *noun; /* "probe" */
+	int program_fds[UPROBE_KIND_COUNT];
+};
+
+struct attacher;
+
+/* Probes on pids alone need no filter in BPF; all others attach by file and do. */
+bool attacher_is_by_pid(const struct target *target);
+/* The settings for a program that an attacher will place. */
+struct settings attacher_settings(const struct job *job);
+
+int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features features,
+		 const struct attacher_source *source, struct attacher **attacher);
+/* Removes all probes. */
+void attacher_free(struct attacher *attacher);
+
+/* These serve as a source's operations, with job->attacher set. */
+void attacher_mapped(struct job *job, struct process *process, const struct mapping *mapping);
+int attacher_start(struct job *job);
+const char *attacher_site_name(struct job *job, uint32_t name);
+void attacher_tick(struct job *job);
+void attacher_finish(struct job *job, struct report *batch);
+
+/* For select(): the number by which events give a name; -ENOSPC when there are too many. */
+int attacher_add_name(struct attacher *attacher, const char *name);
+void attacher_mark_matched(struct attacher *attacher, const struct pattern *pattern);
+/* Tells the user now, and in the report. */
+void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2);
+
+/* Runs a task on the attacher's thread. */
+void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
+/* On that thread: places one more plain probe, unless the file has it already. */
+void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot);
+/* On that thread: where to put links that are to go with all the others. */
+fd_vec *attacher_spare_links(struct attacher *attacher);
+/*
+ * On that thread: places the probes anew without some. keeps() may change the cookies. The new ones
+ * are placed before the old ones go, so for a moment both run, the new ones first.
+ */
+void attacher_replace(struct attacher *attacher,
+		      bool (*keeps)(void *context, struct uprobe_spot *spot), void *context);

@@ -1,0 +1,43 @@
+/* Where the probes of one function go. */
+#pragma once
+
+#include "uprobe/body.h"
+
+/* What must still be as it was at the function's first instruction. */
+struct entry_needs {
+	uint32_t registers; /* a bit for each */
+	bool reads_memory;
+	bool knows_sp; /* by how much it has moved, at least */
+	bool keeps_sp;
+};
+
+struct entry_spot {
+	uint64_t elf_vaddr;
+	uint32_t pushed_bytes;
+	bool is_emulated;
+	bool is_in_loop; /* the function jumps back to it */
+};
+
+/*
+ * The kernel emulates a few kinds of instruction, and single-steps all others at ten times the
+ * cost. This finds one that runs exactly once a call. -ENOENT if the kernel could not safely probe
+ * any.
+ */
+int placement_entry(struct code_reader *reader, const struct body *body, uint64_t elf_vaddr,
+		    const struct entry_needs *needs, struct entry_spot *spot);
+
+struct exit_spot {
+	uint64_t elf_vaddr;
+	bool is_jump; /* to code that we cannot follow, so only its caller sees the call end */
+};
+
+typedef VEC(struct exit_spot) exit_spot_vec;
+
+/* The function's returns, and those of all that it jumps to. False if some may be missing. */
+bool placement_exits(struct code_reader *reader, const struct body *body, exit_spot_vec *spots);
+
+/* The functions that an IFUNC's resolver chooses among. */
+void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u64_vec *candidates);
+
+/* The call that returns to elf_vaddr, if both are proven and a probe may go there; or NULL. */
+const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr);

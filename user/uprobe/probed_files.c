@@ -1,0 +1,242 @@
+#include "uprobe/probed_files.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proc/limits.h"
+
+/* Each is a link of its own, which takes time to close. */
+#define EXTENSIONS_MAX_COUNT 256
+#define SLOW_EXTENSIONS_MAX_COUNT 16
+
+size_t selection_count(const struct selection *selection)
+{
+	size_t count = 0;
+
+	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
+		count += selection->spots[kind].count;
+	return count;
+}
+
+/* Leaves its links to the caller. */
+static void give_up_file(struct probed_files *files, struct probed_file *file, fd_vec *links)
+{
+	files->spot_count -= file->spot_count;
+	file->spot_count = 0;
+	vec_each(&file->links, link)
+		vec_push(links, *link);
+	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
+		vec_free(&file->selection.spots[kind]);
+	vec_free(&file->links);
+	vec_free(&file->pids);
+	object_unref(take(file->object));
+}
+
+void probed_files_free(struct probed_files *files)
+{
+	for (struct probed_file *file = files->all; file; file = file->hh.next)
+		give_up_file(files, file, &files->spare_links);
+	uprobe_detach(&files->spare_links);
+	hash_release_all(files->all, free);
+}
+
+/*
+ * A probe goes on the real file beneath an overlay, which the containers of one image share
+ * although each shows it on a device of its own. When it was made tells it from a copy in an upper
+ * layer.
+ */
+static struct file_identity identity_of(const struct object *object)
+{
+	struct file_identity identity = { object->status.st_dev, object->status.st_ino,
+					  timespec_ns(object->status.st_mtim), 0 };
+	struct statfs system;
+	struct statx status;
+
+	if (fstatfs(object->fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+	    statx(object->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &status))
+		return identity;
+	struct statx_timestamp born =
+		status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime;
+
+	identity.device = 0;
+	identity.born_ns = born.tv_sec * NS_PER_S + born.tv_nsec;
+	return identity;
+}
+
+struct probed_file *probed_files_find(struct probed_files *files, const struct object *object,
+				      bool *is_new)
+{
+	struct file_identity identity = identity_of(object);
+	struct probed_file *file;
+
+	HASH_FIND(hh, files->all, &identity, sizeof(identity), file);
+	*is_new = !file;
+	if (file)
+		return file;
+	file = xcalloc(1, sizeof(*file));
+	file->identity = identity;
+	HASH_ADD(hh, files->all, identity, sizeof(identity), file);
+	return file;
+}
+
+void probed_files_remove(struct probed_files *files, struct probed_file *file)
+{
+	fd_vec links = { 0 };
+
+	give_up_file(files, file, &links);
+	uprobe_detach(&links);
+	HASH_DEL(files->all, file);
+	free(file);
+}
+
+/* Returns come first, so that no call is seen to begin whose end could not be. */
+static int place(struct probed_files *files, struct probed_file *file, pid_t pid)
+{
+	static const enum uprobe_kind order[] = { UPROBE_RETURN, UPROBE_PLAIN, UPROBE_SESSION };
+	size_t refused = 0;
+	int error = 0;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(order); i++) {
+		struct uprobe_request request = { files->program_fds[order[i]], order[i],
+						  files->has_multi, file->object, pid };
+		uprobe_spot_vec *spots = &file->selection.spots[order[i]];
+
+		error = uprobe_attach(&request, spots->items, spots->count, &file->links);
+		for (size_t j = spots->count; j--;) {
+			if (spots->items[j].is_refused) {
+				log_debug("the kernel cannot probe %s+%#lx", file->object->path,
+					  spots->items[j].file_offset);
+				vec_remove(spots, j);
+				refused++;
+			}
+		}
+	}
+	if (refused)
+		attach_notes_add(
+			files->notes,
+			"the kernel cannot probe %zu instruction%s in %s, so some events are "
+			"not seen; -v lists them",
+			refused, plural(refused), file->object->path);
+	return error == -ESRCH ? 0 : error;
+}
+
+static bool is_affordable(struct probed_files *files, struct probed_file *file)
+{
+	size_t total = files->spot_count + selection_count(&file->selection);
+
+	if (!files->has_multi && total > SLOW_DETACH_MAX_SPOTS && !files->is_forced) {
+		attach_notes_add(
+			files->notes,
+			"%s is not traced: this kernel removes probes one by one, and %zu "
+			"would take about %s; choose fewer, pass --force, or use Linux 6.6",
+			file->object->path, total,
+			format_duration(total * SLOW_DETACH_MS * NS_PER_MS).text);
+		return false;
+	}
+	file->spot_count += total - files->spot_count;
+	files->spot_count = total;
+	return true;
+}
+
+static const char *remedy_for(int error)
+{
+	if (error == -EACCES || error == -EPERM)
+		return "that takes CAP_SYS_ADMIN on this kernel";
+	return error == -EMFILE ? REMEDY_FOR_DESCRIPTORS : "see `tracer doctor`";
+}
+
+int probed_files_attach(struct probed_files *files, struct probed_file *file, pid_t pid)
+{
+	vec_each(&file->pids, known)
+		if ((pid_t)*known == pid)
+			return -EALREADY;
+	if (!file->object)
+		return -EALREADY;
+	if (!is_affordable(files, file))
+		return -E2BIG;
+	int error = place(files, file, pid);
+
+	vec_push(&file->pids, pid);
+	log_debug("%s: %zu probes", file->object->path, selection_count(&file->selection));
+	if (error)
+		attach_notes_add(files->notes, "cannot place probes in %s: %s; %s",
+				 file->object->path, strerror(-error), remedy_for(error));
+	return error;
+}
+
+void probed_files_extend(struct probed_files *files, struct probed_file *file,
+			 struct object *object, const u32_vec *pids, struct uprobe_spot spot)
+{
+	struct uprobe_request request = { files->program_fds[UPROBE_PLAIN], UPROBE_PLAIN,
+					  files->has_multi, object, 0 };
+
+	vec_each(&file->selection.spots[UPROBE_PLAIN], known)
+		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
+			return;
+	if (file->was_overwritten ||
+	    files->extensions++ >=
+		    (files->has_multi ? EXTENSIONS_MAX_COUNT : SLOW_EXTENSIONS_MAX_COUNT))
+		return;
+	if (!file->object) {
+		file->object = object_ref(object);
+		vec_each(pids, pid)
+			vec_push(&file->pids, *pid);
+	}
+	vec_push(&file->selection.spots[UPROBE_PLAIN], spot);
+	vec_each(&file->pids, pid) {
+		request.pid = (pid_t)*pid;
+		uprobe_attach(&request, &spot, 1, &file->links);
+	}
+}
+
+void probed_files_replace(struct probed_files *files,
+			  bool (*keeps)(void *context, struct uprobe_spot *spot), void *context)
+{
+	fd_vec old_links = { 0 };
+
+	for (struct probed_file *file = files->all; file; file = file->hh.next) {
+		size_t before = selection_count(&file->selection);
+
+		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++) {
+			uprobe_spot_vec *spots = &file->selection.spots[kind];
+			size_t kept = 0;
+
+			vec_each(spots, spot)
+				if (keeps(context, spot))
+					spots->items[kept++] = *spot;
+			spots->count = kept;
+		}
+		if (selection_count(&file->selection) == before)
+			continue;
+		vec_each(&file->links, link)
+			vec_push(&old_links, *link);
+		file->links.count = 0;
+		vec_each(&file->pids, pid)
+			if (place(files, file, (pid_t)*pid))
+				attach_notes_add(
+					files->notes,
+					"the probes in %s could not be placed again, so its "
+					"figures are partial",
+					file->object->path);
+	}
+	uprobe_detach(&old_links);
+}
+
+void probed_files_drop_rewritten(struct probed_files *files)
+{
+	fd_vec links = { 0 };
+
+	for (struct probed_file *file = files->all; file; file = file->hh.next) {
+		if (file->object && object_was_rewritten(file->object)) {
+			attach_notes_add(files->notes,
+					 "%s was overwritten, so its probes were removed",
+					 file->object->path);
+			give_up_file(files, file, &links);
+			file->was_overwritten = true;
+		}
+	}
+	uprobe_detach(&links);
+}

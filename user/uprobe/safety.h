@@ -1,0 +1,10 @@
+/* Whether a function is safe from the kernel's return probe, which rewrites its return address. */
+#pragma once
+
+#include "uprobe/body.h"
+
+/* NULL if the code shows that it is safe; otherwise the reason that it does not. */
+const char *safety_hazard(struct code_reader *reader, uint64_t elf_vaddr);
+
+/* Whether a return address lies at the stack pointer there, as after a call. */
+bool safety_is_called(struct code_reader *reader, uint64_t elf_vaddr);
