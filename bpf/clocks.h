@@ -2,7 +2,7 @@
 /* Each followed thread's time, as the scheduler's programs and the loader's visits both see it. */
 #pragma once
 
-#include "arch_x86_64.h"
+#include "machine.h"
 #include "waits.h"
 
 /* Of `locks`: any wait that is not on a futex. */

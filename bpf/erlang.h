@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "arch_x86_64.h"
+#include "machine.h"
 
 #define ERLANG_FRAME_MAX_BYTES (16ULL << 10)
 /* Mappings of generated code lie far closer together than this. */

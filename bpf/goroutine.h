@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "arch_x86_64.h"
+#include "machine.h"
 
 #define GO_STACK_MAX_BYTES (1ULL << 30)
 #define G_THREAD_AT 48

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch_x86_64.h"
+#include "machine.h"
 
 /* How far below its top we still take a stack pointer to be in that stack. */
 #define STACK_MAX_DEPTH (256ULL << 20)
