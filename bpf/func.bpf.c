@@ -22,8 +22,8 @@ struct call_key {
 	__u32 process, name;
 };
 
+/* Apart from the scratch, for both together would be too large for task storage. */
 struct thread {
-	struct scratch scratch;
 	struct func_call head; /* with the cells after it, what is put in the calls map */
 	__u8 cells[PROGRAM_MAX_CELL_BYTES];
 	struct call_key held; /* of the call that head and cells hold; depth is 0 if none */
@@ -32,6 +32,7 @@ struct thread {
 
 struct source_context {
 	const struct pt_regs *regs;
+	struct scratch *scratch;
 	__u64 sp; /* at the return address */
 	__u64 flags;
 	__u64 duration_ns;
@@ -60,7 +61,7 @@ struct {
 	__type(value, __u8);
 } requested_landings SEC(".maps");
 
-DEFINE_PREEMPTIBLE_STATE(struct thread)
+DEFINE_PREEMPTIBLE_STATE(thread_calls, struct thread)
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
@@ -146,14 +147,15 @@ INLINE void copy_cells(__u8 *to, const __u8 *from)
  * a time is held by its thread, which saves the map's cost; but the map's value is built in the
  * same place, so a held call is moved there first.
  */
-INLINE void hold(struct thread *thread, const struct call_key *key)
+INLINE void hold(struct thread *thread, const struct source_context *source,
+		 const struct call_key *key)
 {
 	if (thread->held.depth &&
 	    (thread->held.depth != key->depth || thread->held.name != key->name))
 		bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
 	thread->held = *key;
 	if (settings.program.entry_steps)
-		copy_cells(thread->cells, thread->scratch.cells);
+		copy_cells(thread->cells, source->scratch->cells);
 }
 
 INLINE void release_to_map(struct thread *thread)
@@ -165,7 +167,7 @@ INLINE void release_to_map(struct thread *thread)
 INLINE void remember(struct thread *thread, const struct source_context *source,
 		     const struct call_key *key, __u64 function)
 {
-	hold(thread, key);
+	hold(thread, source, key);
 	thread->head.function = function;
 	thread->head.name = key->name;
 	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
@@ -194,8 +196,10 @@ INLINE void request_landing(const struct func_call *call, const struct call_key 
 
 /* A call is leaving by a jump. True if a probe awaits it in its caller; if none does, we ask for
  * one. */
-NOINLINE bool park(struct thread *thread, const struct func_call *call, const struct call_key *key)
+NOINLINE bool park(struct thread *thread, const struct source_context *source,
+		   const struct call_key *key)
 {
+	const struct func_call *call = &source->call;
 	struct call_key parked = *key;
 
 	request_landing(call, key);
@@ -208,7 +212,7 @@ NOINLINE bool park(struct thread *thread, const struct func_call *call, const st
 		if (other && other->name != call->name &&
 		    other->return_address == call->return_address)
 			continue;
-		hold(thread, &parked);
+		hold(thread, source, &parked);
 		thread->head = *call;
 		release_to_map(thread);
 		return true;
@@ -226,12 +230,12 @@ INLINE bool enter(struct thread *thread, struct source_context *source, const st
 		if (running && running->return_address == return_address_at(source->sp))
 			return false;
 	}
-	bool passes = evaluate(thread->scratch.cells, source, 0, settings.program.entry_steps);
+	bool passes = evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
 
 	count_call(key->name, true, !passes && !only_counts);
 	if (passes && (only_counts || announces_calls)) {
-		describe_event(&thread->scratch.event, key, only_counts ? 0 : EVENT_BEGINS, 0);
-		record_event(&thread->scratch, source, 0);
+		describe_event(&source->scratch->event, key, only_counts ? 0 : EVENT_BEGINS, 0);
+		record_event(source->scratch, source, 0);
 	}
 	if ((passes && !only_counts) || (source->flags & FUNC_LOOPS)) {
 		remember(thread, source, key, passes && !only_counts ? function : 0);
@@ -253,7 +257,7 @@ INLINE bool recall(struct thread *thread, struct source_context *source, const s
 		return false;
 	source->call = *call;
 	if (settings.program.entry_steps)
-		copy_cells(thread->scratch.cells, (const __u8 *)(call + 1));
+		copy_cells(source->scratch->cells, (const __u8 *)(call + 1));
 	if (is_held)
 		thread->held.depth = 0;
 	else
@@ -270,20 +274,20 @@ INLINE void leave(struct thread *thread, struct source_context *source, const st
 	if (!recall(thread, source, key) || only_counts || !source->call.function)
 		return;
 	if (source->flags & FUNC_TAIL_JUMP) {
-		if (!(source->flags & FUNC_GO) && park(thread, &source->call, key))
+		if (!(source->flags & FUNC_GO) && park(thread, source, key))
 			return;
 		__sync_fetch_and_add(&tail_jumps, 1);
 	}
 	count_call(source->call.name, false, true);
 	source->duration_ns = now_ns - source->call.start_ns;
-	if (!evaluate(thread->scratch.cells, source, settings.program.entry_steps,
+	if (!evaluate(source->scratch->cells, source, settings.program.entry_steps,
 		      settings.program.step_count))
 		return;
-	describe_event(&thread->scratch.event, key,
+	describe_event(&source->scratch->event, key,
 		       announces_calls ? EVENT_ENDS | EVENT_WAS_ANNOUNCED : EVENT_ENDS,
 		       source->duration_ns);
-	thread->scratch.event.key.site = source->call.name;
-	record_event(&thread->scratch, source, now_ns);
+	source->scratch->event.key.site = source->call.name;
+	record_event(source->scratch, source, now_ns);
 }
 
 /* Global, so that the verifier walks it once, however often it is called. */
@@ -291,17 +295,18 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 {
 	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
 	struct source_context source = { .regs = regs,
+					 .scratch = thread_scratch(),
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
 	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. Without it, the
 	 * call was counted as lost at its entry, or stays unreturned. */
-	struct thread *thread = preemptible_state();
+	struct thread *thread = thread_calls();
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */
 	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
 	make_key(&key, &source, name);
-	if (thread)
+	if (thread && source.scratch)
 		leave(thread, &source, &key);
 	return 0;
 }
@@ -311,13 +316,14 @@ NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 {
 	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
 	struct source_context source = { .regs = regs,
+					 .scratch = thread_scratch(),
 					 .sp = stack_pointer(regs),
 					 .flags = cookie.flags };
-	struct thread *thread = preemptible_state();
+	struct thread *thread = thread_calls();
 	__u64 pc = program_counter(regs);
 	struct call_key key;
 
-	if (!thread) {
+	if (!thread || !source.scratch) {
 		count_lost();
 		return false;
 	}
@@ -331,6 +337,17 @@ NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 	return enter(thread, &source, &key, pc - cookie.distance);
 }
 
+/* A call that a spare state holds must outlast it. */
+NOINLINE void release_spare_states(void)
+{
+	struct thread *spare = thread_calls_spare();
+
+	if (spare && spare->held.depth)
+		release_to_map(spare);
+	thread_calls_release();
+	thread_scratch_release();
+}
+
 /* True if the return is wanted. */
 INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 {
@@ -341,7 +358,12 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 		leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i);
 	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
 		leave_call(regs, func_cookie_pack(cookie), cookie.name);
-	return (cookie.flags & FUNC_ENTRY) && enter_call(regs, func_cookie_pack(cookie));
+	bool wants_return =
+		(cookie.flags & FUNC_ENTRY) && enter_call(regs, func_cookie_pack(cookie));
+
+	if (has_spare_states)
+		release_spare_states();
+	return wants_return;
 }
 
 SEC("uprobe.s")

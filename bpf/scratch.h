@@ -25,17 +25,22 @@ struct scratch {
 		return bpf_map_lookup_elem(&scratches, &index); \
 	}
 
+/* Linux 7.3 creates no task storage that needs more than 8 KiB, its own header included. */
+#define THREAD_STORAGE_MAX_BYTES (8192 - 256)
+
 /* For those that can, or that keep it from one event to the next, it belongs to the thread. */
-#define DEFINE_THREAD_STORAGE(state_type)                \
-	struct {                                         \
-		__uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
-		__uint(map_flags, BPF_F_NO_PREALLOC);    \
-		__type(key, int);                        \
-		__type(value, state_type);               \
-	} thread_states SEC(".maps");
+#define DEFINE_THREAD_STORAGE(name, state_type)                        \
+	_Static_assert(sizeof(state_type) <= THREAD_STORAGE_MAX_BYTES, \
+		       "too large for task storage");                  \
+	struct {                                                       \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);               \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                  \
+		__type(key, int);                                      \
+		__type(value, state_type);                             \
+	} name SEC(".maps");
 
 #define DEFINE_THREAD_STATE(state_type)                                                        \
-	DEFINE_THREAD_STORAGE(state_type)                                                      \
+	DEFINE_THREAD_STORAGE(thread_states, state_type)                                       \
                                                                                                \
 	INLINE state_type *thread_state(void)                                                  \
 	{                                                                                      \

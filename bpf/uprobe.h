@@ -40,42 +40,56 @@ INLINE bool is_small(void)
 
 #define SPARE_STATES_MAX_COUNT 1024
 
-struct thread_id {
-	__u64 pid_tgid, start_time;
-};
-
 bool has_spare_states;
+__u8 fresh_state[THREAD_STORAGE_MAX_BYTES];
 
 /*
- * While one thread is preempted inside task storage, Linux 6.12 gives none to other threads on that
- * CPU. Those get a spare state, and keep it. Like thread_state(), but it counts no loss.
+ * Defines name(), which gives the current thread's state or NULL, and name_spare(), which gives it
+ * only if it is a spare.
+ *
+ * While one thread is preempted inside task storage, Linux 6.12 creates none for other threads on
+ * that CPU. Those borrow a spare state from a hash map. The program gives it back with
+ * name_release() before it ends, so only threads that are inside a probe at once can fill the map.
  */
-#define DEFINE_PREEMPTIBLE_STATE(state_type)                                               \
-	DEFINE_THREAD_STORAGE(state_type)                                                  \
-                                                                                           \
-	struct {                                                                           \
-		__uint(type, BPF_MAP_TYPE_HASH);                                           \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                                      \
-		__uint(max_entries, SPARE_STATES_MAX_COUNT);                               \
-		__type(key, struct thread_id);                                             \
-		__uint(value_size, sizeof(state_type));                                    \
-	} spare_states SEC(".maps");                                                       \
-                                                                                           \
-	__u8 fresh_state[sizeof(state_type)];                                              \
-                                                                                           \
-	INLINE state_type *preemptible_state(void)                                         \
-	{                                                                                  \
-		struct task_struct *task = bpf_get_current_task_btf();                     \
-		struct thread_id id = { bpf_get_current_pid_tgid(), task->start_time };    \
-		state_type *state =                                                        \
-			has_spare_states ? bpf_map_lookup_elem(&spare_states, &id) : NULL; \
-                                                                                           \
-		if (!state)                                                                \
-			state = bpf_task_storage_get(&thread_states, task, NULL,           \
-						     BPF_LOCAL_STORAGE_GET_F_CREATE);      \
-		if (state)                                                                 \
-			return state;                                                      \
-		has_spare_states = true;                                                   \
-		bpf_map_update_elem(&spare_states, &id, fresh_state, BPF_NOEXIST);         \
-		return bpf_map_lookup_elem(&spare_states, &id);                            \
+#define DEFINE_PREEMPTIBLE_STATE(name, state_type)                                                \
+	DEFINE_THREAD_STORAGE(name##_storage, state_type)                                         \
+                                                                                                  \
+	struct {                                                                                  \
+		__uint(type, BPF_MAP_TYPE_HASH);                                                  \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                             \
+		__uint(max_entries, SPARE_STATES_MAX_COUNT);                                      \
+		__type(key, __u64);                                                               \
+		__uint(value_size, sizeof(state_type));                                           \
+	} name##_spares SEC(".maps");                                                             \
+                                                                                                  \
+	INLINE state_type *name##_spare(void)                                                     \
+	{                                                                                         \
+		if (!has_spare_states)                                                            \
+			return NULL;                                                              \
+		return bpf_map_lookup_elem(&name##_spares,                                        \
+					   &(__u64){ bpf_get_current_pid_tgid() });               \
+	}                                                                                         \
+                                                                                                  \
+	INLINE void name##_release(void)                                                          \
+	{                                                                                         \
+		if (has_spare_states)                                                             \
+			bpf_map_delete_elem(&name##_spares,                                       \
+					    &(__u64){ bpf_get_current_pid_tgid() });              \
+	}                                                                                         \
+                                                                                                  \
+	INLINE state_type *name(void)                                                             \
+	{                                                                                         \
+		state_type *state =                                                               \
+			name##_spare() ?:                                                         \
+				bpf_task_storage_get(&name##_storage, bpf_get_current_task_btf(), \
+						     NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);       \
+                                                                                                  \
+		if (state)                                                                        \
+			return state;                                                             \
+		has_spare_states = true;                                                          \
+		bpf_map_update_elem(&name##_spares, &(__u64){ bpf_get_current_pid_tgid() },       \
+				    fresh_state, BPF_NOEXIST);                                    \
+		return name##_spare();                                                            \
 	}
+
+DEFINE_PREEMPTIBLE_STATE(thread_scratch, struct scratch)

@@ -15,8 +15,6 @@ struct {
 	__type(value, struct usdt_site);
 } sites SEC(".maps");
 
-DEFINE_PREEMPTIBLE_STATE(struct scratch)
-
 /* Global, so that the verifier walks its many paths once and not once an argument. */
 __attribute__((noinline)) int read_operand(struct pt_regs *regs, const struct operand *operand,
 					   struct cell *to)
@@ -66,14 +64,16 @@ int on_probe(struct pt_regs *regs)
 	__u32 index = bpf_get_attach_cookie(regs);
 	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
 	struct small_scratch small = {};
-	struct scratch *scratch = is_small() ? (void *)&small : preemptible_state();
+	struct scratch *scratch = is_small() ? (void *)&small : thread_scratch();
 
 	if (!scratch)
 		count_lost();
-	if (!source.site || !scratch ||
-	    !evaluate(scratch->cells, &source, 0, settings.program.step_count))
-		return 0;
-	scratch->event.key.site = source.site->name;
-	record_event(scratch, &source, 0);
+	if (source.site && scratch &&
+	    evaluate(scratch->cells, &source, 0, settings.program.step_count)) {
+		scratch->event.key.site = source.site->name;
+		record_event(scratch, &source, 0);
+	}
+	if (!is_small())
+		thread_scratch_release();
 	return 0;
 }
