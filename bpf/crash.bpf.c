@@ -225,7 +225,7 @@ int on_deliver(__u64 *arguments)
 	stamp_event(&thread->event, CURRENT_TASK, thread->history.fatal.time_ns);
 	if (bpf_ringbuf_output(&events, thread, __builtin_offsetof(struct thread, caught_count),
 			       BPF_RB_FORCE_WAKEUP))
-		count_lost();
+		count_lost(LOSS_RING_FULL);
 	send_death(&(struct source_context){ arguments }, 0, 0, key.number);
 	return 0;
 }

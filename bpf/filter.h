@@ -72,7 +72,7 @@ INLINE bool is_wanted(void)
 	       (!settings.scope.comm.accepts || comm_matches());
 }
 
-INLINE void count_lost(void)
+INLINE void count_lost(enum loss_cause cause)
 {
-	__sync_fetch_and_add(&control.lost, 1);
+	__sync_fetch_and_add(&control.lost[cause], 1);
 }

@@ -106,6 +106,16 @@ NOINLINE __u64 return_address_at(__u64 sp)
 	return peek_word(CURRENT_TASK, sp);
 }
 
+/* The kernel's MAX_URETPROBE_DEPTH. It silently omits the return probes of deeper calls. */
+#define TRAMPOLINES_MAX_DEPTH 64
+
+NOINLINE bool is_out_of_trampolines(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return task->utask->depth >= TRAMPOLINES_MAX_DEPTH;
+}
+
 INLINE void make_key(struct call_key *key, const struct source_context *source, __u16 name)
 {
 	*key = (struct call_key){ .depth = -source->sp,
@@ -232,6 +242,11 @@ INLINE bool enter(struct thread *thread, struct source_context *source, const st
 	}
 	bool passes = evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
 
+	if (passes && !only_counts && (source->flags & FUNC_TRAMPOLINE) &&
+	    is_out_of_trampolines()) {
+		count_lost(LOSS_NESTED_TRAMPOLINES);
+		passes = false;
+	}
 	count_call(key->name, true, !passes && !only_counts);
 	if (passes && (only_counts || announces_calls)) {
 		describe_event(&source->scratch->event, key, only_counts ? 0 : EVENT_BEGINS, 0);
@@ -324,7 +339,7 @@ NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 	struct call_key key;
 
 	if (!thread || !source.scratch) {
-		count_lost();
+		count_lost(LOSS_THREAD_STATE);
 		return false;
 	}
 	/* While probes are being replaced, the new one has just seen this very entry. */

@@ -49,6 +49,6 @@ struct scratch {
 					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
                                                                                                \
 		if (!state)                                                                    \
-			count_lost();                                                          \
+			count_lost(LOSS_THREAD_STATE);                                         \
 		return state;                                                                  \
 	}

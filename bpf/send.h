@@ -23,6 +23,15 @@ INLINE __u64 wake_flag(__u32 size)
 		       BPF_RB_NO_WAKEUP;
 }
 
+/* The ring had no room for a record of this size. It puts a header of 8 bytes before each. */
+INLINE void count_unsent(__u32 size)
+{
+	if (size + 8 >= bpf_ringbuf_query(&events, BPF_RB_RING_SIZE))
+		count_lost(LOSS_STACK_TOO_LARGE);
+	else
+		count_lost(LOSS_RING_FULL);
+}
+
 #define KERNEL_FRAMES_BYTES (KERNEL_MAX_FRAMES * sizeof(__u64))
 
 /* For source_finish_stack(): the room for kernel frames, and then how many bytes went there. */
@@ -61,7 +70,7 @@ NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_conte
 		stack = copy_stack(&copy, &plan);
 	}
 	if (!stack) {
-		count_lost();
+		count_unsent(size);
 	} else if (source_finish_stack(source, &copy, stack)) {
 		bpf_ringbuf_submit_dynptr(&copy.record, wake);
 		return true;
@@ -86,7 +95,7 @@ INLINE bool send_plain(struct scratch *scratch)
 	bool is_sent = !bpf_ringbuf_output(&events, scratch, size, wake_flag(size));
 
 	if (!is_sent && !(scratch->event.flags & EVENT_BEGINS))
-		count_lost();
+		count_lost(LOSS_RING_FULL);
 	return is_sent;
 }
 

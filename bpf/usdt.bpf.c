@@ -67,7 +67,7 @@ int on_probe(struct pt_regs *regs)
 	struct scratch *scratch = is_small() ? (void *)&small : thread_scratch();
 
 	if (!scratch)
-		count_lost();
+		count_lost(LOSS_THREAD_STATE);
 	if (source.site && scratch &&
 	    evaluate(scratch->cells, &source, 0, settings.program.step_count)) {
 		scratch->event.key.site = source.site->name;

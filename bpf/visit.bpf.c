@@ -162,7 +162,7 @@ int visit(struct bpf_iter__task *context)
 		&clocks, task, NULL, begins ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
 	if (!clock && begins)
-		count_lost();
+		count_lost(LOSS_THREAD_STATE);
 	if (!clock || (clock->is_done && why != VISIT_ADOPT))
 		return 0;
 	if (waits.subject == WAITS_SNAPSHOT) {

@@ -305,7 +305,7 @@ INLINE void start_clock(struct task_struct *task, __u32 state)
 		bpf_task_storage_get(&clocks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (!clock)
-		count_lost();
+		count_lost(LOSS_THREAD_STATE);
 	else if (!clock->since_ns || clock->is_done)
 		*clock = (struct thread_clock){ .since_ns = bpf_ktime_get_ns(), .state = state };
 }

@@ -2,6 +2,7 @@
 /* What the loader tells the kernel side. */
 #pragma once
 
+#include "loss.h"
 #include "program.h"
 
 enum scope_kind {
@@ -52,8 +53,8 @@ struct control {
 	__u32 sums_in_use; /* 0 or 1; the loader empties the other table */
 	__u64 zero; /* always; but the verifier cannot know */
 	__u64 unused[6]; /* keeps the counters off the cache line that every event reads */
-	__u64 lost;
+	__u64 lost[LOSS_CAUSE_COUNT];
 	__u64 null_filters; /* events dropped because --where was null */
 };
 
-_Static_assert(sizeof(struct control) == 80, "shared layout");
+_Static_assert(sizeof(struct control) == 72 + 8 * LOSS_CAUSE_COUNT, "shared layout");

@@ -37,6 +37,7 @@ enum bpf_map_type {
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 #define BPF_RB_AVAIL_DATA 0
+#define BPF_RB_RING_SIZE 1
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -105,6 +106,7 @@ struct return_instance {
 
 struct uprobe_task {
 	struct return_instance *return_instances;
+	unsigned int depth;
 };
 
 struct thread_struct {

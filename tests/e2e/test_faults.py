@@ -121,6 +121,7 @@ def test_events_and_losses_add_up_when_the_ring_overflows(source, flag, storm, s
     result = Report(json.loads((tmp_path / "out.json").read_text()))
     assert result.count() == result.health["events"] == 6000 - result.health["lost"]
     assert result.count() and f"{result.health['lost']:,} events were lost" in result.notes
+    assert result.health["lost_by"] == {"ring_full": result.health["lost"]}
 
 
 @pytest.mark.kernel

@@ -73,6 +73,16 @@ def test_recursion_and_tail_calls_get_their_whole_durations():
     assert result["unit"] == "ns" and result.notes == ""
 
 
+@pytest.mark.kernel
+def test_calls_nested_beyond_the_kernels_trampolines_are_lost_for_that_cause(start, trace):
+    target = start(build("calls.c", "-g"), "timed", 1)
+    tracer = trace("func", "-p", target.pid, "calls:descend", "--returns", "trampoline")
+    target.finish()
+    result = tracer.wait()
+    assert result.count() == 64 and result.health["lost_by"] == {"nested_trampolines": 37}
+    assert "--returns sites" in result.notes and "exception" not in result.notes
+
+
 def test_tail_call_from_another_file_is_timed_once_its_caller_is_known(start, trace, tmp_path):
     (tmp_path / "lazy.c").write_text(
         "#include <unistd.h>\nvoid run(long ms) { usleep(ms * 1000); }")

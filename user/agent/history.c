@@ -1,6 +1,7 @@
 #include "agent/history.h"
 
 #include "collect/advice.h"
+#include "collect/losses.h"
 #include "report/merge.h"
 
 #define HISTORY_WINDOW_MAX_BYTES (4 * MIB)
@@ -22,7 +23,8 @@ static void fold(struct report *window, const struct report *interval)
 		summary_add(&window->rows.items[other].value, &row->value);
 	}
 	window->duration_ns += interval->duration_ns;
-	window->lost += interval->lost;
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		loss_add(window, cause, loss_count(interval, cause));
 }
 
 void window_add(struct report **window, const struct report *interval, size_t max_bytes)

@@ -107,7 +107,7 @@ static void visit_health(struct visit *visit)
 	} counters[] = {
 		{ "tracer_agent_events", "Samples, hits, calls or crashes that a job counted.",
 		  offsetof(struct stored_job, events) },
-		{ "tracer_agent_lost_events", "Events dropped because the agent fell behind.",
+		{ "tracer_agent_lost_events", "Events that were lost, for any cause.",
 		  offsetof(struct stored_job, lost) },
 		{ "tracer_agent_overflow_events", "Events beyond a job's cap on series.",
 		  offsetof(struct stored_job, series.overflowed) },
@@ -127,6 +127,12 @@ static void visit_health(struct visit *visit)
 			    (double)*(const uint64_t *)((const char *)*job + counters[i].offset),
 			    (*job)->start_unix_ns, NULL, LABELS("name", (*job)->config->name));
 	}
+	begin(visit, (struct metric){ "tracer_agent_lost_events_by_cause", METRIC_COUNTER, "",
+				      "Events that were lost, for each cause." });
+	vec_each(&visit->store->jobs, job)
+		for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+			put(visit, (double)(*job)->lost_by[cause], (*job)->start_unix_ns, NULL,
+			    LABELS("name", (*job)->config->name, "cause", loss_name(cause)));
 	begin(visit, (struct metric){ "tracer_agent_series", METRIC_GAUGE, "",
 				      "Sets of labels that a job has." });
 	vec_each(&visit->store->jobs, job)

@@ -123,6 +123,8 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	store->updated_ns = now_ns();
 	job->events += health.events;
 	job->lost += interval->lost;
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		job->lost_by[cause] += loss_count(interval, cause);
 	job->stacks += health.stacks;
 	job->stacks_complete += health.stacks_complete;
 	job->missed_processes += report_counter(interval, "missed_processes");

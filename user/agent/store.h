@@ -10,12 +10,14 @@
 #include "agent/history.h"
 #include "agent/sender.h"
 #include "agent/series.h"
+#include "collect/losses.h"
 
 struct stored_job {
 	struct job_config *config;
 	size_t number; /* in the session */
 	uint64_t start_unix_ns;
 	uint64_t events, lost, stacks, stacks_complete, missed_processes;
+	uint64_t lost_by[LOSS_CAUSE_COUNT];
 	struct series_table series;
 	struct history history;
 	struct report *unpushed[CHANNEL_COUNT];

@@ -1,5 +1,6 @@
 #include "collect/advice.h"
 
+#include "collect/losses.h"
 #include "report/view.h"
 
 #define IDLE_SHARE 0.02
@@ -56,13 +57,8 @@ void advice_add(struct report *report)
 				report_add_note(report, "%.0f%% of stacks %s", 100 * share,
 						cut_advice[i].advice);
 	}
-	if (report->lost)
-		report_add_note(report,
-				"%s events were lost because tracer fell behind; %s, or raise "
-				"--buffer-size",
-				format_count(report->lost).text,
-				report_is_profile(report) ? "sample less often" :
-							    "keep fewer with --where");
+	loss_add_notes(report,
+		       report_is_profile(report) ? "sample less often" : "keep fewer with --where");
 	/* Those have a note of their own. */
 	if (nulls > report_counter(report, "ended_at_tail_call"))
 		report_add_note(report,

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "collect/batch.h"
+#include "collect/losses.h"
 #include "collect/stacks.h"
 #include "interpreter.h"
 #include "kernel/kernel.h"
@@ -209,7 +210,8 @@ struct batch *job_take_batch(struct job *job)
 	struct control now = *job->control;
 	struct batch *batch = job->batch;
 
-	batch->report->lost += now.lost - job->counted.lost;
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		loss_add(batch->report, cause, now.lost[cause] - job->counted.lost[cause]);
 	batch->null_values += now.null_filters - job->counted.null_filters;
 	job->counted = now;
 	if (job->narrowing) {

@@ -37,7 +37,8 @@ void session_show_status(struct session *session, uint64_t now)
 	    !isatty(STDERR_FILENO))
 		return;
 	vec_each(&session->jobs, job)
-		lost += (*job)->control->lost;
+		for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+			lost += (*job)->control->lost[cause];
 	log_status("%.0f s, %s events, %s lost",
 		   (double)(now - session->collector.start_ns) / NS_PER_S,
 		   format_count(session->event_count).text, format_count(lost).text);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "base/log.h"
+#include "collect/losses.h"
 #include "kernel/kernel.h"
 #include "source/profile/source.h"
 #include "visit.skel.h"
@@ -226,7 +227,8 @@ void scheduler_finish(struct job *job, struct report *batch)
 {
 	struct scheduler *scheduler = scheduler_of(job);
 
-	batch->lost += scheduler->visit->bss->control.lost;
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		loss_add(batch, cause, scheduler->visit->bss->control.lost[cause]);
 	if (scheduler->error)
 		report_add_note(batch,
 				"some threads could not be visited (%s), so those that stayed "

@@ -7,6 +7,7 @@
 #include "base/errno_names.h"
 #include "base/log.h"
 #include "collect/collect.h"
+#include "collect/losses.h"
 #include "kernel/kernel.h"
 #include "syscalls.skel.h"
 
@@ -123,7 +124,7 @@ static void syscalls_finish(struct job *job, struct report *batch)
 		uint32_t size = sizeof(info);
 
 		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			batch->lost += info.recursion_misses;
+			loss_add(batch, LOSS_PROGRAM_BUSY, info.recursion_misses);
 	}
 }
 
