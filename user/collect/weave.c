@@ -33,7 +33,9 @@ static void add_named(struct weaver *weaver, const char *name, const char *path,
 {
 	const struct interpreter_file *file = weaver->capture->script.file;
 	struct report *report = weaver->batch->report;
-	struct frame frame = { .kind = file->runtime->kind,
+	struct frame frame = { .kind = FRAME_INTERPRETED,
+			       .language = report_add_string(report, file->runtime->language),
+			       .runtime = report_add_string(report, file->runtime->frame_runtime),
 			       .function = report_add_string(report, name),
 			       .module = report_add_string(
 				       report, path && *path ? path : file->object->path),

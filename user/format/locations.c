@@ -77,7 +77,8 @@ static void put_line(struct location_tables *tables, byte_vec *location, const c
 static uint32_t add_location(struct location_tables *tables, struct stack run)
 {
 	const struct frame *outermost = report_frame(tables->report, run.frames[run.depth - 1]);
-	struct location head = { outermost->elf_vaddr, 0, outermost->kind };
+	struct location head = { outermost->elf_vaddr, 0, outermost->runtime ?: outermost->language,
+				 outermost->kind };
 	CLEANUP(byte_vec_free) byte_vec location = { 0 };
 
 	vec_extend(&location, sizeof(head));

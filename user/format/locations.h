@@ -18,7 +18,9 @@ struct function {
 
 struct location {
 	uint64_t elf_vaddr; /* only of a frame without a name */
-	uint32_t mapping, kind;
+	uint32_t mapping;
+	uint32_t frame_type; /* a string of the report, or 0 to go by the kind */
+	uint64_t kind;
 	struct location_line {
 		uint32_t function, line;
 	} lines[]; /* innermost first */

@@ -13,19 +13,19 @@ struct builder {
 	u32_vec path;
 };
 
-static uint32_t add_label(struct paths *paths, const char *text, uint32_t kind)
+static uint32_t add_label(struct paths *paths, const char *text, uint32_t frame)
 {
 	AUTO_FREE char *safe = text_printable(text);
 	uint32_t label = intern(&paths->labels, safe, strlen(safe));
 
-	if (label == paths->kinds.count)
-		vec_push(&paths->kinds, kind);
+	if (label == paths->frames.count)
+		vec_push(&paths->frames, frame);
 	return label;
 }
 
 static void append_root(struct builder *builder, const char *text)
 {
-	vec_push(&builder->path, add_label(builder->paths, text, FRAME_KIND_COUNT));
+	vec_push(&builder->path, add_label(builder->paths, text, INTERN_NONE));
 }
 
 static void append_frame(struct builder *builder, uint32_t id)
@@ -38,7 +38,7 @@ static void append_frame(struct builder *builder, uint32_t id)
 
 		*known = (frame->flags & FRAME_PLUMBING) && !builder->shows_plumbing ?
 				 HIDDEN :
-				 add_label(builder->paths, text, frame->kind) + 1;
+				 add_label(builder->paths, text, id) + 1;
 	}
 	if (*known != HIDDEN)
 		vec_push(&builder->path, *known - 1);
@@ -113,6 +113,6 @@ void paths_free(struct paths *paths)
 {
 	interner_free(&paths->labels);
 	interner_free(&paths->paths);
-	vec_free(&paths->kinds);
+	vec_free(&paths->frames);
 	vec_free(&paths->weights);
 }

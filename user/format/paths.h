@@ -11,7 +11,7 @@ struct path_weight {
 
 struct paths {
 	struct interner labels; /* printable */
-	u32_vec kinds; /* by label; FRAME_KIND_COUNT for what is no frame */
+	u32_vec frames; /* by label: the first frame that has it, or INTERN_NONE */
 	struct interner paths; /* of labels, outermost first; the heaviest rows' come first */
 	VEC(struct path_weight) weights;
 };

@@ -30,6 +30,8 @@ struct frame report_import_frame(struct report *to, const struct report *from, u
 	frame.module = report_import_string(to, from, frame.module);
 	frame.build_id = report_import_string(to, from, frame.build_id);
 	frame.file = report_import_string(to, from, frame.file);
+	frame.language = report_import_string(to, from, frame.language);
+	frame.runtime = report_import_string(to, from, frame.runtime);
 	return frame;
 }
 
@@ -222,7 +224,7 @@ void report_append(struct report *to, const struct report *from)
 void frame_reduce_to_function(struct frame *frame)
 {
 	/* Scripts share names such as <module>, and their module is the interpreter. */
-	if (frame->kind <= FRAME_JIT)
+	if (frame->kind != FRAME_INTERPRETED)
 		frame->file = 0;
 	frame->symbol = frame->line = 0;
 	frame->flags &= ~FRAME_INLINED;

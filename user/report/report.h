@@ -19,9 +19,8 @@
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
-	FRAME_JIT,
-	FRAME_RUBY,
-	FRAME_PYTHON,
+	FRAME_JIT, /* generated code, whatever its language */
+	FRAME_INTERPRETED, /* read from an interpreter's own stack; it has a language */
 	FRAME_KIND_COUNT,
 };
 
@@ -34,6 +33,11 @@ enum frame_flag {
 struct frame {
 	uint32_t function, symbol, module, build_id; /* strings; symbol only if it differs */
 	uint32_t kind, flags;
+	/*
+	 * Strings, 0 if unknown. The language is in lower case. The runtime is what runs the code,
+	 * as OpenTelemetry's profile.frame.type spells it; it is 0 if that is the language's name.
+	 */
+	uint32_t language, runtime;
 	uint32_t file, line; /* a string and a number; 0 if unknown */
 	/* Only without a name: the start of the function, in the file and in its ELF addresses. */
 	uint64_t file_offset, elf_vaddr;

@@ -122,12 +122,13 @@ u32_vec report_sorted_rows(const struct report *report)
 	return rows;
 }
 
-const char *frame_kind_name(enum frame_kind kind)
-{
-	static const char *const names[FRAME_KIND_COUNT] = { "native", "kernel", "jit", "ruby",
-							     "python" };
+const char *const frame_kind_names[FRAME_KIND_COUNT] = { "native", "kernel", "jit", "interpreted" };
 
-	return names[kind];
+const char *frame_kind_name(const struct report *report, const struct frame *frame)
+{
+	return frame->kind == FRAME_INTERPRETED && frame->language ?
+		       report_string(report, frame->language) :
+		       frame_kind_names[frame->kind];
 }
 
 char *frame_label(const struct report *report, const struct frame *frame)

@@ -36,7 +36,9 @@ bool report_has_stacks(const struct report *report);
 /* Row indexes, largest first. */
 u32_vec report_sorted_rows(const struct report *report);
 
-const char *frame_kind_name(enum frame_kind kind);
+extern const char *const frame_kind_names[FRAME_KIND_COUNT];
+/* The kind of an interpreted frame is called by its language. */
+const char *frame_kind_name(const struct report *report, const struct frame *frame);
 /* The function's name, or module+0xOFFSET. The caller frees it. */
 char *frame_label(const struct report *report, const struct frame *frame);
 

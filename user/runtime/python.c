@@ -160,7 +160,8 @@ static bool python_waits_for_lock(const struct interpreter_file *file,
 
 const struct runtime runtime_python = {
 	.name = "Python",
-	.kind = FRAME_PYTHON,
+	.language = "python",
+	.frame_runtime = "cpython",
 	.lock_name = "GIL",
 	.lock_label = "[waiting for the GIL]",
 	.file_glob = "?(lib)python*",

@@ -196,7 +196,7 @@ static bool ruby_waits_for_lock(const struct interpreter_file *file, const struc
 
 const struct runtime runtime_ruby = {
 	.name = "Ruby",
-	.kind = FRAME_RUBY,
+	.language = "ruby",
 	.has_jit = true,
 	.lock_name = "GVL",
 	.lock_label = "[waiting for the GVL]",

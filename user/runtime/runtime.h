@@ -40,7 +40,7 @@ struct mixed_stack {
 
 struct runtime {
 	const char *name; /* "Python" */
-	enum frame_kind kind;
+	const char *language, *frame_runtime; /* for struct frame; the second may be NULL */
 	bool has_jit; /* generated code in its process is its own, and only pushes */
 	const char *lock_name, *lock_label; /* "GIL", and the frame of a thread that waits for it */
 	const char *file_glob; /* a file so named holds nothing but the interpreter */

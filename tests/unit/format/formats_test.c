@@ -53,6 +53,12 @@ static struct report *random_report(const char *command)
 			struct frame frame = { .module = report_add_string(report, "/lib/a.so"),
 					       .kind = random_below(FRAME_KIND_COUNT) };
 
+			if (frame.kind == FRAME_INTERPRETED || random_below(2)) {
+				frame.language =
+					report_add_string(report, random_below(2) ? "lua" : "tcl");
+				frame.runtime = report_add_string(
+					report, random_below(2) ? "luajit" : NULL);
+			}
 			if (random_below(2))
 				frame.function =
 					report_add_string(report, random_below(2) ? "f" : "g");

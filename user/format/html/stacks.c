@@ -11,6 +11,7 @@
 #include "format/html/stacks.h"
 
 #include "bucket.h"
+#include "format/colours.h"
 #include "format/json/json.h"
 #include "format/paths.h"
 #include "report/merge.h"
@@ -20,8 +21,13 @@
 #define DIGIT_COUNT 91
 #define HIDDEN UINT32_MAX
 
+/* A box that is no frame has an empty legend. */
+struct page_colour {
+	uint32_t legend, hue_degrees, saturation_percent;
+};
+
 struct page_function {
-	uint32_t name, module, kind, script;
+	uint32_t name, module, colour, script;
 };
 
 struct page_frame {
@@ -30,7 +36,7 @@ struct page_frame {
 
 struct page_stacks {
 	const struct report *report;
-	struct interner strings, functions, frames;
+	struct interner strings, colours, functions, frames;
 	u32_vec frame_ids; /* by the report's frame; HIDDEN for plumbing */
 	u32_vec stand_ins; /* by row; the frame for a row that shows no other */
 	uint32_t cut_frame;
@@ -50,15 +56,18 @@ static uint32_t add_string(struct page_stacks *stacks, const char *text)
 	return intern(&stacks->strings, safe, strlen(safe));
 }
 
-static uint32_t add_frame(struct page_stacks *stacks, const char *name, const struct frame *frame)
+static uint32_t add_frame(struct page_stacks *stacks, const char *name, const struct frame *frame,
+			  struct frame_colour colour)
 {
+	struct page_colour shown = { add_string(stacks, colour.legend), colour.hue_degrees,
+				     colour.saturation_percent };
 	const struct report *report = stacks->report;
 	struct frame reduced = *frame;
 
 	frame_reduce_to_function(&reduced);
 	struct page_function function = { add_string(stacks, name),
 					  add_string(stacks, report_string(report, frame->module)),
-					  frame->kind,
+					  intern(&stacks->colours, &shown, sizeof(shown)),
 					  add_string(stacks, report_string(report, reduced.file)) };
 	struct page_frame added = { intern(&stacks->functions, &function, sizeof(function)),
 				    add_string(stacks, report_string(report, frame->file)),
@@ -69,7 +78,7 @@ static uint32_t add_frame(struct page_stacks *stacks, const char *name, const st
 
 static uint32_t add_mark(struct page_stacks *stacks, const char *name)
 {
-	return add_frame(stacks, name, &(struct frame){ .kind = FRAME_KIND_COUNT });
+	return add_frame(stacks, name, &(struct frame){ 0 }, (struct frame_colour){ .legend = "" });
 }
 
 static bool shows_a_frame(const struct page_stacks *stacks, struct stack stack)
@@ -93,7 +102,9 @@ struct page_stacks *page_stacks_new(const struct report *report, const struct ou
 		bool is_hidden = ((frame->flags & FRAME_PLUMBING) && !style->shows_plumbing) ||
 				 streq(label, PATH_CUT_LABEL);
 
-		vec_push(&stacks->frame_ids, is_hidden ? HIDDEN : add_frame(stacks, label, frame));
+		vec_push(&stacks->frame_ids,
+			 is_hidden ? HIDDEN :
+				     add_frame(stacks, label, frame, frame_colour(report, frame)));
 	}
 	for (uint32_t row = 0; row < report->rows.count; row++) {
 		const struct row_id *id = report_row_id(report, row);
@@ -110,6 +121,7 @@ struct page_stacks *page_stacks_new(const struct report *report, const struct ou
 void page_stacks_free(struct page_stacks *stacks)
 {
 	interner_free(&stacks->strings);
+	interner_free(&stacks->colours);
 	interner_free(&stacks->functions);
 	interner_free(&stacks->frames);
 	vec_free(&stacks->frame_ids);
@@ -135,16 +147,14 @@ static void write_table(FILE *out, const char *name, const struct interner *tabl
 
 void page_stacks_write_tables(const struct page_stacks *stacks, FILE *out)
 {
-	fprintf(out, "{\"rowCount\":%zu,\"pathLength\":%zu,\"frameBits\":%u,\"kinds\":[",
+	fprintf(out, "{\"rowCount\":%zu,\"pathLength\":%zu,\"frameBits\":%u,\"strings\":[",
 		stacks->report->rows.count, stacks->path_length, frame_bits(stacks));
-	for (int kind = 0; kind < FRAME_KIND_COUNT; kind++)
-		fprintf(out, "\"%s\",", frame_kind_name(kind));
-	fputs("\"mark\"],\"strings\":[", out);
 	for (uint32_t id = 0; id < intern_count(&stacks->strings); id++) {
 		fputs(id ? "," : "", out);
 		json_string(out, intern_bytes(&stacks->strings, id));
 	}
 	putc(']', out);
+	write_table(out, "colours", &stacks->colours);
 	write_table(out, "functions", &stacks->functions);
 	write_table(out, "frames", &stacks->frames);
 	putc('}', out);

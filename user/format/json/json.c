@@ -78,7 +78,10 @@ static void write_frame(FILE *out, const struct report *report, const struct fra
 		fputs("null", out);
 	string_member(out, "symbol", report, frame->symbol);
 	string_member(out, "module", report, frame->module);
-	fprintf(out, ",\"kind\":\"%s\"", frame_kind_name(frame->kind));
+	fputs(",\"kind\":", out);
+	json_string(out, frame_kind_name(report, frame));
+	string_member(out, "language", report, frame->language);
+	string_member(out, "runtime", report, frame->runtime);
 	string_member(out, "file", report, frame->file);
 	if (frame->line)
 		integer_member(out, "line", frame->line);

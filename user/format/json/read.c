@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "format/json/json.h"
 #include "format/load.h"
+#include "legacy/legacy.h"
 #include "report/merge.h"
 #include "report/view.h"
 
@@ -71,16 +72,30 @@ static struct key read_key(struct report *report, const cJSON *item)
 	return cJSON_IsNumber(item) ? key_double(item->valuedouble) : (struct key){ 0, KEY_NULL };
 }
 
+/* Any kind that is not one of ours is the language of an interpreted frame. */
+static void read_kind(struct report *report, const char *kind, struct frame *frame)
+{
+	for (frame->kind = 0; frame->kind < FRAME_KIND_COUNT; frame->kind++)
+		if (streq(kind, frame_kind_names[frame->kind]))
+			return;
+	frame->kind = FRAME_INTERPRETED;
+	if (!frame->language) {
+		frame->language = report_add_string(report, kind);
+		legacy_set_frame_runtime(report, frame);
+	}
+}
+
 static uint32_t read_stack(struct reader *reader, const cJSON *stack)
 {
 	reader->frames.count = 0;
 	for (const cJSON *item = stack->child; item; item = item->next) {
-		const char *kind = cJSON_GetStringValue(member(item, "kind")) ?: "native";
 		struct frame frame = {
 			.function = string(reader, item, "function"),
 			.symbol = string(reader, item, "symbol"),
 			.module = string(reader, item, "module"),
 			.build_id = string(reader, item, "build_id"),
+			.language = string(reader, item, "language"),
+			.runtime = string(reader, item, "runtime"),
 			.file = string(reader, item, "file"),
 			.line = amount(reader, item, "line", 0),
 			.flags = (cJSON_IsTrue(member(item, "inlined")) ? FRAME_INLINED : 0) |
@@ -89,9 +104,8 @@ static uint32_t read_stack(struct reader *reader, const cJSON *stack)
 			.elf_vaddr = amount(reader, item, "address", 0),
 		};
 
-		for (int i = 0; i < FRAME_KIND_COUNT; i++)
-			if (streq(kind, frame_kind_name(i)))
-				frame.kind = i;
+		read_kind(reader->report, cJSON_GetStringValue(member(item, "kind")) ?: "native",
+			  &frame);
 		vec_push(&reader->frames, report_add_frame(reader->report, &frame));
 	}
 	return report_add_stack(reader->report, &reader->frames);

@@ -268,7 +268,8 @@ static void put_location(struct writer *writer, uint32_t id)
 		proto_end(writer->out, line);
 	}
 	add_text(writer, "profile.frame.type",
-		 location->kind == FRAME_PYTHON ? "cpython" : frame_kind_name(location->kind));
+		 location->frame_type ? report_string(writer->tables.report, location->frame_type) :
+					frame_kind_names[location->kind]);
 	put_indexes(writer, writer->out, LOCATION_ATTRIBUTES);
 }
 

@@ -2,6 +2,7 @@
 
 #include "format/load.h"
 #include "format/recording/recording.h"
+#include "legacy/legacy.h"
 
 /* Reads an index into a table of that many entries. */
 static uint32_t get_index(struct cursor *in, size_t count)
@@ -78,7 +79,9 @@ static void get_frame(struct cursor *in, struct report *report)
 {
 	size_t next = intern_count(&report->frames);
 	uint64_t field_count = cursor_uleb(in);
-	struct frame frame = { .kind = get_index(in, FRAME_KIND_COUNT) };
+	bool has_language = field_count == 12;
+	struct frame frame = { .kind = get_index(in, has_language ? FRAME_KIND_COUNT :
+								    LEGACY_FRAME_KIND_COUNT) };
 
 	frame.function = get_string(in, report);
 	frame.symbol = get_string(in, report);
@@ -87,12 +90,19 @@ static void get_frame(struct cursor *in, struct report *report)
 	frame.file_offset = cursor_uleb(in);
 	frame.elf_vaddr = cursor_uleb(in);
 	/* Version 1 ends here. */
-	if (field_count == 10) {
+	if (field_count == 10 || has_language) {
 		frame.file = get_string(in, report);
 		frame.line = cursor_uleb(in);
 		frame.flags = cursor_uleb(in);
 	} else if (field_count != 7) {
 		cursor_fail(in);
+	}
+	/* Version 2 ends here. */
+	if (has_language) {
+		frame.language = get_string(in, report);
+		frame.runtime = get_string(in, report);
+	} else {
+		legacy_set_frame_kind(report, &frame, frame.kind);
 	}
 	expect_id(in, next, report_add_frame(report, &frame));
 }

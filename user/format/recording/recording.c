@@ -64,7 +64,7 @@ static void put_frames(byte_vec *out, const struct report *report)
 		uint64_t fields[] = { frame->kind,	frame->function, frame->symbol,
 				      frame->module,	frame->build_id, frame->file_offset,
 				      frame->elf_vaddr, frame->file,	 frame->line,
-				      frame->flags };
+				      frame->flags,	frame->language, frame->runtime };
 
 		put(out, ARRAY_SIZE(fields));
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

@@ -7,7 +7,7 @@
 
 #define RECORDING_MAGIC "\x89TRACER\n"
 #define RECORDING_MAGIC_BYTES 8
-#define RECORDING_VERSION 2
+#define RECORDING_VERSION 3
 
 enum recording_section {
 	SECTION_STRINGS = 1,

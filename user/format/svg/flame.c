@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "encode/markup.h"
+#include "format/colours.h"
 #include "format/paths.h"
 #include "format/svg/svg.h"
 #include "format/text/comparison.h"
@@ -109,21 +110,37 @@ static uint32_t blend(uint32_t from, uint32_t to, double share)
 	return colour;
 }
 
-static uint32_t colour_of_kind(uint32_t kind, const char *name)
+/* From HSL, with saturation and lightness between 0 and 1. */
+static uint32_t rgb_of(double hue_degrees, double saturation, double lightness)
 {
-	static const uint32_t ranges[FRAME_KIND_COUNT + 1][2] = {
-		[FRAME_NATIVE] = { 0xf6a46c, 0xf8d47c },
-		[FRAME_KERNEL] = { 0xbfa8ea, 0xdabfee },
-		[FRAME_JIT] = { 0x86cf9a, 0xb8df8e },
-		[FRAME_RUBY] = { 0xf2939f, 0xf6b6c8 },
-		[FRAME_PYTHON] = { 0x86b9ee, 0xa3d6ee },
-		[FRAME_KIND_COUNT] = { 0xd9dbe0, 0xd9dbe0 },
-	};
+	static const int red_green_blue_phases[] = { 0, 8, 4 };
+	double spread = saturation * MIN(lightness, 1 - lightness);
+	uint32_t colour = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(red_green_blue_phases); i++) {
+		double phase = fmod(red_green_blue_phases[i] + hue_degrees / 30, 12);
+		double drop = MAX(MIN(MIN(phase - 3, 9 - phase), 1), -1);
+
+		colour = colour << 8 | (uint32_t)(255 * (lightness - spread * drop));
+	}
+	return colour;
+}
+
+/* A name always gets the same shade of its frame's hue. */
+static uint32_t colour_of_frame(const struct report *report, uint32_t frame, const char *name)
+{
 	uint64_t hash = 0;
+
+	if (frame == INTERN_NONE)
+		return 0xd9dbe0;
+	struct frame_colour colour = frame_colour(report, report_frame(report, frame));
 
 	for (; *name; name++)
 		hash = hash_mix(hash, (uint8_t)*name);
-	return blend(ranges[kind][0], ranges[kind][1], (double)(hash & 255) / 255);
+	double shade = (double)(hash & 255) / 255;
+
+	return rgb_of(colour.hue_degrees + 24 * (shade - 0.5), colour.saturation_percent / 100.0,
+		      0.72 + 0.07 * shade);
 }
 
 static uint32_t colour_of_change(struct change change)
@@ -142,8 +159,8 @@ static void write_box(FILE *out, const struct flame *flame, const struct box *bo
 	const struct report *report = flame->report;
 	bool is_root = box->label == INTERN_NONE;
 	const char *name = is_root ? "all" : intern_bytes(&flame->paths.labels, box->label);
-	uint32_t colour = colour_of_kind(
-		is_root ? FRAME_KIND_COUNT : flame->paths.kinds.items[box->label], name);
+	uint32_t colour = colour_of_frame(
+		report, is_root ? INTERN_NONE : flame->paths.frames.items[box->label], name);
 	wide_int weight = (wide_int)box->weight.of[SIDE_NEW];
 	double width = width_of(flame, box);
 

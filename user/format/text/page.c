@@ -34,8 +34,7 @@ size_t page_frame(const struct page *page, const struct frame *frame, size_t col
 {
 	static const enum tone tones[FRAME_KIND_COUNT] = { [FRAME_KERNEL] = TONE_KERNEL,
 							   [FRAME_JIT] = TONE_JIT,
-							   [FRAME_RUBY] = TONE_SCRIPT,
-							   [FRAME_PYTHON] = TONE_SCRIPT };
+							   [FRAME_INTERPRETED] = TONE_SCRIPT };
 	AUTO_FREE char *label = frame_label(page->report, frame);
 
 	return page_name(page, tones[frame->kind], label, columns);

@@ -2,7 +2,6 @@
 /* global element */
 /* exported kindColour, changeColour, matchColour, swatch */
 
-const HUES = { native: 30, kernel: 272, jit: 122, ruby: 350, python: 206 };
 const isDark = () => document.documentElement.dataset.theme === "dark";
 const hsl = (hue, saturation, lightness) => `hsl(${hue} ${saturation}% ${lightness}%)`;
 const grey = () => isDark() ? hsl(220, 9, 29) : hsl(220, 10, 88);
@@ -10,12 +9,12 @@ const matchColour = () => isDark() ? hsl(318, 65, 45) : hsl(318, 90, 74);
 
 // A name always gets the same shade of its kind's hue.
 function kindColour(kind, name = "") {
-  if (kind === "mark") return grey();
+  if (!kind) return grey();
   let hash = name ? 0 : 0x8080;
   for (let i = 0; i < name.length; i++)
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 7;
-  const hue = HUES[kind] + ((hash & 255) / 255 - 0.5) * 24, shade = (hash >> 8 & 255) / 255 * 7;
-  const saturation = { native: 88, jit: 48 }[kind] || 70;
+  const hue = kind.hue + ((hash & 255) / 255 - 0.5) * 24, shade = (hash >> 8 & 255) / 255 * 7;
+  const { saturation } = kind;
   return isDark() ? hsl(hue, saturation * 0.68, 30 + shade) : hsl(hue, saturation, 72 + shade);
 }
 

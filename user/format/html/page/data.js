@@ -13,10 +13,13 @@ function entries(numbers, width, make) {
     (_, index) => make(...numbers.slice(index * width, (index + 1) * width)));
 }
 
+// A kind is one entry of the legend: a language, or a sort of code. A made-up box has none.
+const kinds = entries(tables.colours, 3, (legend, hue, saturation) =>
+  legend ? { legend: tables.strings[legend], hue, saturation } : null);
 const functions = entries(tables.functions, 4, (name, module, kind, script) => ({
   name: tables.strings[name],
   module: tables.strings[script || module],
-  kind: tables.kinds[kind],
+  kind: kinds[kind],
 }));
 const frameTable = entries(tables.frames, 4, (owner, file, line, isInlined) =>
   ({ owner, file: tables.strings[file], line, isInlined }));
@@ -124,7 +127,7 @@ const marks = new Map();
 
 // A made-up function, for a box that is no frame.
 function markFunction(name) {
-  if (!marks.has(name)) marks.set(name, functions.push({ name, module: "", kind: "mark" }) - 1);
+  if (!marks.has(name)) marks.set(name, functions.push({ name, module: "", kind: null }) - 1);
   return marks.get(name);
 }
 

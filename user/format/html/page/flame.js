@@ -6,7 +6,7 @@
 
 const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 0.75;
-const ROOT = { name: "all", module: "", kind: "mark" };
+const ROOT = { name: "all", module: "", kind: null };
 const SPLIT_MAX_VALUES = 200;
 
 class FlameGraph {
@@ -153,9 +153,9 @@ class FlameGraph {
     const legend = comparison ?
       [["grew", changeColour({ base: 1, new: 4 })], ["shrank", changeColour({ base: 4, new: 1 })],
         ["within noise", changeColour({ noise: true })]] :
-      [...kinds].filter((kind) => kind !== "mark").map((kind) => [kind, kindColour(kind)]);
+      [...kinds].filter(Boolean).map((kind) => [kind.legend, kindColour(kind)]);
     $("legend").replaceChildren(...legend.map(([name, colour]) =>
-      element("span", "", swatch(colour), name === "jit" ? "JIT" : name)));
+      element("span", "", swatch(colour), name)));
   }
 
   describe(node) {

@@ -6,7 +6,8 @@
 const functionColumn = {
   title: "Function",
   value: ({ name }) => name,
-  cell: ({ name, kind }) => element("td", "name", kind ? swatch(kindColour(kind)) : "", name),
+  cell: ({ name, kind }) =>
+    element("td", "name", kind === undefined ? "" : swatch(kindColour(kind)), name),
 };
 const moduleColumn = nameColumn("Module", ({ module }) => module.split("/").pop(), "faint");
 
