@@ -84,15 +84,15 @@ static bool passes_filters(const struct job *job, const struct plan_input *input
 }
 
 /* Sets the name and keys of id, and returns whether a read or a division failed for one. */
-static bool identify(struct job *job, const struct arrival *arrival, struct row_id *id)
+static bool identify(struct job *job, const struct sample *sample, struct row_id *id)
 {
-	const struct plan_input *input = &arrival->input;
+	const struct plan_input *input = &sample->input;
 	struct report *report = job->batch->report;
 	const struct query *query = job->request.query;
 	bool has_null = false;
 
 	id->name = report_add_string(report, input->probe);
-	id->flags = job->is_estimated || arrival->is_estimated ? ROW_ESTIMATED : 0;
+	id->flags = job->is_estimated || sample->is_estimated ? ROW_ESTIMATED : 0;
 	for (size_t i = 0; i < query->keys.count; i++) {
 		const struct expr *expr = query->keys.items[i].expr;
 
@@ -100,8 +100,8 @@ static bool identify(struct job *job, const struct arrival *arrival, struct row_
 		has_null |= id->keys[i].type == KEY_NULL && !(expr->inputs & INPUTS_OF_PROCESS);
 	}
 	for (size_t i = query->keys.count; i < report->key_names.count; i++)
-		id->keys[i] = arrival->own_keys && arrival->own_keys[i - query->keys.count] ?
-				      key_string(report, arrival->own_keys[i - query->keys.count]) :
+		id->keys[i] = sample->own_keys && sample->own_keys[i - query->keys.count] ?
+				      key_string(report, sample->own_keys[i - query->keys.count]) :
 				      (struct key){ 0, KEY_NULL };
 	return has_null;
 }
@@ -183,84 +183,83 @@ static void list_event(const struct collector *collector, struct job *job,
 	vec_push(&report->events, listed);
 }
 
-void collect_unwind(const struct collector *collector, struct arrival *arrival)
+void collect_unwind(const struct collector *collector, struct sample *sample)
 {
-	if (arrival->has_stack && !arrival->stack.frames)
-		stacks_unwind(collector->stacks, collector->tracker, arrival->event,
-			      &arrival->stack);
+	if (sample->has_stack && !sample->stack.frames)
+		stacks_unwind(collector->stacks, collector->tracker, sample->event, &sample->stack);
 }
 
-uint32_t collect_add(const struct collector *collector, struct job *job, struct arrival *arrival)
+uint32_t collect_add(const struct collector *collector, struct job *job, struct sample *sample)
 {
 	const struct query *query = job->request.query;
 	struct report *report = job->batch->report;
-	bool has_null = query->value && !arrival->values.count;
+	bool has_null = query->value && !sample->values.count;
 	struct row_id id;
 	uint32_t row;
 
-	if (!passes_filters(job, &arrival->input))
+	if (!passes_filters(job, &sample->input))
 		return INTERN_NONE;
 	/* What is left in the ring and the sums could take several times the heap. */
 	if (report_is_swollen(report) || memory_is_short()) {
 		row = report_other_row(report);
 	} else {
 		id.stack = id.cut_reason = 0;
-		has_null |= identify(job, arrival, &id);
-		collect_unwind(collector, arrival);
-		if (arrival->has_stack)
-			stacks_add(collector->stacks, arrival->event, &arrival->stack, job->batch,
+		has_null |= identify(job, sample, &id);
+		collect_unwind(collector, sample);
+		if (sample->has_stack)
+			stacks_add(collector->stacks, sample->event, &sample->stack, job->batch,
 				   &id);
 		row = report_add_row(report, &id);
 	}
-	job->batch->null_values += has_null ? arrival->count : 0;
+	job->batch->null_values += has_null ? sample->count : 0;
 	report_count_between(
-		report, row, arrival->count,
-		since_start(collector, arrival->event ? arrival->time_ns : arrival->first_ns),
-		since_start(collector, arrival->time_ns));
-	summary_add(&report->rows.items[row].value, &arrival->values);
+		report, row, sample->count,
+		since_start(collector, sample->event ? sample->time_ns : sample->first_ns),
+		since_start(collector, sample->time_ns));
+	summary_add(&report->rows.items[row].value, &sample->values);
 	if (job->request.source->describe)
-		job->request.source->describe(job, arrival, row);
-	if (query->lists_events && arrival->event)
-		list_event(collector, job, arrival->event, &arrival->input, row, arrival->value);
+		job->request.source->describe(job, sample, row);
+	if (query->lists_events && sample->event)
+		list_event(collector, job, sample->event, &sample->input, row, sample->value);
 	return row;
 }
 
 bool collect_read(const struct collector *collector, struct job *job, const struct event *event,
-		  struct cursor *record, struct arrival *arrival)
+		  struct cursor *record, struct sample *sample)
 {
 	const uint8_t *cells = cursor_skip(record, job->plan.program.sent_bytes);
 
 	if (!cells)
 		return false;
-	*arrival = (struct arrival){ .input = input_of(collector, job, event->key.site, cells,
-						       event->time_ns),
-				     .site = event->key.site,
-				     .count = 1,
-				     .time_ns = event->time_ns,
-				     .event = event };
+	*sample = (struct sample){ .input = input_of(collector, job, event->key.site, cells,
+						     event->time_ns),
+				   .site = event->key.site,
+				   .count = 1,
+				   .time_ns = event->time_ns,
+				   .event = event };
 	if (event->flags & EVENT_BEGINS)
 		return true;
-	arrival->value = value_of(job, &arrival->input);
-	arrival->values = summary_of_key(arrival->value, 1, &arrival->bucket);
-	arrival->has_stack = cursor_left(record) && stack_capture_read(record, &arrival->stack);
+	sample->value = value_of(job, &sample->input);
+	sample->values = summary_of_key(sample->value, 1, &sample->bucket);
+	sample->has_stack = cursor_left(record) && stack_capture_read(record, &sample->stack);
 	return true;
 }
 
 void collect_event(const struct collector *collector, struct job *job, const struct event *event,
 		   struct cursor *record)
 {
-	struct arrival arrival;
+	struct sample sample;
 
 	if (event->flags & (EVENT_SCRIPT_FRAMES | EVENT_SCRIPT_CODE))
 		stacks_receive(collector->stacks, collector->tracker, event, record);
 	else if (job->request.source->receive)
 		job->request.source->receive(job, collector, event, record);
-	else if (!collect_read(collector, job, event, record, &arrival))
+	else if (!collect_read(collector, job, event, record, &sample))
 		return;
 	else if (event->flags & EVENT_BEGINS)
-		list_event(collector, job, event, &arrival.input, INTERN_NONE, arrival.value);
+		list_event(collector, job, event, &sample.input, INTERN_NONE, sample.value);
 	else
-		collect_add(collector, job, &arrival);
+		collect_add(collector, job, &sample);
 }
 
 struct summing {
@@ -284,19 +283,19 @@ static void collect_sum(void *context, const struct event_key *key, const struct
 {
 	struct summing *summing = context;
 	struct job *job = summing->job;
-	struct arrival arrival = { .site = key->site,
-				   .count = sum->count,
-				   .first_ns = sums_emptied_ns(job->sums),
-				   .time_ns = summing->time_ns };
+	struct sample sample = { .site = key->site,
+				 .count = sum->count,
+				 .first_ns = sums_emptied_ns(job->sums),
+				 .time_ns = summing->time_ns };
 
-	arrival.input = input_of(summing->collector, job, key->site, (const uint8_t *)(key + 1),
-				 summing->time_ns);
+	sample.input = input_of(summing->collector, job, key->site, (const uint8_t *)(key + 1),
+				summing->time_ns);
 	summing->count += sum->count;
-	arrival.values =
+	sample.values =
 		key->bucket == BUCKET_NONE ?
-			summary_of_key(value_of(job, &arrival.input), sum->count, &arrival.bucket) :
-			summary_of_sum(sum, key->bucket, &arrival.bucket);
-	collect_add(summing->collector, job, &arrival);
+			summary_of_key(value_of(job, &sample.input), sum->count, &sample.bucket) :
+			summary_of_sum(sum, key->bucket, &sample.bucket);
+	collect_add(summing->collector, job, &sample);
 }
 
 uint64_t collect_sums(const struct collector *collector, struct job *job, uint64_t patience_ns)

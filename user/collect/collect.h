@@ -10,8 +10,9 @@ struct collector {
 	uint64_t start_ns;
 };
 
-/* Some events that are alike but for their values. */
-struct arrival {
+/* What goes into a row at once: a single event from the ring, or the kernel's sum of several events
+ * that have the same keys. */
+struct sample {
 	struct plan_input input;
 	uint32_t site;
 	uint64_t count;
@@ -38,8 +39,8 @@ void collect_event(const struct collector *collector, struct job *job, const str
 /* The steps of that, for a source that receives its events itself. The first fails on a short
  * record. */
 bool collect_read(const struct collector *collector, struct job *job, const struct event *event,
-		  struct cursor *record, struct arrival *arrival);
+		  struct cursor *record, struct sample *sample);
 /* Optional: unwinds, so that the source can look at the frames. */
-void collect_unwind(const struct collector *collector, struct arrival *arrival);
+void collect_unwind(const struct collector *collector, struct sample *sample);
 /* Returns the row, or INTERN_NONE if a filter drops it. */
-uint32_t collect_add(const struct collector *collector, struct job *job, struct arrival *arrival);
+uint32_t collect_add(const struct collector *collector, struct job *job, struct sample *sample);

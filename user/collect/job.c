@@ -154,11 +154,11 @@ void job_adopt(struct job *job, struct process *process)
 	tell_mappings(job, process);
 }
 
-void job_take_census(struct job *job)
+void job_rescan(struct job *job)
 {
 	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
 
-	job->census_ns = now_ns();
+	job->rescanned_ns = now_ns();
 	if (job->narrowing)
 		for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
 			tell_mappings(job, each->process);

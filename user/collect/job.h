@@ -14,7 +14,7 @@
 #include "settings.h"
 
 struct bpf_object_skeleton;
-struct arrival;
+struct sample;
 struct collector;
 struct cursor;
 struct job;
@@ -49,7 +49,7 @@ struct source {
 	 */
 	bool (*flush)(struct job *job, enum flush_reason reason);
 	/* Adds facts to the row that some events went into. */
-	void (*describe)(struct job *job, const struct arrival *arrival, uint32_t row);
+	void (*describe)(struct job *job, const struct sample *sample, uint32_t row);
 	/* A few times a second. */
 	void (*tick)(struct job *job);
 	/* Adds to the last batch what only the source knows. */
@@ -91,7 +91,7 @@ struct job {
 	struct attacher *attacher; /* of a source with uprobes */
 	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
 	 * source was last told of all mappings again. */
-	uint64_t keep_probes_ns, census_ns;
+	uint64_t keep_probes_ns, rescanned_ns;
 	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;
@@ -112,7 +112,7 @@ void job_forget(struct job *job, const struct process *process);
 void job_adopt(struct job *job, struct process *process);
 
 /* Tells the source of all that the job's processes have mapped now. */
-void job_take_census(struct job *job);
+void job_rescan(struct job *job);
 
 /* What a source opens its skeleton with. */
 const struct bpf_object_open_opts *job_open_options(const struct job *job);

@@ -107,7 +107,7 @@ int session_add_job(struct session *session, const struct job_request *request,
 		/* A selector has said by now which processes it picks. */
 		ring_drain_until_now(session->ring);
 		session->numbered[*number]->keep_probes_ns = keep_probes_ns;
-		job_take_census(session->numbered[*number]);
+		job_rescan(session->numbered[*number]);
 		error = request->source->attach(session->numbered[*number]);
 	}
 	if (error && *number < SESSION_MAX_JOBS)

@@ -67,10 +67,10 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 }
 
 /* For files that were mapped while the side-band records were not coming. */
-static void take_censuses(struct session *session)
+static void rescan_jobs(struct session *session)
 {
 	vec_each(&session->jobs, job)
-		job_take_census(*job);
+		job_rescan(*job);
 }
 
 static void follow_cpus(struct session *session, uint64_t now)
@@ -85,7 +85,7 @@ static void follow_cpus(struct session *session, uint64_t now)
 
 	vec_each(&session->jobs, job)
 		error = sampler_renew(&(*job)->sampler) ?: error;
-	take_censuses(session);
+	rescan_jobs(session);
 	session->cpus_changed = true;
 	/* After a failure, the next look tries again. */
 	if (!error)
@@ -103,13 +103,14 @@ static void tidy(struct session *session, uint64_t now)
 		follow_cpus(session, now);
 	if (session->seen_losses != tracker_losses(session->collector.tracker)) {
 		session->seen_losses = tracker_losses(session->collector.tracker);
-		take_censuses(session);
+		rescan_jobs(session);
 	}
 	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
 	vec_each(&session->jobs, job) {
-		if ((*job)->keep_probes_ns && now > (*job)->census_ns + (*job)->keep_probes_ns / 4)
-			job_take_census(*job);
+		if ((*job)->keep_probes_ns &&
+		    now > (*job)->rescanned_ns + (*job)->keep_probes_ns / 4)
+			job_rescan(*job);
 		if ((*job)->request.source->tick)
 			(*job)->request.source->tick(*job);
 	}

@@ -237,30 +237,30 @@ void scheduler_finish(struct job *job, struct report *batch)
 }
 
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
-		    struct cursor *record, struct arrival *arrival)
+		    struct cursor *record, struct sample *sample)
 {
-	if (!collect_read(collector, job, event, record, arrival))
+	if (!collect_read(collector, job, event, record, sample))
 		return false;
 	uint64_t weight_ns = event->weight_ns;
 
-	arrival->is_estimated = event->flags & (EVENT_SAMPLED | EVENT_NO_STACK);
+	sample->is_estimated = event->flags & (EVENT_SAMPLED | EVENT_NO_STACK);
 	/* It stands for as many waits of its own length as make up its weight. */
 	if ((event->flags & EVENT_SAMPLED) && event->duration_ns)
-		arrival->count = MAX((weight_ns + event->duration_ns / 2) / event->duration_ns, 1);
-	arrival->value = key_integer(weight_ns);
-	arrival->values = summary_of(weight_ns / arrival->count, arrival->count, &arrival->bucket);
-	arrival->values.max += weight_ns % arrival->count != 0;
-	arrival->values.sum = weight_ns;
+		sample->count = MAX((weight_ns + event->duration_ns / 2) / event->duration_ns, 1);
+	sample->value = key_integer(weight_ns);
+	sample->values = summary_of(weight_ns / sample->count, sample->count, &sample->bucket);
+	sample->values.max += weight_ns % sample->count != 0;
+	sample->values.sum = weight_ns;
 	return true;
 }
 
-bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,
 			  struct futex_wait *wait)
 {
-	const struct stack_capture *stack = &arrival->stack;
+	const struct stack_capture *stack = &sample->stack;
 
-	if (!arrival->has_stack ||
-	    !futex_wait_read(primitives, arrival->event, &stack->record, stack->frames, wait))
+	if (!sample->has_stack ||
+	    !futex_wait_read(primitives, sample->event, &stack->record, stack->frames, wait))
 		return false;
 	if (stack->waits_for_interpreter) {
 		wait->primitive = (struct primitive){ .kind = LOCK_INTERPRETER };

@@ -22,10 +22,10 @@ bool scheduler_flush(struct job *job, enum flush_reason reason);
 void scheduler_tick(struct job *job);
 void scheduler_finish(struct job *job, struct report *batch);
 
-/* As futex_wait_read(), for an arrival that is unwound; it also knows interpreters' locks. */
-bool scheduler_read_futex(struct primitives *primitives, const struct arrival *arrival,
+/* As futex_wait_read(), for a sample that is unwound; it also knows interpreters' locks. */
+bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,
 			  struct futex_wait *wait);
 
 /* As collect_read(), with the count and the time that the event stands for. */
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
-		    struct cursor *record, struct arrival *arrival);
+		    struct cursor *record, struct sample *sample);

@@ -306,16 +306,16 @@ fd_vec *attacher_spare_links(struct attacher *attacher)
 	return &attacher->files.spare_links;
 }
 
-/* Just after a census, which has told us again of all that is mapped. */
+/* Just after a rescan, which has told us again of all that is mapped. */
 static void withdraw_unmapped(struct attacher *attacher)
 {
 	const struct job *job = attacher->job;
 	struct request *request, *next;
 
-	attacher->swept_ns = job->census_ns;
+	attacher->swept_ns = job->rescanned_ns;
 	HASH_ITER(hh, attacher->requests, request, next) {
-		if (request->seen_ns < job->census_ns &&
-		    job->census_ns - request->seen_ns > job->keep_probes_ns) {
+		if (request->seen_ns < job->rescanned_ns &&
+		    job->rescanned_ns - request->seen_ns > job->keep_probes_ns) {
 			HASH_DEL(attacher->requests, request);
 			worker_submit(attacher->worker, withdraw, request);
 		}
@@ -329,7 +329,7 @@ static void drop_rewritten_files(void *files)
 
 void attacher_tick(struct job *job)
 {
-	if (job->keep_probes_ns && job->attacher->swept_ns != job->census_ns)
+	if (job->keep_probes_ns && job->attacher->swept_ns != job->rescanned_ns)
 		withdraw_unmapped(job->attacher);
 	if (!worker_backlog(job->attacher->worker))
 		attacher_submit(job->attacher, drop_rewritten_files, &job->attacher->files);

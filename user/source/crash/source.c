@@ -105,13 +105,12 @@ static void hold_stack(struct crashes *crashes, const struct event *event,
 }
 
 static bool read_witness(struct job *job, const struct collector *collector,
-			 const struct witness *witness, struct arrival *arrival)
+			 const struct witness *witness, struct sample *sample)
 {
 	struct cursor record = cursor_over(witness->record.items, witness->record.count);
 
 	return witness->record.count &&
-	       collect_read(collector, job, &witness->event, &record, arrival) &&
-	       arrival->has_stack;
+	       collect_read(collector, job, &witness->event, &record, sample) && sample->has_stack;
 }
 
 /* Whether a caught signal can have led to the fatal one, if its handler is still running. */
@@ -143,17 +142,17 @@ static const struct delivered_signal *
 first_signal(struct job *job, const struct collector *collector, const struct witness *witness)
 {
 	const struct delivered_signal *fatal = &witness->history.fatal, *first = fatal;
-	struct arrival arrival;
+	struct sample sample;
 
-	if (!read_witness(job, collector, witness, &arrival))
+	if (!read_witness(job, collector, witness, &sample))
 		return fatal;
 	for (size_t i = 0; i < CAUGHT_MAX_COUNT; i++) {
 		const struct delivered_signal *caught = &witness->history.caught[i];
 
 		if (!may_lead_to(caught, fatal) || caught->time_ns > first->time_ns)
 			continue;
-		collect_unwind(collector, &arrival);
-		if (is_on_stack(caught, arrival.stack.frames, fatal->is_addressee))
+		collect_unwind(collector, &sample);
+		if (is_on_stack(caught, sample.stack.frames, fatal->is_addressee))
 			first = caught;
 	}
 	return first;
@@ -182,7 +181,7 @@ static void judge(struct job *job, const struct collector *collector, const stru
 {
 	struct crashes *crashes = job->state;
 	const struct witness *best = NULL;
-	struct arrival arrival;
+	struct sample sample;
 
 	crashes->first = NULL;
 	crashes->verdict = verdict->key.site;
@@ -197,23 +196,23 @@ static void judge(struct job *job, const struct collector *collector, const stru
 			best = witness;
 		}
 	}
-	if (best && read_witness(job, collector, best, &arrival)) {
-		struct stack_record *stack = &arrival.stack.record;
+	if (best && read_witness(job, collector, best, &sample)) {
+		struct stack_record *stack = &sample.stack.record;
 
 		if (stack->registers[REG_PC] != crashes->first->registers[REG_PC])
 			memset(stack->next_code, 0, sizeof(stack->next_code));
 		memcpy(stack->registers, crashes->first->registers, sizeof(stack->registers));
-		collect_unwind(collector, &arrival);
-		crashes->omitted_frames = omit_middle(arrival.stack.frames);
-	} else if (!collect_read(collector, job, verdict, record, &arrival)) {
+		collect_unwind(collector, &sample);
+		crashes->omitted_frames = omit_middle(sample.stack.frames);
+	} else if (!collect_read(collector, job, verdict, record, &sample)) {
 		return;
 	}
 	if (crashes->first)
-		arrival.input.probe = crash_site_name(job, crashes->first->number);
-	if (collect_add(collector, job, &arrival) != INTERN_NONE &&
+		sample.input.probe = crash_site_name(job, crashes->first->number);
+	if (collect_add(collector, job, &sample) != INTERN_NONE &&
 	    !job->request.query->lists_events)
-		log_info("pid %u (%.*s) died of %s", verdict->pid, COMM_BYTES, arrival.event->comm,
-			 arrival.input.probe);
+		log_info("pid %u (%.*s) died of %s", verdict->pid, COMM_BYTES, sample.event->comm,
+			 sample.input.probe);
 }
 
 static void crash_receive(struct job *job, const struct collector *collector,
@@ -233,7 +232,7 @@ static void crash_receive(struct job *job, const struct collector *collector,
 	}
 }
 
-static void crash_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+static void crash_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
 	const struct crashes *crashes = job->state;
 	struct report *report = job->batch->report;

@@ -48,11 +48,11 @@ static void add_number(struct report *report, uint32_t row, const char *name, ui
 		report_add_fact(report, row, "wait", name, key_integer(number));
 }
 
-static void describe_call(struct dump *dump, const struct arrival *arrival, struct report *report,
+static void describe_call(struct dump *dump, const struct sample *sample, struct report *report,
 			  uint32_t row)
 {
 	struct call_wait wait =
-		call_wait_read(&dump->surroundings, arrival->event, &arrival->stack.record);
+		call_wait_read(&dump->surroundings, sample->event, &sample->stack.record);
 
 	add_text(report, row, "kind", wait.kind);
 	add_text(report, row, "object", wait.object);
@@ -61,42 +61,42 @@ static void describe_call(struct dump *dump, const struct arrival *arrival, stru
 	free(wait.object);
 }
 
-static void note_goroutines(const struct arrival *arrival, struct report *report)
+static void note_goroutines(const struct sample *sample, struct report *report)
 {
-	vec_each(arrival->stack.frames, frame)
+	vec_each(sample->stack.frames, frame)
 		if (frame->mapping && frame->mapping->object && frame->mapping->object->is_go)
 			report_add_note(report,
 					"pid %u is a Go program: these are its threads, and parked "
 					"goroutines, which have none, are not shown; its "
 					"/debug/pprof/goroutine lists those",
-					arrival->event->pid);
+					sample->event->pid);
 }
 
-static void dump_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+static void dump_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
-	const struct stack_capture *stack = &arrival->stack;
+	const struct stack_capture *stack = &sample->stack;
 	struct report *report = job->batch->report;
-	bool is_blocked = arrival->site > STATE_RUNNABLE;
+	bool is_blocked = sample->site > STATE_RUNNABLE;
 	struct dump *dump = job->state;
 	struct futex_wait wait;
 
-	if (!arrival->has_stack)
+	if (!sample->has_stack)
 		report_add_note(report, "some threads never held still and met no sample, so they "
 					"have no stack; dump again");
 	if (!stack->process)
 		return;
-	bool is_on_futex = scheduler_read_futex(&dump->primitives, arrival, &wait);
+	bool is_on_futex = scheduler_read_futex(&dump->primitives, sample, &wait);
 
-	wait_graph_add(&dump->graph, arrival->event, &stack->record,
+	wait_graph_add(&dump->graph, sample->event, &stack->record,
 		       is_on_futex && is_blocked ? &wait : NULL, stack->process)
 		->row = row;
 	add_text(report, row, "syscall", syscall_name(stack->record.syscall));
 	if (is_blocked && !is_on_futex)
-		describe_call(dump, arrival, report, row);
+		describe_call(dump, sample, report, row);
 	add_number(report, row, "in_once",
 		   primitive_is_in_once(&dump->primitives, stack->frames,
 					is_on_futex ? wait.depth : 0));
-	note_goroutines(arrival, report);
+	note_goroutines(sample, report);
 }
 
 /* A lock shows ids of its own namespace, so we can look for an owner only if that is ours. */

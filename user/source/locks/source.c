@@ -35,13 +35,13 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	struct locks *locks = job->state;
 	struct futex_wait wait = { 0 };
 	AUTO_FREE char *name = NULL;
-	struct arrival arrival;
-	const struct stack_capture *stack = &arrival.stack;
+	struct sample sample;
+	const struct stack_capture *stack = &sample.stack;
 
-	if (!scheduler_read(collector, job, event, record, &arrival))
+	if (!scheduler_read(collector, job, event, record, &sample))
 		return;
-	collect_unwind(collector, &arrival);
-	if (scheduler_read_futex(&locks->primitives, &arrival, &wait)) {
+	collect_unwind(collector, &sample);
+	if (scheduler_read_futex(&locks->primitives, &sample, &wait)) {
 		name = futex_lock_name(&wait, stack->process);
 		if (event->flags & EVENT_UNFINISHED)
 			wait_graph_add(&locks->unfinished, event, &stack->record, &wait,
@@ -49,9 +49,9 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	}
 	const char *keys[] = { name, lock_kind_state(wait.primitive.kind) };
 
-	arrival.input.probe = lock_kind_name(wait.primitive.kind);
-	arrival.own_keys = keys;
-	collect_add(collector, job, &arrival);
+	sample.input.probe = lock_kind_name(wait.primitive.kind);
+	sample.own_keys = keys;
+	collect_add(collector, job, &sample);
 }
 
 static void locks_finish(struct job *job, struct report *batch)

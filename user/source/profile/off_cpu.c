@@ -29,10 +29,10 @@ static const char *waits_site_name(struct job *job, uint32_t site)
 static void waits_receive(struct job *job, const struct collector *collector,
 			  const struct event *event, struct cursor *record)
 {
-	struct arrival arrival;
+	struct sample sample;
 
-	if (scheduler_read(collector, job, event, record, &arrival))
-		collect_add(collector, job, &arrival);
+	if (scheduler_read(collector, job, event, record, &sample))
+		collect_add(collector, job, &sample);
 }
 
 static void waits_release(struct job *job)

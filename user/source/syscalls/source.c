@@ -104,13 +104,13 @@ static const char *syscalls_site_name(struct job *job, uint32_t site)
 			    intern(&syscalls->made_up_names, text, length));
 }
 
-static void syscalls_describe(struct job *job, const struct arrival *arrival, uint32_t row)
+static void syscalls_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
-	int error = (int)(arrival->site >> SYSCALL_ERRNO_SHIFT);
+	int error = (int)(sample->site >> SYSCALL_ERRNO_SHIFT);
 
 	if (error)
 		report_add_fact(job->batch->report, row, FACTS_ERRORS, errno_name(error).text,
-				key_integer(arrival->count));
+				key_integer(sample->count));
 }
 
 /* The kernel skips a program that is running on that CPU already. */
