@@ -3,8 +3,8 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
-#include "agent/library.h"
 #include "base/cursor.h"
+#include "base/library.h"
 #include "base/log.h"
 #include "encode/protobuf.h"
 

@@ -2,8 +2,8 @@
 
 #include <microhttpd.h>
 
-#include "agent/library.h"
 #include "agent/routes.h"
+#include "base/library.h"
 #include "base/log.h"
 
 #define CONNECTIONS_MAX_COUNT 64

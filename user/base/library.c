@@ -1,4 +1,4 @@
-#include "agent/library.h"
+#include "base/library.h"
 
 #include <dlfcn.h>
 
