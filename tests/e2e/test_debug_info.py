@@ -5,6 +5,7 @@ import lzma
 import os
 import re
 import shutil
+import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -287,3 +288,26 @@ def test_debuginfod_that_cannot_help_is_explained(server, flaw, said):
     setattr(server, flaw, {"route": "", "file": Path(TRACER).read_bytes()[:65536]}[flaw])
     result = profile()
     assert names(result.rows[0])[0] is None and f"debuginfod {said}" in result.notes
+
+
+@pytest.mark.parametrize("arguments", [["list", "./app"], ["-F", 999, "--", "./app"]],
+                         ids=["list", "profile"])
+def test_silent_debuginfod_is_given_up_and_asked_again_next_time(server, arguments):
+    """The server answers nothing until tracer has ended, and the client itself would wait on."""
+    result = run(*arguments, env={**os.environ, "DEBUGINFOD_TIMEOUT": "100000"})
+    assert "debuginfod was too slow" in result.stdout + result.stderr
+    server.may_answer.set()
+    assert top_frames(profile()) == CHAIN
+
+
+@pytest.mark.parametrize("variable, value, said", [
+    ("DEBUGINFOD_MAXSIZE", "100", "raise or unset DEBUGINFOD_MAXSIZE"),
+    ("DEBUGINFOD_CACHE_PATH", "app", "cannot write to its cache folder"),
+    ("DEBUGINFOD_CACHE_PATH", "no/such/folder", "cannot write to its cache folder"),
+    ("DEBUGINFOD_URLS", "http://127.0.0.1:{closed}", "could not be reached")])
+def test_debuginfod_failure_names_its_cause(server, monkeypatch, cleanup, variable, value, said):
+    server.may_answer.set()
+    closed = cleanup.enter_context(socket.socket())
+    closed.bind(("127.0.0.1", 0))
+    monkeypatch.setenv(variable, value.format(closed=closed.getsockname()[1]))
+    assert said in run("list", "./app").stderr

@@ -41,10 +41,10 @@ int client_new(bool speaks_otlp, const _Atomic uint64_t *deadline_ns, struct cli
 	static const char *const files[] = { "libcurl-gnutls.so.4", "libcurl.so.4", NULL };
 	static const char *const symbols[] = { CURL_FUNCTIONS(LIBRARY_SYMBOL) NULL };
 	AUTO_FREE struct client *client = xcalloc(1, sizeof(*client));
-	int error = library_load(files, "libcurl3-gnutls", symbols, &client->api);
+	AUTO_FREE char *problem = library_load(files, "libcurl3-gnutls", symbols, &client->api);
 
-	if (error)
-		return error;
+	if (problem)
+		return log_error(-ENOENT, "the agent needs %s", problem);
 	client->speaks_otlp = speaks_otlp;
 	client->deadline_ns = deadline_ns;
 	client->curl = client->api.curl_easy_init();

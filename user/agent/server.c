@@ -191,14 +191,15 @@ int server_new(struct store *store, union address address, struct server **resul
 	static const char *const files[] = { "libmicrohttpd.so.12", NULL };
 	static const char *const symbols[] = { MHD_FUNCTIONS(LIBRARY_SYMBOL) NULL };
 	AUTO_FREE struct server *server = xcalloc(1, sizeof(*server));
-	int error = library_load(files, "libmicrohttpd12", symbols, &server->api);
-	int fd = error ?: address_listen(&address);
+	AUTO_FREE char *problem = library_load(files, "libmicrohttpd12", symbols, &server->api);
+
+	if (problem)
+		return log_error(-ENOENT, "the agent needs %s", problem);
+	int fd = address_listen(&address);
 
 	if (fd < 0)
-		return error ?:
-			       log_error(fd,
-					 "cannot listen on %s: %s; choose another with --listen",
-					 address_text(&address).text, strerror(-fd));
+		return log_error(fd, "cannot listen on %s: %s; choose another with --listen",
+				 address_text(&address).text, strerror(-fd));
 	server->store = store;
 	server->address = address;
 	server->fd = fd;

@@ -100,6 +100,11 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
+static inline struct timespec ns_timespec(uint64_t time_ns)
+{
+	return (struct timespec){ (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec time;

@@ -5,20 +5,21 @@
 
 bool debuginfod_is_wanted(void);
 
-/* Another thread may watch a download, and end it. */
+/* Lets another thread watch downloads and cancel them. */
 struct download_control {
 	atomic_bool is_cancelled;
 	atomic_uint_fast64_t received_bytes;
-	uint64_t patience_ns; /* how long a server may send nothing; 0: the client's own limit */
+	uint64_t silence_max_ns; /* how long a server may send nothing; 0: the client's own limit */
 };
 
 /*
- * Waits for a debug file, which has that build id. -ENOENT if no server has it; -ETIME if one was
- * too slow; -ELIBACC if the client library is not installed.
+ * Waits for the debug file with that build id. Returns -ENOENT if no server has it, and -ETIME if
+ * the download was cancelled or too slow. debuginfod_explain() knows the other errors.
  */
 int debuginfod_fetch(const char *build_id, struct download_control *control, struct object **debug);
 
-/* For a caller that can do nothing else meanwhile. It tells the user why it waits or fails. */
+/* The same for a caller that has to wait. It tells the user why it waits or fails. */
 struct object *debuginfod_fetch_now(const char *build_id, const char *module);
 
+/* The cause and the remedy of an error from debuginfod_fetch(). */
 const char *debuginfod_explain(int error);
