@@ -5,6 +5,7 @@
 #include "agent/push.h"
 #include "agent/server.h"
 #include "base/log.h"
+#include "base/spool.h"
 #include "format/format.h"
 #include "report/view.h"
 
@@ -191,6 +192,21 @@ static void trim_heap(struct agent *agent)
 	malloc_trim(0);
 }
 
+/* For those who collect only logs. One write is one message, which a spool keeps or drops whole. */
+static void print_crashes(const struct report *report)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return;
+	output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true }, out);
+	fclose(out);
+	fwrite(text, 1, size, stdout);
+	fflush(stdout);
+}
+
 static void on_interval(void *context, size_t number, const struct report *interval)
 {
 	struct store *store = store_lock(&((struct agent *)context)->store);
@@ -199,12 +215,8 @@ static void on_interval(void *context, size_t number, const struct report *inter
 	push_due(store);
 	store_unlock(store);
 	trim_heap(context);
-	/* For those who collect only logs. */
-	if (report_is_of(report, "crash") && report->rows.count) {
-		output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true },
-				  stdout);
-		fflush(stdout);
-	}
+	if (report_is_of(report, "crash") && report->rows.count)
+		print_crashes(report);
 }
 
 static void flush(struct store *store)
@@ -224,12 +236,16 @@ static void flush(struct store *store)
 int agent_run(const struct agent_flags *flags, struct config *config,
 	      struct session_options options)
 {
+	FILE *own_stdout = stdout, *own_stderr = stderr;
 	struct agent agent = { .flags = flags };
 	struct session_host host = { &agent, describe, on_mapped, reload };
 
 	/* Each thread's own heap would keep what it once needed. */
 	mallopt(M_ARENA_MAX, 2);
 	store_init(&agent.store);
+	/* A log collector that stalls must not hold up tracing. */
+	spool_replace_standard(&stdout, SPOOL_DROP, &agent.store.dropped_messages);
+	spool_replace_standard(&stderr, SPOOL_DROP, &agent.store.dropped_messages);
 	options.host = &host;
 	options.interval_ns = NS_PER_S;
 	options.sink = (struct report_sink){ .context = &agent,
@@ -245,6 +261,8 @@ int agent_run(const struct agent_flags *flags, struct config *config,
 	session_free(agent.session);
 	store_free(&agent.store);
 	if (!error && memory_is_short())
-		return log_error(-ENOMEM, "the agent ran out of memory; give it more");
+		error = log_error(-ENOMEM, "the agent ran out of memory; give it more");
+	spool_restore_standard(&stdout, own_stdout);
+	spool_restore_standard(&stderr, own_stderr);
 	return error;
 }

@@ -211,6 +211,11 @@ static void visit_process(struct visit *visit)
 			   "tracer_agent_last_reload_failed", METRIC_GAUGE, "",
 			   "1 while an older config is in force, because the last was refused." },
 		   store->last_reload_failed);
+	put_single(visit,
+		   (struct metric){
+			   "tracer_agent_dropped_messages", METRIC_COUNTER, "",
+			   "Messages dropped because standard output or error was not read." },
+		   (double)store->dropped_messages);
 	begin(visit, (struct metric){ "tracer_agent_reloads", METRIC_COUNTER, "",
 				      "Times that the config was read again." });
 	put(visit, (double)store->good_reloads, store->start_unix_ns, NULL, LABELS("result", "ok"));

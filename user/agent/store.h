@@ -43,6 +43,7 @@ struct store {
 	uint64_t start_unix_ns, updated_ns;
 	uint64_t good_reloads, bad_reloads;
 	bool last_reload_failed;
+	_Atomic uint64_t dropped_messages; /* for standard output and error; it needs no lock */
 };
 
 void store_init(struct store *store);

@@ -85,6 +85,9 @@ int deliver_flush_stdout(void)
 		return 0;
 	if (errno == EPIPE)
 		return -EPIPE;
+	if (errno == ETIMEDOUT)
+		return log_error(-ETIMEDOUT,
+				 "gave up on standard output, whose reader has stalled");
 	return log_error(last_error(), "cannot write to standard output: %m; make room, or use -o");
 }
 

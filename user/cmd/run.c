@@ -1,6 +1,7 @@
 #include "cmd/run.h"
 
 #include "base/log.h"
+#include "base/spool.h"
 #include "cmd/deliver.h"
 #include "kernel/kernel.h"
 #include "session/session.h"
@@ -101,6 +102,10 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 	}
 	if (status || prepare_target(args, launch_flags, &launch) || streams_open(args, &streams))
 		return status ?: EXIT_FAILURE;
+	spool_replace_standard(&stderr, SPOOL_WAIT, NULL);
+	/* The live view needs the terminal's own stream. */
+	if (!outlet->watcher || !isatty(STDOUT_FILENO))
+		spool_replace_standard(&stdout, SPOOL_WAIT, NULL);
 	struct session_options options = {
 		.target = &args->target,
 		.launch = args->target.kind == TARGET_COMMAND ? &launch : NULL,

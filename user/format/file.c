@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/spool.h"
 #include "base/sudo.h"
+
+#define READER_POLL_US 20000
 
 static bool is_written_through(const char *path)
 {
@@ -34,24 +37,38 @@ static int open_temporary(struct output_file *file)
 	return fd;
 }
 
+/* Opening a FIFO waits for a reader, and a blocked SIGTERM would not interrupt that. */
+static int open_through(const char *path)
+{
+	uint64_t deadline_ns = now_ns() + SPOOL_STALL_MAX_NS;
+	struct stat status;
+	bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (is_fifo ? O_NONBLOCK : 0), fd;
+
+	while ((fd = open(path, flags, 0666)) < 0 && is_fifo && errno == ENXIO) {
+		if (now_ns() > deadline_ns && spool_has_exit_signal())
+			return -ETIMEDOUT;
+		usleep(READER_POLL_US);
+	}
+	return fd < 0 ? last_error() : fd;
+}
+
 int output_file_open(const char *path, struct output_file *file)
 {
 	*file = (struct output_file){ .path = path };
-	if (is_written_through(path)) {
-		file->stream = fopen(path, "we");
-		return file->stream ? 0 : last_error();
-	}
-	if (access(path, W_OK) && errno != ENOENT)
+	bool is_through = is_written_through(path);
+
+	if (!is_through && access(path, W_OK) && errno != ENOENT)
 		return last_error();
-	AUTO_CLOSE int fd = open_temporary(file);
+	AUTO_CLOSE int fd = is_through ? open_through(path) : open_temporary(file);
 
 	if (fd < 0)
 		return fd;
-	file->stream = fdopen(fd, "w");
-	if (!file->stream)
-		return last_error();
-	take_fd(&fd);
-	return 0;
+	if (spool_is_needed(fd))
+		file->stream = spool_open(fd, SPOOL_WAIT, NULL);
+	else if ((file->stream = fdopen(fd, "w")))
+		take_fd(&fd);
+	return file->stream ? 0 : last_error();
 }
 
 int output_file_check(const char *path)

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
+#include "base/spool.h"
 #include "proc/cgroup.h"
 
 /* A terminal's Ctrl-C reaches the command too, which then needs a moment. */
@@ -65,11 +66,15 @@ static bool take_signal(struct lifetime *lifetime)
 
 	if (read(lifetime->signal_fd, &info, sizeof(info)) <= 0)
 		return lifetime->was_signalled;
-	if (lifetime->reloads && info.ssi_signo == SIGHUP)
+	if (lifetime->reloads && info.ssi_signo == SIGHUP) {
 		lifetime->wants_reload = true;
-	else
-		lifetime->was_signalled = true;
-	return lifetime->was_signalled;
+		return lifetime->was_signalled;
+	}
+	/* The first Ctrl-C only asks for the report, which a pager may read at its leisure. */
+	if (info.ssi_signo != SIGINT || lifetime->was_signalled)
+		spool_note_exit_signal();
+	lifetime->was_signalled = true;
+	return true;
 }
 
 bool lifetime_is_over(struct lifetime *lifetime, struct tracker *tracker, bool checks_slowly)
