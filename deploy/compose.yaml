@@ -14,7 +14,7 @@ services:
     # It ends with the database's PID namespace.
     restart: unless-stopped
     cap_drop: [ALL]
-    cap_add: [BPF, PERFMON, SYS_PTRACE]  # the log says if this host wants SYS_ADMIN
+    cap_add: [BPF, PERFMON, SYS_PTRACE, IPC_LOCK]  # the log says if this host needs SYS_ADMIN
     security_opt: ["no-new-privileges:true"]
     ports: ["127.0.0.1:9477:9477"]
     volumes: ["./postgresql.json:/etc/tracer/agent.json:ro"]

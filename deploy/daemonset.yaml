@@ -43,8 +43,8 @@ spec:
             appArmorProfile: {type: Unconfined}
             capabilities:
               drop: [ALL]
-              # The log says if a node wants SYS_ADMIN.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE]
+              # The log says if a node needs SYS_ADMIN.
+              add: [BPF, PERFMON, SYS_PTRACE, IPC_LOCK, DAC_READ_SEARCH, CHECKPOINT_RESTORE]
           volumeMounts:
             - {name: config, mountPath: /etc/tracer, readOnly: true}
             - {name: token, mountPath: /run/tracer, readOnly: true}

@@ -40,7 +40,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
         capabilities:
           drop: [ALL]
-          add: [BPF, PERFMON, SYS_PTRACE]  # the log says if this node wants SYS_ADMIN
+          add: [BPF, PERFMON, SYS_PTRACE, IPC_LOCK]  # the log says if this node needs SYS_ADMIN
       volumeMounts:
         - {name: config, mountPath: /etc/tracer, readOnly: true}
         - {name: token, mountPath: /run/tracer, readOnly: true}

@@ -17,8 +17,8 @@ import pytest
 from harness import IN_VM, TIMEOUT, TRACER
 from harness.build import build, library
 from harness.containers import confined
-from harness.process import wait_until_asleep
-from harness.tracer import Report, names
+from harness.process import read_line, wait_until_asleep
+from harness.tracer import Report, names, run
 
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
 HAS_BULK_UPROBES = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 6)
@@ -127,3 +127,49 @@ def test_each_kind_of_file_has_its_capability(start, open_dir, run_with, missing
                 [("program", "requests"), ("private", private), ("deleted", deleted)]
                 if f"{path}: all symbols" in text}
     assert lost not in readable and (missing or len(readable) == 3)
+
+
+def test_perf_buffers_shrink_to_the_locked_memory_that_is_left(storm, start, open_dir):
+    """All processes of a user share one allowance, so the tracers run as a user of their own."""
+    user = 2_000_000 + os.getpid()
+    target, program = storm("rounds", 100, user=user), shutil.copy(TRACER, open_dir)
+
+    def command(*more_capabilities):
+        granted = ",".join(f"+{name.lower()}" for name in
+                           [*least_for("syscalls"), "SYS_PTRACE", *more_capabilities])
+        return ["prlimit", "--memlock=0", "setpriv", f"--reuid={user}", f"--inh-caps={granted}",
+                f"--ambient-caps={granted}", program]
+
+    def start_tracer(*more_capabilities):
+        tracer = start(*command(*more_capabilities), "syscalls", "umask", "--stack", "--format",
+                       "json", "-p", target.pid, ready=None, stderr=subprocess.PIPE)
+        return tracer, read_line(tracer.process.stderr)
+
+    def doctor():
+        return subprocess.run([*command(), "doctor"], capture_output=True, text=True)
+
+    assert re.search(r"note +locked memory .* CAP_IPC_LOCK", doctor().stdout)
+    started = [start_tracer()]
+    while "cannot" not in started[-1][1]:
+        assert len(started) < 20, "nothing limits locked memory"
+        started.append(start_tracer())
+    *running, (refused, message) = started
+    assert refused.process.wait(TIMEOUT) == 1
+    assert "limit on locked memory; grant CAP_IPC_LOCK" in message and "root" not in message
+    assert "limit on locked memory" in doctor().stderr
+    assert "tracing" in running[0][1] and "locked memory is short" in running[-1][1]
+    assert "tracing" in start_tracer("IPC_LOCK")[1]
+    smallest = running[-1][0].process
+    assert "tracing" in read_line(smallest.stderr)
+    target.finish()
+    assert Report(json.load(smallest.stdout)).samples_in("mark") == 100
+
+
+def test_doctor_begins_by_refusing_a_kernel_that_lacks_a_helper(tmp_path):
+    """Linux 5.15's BTF lacks bpf_loop(), as this copy of the running kernel's does."""
+    btf = Path("/sys/kernel/btf/vmlinux").read_bytes()
+    (tmp_path / "btf").write_bytes(btf.replace(b"BPF_FUNC_loop\0", b"BPF_FUNC_gone\0"))
+    script = f'mount --bind {tmp_path}/btf /sys/kernel/btf/vmlinux && "$@"'
+    result = run("doctor", under=["unshare", "--mount", "sh", "-c", script, "sh"])
+    assert result.returncode == 1
+    assert re.match(r"FAIL +kernel .* lacks the BPF helper bpf_loop.*Linux 6.1", result.stdout)

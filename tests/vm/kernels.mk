@@ -3,11 +3,12 @@ KERNELS ?= 6.1 6.12 7.3
 KERNEL_TESTS = $(sort $(shell grep -rl mark.kernel --include='test_*.py' tests))
 KERNEL_PYTEST = env TRACER=$(abspath $(BUILD)/tracer) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) \
 	-m pytest --assert=plain -m kernel $(KERNEL_TESTS) $(if $(T),-k '$(T)')
-SHORT_KERNEL_TESTS := tests/e2e/test_programs.py tests/vm/test_whole_machine.py \
+SHORT_KERNEL_TESTS := tests/e2e/test_programs.py \
 	tests/e2e/test_runtimes_commands.py::test_crashes \
 	tests/e2e/test_crash.py::test_the_oom_killer_is_named \
 	tests/e2e/test_faults.py::test_limit_of_its_cgroup_ends_the_run_with_a_report \
-	tests/e2e/test_storms.py::test_cpu_that_comes_back_is_watched_again
+	tests/e2e/test_storms.py::test_cpu_that_comes_back_is_watched_again \
+	tests/vm/test_whole_machine.py
 
 .PHONY: test-kernels test-kernels-short test-vm on-host
 

@@ -1,4 +1,4 @@
-"""-a on a whole machine, which only a guest may be."""
+"""What affects a whole machine, and so may only be done in a guest."""
 
 import subprocess
 
@@ -6,7 +6,7 @@ import pytest
 
 from harness import IN_VM
 from harness.build import build
-from harness.tracer import follows, names
+from harness.tracer import follows, names, run
 
 pytestmark = [pytest.mark.kernel,
               pytest.mark.skipif(not IN_VM, reason="traces the whole machine: use make test-vm")]
@@ -32,3 +32,15 @@ def test_kernel_threads_have_whole_kernel_stacks(trace):
     rows = [row for row in tracer.interrupt().wait().rows
             if "worker_thread" in [frame["function"] for frame in row["stack"]]]
     assert rows and all(row["complete"] and not names(row) for row in rows)
+
+
+def test_lockdown_is_named(tmp_path):
+    """Lockdown cannot be undone, so this is the last test of the last file that a guest runs."""
+    subprocess.run(["mount", "-t", "securityfs", "none", tmp_path], check=True)
+    mode = tmp_path / "lockdown"
+    mode.write_text("integrity")
+    assert run("syscalls", "--", "true").returncode == 0
+    mode.write_text("confidentiality")
+    result = run("--", "true")
+    assert result.returncode == 1 and "kernel lockdown forbids" in result.stderr
+    assert run("doctor").stdout.startswith("FAIL  kernel         kernel lockdown forbids")

@@ -1,6 +1,7 @@
 /* Tries what tracer needs, and says how to get what is missing. */
 #include <linux/capability.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "base/log.h"
@@ -8,6 +9,8 @@
 #include "cmd/args.h"
 #include "kernel/kernel.h"
 #include "proc/cgroup.h"
+#include "proc/limits.h"
+#include "proc/sideband.h"
 #include "proc/tracker.h"
 #include "session/session.h"
 #include "sym/all_symbols.h"
@@ -113,6 +116,22 @@ static void check_uprobes(void)
 		say(VERDICT_OK, "returns", "by trampoline wherever that is safe");
 }
 
+/*
+ * Perf buffers are charged first to an allowance that all of a user's processes share
+ * (kernel.perf_event_mlock_kb for each CPU), and then to the process's own limit.
+ */
+static void check_locked_memory(void)
+{
+	struct rlimit limit;
+
+	if (!kernel_has_capability(CAP_IPC_LOCK) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	    limit.rlim_cur < sideband_locked_bytes())
+		say(VERDICT_NOTE, "locked memory",
+		    "the perf buffers take %llu KiB and the limit is %llu KiB, so beside other "
+		    "profilers they shrink or do not fit; %s",
+		    sideband_locked_bytes() / KIB, limit.rlim_cur / KIB, REMEDY_FOR_LOCKED_MEMORY);
+}
+
 static void check_extras(void)
 {
 	AUTO_FREE char *dir = NULL, *name = NULL;
@@ -213,7 +232,10 @@ static int doctor_run(struct args *args)
 	if (args_need_no_operands(args))
 		return EXIT_USAGE;
 	uname(&name);
-	bool failed = say_unless(kernel_check_interrupt_reads(), "kernel", name.release);
+	char *problem = kernel_check_features()		?:
+				kernel_check_lockdown() ?:
+							  kernel_check_interrupt_reads();
+	bool failed = say_unless(problem, "kernel", name.release);
 
 	failed |= say_unless(kernel_check_privilege(), "privilege", "may load BPF programs");
 	failed |= say_unless(kernel_check_btf(), "BTF", "present");
@@ -222,6 +244,7 @@ static int doctor_run(struct args *args)
 		check_events();
 		check_uprobes();
 	}
+	check_locked_memory();
 	check_extras();
 	if (args->target.kind)
 		failed |= check_target(&args->target);

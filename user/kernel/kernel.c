@@ -1,5 +1,7 @@
 #include "kernel/kernel.h"
 
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -106,6 +108,65 @@ char *kernel_check_btf(void)
 		       "); mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
+static bool has_helper(const struct btf *btf, const struct btf_type *helpers, const char *name)
+{
+	for (int i = 0; i < btf_vlen(helpers); i++)
+		if (streq(btf__name_by_offset(btf, btf_enum(helpers)[i].name_off), name))
+			return true;
+	return false;
+}
+
+/* A kernel's BTF lists its BPF helpers, backported ones too, and anyone may read it. */
+char *kernel_check_features(void)
+{
+	/* The newest of those that our programs call: from Linux 5.17, 5.18 and 5.19. */
+	static const char *const needed[] = { "loop", "copy_from_user_task",
+					      "ringbuf_reserve_dynptr" };
+	struct btf *btf = btf__parse_raw(BTF_PATH);
+	int id = btf ? btf__find_by_name_kind(btf, "bpf_func_id", BTF_KIND_ENUM) : -ENOENT;
+	struct utsname name = { 0 };
+	char *problem = NULL;
+
+	uname(&name);
+	for (size_t i = 0; id > 0 && !problem && i < ARRAY_SIZE(needed); i++) {
+		AUTO_FREE char *enumerator = xasprintf("BPF_FUNC_%s", needed[i]);
+
+		if (!has_helper(btf, btf__type_by_id(btf, id), enumerator))
+			problem =
+				xasprintf("kernel %s is too old: it lacks the BPF helper bpf_%s(); "
+					  "upgrade to Linux 6.1 or later",
+					  name.release, needed[i]);
+	}
+	btf__free(btf);
+	return problem;
+}
+
+/* Loads a program that only calls a helper, which takes a buffer, its size and an address. */
+static bool may_call(enum bpf_func_id helper)
+{
+	const struct bpf_insn steps[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ BPF_JMP | BPF_CALL, .imm = helper },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", steps,
+					  ARRAY_SIZE(steps), NULL);
+
+	return fd >= 0;
+}
+
+/* securityfs, which tells the mode, is rarely mounted in a container. So we test its effect. */
+char *kernel_check_lockdown(void)
+{
+	if (may_call(BPF_FUNC_probe_read_kernel) || !may_call(BPF_FUNC_probe_read_user))
+		return NULL;
+	return xstrdup("kernel lockdown forbids BPF programs to read kernel memory; boot with "
+		       "lockdown=integrity in place of lockdown=confidentiality");
+}
+
 int kernel_require(void)
 {
 	AUTO_FREE char *problem = kernel_check_privilege() ?: kernel_check_btf();
@@ -202,16 +263,34 @@ void kernel_route_logs(void)
 	libbpf_set_print(print_libbpf);
 }
 
+static const char *remedy_for(int error)
+{
+	switch (error) {
+	case -EMFILE:
+		return REMEDY_FOR_DESCRIPTORS;
+	case -ENOMEM:
+		return "free some memory, or lower --buffer-size";
+	/* kernel_require() has found the usual privileges, so to run as root would not help. */
+	case -EPERM:
+	case -EACCES:
+		return "-v shows the kernel's reason; if there is none, look for a denial by "
+		       "SELinux or AppArmor";
+	default:
+		return "-v shows the kernel's reason, and `tracer doctor` what this kernel lacks";
+	}
+}
+
 int kernel_explain(int error, const char *step)
 {
-	const char *remedy = "Linux 6.1 or later is needed; -v shows the kernel's reason";
+	if (error == -ELOCKED_MEMORY)
+		return log_error(error, "cannot %s: they exceed the limit on locked memory; %s",
+				 step, REMEDY_FOR_LOCKED_MEMORY);
+	/* These take too long to check before every run. */
+	AUTO_FREE char *cause = error == -EMFILE || error == -ENOMEM ? NULL :
+				kernel_check_features()		     ?:
+								       kernel_check_lockdown();
 
-	if (error == -EPERM || error == -EACCES)
-		remedy = "run as root, or see what `tracer doctor` finds missing; -v shows the "
-			 "kernel's reason";
-	else if (error == -EMFILE)
-		remedy = REMEDY_FOR_DESCRIPTORS;
-	else if (error == -ENOMEM)
-		remedy = "free some memory, or lower --buffer-size";
-	return log_error(error, "cannot %s: %s; %s", step, strerror(-error), remedy);
+	if (cause)
+		return log_error(error, "cannot %s: %s", step, cause);
+	return log_error(error, "cannot %s: %s; %s", step, strerror(-error), remedy_for(error));
 }

@@ -1,19 +1,26 @@
-/* What the running kernel allows, and the words for when it does not. */
+/* Checks what the running kernel allows, and explains to the user what it refuses. */
 #pragma once
 
 #include "base/base.h"
 
-/* Each returns NULL if all is well, and otherwise the cause and the remedy, for the caller to free.
+/*
+ * Each check returns NULL if all is well. Otherwise it returns the cause and the remedy, for the
+ * caller to free.
  */
 char *kernel_check_privilege(void);
 char *kernel_check_btf(void);
-/* The deadlock when user memory is read in an interrupt. It is known by version, not probed. */
+/* Whether the kernel has the BPF helpers that our programs call. It needs no privilege. */
+char *kernel_check_features(void);
+/* Whether lockdown keeps BPF from reading kernel memory. Without privilege it finds nothing. */
+char *kernel_check_lockdown(void);
+/* Whether reading user memory in an interrupt can deadlock. That is known by version, not probed.
+ */
 char *kernel_check_interrupt_reads(void);
 
-/* Tells the user what keeps us from tracing, or from reading the processes of others. */
+/* Checks privilege and BTF before a run, and tells the user what is missing. */
 int kernel_require(void);
 
-/* That deadlock, for the release and version strings of uname. */
+/* Whether a kernel has that deadlock, given the release and version strings of uname(). */
 bool kernel_deadlocks_in_interrupts(const char *release, const char *version);
 
 /* Whether the return trampoline makes a system call that a seccomp filter can refuse. */
@@ -21,7 +28,7 @@ bool kernel_trampoline_meets_seccomp(void);
 
 bool kernel_has_capability(int capability);
 
-/* What tracer can go without, at a price. The last has no topic. */
+/* Capabilities without which tracer runs but sees less. The list ends with an entry of zeros. */
 extern const struct capability_need {
 	const char *topic, *name;
 	int capability, stand_in; /* either will do */

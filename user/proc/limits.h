@@ -4,6 +4,9 @@
 #include "base/base.h"
 
 #define REMEDY_FOR_DESCRIPTORS "raise the limit on open files (ulimit -n)"
+#define REMEDY_FOR_LOCKED_MEMORY "grant CAP_IPC_LOCK, or raise the limit (ulimit -l)"
+/* The kernel says EPERM when perf buffers exceed that limit. This errno tells the two apart. */
+#define ELOCKED_MEMORY EDQUOT
 
 /* Takes all the descriptors that we may have. If they are too few to start, the user is told. */
 int limits_raise_descriptors(void);

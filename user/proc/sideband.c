@@ -4,43 +4,57 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "arch.h"
 #include "base/cursor.h"
+#include "base/log.h"
+#include "proc/limits.h"
 
-#define DATA_BYTES (256 * KIB)
-#define MAPPED_BYTES (ARCH_PAGE_BYTES + DATA_BYTES)
-#define BELL_BYTES (2 * (size_t)ARCH_PAGE_BYTES)
-/* So many records of generated code within that time are a storm. */
+/* The size of each CPU's buffer. Even the smallest holds a few records with the longest path. */
+#define DATA_MAX_BYTES (256 * KIB)
+#define DATA_MIN_BYTES (16 * KIB)
+/* This many mappings of generated code within that time are a storm. */
 #define STORM_RECORDS 32
 #define STORM_NS (100 * NS_PER_MS)
-#define STORM_PATIENCE_NS (2 * NS_PER_MS)
+#define STORM_POLL_NS (2 * NS_PER_MS)
 
 typedef VEC(struct perf_event_mmap_page *) buffer_vec;
 
-/* One event on each CPU. */
+/* One perf event on each CPU, with its buffer. */
 struct event_set {
 	fd_vec fds;
 	buffer_vec buffers;
-	size_t buffer_bytes;
+	size_t mapped_bytes; /* of each buffer */
 };
 
 /*
- * Waking us costs the process that made the news an interrupt, and a JIT that flips page
- * permissions makes thousands of records a second. So we read one set of events, and are woken by a
- * second, which is off during such a storm.
+ * Waking us costs the process that caused a record an interrupt, and a JIT that flips page
+ * permissions causes thousands of records a second. So there are two sets of events that receive
+ * the same records. We read those of `records`, which does not wake us. `wakers` only makes its
+ * descriptors readable; during such a storm it is disabled, and we poll instead.
  */
 struct sideband {
-	struct event_set news, bells;
-	uint64_t window_ns; /* when we began to count */
+	struct event_set records, wakers;
+	uint64_t window_ns; /* when we began to count towards a storm */
 	unsigned int generated_count;
-	bool is_hushed;
+	bool is_polling;
 	uint8_t record[UINT16_MAX];
 };
 
 DEFINE_CLEANUP(struct sideband *, sideband_free)
 
-/* A buffer that we cannot write to never fills, but is overwritten. */
-static int open_set(struct event_set *set, size_t buffer_bytes, bool is_bell)
+/* A perf buffer is one page of header, and then its data. */
+static size_t mapped_bytes_for(size_t data_bytes)
+{
+	return getpagesize() + MAX(data_bytes, (size_t)getpagesize());
+}
+
+size_t sideband_locked_bytes(void)
+{
+	return (mapped_bytes_for(DATA_MAX_BYTES) + mapped_bytes_for(0)) *
+	       sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* With no data_bytes it opens wakers. Their buffers are read-only, so they never fill but wrap. */
+static int open_set(struct event_set *set, size_t data_bytes)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -55,20 +69,21 @@ static int open_set(struct event_set *set, size_t buffer_bytes, bool is_bell)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = is_bell ? 1 : DATA_BYTES,
+		.wakeup_watermark = data_bytes ?: 1,
 	};
 	int error = perf_event_open_all(&attr, &set->fds);
 
 	if (error)
 		return error;
-	set->buffer_bytes = buffer_bytes;
+	set->mapped_bytes = mapped_bytes_for(data_bytes);
 	vec_each(&set->fds, fd) {
 		void *buffer =
-			mmap(NULL, buffer_bytes, is_bell ? PROT_READ : PROT_READ | PROT_WRITE,
-			     MAP_SHARED, *fd, 0);
+			mmap(NULL, set->mapped_bytes,
+			     data_bytes ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, *fd, 0);
 
+		/* The event is open, so this is not about privilege: perf_mmap() hit the limit. */
 		if (buffer == MAP_FAILED)
-			return last_error();
+			return errno == EPERM ? -ELOCKED_MEMORY : last_error();
 		vec_push(&set->buffers, buffer);
 	}
 	return 0;
@@ -77,17 +92,35 @@ static int open_set(struct event_set *set, size_t buffer_bytes, bool is_bell)
 static void close_set(struct event_set *set)
 {
 	vec_each(&set->buffers, buffer)
-		munmap(*buffer, set->buffer_bytes);
+		munmap(*buffer, set->mapped_bytes);
 	vec_free(&set->buffers);
 	fd_vec_close(&set->fds);
+}
+
+/* Halves the buffers until they fit under the limit on locked memory. */
+static int open_records(struct event_set *set)
+{
+	size_t data_bytes = DATA_MAX_BYTES;
+	int error;
+
+	while ((error = open_set(set, data_bytes)) == -ELOCKED_MEMORY &&
+	       data_bytes > DATA_MIN_BYTES) {
+		close_set(set);
+		data_bytes /= 2;
+	}
+	if (!error && data_bytes < DATA_MAX_BYTES)
+		log_info("locked memory is short, so the perf buffers have %llu KiB and not %llu, "
+			 "and a burst of new processes overflows them sooner; %s",
+			 data_bytes / KIB, DATA_MAX_BYTES / KIB, REMEDY_FOR_LOCKED_MEMORY);
+	return error;
 }
 
 int sideband_open(struct sideband **result)
 {
 	CLEANUP(sideband_free_at) struct sideband *sideband = xcalloc(1, sizeof(*sideband));
-	/* The kernel tells the newest event first, so a bell rings once its news is there. */
-	int error = open_set(&sideband->bells, BELL_BYTES, true) ?:
-			    open_set(&sideband->news, MAPPED_BYTES, false);
+	/* The kernel writes to the newest event first. In this order, a record can be read by the
+	 * time that a waker's descriptor becomes readable. */
+	int error = open_set(&sideband->wakers, 0) ?: open_records(&sideband->records);
 
 	if (!error)
 		*result = take(sideband);
@@ -98,14 +131,14 @@ void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)
 		return;
-	close_set(&sideband->news);
-	close_set(&sideband->bells);
+	close_set(&sideband->records);
+	close_set(&sideband->wakers);
 	free(sideband);
 }
 
 const fd_vec *sideband_fds(const struct sideband *sideband)
 {
-	return &sideband->bells.fds;
+	return &sideband->wakers.fds;
 }
 
 uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now)
@@ -113,25 +146,25 @@ uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now)
 	bool is_storm = sideband->generated_count >= STORM_RECORDS;
 	bool ends_window = now - sideband->window_ns >= STORM_NS;
 
-	if (is_storm != sideband->is_hushed && (is_storm || ends_window)) {
-		sideband->is_hushed = is_storm;
-		vec_each(&sideband->bells.fds, fd)
+	if (is_storm != sideband->is_polling && (is_storm || ends_window)) {
+		sideband->is_polling = is_storm;
+		vec_each(&sideband->wakers.fds, fd)
 			ioctl(*fd, is_storm ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
-		/* What came just before rang no bell. */
+		/* A record that came just before this woke nobody. */
 		return 0;
 	}
 	if (ends_window) {
 		sideband->window_ns = now;
 		sideband->generated_count = 0;
 	}
-	return sideband->is_hushed ? STORM_PATIENCE_NS : UINT64_MAX;
+	return sideband->is_polling ? STORM_POLL_NS : UINT64_MAX;
 }
 
 static void copy_out(const struct perf_event_mmap_page *buffer, size_t skip, void *out, size_t size)
 {
-	const uint8_t *data = (const uint8_t *)buffer + ARCH_PAGE_BYTES;
-	size_t start = (buffer->data_tail + skip) % DATA_BYTES,
-	       first = MIN(size, DATA_BYTES - start);
+	const uint8_t *data = (const uint8_t *)buffer + buffer->data_offset;
+	size_t start = (buffer->data_tail + skip) & (buffer->data_size - 1),
+	       first = MIN(size, buffer->data_size - start);
 
 	memcpy(out, data + start, first);
 	memcpy((uint8_t *)out + first, data, size - first);
@@ -161,7 +194,7 @@ static void parse_mapping(struct cursor *cursor, struct mapping_record *mapping)
 	mapping->path = cursor_string(cursor);
 }
 
-/* False for news that changes nothing for us. */
+/* Returns false for a record that changes nothing for us. */
 static bool parse(struct cursor cursor, struct change *change)
 {
 	struct perf_event_header header;
@@ -207,7 +240,7 @@ bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *
 		size_t size = 0;
 
 		*change = (struct change){ .time_ns = until_ns };
-		vec_each(&sideband->news.buffers, buffer) {
+		vec_each(&sideband->records.buffers, buffer) {
 			struct perf_event_header header;
 			uint64_t time_ns;
 
@@ -221,12 +254,12 @@ bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *
 			return false;
 		copy_out(oldest, 0, sideband->record, size);
 		__atomic_store_n(&oldest->data_tail, oldest->data_tail + size, __ATOMIC_RELEASE);
-		bool is_news = parse(cursor_over(sideband->record, size), change);
+		bool is_change = parse(cursor_over(sideband->record, size), change);
 
 		sideband->generated_count += change->kind == CHANGE_MAPPING &&
 					     change->mapping.path &&
 					     streq(change->mapping.path, "//anon");
-		if (is_news)
+		if (is_change)
 			return true;
 	}
 }

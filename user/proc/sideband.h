@@ -1,4 +1,4 @@
-/* The kernel's news of forks, execs, exits and new executable mappings, in time order. */
+/* perf's side-band records: forks, execs, exits and new executable mappings, in time order. */
 #pragma once
 
 #include "proc/perf_event.h"
@@ -9,7 +9,7 @@ enum change_kind {
 	CHANGE_EXEC,
 	CHANGE_MAIN_THREAD_EXIT,
 	CHANGE_MAPPING,
-	CHANGE_LOSS, /* some news was dropped */
+	CHANGE_LOSS, /* the kernel dropped some records */
 };
 
 struct change {
@@ -22,15 +22,21 @@ struct change {
 
 struct sideband;
 
+/* Returns -ELOCKED_MEMORY if not even the smallest buffers may be locked. */
 int sideband_open(struct sideband **sideband);
 void sideband_free(struct sideband *sideband);
 
-/* One for each CPU, readable as soon as there is news. */
+/* How much memory the buffers of all CPUs lock, at their full size. */
+size_t sideband_locked_bytes(void);
+
+/* One descriptor for each CPU, which becomes readable as soon as there is a record. */
 const fd_vec *sideband_fds(const struct sideband *sideband);
 
-/* How long the caller may sleep on those. It is short while they are turned off. */
+/* How long the caller may sleep on those descriptors. It is short while they are disabled. */
 uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now);
 
-/* Takes the oldest change up to until_ns, a time that has passed. It is valid until the next call.
+/*
+ * Takes the oldest change up to until_ns, which must be in the past. The path of a mapping is valid
+ * until the next call.
  */
 bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *change);
