@@ -260,6 +260,17 @@ def test_stored_recordings_still_open(recording):
     assert holds(report("report", recording.with_suffix(".json")), expected)
 
 
+@pytest.mark.parametrize("name", ["v2-scripts.tracer", "v2-scripts.json"])
+def test_stored_reports_get_languages_and_sample_types(name, tmp_path):
+    result = report("report", STORED / name)
+    assert [row["stack"][0]["language"] for row in result.rows] == ["python", "ruby"]
+    assert result["sample_types"] == [{"name": "samples", "unit": "count", "level": False},
+                                      {"name": "cpu", "unit": "nanoseconds", "level": False}]
+    assert run("report", STORED / name, "-o", tmp_path / "a.otlp").returncode == 0
+    assert {"cpython", "ruby", "native"} <= {each.get("value", {}).get("string_value") for each
+                                             in otlp(tmp_path / "a.otlp")[1]["attribute_table"]}
+
+
 def test_hostile_names_stay_text(tmp_path):
     program = shutil.copy(build("stacks.c"), os.fsdecode(bytes(tmp_path) + b"/\x1b[2J;\"\n\xff"))
     files = [tmp_path / f"out.{kind}" for kind in KINDS]

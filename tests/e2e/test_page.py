@@ -297,3 +297,11 @@ def test_histogram_picture_has_true_heights(tmp_path):
     low, high = boxes_of(path)
     assert (low[0], high[0]) == ("-2 to -2: 10", "5 to 5: 40")
     assert high[2] / low[2] == pytest.approx(4, abs=0.02)
+
+
+def test_heap_is_in_bytes_and_languages_have_their_own_colours(browser, show):
+    page = show(STORED / "v3-heap.tracer")
+    assert "4.06 KiB" in page["#figures"].text and "4.00 KiB" in page["#functions"].text
+    assert sorted(page["#legend"].text.split()) == ["java", "native", "python"]
+    assert len({swatch.value_of_css_property("background-color") for swatch
+                in browser.find_elements(By.CSS_SELECTOR, "#legend .swatch")}) == 3

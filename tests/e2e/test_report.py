@@ -1,6 +1,7 @@
 """`tracer report` reads other tools' files, narrows reports, and compares them."""
 
 import gzip
+import json
 import re
 import subprocess
 
@@ -98,6 +99,77 @@ def test_profiles_of_go_read_as_pprof_reads_them(go_profiles, name, kind, unit, 
             totals[each] = totals.get(each, 0) + (row["value"]["sum"] if unit else row["count"])
     assert function in totals and totals == expected
     assert function in run("report", go_profiles / name).stdout
+
+
+HEAP_TYPES = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
+
+
+def pprof_total(path, kind):
+    raw = subprocess.check_output(["go", "tool", "pprof", "-raw", path], text=True)
+    types, *lines = raw.split("Samples:\n")[1].split("Locations\n")[0].splitlines()
+    column = [each.split("/")[0] for each in types.split()].index(kind)
+    return sum(int(found[1].split()[column]) for line in lines
+               if (found := re.match(r"([- \d]+): ", line)))
+
+
+def weight(result):
+    return sum(row["value"]["sum"] if "value" in row else row["count"] for row in result.rows)
+
+
+def test_heap_profile_is_in_bytes_in_every_format(go_profiles, tmp_path):
+    held = pprof_total(go_profiles / "heap", "inuse_space")
+    kinds = ["txt", "svg", "folded", "json", "pprof"]
+    assert run("report", go_profiles / "heap", *(f"-oa.{kind}" for kind in kinds),
+               cwd=tmp_path).returncode == 0
+    size = f"{held / 2**20:.3g} MiB"
+    text, svg = ((tmp_path / f"a.{kind}").read_text().replace(".0 M", " M") for kind in kinds[:2])
+    assert f": {size} of inuse_space\n" in text and f"all ({size}, 100.0%)" in svg
+    assert re.search(r"MiB +\S+ +main\.hoard\n", text)
+    assert sum(int(line.split()[-1]) for line in open(tmp_path / "a.folded")) == held
+    assert pprof_total(tmp_path / "a.pprof", "inuse_space") == held
+    assert report("report", tmp_path / "a.json")["sample_types"] == [
+        {"name": name, "unit": "bytes" if "space" in name else "count", "level": "inuse" in name}
+        for name in HEAP_TYPES]
+
+
+@pytest.mark.parametrize("saved", ["a.tracer", "a.json", "a.pprof"])
+def test_every_sample_type_can_be_chosen_after_a_conversion(go_profiles, tmp_path, saved):
+    assert run("report", go_profiles / "heap", "-o", tmp_path / saved).returncode == 0
+    for kind in HEAP_TYPES:
+        result = report("report", tmp_path / saved, "--sample-type", kind)
+        assert weight(result) == pprof_total(go_profiles / "heap", kind)
+        assert {row["name"] for row in result.rows} == {kind}
+    assert "use alloc_objects or" in run("report", tmp_path / saved, "--sample-type", "x").stderr
+
+
+def test_levels_are_replaced_and_have_no_rate(go_profiles, tmp_path):
+    heap = go_profiles / "heap"
+    twice = report("report", heap, heap)
+    assert weight(twice) == pprof_total(heap, "inuse_space") and "is a level" in twice.notes
+    assert weight(report("report", heap, heap, "--sample-type", "alloc_space")) == \
+        2 * pprof_total(heap, "alloc_space")
+    for name, seconds in ("short", 1), ("long", 9):
+        (tmp_path / name).write_text(json.dumps(
+            {**report("report", heap), "duration_ns": seconds * 10**9, "target": name}))
+    comparison = report("report", "long", "--base", "short", cwd=tmp_path)["comparison"]
+    assert (comparison["per"], comparison["total"]["percent"]) == ("run", 0)
+    assert weight(report("report", "long", "short", cwd=tmp_path)) == 2 * weight(twice)
+
+
+def test_rows_of_calls_can_be_ranked_by_their_time(tmp_path):
+    path = save(tmp_path / "a.json", [{"name": "often", **values({1: 90})},
+                                      {"name": "slow", **values({500: 2})}],
+                command="func", hist="duration", unit="ns")
+    assert report("report", path).rows[0]["name"] == "often"
+    assert report("report", path, "--sample-type", "duration").rows[0]["name"] == "slow"
+
+
+def test_text_says_how_many_processes_and_functions_it_leaves_out(tmp_path):
+    rows = [sample(f"main;f{n}", 100 - n, pid=n % 13 + 1, state="sleeping") for n in range(20)]
+    text = run("report", save(tmp_path / "a.json", rows, mode="wall")).stdout
+    assert re.search(r"100.0% +\S+ s +sleeping\n", text) and "(5 more rows; --rows" in text
+    assert re.findall(r"(\d+) +app +sleeping", text) == list("12345678")
+    assert "(5 more functions; --rows" in run("report", save(tmp_path / "a.json", rows)).stdout
 
 
 def test_pprof_mistakes_get_their_cause(go_profiles, tmp_path):

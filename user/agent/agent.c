@@ -215,7 +215,7 @@ static void on_interval(void *context, size_t number, const struct report *inter
 	push_due(store);
 	store_unlock(store);
 	trim_heap(context);
-	if (report_is_of(report, "crash") && report->rows.count)
+	if (report->layout == LAYOUT_DEATHS && report->rows.count)
 		print_crashes(report);
 }
 

@@ -134,19 +134,43 @@ struct short_text format_count(wide_int value)
 	return format_digits(value, true);
 }
 
-struct short_text format_duration(wide_int ns)
+/* To three significant digits, in the largest unit that fits. Each is step times the one before. */
+static struct short_text format_scaled(wide_int amount, double step, const char *const *units)
 {
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double size = (double)(ns < 0 ? -ns : ns);
+	double size = (double)(amount < 0 ? -amount : amount);
 	struct short_text out;
 	size_t unit = 0;
 
-	for (; size >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
-		size /= 1000;
+	for (; size >= step - 0.5 && units[unit + 1]; unit++)
+		size /= step;
 	int decimals = unit ? (size < 99.95) + (size < 9.995) : 0;
 
-	snprintf(out.text, sizeof(out.text), "%s%.*f %s", ns < 0 ? "-" : "", decimals, size,
+	snprintf(out.text, sizeof(out.text), "%s%.*f %s", amount < 0 ? "-" : "", decimals, size,
 		 units[unit]);
+	return out;
+}
+
+struct short_text format_duration(wide_int ns)
+{
+	return format_scaled(ns, 1000, (const char *[]){ "ns", "us", "ms", "s", NULL });
+}
+
+struct short_text format_bytes(wide_int bytes)
+{
+	return format_scaled(bytes, KIB, (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", NULL });
+}
+
+struct short_text format_billionths(wide_int billionths)
+{
+	wide_int size = billionths < 0 ? -billionths : billionths;
+	struct short_text out;
+	int length =
+		snprintf(out.text, sizeof(out.text), "%s%.40s.%09u", billionths < 0 ? "-" : "",
+			 format_integer(size / NS_PER_S).text, (unsigned int)(size % NS_PER_S));
+
+	while (out.text[length - 1] == '0')
+		length--;
+	out.text[length - (out.text[length - 1] == '.')] = '\0';
 	return out;
 }
 

@@ -28,6 +28,11 @@ struct short_text format_count(wide_int value);
 /* 1.25 ms */
 struct short_text format_duration(wide_int ns);
 
+/* 3.50 MiB */
+struct short_text format_bytes(wide_int bytes);
+/* 1250000000 is 1.25 */
+struct short_text format_billionths(wide_int billionths);
+
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

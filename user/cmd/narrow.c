@@ -55,7 +55,7 @@ static bool keeps_row(void *context, const struct report *report, uint32_t row)
 	struct stack stack = report_stack(report, id->stack);
 	uint32_t found = 0;
 
-	if (!report_is_profile(report))
+	if (report_names_rows(report))
 		found = match(matches->narrowing, report, &(struct frame){ .function = id->name });
 	for (size_t i = 0; i < stack.depth; i++)
 		found |= matches->of_frame.items[stack.frames[i]];

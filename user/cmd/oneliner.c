@@ -45,6 +45,7 @@ static void add_to_map(const struct oneliner_map *map, const struct report *from
 	report_merge(to, from,
 		     &(struct merge_options){
 			     .name = map->name,
+			     .adds_levels = true,
 			     .matches_keys_by_position = true,
 			     .drops_kernel_frames = !strchr(map->shape, 'k'),
 			     .drops_user_frames = !strchr(map->shape, 'u'),

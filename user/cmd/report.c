@@ -27,6 +27,24 @@ static bool differ(const struct report *a, uint32_t of_a, const struct report *b
 	return !streq(report_string(a, of_a), report_string(b, of_b));
 }
 
+static bool measure_alike(const struct report *a, const struct report *b)
+{
+	if (a->layout != b->layout || a->sample_types.count != b->sample_types.count ||
+	    a->count_index != b->count_index || a->value_index != b->value_index)
+		return false;
+	for (size_t i = 0; i < a->sample_types.count; i++) {
+		const struct sample_type *of_a = &a->sample_types.items[i],
+					 *of_b = &b->sample_types.items[i];
+		/* Tools differ in what they call the events whose amounts they add up. */
+		bool name_matters = (int)i != a->count_index || a->value_index < 0;
+
+		if ((name_matters && differ(a, of_a->name, b, of_b->name)) ||
+		    differ(a, of_a->unit, b, of_b->unit) || of_a->is_level != of_b->is_level)
+			return false;
+	}
+	return true;
+}
+
 /* Tells the user if the rows of two reports can be neither added nor compared. */
 static int check_alike(const char *a_path, const struct report *a, const char *b_path,
 		       const struct report *b)
@@ -35,13 +53,11 @@ static int check_alike(const char *a_path, const struct report *a, const char *b
 		return log_error(-EINVAL,
 				 "%s and %s come from different commands; show them one at a time",
 				 a_path, b_path);
-	if (differ(a, a->labels.unit, b, b->labels.unit) ||
-	    differ(a, a->labels.mode, b, b->labels.mode) ||
-	    differ(a, a->labels.value_name, b, b->labels.value_name) ||
-	    (!report_is_of_waits(a) && differ(a, a->labels.event, b, b->labels.event)))
+	if (!measure_alike(a, b))
 		return log_error(
 			-EINVAL, "%s and %s measure different things; %s", a_path, b_path,
-			report_is_profile(a) && !a->labels.unit != !b->labels.unit ?
+			a->traits & b->traits & TRAIT_SAMPLED &&
+					(a->value_index < 0) != (b->value_index < 0) ?
 				"to use just their counts, convert both with -o FILE.folded" :
 				"show them one at a time");
 	return 0;
@@ -182,7 +198,7 @@ static const struct option_spec own_options[] = {
 	{ "base", 0, "FILE", OPTIONS_OWN, "show what grew and shrank since that run", option_take_word, AT(bases) },
 	{ "per", 0, "second|run|share", OPTIONS_OWN, "compare rates (the default), totals or shares", .apply = take_basis },
 	{ "fail-above", 0, "PERCENT", OPTIONS_OWN, "exit with 3 if anything grew by more", .apply = take_limit },
-	{ "sample-type", 0, "NAME", OPTIONS_OWN, "which values of a pprof file to read", AT(sample_type) },
+	{ "sample-type", 0, "NAME", OPTIONS_OWN, "which of a file's sample types to show", AT(sample_type) },
 	{ 0 },
 };
 /* clang-format on */

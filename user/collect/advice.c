@@ -28,7 +28,7 @@ static void advise_on_profile(struct report *report, const struct health *health
 		      (double)MAX(report->duration_ns, 1);
 	bool is_long_enough = report->duration_ns > 10 * report->period;
 
-	if (!report_is_in_ns(report) || report_is_of_waits(report) || report->lost)
+	if (!report_is_in_ns(report) || report->lost)
 		return;
 	if (is_long_enough && busy < IDLE_SHARE)
 		report_add_note(report,
@@ -47,7 +47,7 @@ void advice_add(struct report *report)
 	uint64_t nulls = report_counter(report, "null_values");
 	uint64_t unlisted = report_counter(report, "unlisted_events");
 
-	if (report_is_profile(report))
+	if (report_has_trait(report, TRAIT_SAMPLED))
 		advise_on_profile(report, &health);
 	vec_each(&health.incomplete, cut) {
 		double share = (double)cut->count / (double)health.stacks;
@@ -57,8 +57,8 @@ void advice_add(struct report *report)
 				report_add_note(report, "%.0f%% of stacks %s", 100 * share,
 						cut_advice[i].advice);
 	}
-	loss_add_notes(report,
-		       report_is_profile(report) ? "sample less often" : "keep fewer with --where");
+	loss_add_notes(report, report->layout == LAYOUT_PROFILE ? "sample less often" :
+								  "keep fewer with --where");
 	/* Those have a note of their own. */
 	if (nulls > report_counter(report, "ended_at_tail_call"))
 		report_add_note(report,

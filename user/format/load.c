@@ -8,6 +8,8 @@
 #include "bucket.h"
 #include "encode/gzip.h"
 #include "format/json/json.h"
+#include "report/samples.h"
+#include "report/view.h"
 
 const char *row_inconsistency(const struct row *row)
 {
@@ -28,6 +30,15 @@ const char *row_inconsistency(const struct row *row)
 	    value->sum < value->min * value->count || value->sum > value->max * value->count)
 		return "its sum, min and max do not agree";
 	return NULL;
+}
+
+bool declaration_is_sound(const struct report *report)
+{
+	int count = (int)report->sample_types.count;
+
+	return count <= REPORT_MAX_SAMPLE_TYPES && report->count_index < count &&
+	       report->value_index < count && report->count_index != report->value_index &&
+	       report_weight_index(report) >= 0;
 }
 
 /* PowerShell's redirection saves text as UTF-16. */
@@ -118,5 +129,7 @@ int report_load(const char *path, const char *sample_type, struct report **repor
 		problem = expand(&bytes, &size);
 	problem = problem ?: convert_utf16(&bytes, &size);
 	problem = problem ?: read_any(bytes, size, sample_type, report);
+	if (!problem && sample_type)
+		problem = report_choose_sample_type(report, sample_type);
 	return problem ? log_error(-EBADMSG, "cannot read %s: %s", path, problem) : 0;
 }

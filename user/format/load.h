@@ -5,13 +5,11 @@
 #include "report/report.h"
 
 #define LOAD_MAX_BYTES (2048 * MIB)
-/* Sums of many such rows still fit. */
-#define ROW_MAX_COUNT (1ULL << 52)
 #define UTF8_MARK "\xef\xbb\xbf"
 
 /*
- * Tells the formats apart by content; "-" is standard input. sample_type picks among the values of
- * a pprof file, and may be NULL. Errors are told to the user.
+ * Tells the formats apart by content; "-" is standard input. sample_type picks among the
+ * report's values, and may be NULL. Errors are told to the user.
  */
 int report_load(const char *path, const char *sample_type, struct report **report);
 
@@ -23,5 +21,7 @@ char *pprof_read(struct cursor bytes, const char *sample_type, struct report **r
 char *json_read(const char *text, size_t size, struct report **report);
 char *folded_read(const char *text, size_t size, struct report **report);
 
+/* Whether a declaration that was read gives the rows something to weigh. */
+bool declaration_is_sound(const struct report *report);
 /* What no writer of ours would have produced, or NULL. */
 const char *row_inconsistency(const struct row *row);

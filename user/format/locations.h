@@ -35,11 +35,6 @@ struct location_tables {
 	u32_vec location_of_run, location_of_frame;
 };
 
-/* What a sample's value counts, in the words of pprof. */
-struct sample_type {
-	const char *name, *unit;
-};
-
 /* The first mapping is the program's, if the report has one. */
 void location_tables_init(struct location_tables *tables, const struct report *report,
 			  const struct output_style *style);
@@ -54,9 +49,3 @@ static inline size_t location_line_count(const struct location_tables *tables, u
 	return (intern_size(&tables->locations, location) - sizeof(struct location)) /
 	       sizeof(struct location_line);
 }
-
-struct sample_type sample_type_of_counts(const struct report *report);
-/* Its name is NULL if the rows have no values. */
-struct sample_type sample_type_of_sums(const struct report *report);
-/* A row's sum, or the nearest number that fits. */
-int64_t sample_sum(const struct row *row);

@@ -58,7 +58,7 @@ static bool has_cut_mark(const struct report *report, struct stack stack)
 static void append_roots(struct builder *builder, const struct row_id *id, size_t key_count)
 {
 	const struct report *report = builder->report;
-	bool is_profile = report_is_profile(report);
+	bool is_profile = !report_names_rows(report);
 
 	if (!is_profile || (id->flags & ROW_OTHER))
 		append_root(builder, report_string(report, id->name));

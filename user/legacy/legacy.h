@@ -13,3 +13,6 @@
 void legacy_set_frame_kind(struct report *report, struct frame *frame, uint32_t number);
 /* Sets the runtime of an interpreted frame that was saved with only its language. */
 void legacy_set_frame_runtime(struct report *report, struct frame *frame);
+
+/* Declares a report that was saved without a declaration, going by its command, mode and unit. */
+void legacy_declare(struct report *report);

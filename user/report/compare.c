@@ -107,6 +107,7 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 						      .keeps_row = is_not_other,
 						      .context = &joining,
 						      .drops_slices = true,
+						      .adds_levels = true,
 						      .drops_plumbing = !keeps_plumbing,
 						      .fills_last_key = true,
 						      .missing_key = key_integer(side) });
@@ -150,7 +151,8 @@ static void choose_scales(struct comparison *comparison)
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		const struct report *report = comparison->reports[side];
 
-		if (comparison->basis == BASIS_SECOND && report_is_of_threads(report))
+		if (comparison->basis == BASIS_SECOND &&
+		    (report_lists_threads(report) || !report_has_rates(report)))
 			comparison->basis = BASIS_RUN;
 		if (comparison->basis == BASIS_SECOND && !report->duration_ns)
 			comparison->basis = BASIS_SHARE;
@@ -165,11 +167,12 @@ static void choose_scales(struct comparison *comparison)
 
 		comparison->scales[side] = scales[comparison->basis];
 		/* Waits longer than the period are measured, and only the others are sampled. */
-		comparison->sample_weights[side] = report_is_of_waits(report) && report->period ?
-							   (double)report->period :
-							   weight / (double)MAX(health.events, 1);
+		comparison->sample_weights[side] =
+			report_has_trait(report, TRAIT_WAITS) && report->period ?
+				(double)report->period :
+				weight / (double)MAX(health.events, 1);
 		/* Every thread is seen, so nothing is left to chance. */
-		if (report_is_of_threads(report))
+		if (report_lists_threads(report))
 			comparison->sample_weights[side] = 0;
 	}
 	comparison->total = comparison_change(comparison, weights);
@@ -351,7 +354,7 @@ struct comparison *comparison_new(const struct report *base, const struct report
 	join(comparison, keeps_plumbing);
 	choose_scales(comparison);
 	compare_by_function(comparison);
-	if (!now->labels.mode)
+	if (!report_divides_by_stack(now))
 		compare_by_row(comparison);
 	return comparison;
 }

@@ -1,5 +1,8 @@
 #include "report/merge.h"
 
+#include "report/samples.h"
+#include "report/view.h"
+
 struct span {
 	uint32_t start, end;
 };
@@ -118,6 +121,8 @@ static void import_row(struct merge *merge, uint32_t index, bool is_folded)
 	vec_push(&merge->rows, target);
 	to->count += from->count;
 	summary_add(&to->value, &from->value);
+	for (size_t type = 0; type < from->samples.count; type++)
+		row_add_sample(to, (int)type, from->samples.items[type]);
 	vec_each(&from->facts, fact)
 		report_add_fact(merge->to, target, report_string(merge->from, fact->group),
 				report_string(merge->from, fact->name),
@@ -177,6 +182,9 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 	report_widen_slices(to,
 			    MAX(from->slice_ns,
 				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
+	if (from->has_reading && !options->adds_levels)
+		report_begin_reading(to);
+	to->has_reading |= from->has_reading;
 	for (uint32_t row = 0; row < from->rows.count; row++) {
 		bool is_kept =
 			!options->keeps_row || options->keeps_row(options->context, from, row);
@@ -218,7 +226,18 @@ void report_append(struct report *to, const struct report *from)
 					report_string(from, *name));
 	if (to->period != from->period)
 		to->period = 0;
-	report_merge(to, from, &(struct merge_options){ .offset_ns = to->duration_ns });
+	bool is_same_target = streq(report_string(to, to->labels.target),
+				    report_string(from, from->labels.target));
+	int weight = report_weight_index(to);
+
+	if (is_same_target && weight >= 0 && to->sample_types.items[weight].is_level)
+		report_add_note(to,
+				"%s is a level, which does not add up over time, so only the last "
+				"report's is shown; --base compares two of them",
+				report_string(to, to->sample_types.items[weight].name));
+	report_merge(to, from,
+		     &(struct merge_options){ .offset_ns = to->duration_ns,
+					      .adds_levels = !is_same_target });
 }
 
 void frame_reduce_to_function(struct frame *frame)

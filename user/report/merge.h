@@ -18,15 +18,19 @@ struct merge_options {
 	struct key missing_key; /* no string; for the keys that `from` lacks */
 	bool fills_last_key; /* with missing_key, even if `from` has one of its name */
 	bool keeps_events;
+	bool adds_levels; /* `from` is of other things than `to`, and not of a later time */
 	u32_vec *row_map; /* if given, it gets the row of `to` for each that was merged */
 	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
 };
 
-/* Keys are matched by name, and those that `to` lacks are dropped. */
+/*
+ * Both must have the same sample types. Keys are matched by name, and those that `to` lacks are
+ * dropped. If `from` has a reading of its levels, that replaces the levels of `to`.
+ */
 void report_merge(struct report *to, const struct report *from,
 		  const struct merge_options *options);
 
-/* Merges another run, as if it had followed at once. */
+/* Merges another run, as if it had followed at once. Levels of different targets add up. */
 void report_append(struct report *to, const struct report *from);
 
 /* A frame of `from`, with its strings interned in `to`. */

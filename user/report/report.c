@@ -14,6 +14,7 @@ struct report *report_new(void)
 	struct report *report = xcalloc(1, sizeof(*report));
 
 	report->serial = ++last_serial;
+	report->count_index = report->value_index = -1;
 	report->slice_ns = FIRST_SLICE_NS;
 	intern(&report->strings, "", 0);
 	intern(&report->stacks, "", 0);
@@ -30,6 +31,14 @@ struct report *report_new_like(const struct report *model)
 		vec_push(&report->key_names, report_import_string(report, model, *name));
 	vec_each(&model->detail_names, name)
 		vec_push(&report->detail_names, report_import_string(report, model, *name));
+	vec_each(&model->sample_types, type)
+		vec_push(&report->sample_types,
+			 { report_import_string(report, model, type->name),
+			   report_import_string(report, model, type->unit), type->is_level });
+	report->layout = model->layout;
+	report->traits = model->traits;
+	report->count_index = model->count_index;
+	report->value_index = model->value_index;
 	report->period = model->period;
 	report->start_unix_ns = model->start_unix_ns;
 	return report;
@@ -41,11 +50,13 @@ void report_free(struct report *report)
 		return;
 	vec_each(&report->rows, row) {
 		summary_free(&row->value);
+		vec_free(&row->samples);
 		vec_free(&row->slices);
 		vec_free(&row->facts);
 	}
 	vec_free(&report->deadlocks);
 	vec_free(&report->rows);
+	vec_free(&report->sample_types);
 	vec_free(&report->key_names);
 	vec_free(&report->detail_names);
 	vec_free(&report->counters);

@@ -13,6 +13,9 @@
 #define REPORT_MAX_ROWS 1000000
 #define REPORT_MAX_BYTES (512 * MIB)
 #define REPORT_MAX_SLICES 512
+#define REPORT_MAX_SAMPLE_TYPES 64
+/* A row that is read from a file counts less than this, so that sums of many still fit. */
+#define ROW_MAX_COUNT (1ULL << 52)
 /* The group of counters that marks the functions whose figures are partial. */
 #define REPORT_DETACHED "detached"
 
@@ -87,6 +90,7 @@ struct fact {
 struct row {
 	uint64_t count;
 	struct summary value; /* of the events whose value was not null */
+	VEC(int64_t) samples; /* by sample type, up to the last in use; see report/samples.h */
 	VEC(struct slice) slices; /* sorted, and only those in use */
 	VEC(struct fact) facts; /* those of one group lie together */
 };
@@ -126,12 +130,51 @@ struct counter {
 
 typedef VEC(struct counter) counter_vec;
 
-#define REPORT_LABEL_COUNT 6
+/* Units are spelled as in pprof. Any other is shown as a plain number. */
+#define UNIT_COUNT "count"
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
+#define UNIT_BILLIONTHS "billionths" /* of a weight that has a fraction and no known unit */
+
+/* One thing that rows measure. */
+struct sample_type {
+	uint32_t name, unit; /* strings */
+	bool is_level; /* it is read at a moment, and does not add up over time */
+};
+
+/* The kind of view that suits the rows. Recordings store these numbers. */
+enum report_layout {
+	LAYOUT_TABLE, /* named rows, with their counts, rates and histograms */
+	LAYOUT_PROFILE, /* shares by function and a call tree; the rows' names say nothing */
+	LAYOUT_LOCKS, /* waits, by the keys "lock" and "state" */
+	LAYOUT_THREADS, /* each row is a thread, with what it waits for */
+	LAYOUT_DEATHS, /* each row is a thread that died, and is named for the signal */
+	LAYOUT_COUNT,
+};
+
+/* Recordings store these bits. */
+enum report_trait {
+	TRAIT_WEIGHS_VALUES = 1, /* a row weighs the sum of its values, and not its count */
+	TRAIT_SAMPLED = 2, /* rows count samples, and each value is a sample's period */
+	TRAIT_WAITS = 4, /* values are the time of threads; waits under one period are sampled */
+	TRAIT_INSTANT = 8, /* the report is of one moment, so its length means nothing */
+	TRAIT_ERRORS = 16, /* rows can have facts of the group FACTS_ERRORS */
+	TRAIT_DEADLOCKS = 32, /* the source looks for deadlocks */
+};
+
+#define TRAIT_COUNT 6
+
+/* The usual values of labels.caption. */
+#define CAPTION_WAITING "of waiting"
+#define CAPTION_WALL "in all threads together"
+
+#define REPORT_LABEL_COUNT 9
 
 /* All strings. Recordings store them in this order. */
 union report_labels {
 	struct {
 		uint32_t command, target, mode, event, value_name, unit;
+		uint32_t title, noun, caption; /* see struct declaration */
 	};
 	uint32_t all[REPORT_LABEL_COUNT];
 };
@@ -139,6 +182,13 @@ union report_labels {
 struct report {
 	uint64_t serial; /* never reused, so others can remember the ids of its strings */
 	union report_labels labels;
+	/* What report_declare() sets. */
+	enum report_layout layout;
+	uint32_t traits;
+	VEC(struct sample_type) sample_types;
+	int count_index, value_index; /* the types of row.count and row.value; either may be -1 */
+
+	bool has_reading; /* of its levels; see report/samples.h */
 	uint64_t period;
 	uint64_t start_unix_ns, duration_ns, slice_ns;
 	u32_vec key_names, detail_names;
@@ -158,7 +208,7 @@ struct report {
 typedef bool (*row_filter)(void *context, const struct report *report, uint32_t row);
 
 struct report *report_new(void);
-/* An empty report with the labels, keys and start of another. */
+/* An empty report with the labels, declaration, keys and start of another. */
 struct report *report_new_like(const struct report *model);
 void report_free(struct report *report);
 DEFINE_CLEANUP(struct report *, report_free)

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "report/samples.h"
+
 static int compare_counters(const void *left, const void *right)
 {
 	const struct counter *a = left, *b = right;
@@ -47,26 +49,52 @@ bool report_is_partial(const struct report *report, uint32_t name)
 	return false;
 }
 
-bool report_is_of(const struct report *report, const char *command)
+int report_weight_index(const struct report *report)
 {
-	return streq(report_string(report, report->labels.command), command);
+	return report_has_trait(report, TRAIT_WEIGHS_VALUES) && report->value_index >= 0 ?
+		       report->value_index :
+		       report->count_index;
 }
 
-bool report_is_profile(const struct report *report)
+static const char *unit_of(const struct report *report, int type)
 {
-	return report_is_of(report, "profile");
+	return type < 0 ? UNIT_COUNT : report_string(report, report->sample_types.items[type].unit);
 }
 
-bool report_is_of_waits(const struct report *report)
+const char *report_value_unit(const struct report *report)
 {
-	const char *mode = report_string(report, report->labels.mode);
-
-	return *mode && !streq(mode, "cpu");
+	return unit_of(report, report->value_index);
 }
 
-bool report_is_of_threads(const struct report *report)
+const char *report_weight_unit(const struct report *report)
 {
-	return report_is_of(report, "dump") || report_is_of(report, "crash");
+	return unit_of(report, report_weight_index(report));
+}
+
+bool report_has_rates(const struct report *report)
+{
+	int type = report_weight_index(report);
+
+	return !report_has_trait(report, TRAIT_INSTANT) &&
+	       !(type >= 0 && report->sample_types.items[type].is_level);
+}
+
+struct short_text format_amount(const char *unit, wide_int amount)
+{
+	if (streq(unit, UNIT_NANOSECONDS))
+		return format_duration(amount);
+	if (streq(unit, UNIT_BILLIONTHS))
+		return format_billionths(amount);
+	return streq(unit, UNIT_BYTES) ? format_bytes(amount) : format_count(amount);
+}
+
+/* A table or a list of locks can mix calls, hits and waits of several kinds. */
+const char *report_health_noun(const struct report *report)
+{
+	bool is_mixed = report->layout == LAYOUT_TABLE || report->layout == LAYOUT_LOCKS;
+
+	return is_mixed || !report->labels.noun ? "event" :
+						  report_string(report, report->labels.noun);
 }
 
 bool report_has_stacks(const struct report *report)
@@ -76,15 +104,16 @@ bool report_has_stacks(const struct report *report)
 
 bool report_is_in_ns(const struct report *report)
 {
-	return streq(report_string(report, report->labels.unit), "ns");
+	return streq(report_value_unit(report), UNIT_NANOSECONDS);
 }
 
 double report_weight(const struct report *report, uint32_t index)
 {
 	const struct row *row = &report->rows.items[index];
 
-	return report->labels.mode && row->value.count ? (double)row->value.sum :
-							 (double)row->count;
+	return report_has_trait(report, TRAIT_WEIGHS_VALUES) && row->value.count ?
+		       (double)row->value.sum :
+		       (double)row->count;
 }
 
 double report_total_weight(const struct report *report)
@@ -114,7 +143,8 @@ u32_vec report_sorted_rows(const struct report *report)
 	u32_vec rows = { 0 };
 
 	for (uint32_t row = 0; row < report->rows.count; row++)
-		vec_push(&ranked, { report_weight(report, row), row });
+		if (!report_hides_row(report, row))
+			vec_push(&ranked, { report_weight(report, row), row });
 	vec_sort(&ranked, compare_ranked);
 	vec_each(&ranked, entry)
 		vec_push(&rows, entry->row);
@@ -141,12 +171,10 @@ char *frame_label(const struct report *report, const struct frame *frame)
 
 char *report_title(const struct report *report)
 {
-	const char *mode = report_string(report, report->labels.mode);
-	bool names_mode = report_is_profile(report) && report_is_of_waits(report);
-	bool has_length = report->duration_ns && !report_is_of(report, "dump");
+	bool has_length = report->duration_ns && !report_has_trait(report, TRAIT_INSTANT);
 
-	return xasprintf("%s%s%s of %s%s%s", names_mode ? mode : "", names_mode ? " " : "",
-			 report_string(report, report->labels.command),
+	return xasprintf("%s of %s%s%s",
+			 report_string(report, report->labels.title ?: report->labels.command),
 			 report_string(report, report->labels.target), has_length ? ", " : "",
 			 has_length ? format_duration(report->duration_ns).text : "");
 }
@@ -168,8 +196,9 @@ char *row_label(const struct report *report, const struct row_id *id, size_t key
 
 const char *row_stand_in(const struct report *report, const struct row_id *id)
 {
-	return report->labels.mode && !(id->flags & ROW_OTHER) ? "[no stack]" :
-								 report_string(report, id->name);
+	return report_divides_by_stack(report) && !(id->flags & ROW_OTHER) ?
+		       "[no stack]" :
+		       report_string(report, id->name);
 }
 
 double key_to_double(struct key key)

@@ -19,21 +19,51 @@ static inline void health_free(struct health *health)
 	vec_free(&health->incomplete);
 }
 
-/* What a row stands for: the sum of its periods or waits if it has them, otherwise its count. */
+/* How much a row matters: the sum of its values under TRAIT_WEIGHS_VALUES, otherwise its count. */
 double report_weight(const struct report *report, uint32_t row);
 double report_total_weight(const struct report *report);
 /* Whether probes of that name were removed before the end. */
 bool report_is_partial(const struct report *report, uint32_t name);
-bool report_is_of(const struct report *report, const char *command);
-bool report_is_profile(const struct report *report);
-/* Off-CPU time, wall time or locks: rows weigh their nanoseconds, and not their count. */
-bool report_is_of_waits(const struct report *report);
-/* A dump or crashes: each row is a thread at one moment. */
-bool report_is_of_threads(const struct report *report);
+
+static inline bool report_has_trait(const struct report *report, enum report_trait trait)
+{
+	return report->traits & trait;
+}
+
+/* Whether a row's name tells anything. In a profile it only repeats what was sampled. */
+static inline bool report_names_rows(const struct report *report)
+{
+	return report->layout != LAYOUT_PROFILE;
+}
+
+/* Whether each row is one thread at one moment, so that nothing was sampled or added up. */
+static inline bool report_lists_threads(const struct report *report)
+{
+	return report->layout == LAYOUT_THREADS || report->layout == LAYOUT_DEATHS;
+}
+
+/* Whether the report's point is how its total divides among stacks. */
+static inline bool report_divides_by_stack(const struct report *report)
+{
+	return report->layout == LAYOUT_PROFILE || report->layout == LAYOUT_LOCKS;
+}
+
+/* The sample type that report_weight() gives, or -1 if the report has none. */
+int report_weight_index(const struct report *report);
+/* Both are UNIT_COUNT if there is no such type. */
+const char *report_value_unit(const struct report *report);
+const char *report_weight_unit(const struct report *report);
+/* Whether the rows' values are in nanoseconds. */
 bool report_is_in_ns(const struct report *report);
+/* False if the weight is a level or the report is of one moment: an amount a second is nonsense. */
+bool report_has_rates(const struct report *report);
+/* A number in one of the UNIT_ units, for people: 1.25 ms, 3.50 MiB, 1,200. */
+struct short_text format_amount(const char *unit, wide_int amount);
+/* What the line of health counts, in the singular. */
+const char *report_health_noun(const struct report *report);
 bool report_has_stacks(const struct report *report);
 
-/* Row indexes, largest first. */
+/* Row indexes, largest first. Rows that only have samples of other types are left out. */
 u32_vec report_sorted_rows(const struct report *report);
 
 extern const char *const frame_kind_names[FRAME_KIND_COUNT];

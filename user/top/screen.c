@@ -165,7 +165,8 @@ static void write_heading(const struct screen *screen, const struct page *page)
 	CLEANUP(health_free) struct health health = report_health(report);
 	double load = report_total_weight(report) / (double)MAX(report->duration_ns, 1);
 	AUTO_FREE char *busy = xasprintf(
-		", %.2f %s", load, report_is_of_waits(report) ? "threads on average" : "CPUs busy");
+		", %.2f %s", load,
+		report_has_trait(report, TRAIT_WAITS) ? "threads on average" : "CPUs busy");
 	AUTO_FREE char *heading = xasprintf(
 		"%stop of %s: last %s, %s sample%s, %s lost%s",
 		screen->is_paused ? "[paused] " : "", report_string(report, report->labels.target),
@@ -269,6 +270,8 @@ void screen_write_live(struct screen *screen, const struct output_style *style, 
 
 void screen_write_plain(const struct screen *screen, const struct output_style *style, FILE *out)
 {
-	write_list(screen, &(struct page){ screen->report, style, out }, 0,
-		   style->max_rows ?: USUAL_PLAIN_LINES, SIZE_MAX);
+	const struct page page = { screen->report, style, out };
+	size_t shown = write_list(screen, &page, 0, style->max_rows ?: USUAL_PLAIN_LINES, SIZE_MAX);
+
+	page_more(&page, screen->lines.count - shown, "line");
 }

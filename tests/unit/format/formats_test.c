@@ -5,6 +5,7 @@
 #include "format/format.h"
 #include "format/load.h"
 #include "format/recording/recording.h"
+#include "legacy/legacy.h"
 #include "report/compare.h"
 #include "report/view.h"
 #include "unit.h"
@@ -33,6 +34,7 @@ static struct report *random_report(const char *command)
 
 	report->labels.command = report_add_string(report, command);
 	report->labels.value_name = report_add_string(report, "arg1");
+	legacy_declare(report);
 	report->duration_ns = NS_PER_S;
 	report->lost = random_number();
 	report_add_note(report, "a note");

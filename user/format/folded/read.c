@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "format/load.h"
 #include "format/paths.h"
+#include "report/declare.h"
 
 #define QUOTED_MAX_COLUMNS 40
 
@@ -137,6 +138,10 @@ static void label(struct report *report)
 	report->labels.mode = report_add_string(report, "cpu");
 	report->labels.event = report_add_string(report, "samples");
 	report->period = 1;
+	report_declare(report, &(struct declaration){ .layout = LAYOUT_PROFILE,
+						      .traits = TRAIT_SAMPLED,
+						      .noun = "sample",
+						      .count = { "samples" } });
 }
 
 char *folded_read(const char *text, size_t size, struct report **result)

@@ -15,17 +15,26 @@ static void spell_labels(const struct paths *paths, string_vec *spellings)
 	}
 }
 
+/* Flame graph tools take times in microseconds. */
+static void write_weight(FILE *out, const char *unit, double weight)
+{
+	if (streq(unit, UNIT_BILLIONTHS))
+		fprintf(out, " %s", format_billionths((wide_int)weight).text);
+	else
+		fprintf(out, " %.0f", streq(unit, UNIT_NANOSECONDS) ? weight / NS_PER_US : weight);
+}
+
 static void write_lines(const struct report *report, const struct comparison *comparison,
 			const struct output_style *style, FILE *out)
 {
 	CLEANUP(string_vec_free) string_vec spellings = { 0 };
 	CLEANUP(byte_vec_free) byte_vec line = { 0 };
 	CLEANUP(paths_free) struct paths paths;
-	bool is_of_waits = report_is_of_waits(report);
-	double unit = is_of_waits ? NS_PER_US : 1;
+	bool writes_counts = report_has_trait(report, TRAIT_SAMPLED);
+	const char *unit = writes_counts ? UNIT_COUNT : report_weight_unit(report);
 
 	paths_build(&paths, report,
-		    (struct path_options){ comparison, style->shows_plumbing, !is_of_waits });
+		    (struct path_options){ comparison, style->shows_plumbing, writes_counts });
 	spell_labels(&paths, &spellings);
 	for (uint32_t path = 0; path < paths.weights.count; path++) {
 		const uint32_t *labels = path_labels(&paths, path);
@@ -39,10 +48,11 @@ static void write_lines(const struct report *report, const struct comparison *co
 		}
 		fwrite_unlocked(line.items, 1, line.count - 1, out);
 		if (comparison)
-			fprintf(out, " %.0f",
-				weights[SIDE_BASE] / unit * comparison->scales[SIDE_BASE] /
-					comparison->scales[SIDE_NEW]);
-		fprintf(out, " %.0f\n", weights[SIDE_NEW] / unit);
+			write_weight(out, unit,
+				     weights[SIDE_BASE] * comparison->scales[SIDE_BASE] /
+					     comparison->scales[SIDE_NEW]);
+		write_weight(out, unit, weights[SIDE_NEW]);
+		putc_unlocked('\n', out);
 	}
 }
 

@@ -31,7 +31,8 @@ static u32_vec ranks_of(const struct report *report)
 	CLEANUP(u32_vec_free) u32_vec sorted = report_sorted_rows(report);
 	u32_vec ranks = { 0 };
 
-	vec_extend(&ranks, sorted.count);
+	/* Hidden rows have no rank of their own, and weigh nothing wherever they go. */
+	vec_extend(&ranks, report->rows.count);
 	for (uint32_t rank = 0; rank < sorted.count; rank++)
 		ranks.items[sorted.items[rank]] = rank;
 	return ranks;

@@ -5,6 +5,8 @@
 #include "format/format.h"
 #include "format/json/json.h"
 #include "report/compare.h"
+#include "report/declare.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 #define EXACT_IN_DOUBLE ((wide_int)1 << 53)
@@ -170,6 +172,15 @@ static void write_value(FILE *out, const struct report *report, const struct row
 	fputs("]}", out);
 }
 
+static void write_samples(FILE *out, const struct report *report, const struct row *row)
+{
+	for (int type = 0; type < (int)report->sample_types.count; type++) {
+		fputs(type ? "," : ",\"samples\":[", out);
+		write_integer(out, report_sample(report, row, type));
+	}
+	putc(']', out);
+}
+
 /* Each group is an object. Counts belong to a row, and not to one of its events. */
 static void write_facts(FILE *out, const struct report *report, const struct row *row,
 			bool has_counts)
@@ -207,6 +218,8 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 		fputs(",\"partial\":true", out);
 	if (row->value.count)
 		write_value(out, report, row);
+	if (report_has_more_samples(report))
+		write_samples(out, report, row);
 	write_facts(out, report, row, true);
 	write_stack(out, report, id, frame_texts);
 	vec_each(&row->slices, slice)
@@ -311,25 +324,55 @@ static void write_deadlocks(FILE *out, const struct report *report)
 	putc(']', out);
 }
 
+static void write_declaration(FILE *out, const struct report *report)
+{
+	const char *separator = "";
+
+	if (!report->sample_types.count)
+		return;
+	fprintf(out, ",\"layout\":\"%s\",\"traits\":[", layout_names[report->layout]);
+	for (int bit = 0; bit < TRAIT_COUNT; bit++) {
+		if (report->traits & 1U << bit) {
+			fprintf(out, "%s\"%s\"", separator, trait_names[bit]);
+			separator = ",";
+		}
+	}
+	fputs("],\"sample_types\":[", out);
+	vec_each(&report->sample_types, type) {
+		fputs(type == report->sample_types.items ? "{\"name\":" : ",{\"name\":", out);
+		json_string(out, report_string(report, type->name));
+		fputs(",\"unit\":", out);
+		json_string(out, report_string(report, type->unit));
+		fprintf(out, ",\"level\":%s}", type->is_level ? "true" : "false");
+	}
+	putc(']', out);
+	if (report->count_index >= 0)
+		integer_member(out, "count_index", report->count_index);
+	if (report->value_index >= 0)
+		integer_member(out, "value_index", report->value_index);
+}
+
 void json_begin_report(FILE *out, const struct report *report)
 {
 	fprintf(out, "{\"version\":%d", JSON_VERSION);
 	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
 		string_member(out, json_label_names[i], report, report->labels.all[i]);
-	if (report->labels.mode)
+	write_declaration(out, report);
+	if (report_divides_by_stack(report))
 		integer_member(out, "period", report->period);
 	fprintf(out, ",\"start_unix_ns\":\"%" PRIu64 "\"", report->start_unix_ns);
 	integer_member(out, "duration_ns", report->duration_ns);
 	integer_member(out, "slice_ns", report->slice_ns);
 	fputs(",\"health\":", out);
 	json_health(out, report);
-	if (report_is_of(report, "dump") || report_is_of(report, "locks"))
+	if (report_has_trait(report, TRAIT_DEADLOCKS))
 		write_deadlocks(out, report);
 	fputs(",\"rows\":[", out);
 }
 
 const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", "mode",
-							   "event",   "hist",	"unit" };
+							   "event",   "hist",	"unit",
+							   "title",   "noun",	"caption" };
 
 /* Leaves the object open. */
 static void write_report(const struct report *report, const struct output_style *style, FILE *out)
@@ -344,6 +387,16 @@ static void write_report(const struct report *report, const struct output_style 
 		write_row(out, report, *row, &frame_texts);
 	}
 	fprintf(out, "%s]", newline);
+	if (!report_has_more_samples(report))
+		return;
+	fputs(",\"hidden_rows\":[", out);
+	for (uint32_t row = 0, written = 0; row < report->rows.count; row++) {
+		if (!report_hides_row(report, row) || !report->rows.items[row].samples.count)
+			continue;
+		fprintf(out, "%s%s", written++ ? "," : "", newline);
+		write_row(out, report, row, &frame_texts);
+	}
+	putc(']', out);
 }
 
 static int json_write(const struct report *report, const struct output_style *style, FILE *out)

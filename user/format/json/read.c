@@ -5,7 +5,9 @@
 #include "format/json/json.h"
 #include "format/load.h"
 #include "legacy/legacy.h"
+#include "report/declare.h"
 #include "report/merge.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 #define EXACT_IN_DOUBLE 9007199254740992.0
@@ -174,6 +176,25 @@ static void read_deadlocks(struct reader *reader, const cJSON *cycles)
 	}
 }
 
+static void read_samples(struct reader *reader, const cJSON *samples, struct row *row)
+{
+	const struct report *report = reader->report;
+	const cJSON *sample;
+	int type = 0;
+
+	cJSON_ArrayForEach(sample, samples)
+	{
+		wide_int value = 0;
+
+		if (!to_integer(sample, &value) || value != (int64_t)value ||
+		    type >= (int)report->sample_types.count)
+			reader->bad_member = "samples";
+		else if (type != report->count_index && type != report->value_index)
+			row_add_sample(row, type, (int64_t)value);
+		type++;
+	}
+}
+
 static const char *read_row(struct reader *reader, const cJSON *item)
 {
 	uint32_t index = read_row_id(reader, item);
@@ -190,6 +211,7 @@ static const char *read_row(struct reader *reader, const cJSON *item)
 		summary_add(&row->value, &read.value);
 	}
 	summary_free(&read.value);
+	read_samples(reader, member(item, "samples"), row);
 	read_facts(reader->report, item, index);
 	cJSON_ArrayForEach(slice, member(item, "slices"))
 	{
@@ -230,6 +252,45 @@ static void read_health(struct reader *reader, const cJSON *health)
 	}
 }
 
+static void read_sample_types(struct reader *reader, const cJSON *types)
+{
+	const cJSON *type;
+
+	reader->report->sample_types.count = 0;
+	cJSON_ArrayForEach(type, types)
+		vec_push(&reader->report->sample_types,
+			 { string(reader, type, "name"), string(reader, type, "unit"),
+			   cJSON_IsTrue(member(type, "level")) });
+}
+
+static int type_index(struct reader *reader, const cJSON *root, const char *name)
+{
+	return member(root, name) ?
+		       (int)MIN(amount(reader, root, name, 0), REPORT_MAX_SAMPLE_TYPES) :
+		       -1;
+}
+
+static void read_declaration(struct reader *reader, const cJSON *root)
+{
+	struct report *report = reader->report;
+	const char *layout = cJSON_GetStringValue(member(root, "layout"));
+	const cJSON *trait;
+
+	if (!layout) {
+		legacy_declare(report);
+		return;
+	}
+	report->layout = layout_named(layout);
+	cJSON_ArrayForEach(trait, member(root, "traits")) report->traits |=
+		trait_named(cJSON_GetStringValue(trait) ?: "");
+	read_sample_types(reader, member(root, "sample_types"));
+	report->count_index = type_index(reader, root, "count_index");
+	report->value_index = type_index(reader, root, "value_index");
+	report->has_reading = report_has_levels(report);
+	if (!declaration_is_sound(report))
+		reader->bad_member = "sample_types";
+}
+
 static void read_header(struct reader *reader, const cJSON *root)
 {
 	struct report *report = reader->report;
@@ -241,6 +302,7 @@ static void read_header(struct reader *reader, const cJSON *root)
 		reader->bad_member = "command";
 	report->labels.unit =
 		report->labels.unit ?: string(reader, member(first_row, "value"), "unit");
+	read_declaration(reader, root);
 	report->period = amount(reader, root, "period", 0);
 	report->start_unix_ns = amount(reader, root, "start_unix_ns", 0);
 	report->duration_ns = amount(reader, root, "duration_ns", 0);
@@ -269,6 +331,10 @@ static char *read_report(const cJSON *root, struct report *report)
 	read_header(&reader, root);
 	for (const cJSON *row = member(root, "rows")->child; row && !problem && !reader.bad_member;
 	     row = row->next, number++)
+		problem = read_row(&reader, row);
+	for (const cJSON *row = member(root, "hidden_rows") ? member(root, "hidden_rows")->child :
+							      NULL;
+	     row && !problem && !reader.bad_member; row = row->next, number++)
 		problem = read_row(&reader, row);
 	vec_free(&reader.frames);
 	if (reader.bad_member)

@@ -2,6 +2,7 @@
 
 #include "encode/protobuf.h"
 #include "format/locations.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 /* Field numbers, from common.proto, resource.proto and profiles/v1development/profiles.proto. */
@@ -184,7 +185,7 @@ static void put_sample(struct writer *writer, uint32_t row, int64_t value)
 	size_t sample = proto_begin(writer->out, PROFILE_SAMPLE);
 
 	proto_number(writer->out, SAMPLE_STACK, add_stack(writer, row));
-	if (!report_is_profile(report))
+	if (report_names_rows(report))
 		add_text(writer, "tracer.name", report_string(report, id->name));
 	for (size_t i = 0; i < report->key_names.count; i++)
 		add_key(writer, otlp_key_name(report_string(report, report->key_names.items[i])),
@@ -198,31 +199,36 @@ static void put_sample(struct writer *writer, uint32_t row, int64_t value)
 	proto_end(writer->out, sample);
 }
 
-static void put_type(struct writer *writer, int field, struct sample_type type)
+static void put_type(struct writer *writer, int field, int index)
 {
+	const struct report *report = writer->report;
+	const struct sample_type *type = &report->sample_types.items[index];
 	size_t start = proto_begin(writer->out, field);
 
-	proto_number(writer->out, TYPE_NAME, location_tables_string(&writer->tables, type.name));
-	proto_number(writer->out, TYPE_UNIT, location_tables_string(&writer->tables, type.unit));
+	proto_number(writer->out, TYPE_NAME,
+		     location_tables_string(&writer->tables, report_string(report, type->name)));
+	proto_number(writer->out, TYPE_UNIT,
+		     location_tables_string(&writer->tables, report_string(report, type->unit)));
 	proto_end(writer->out, start);
 }
 
-static void put_profile(struct writer *writer, bool is_of_sums)
+static void put_profile(struct writer *writer, int type)
 {
 	const struct report *report = writer->report;
-	struct sample_type sums = sample_type_of_sums(report);
-	struct sample_type type = is_of_sums ? sums : sample_type_of_counts(report);
 	size_t start = proto_begin(writer->out, PROFILES_PROFILE);
 
 	put_type(writer, PROFILE_SAMPLE_TYPE, type);
 	for (uint32_t index = 0; index < report->rows.count; index++) {
 		const struct row *row = &report->rows.items[index];
+		int64_t value = report_sample(report, row, type);
 
-		put_sample(writer, index, is_of_sums ? sample_sum(row) : (int64_t)row->count);
+		if (value || !report_hides_row(report, index))
+			put_sample(writer, index, value);
 	}
 	proto_fixed64(writer->out, PROFILE_TIME, report->start_unix_ns);
 	proto_nonzero(writer->out, PROFILE_DURATION, report->duration_ns);
-	put_type(writer, PROFILE_PERIOD_TYPE, sums.name && report->labels.mode ? sums : type);
+	put_type(writer, PROFILE_PERIOD_TYPE,
+		 report_has_trait(report, TRAIT_SAMPLED) ? report_weight_index(report) : type);
 	proto_nonzero(writer->out, PROFILE_PERIOD, report->period);
 	add_text(writer, "tracer.command", report_string(report, report->labels.command));
 	add_key(writer, "tracer.lost", key_integer(report->lost));
@@ -230,17 +236,23 @@ static void put_profile(struct writer *writer, bool is_of_sums)
 	proto_end(writer->out, start);
 }
 
-/* Receivers add up all that is sent as CPU time, so a profile goes in one form only. */
+/*
+ * Receivers add up all that is sent as CPU time, so a profile's count and value never both go: the
+ * samples do if their period is fixed, and otherwise the sums.
+ */
 static void put_profiles(struct writer *writer)
 {
 	const struct report *report = writer->report;
-	bool has_sums = sample_type_of_sums(report).name;
-	bool is_periodic = report->period && !report_is_of_waits(report);
+	int redundant = -1;
 
-	if (!has_sums || !report->labels.mode || is_periodic)
-		put_profile(writer, false);
-	if (has_sums && !is_periodic)
-		put_profile(writer, true);
+	if (report_divides_by_stack(report) && report->value_index >= 0 &&
+	    report->count_index >= 0 && !report_has_more_samples(report))
+		redundant = report->period && report_has_trait(report, TRAIT_SAMPLED) ?
+				    report->value_index :
+				    report->count_index;
+	for (int type = 0; type < (int)report->sample_types.count; type++)
+		if (type != redundant)
+			put_profile(writer, type);
 }
 
 static void put_mapping(struct writer *writer, uint32_t id)

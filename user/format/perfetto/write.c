@@ -133,7 +133,7 @@ static struct packet begin_mark(struct timeline *timeline, uint64_t track, int t
 /* The slices of a profile of waits are its threads' states. */
 static const char *name_of(const struct report *report, const struct row_id *id)
 {
-	int state = report_is_profile(report) ? report_key_index(report, "state") : -1;
+	int state = report_names_rows(report) ? -1 : report_key_index(report, "state");
 	bool has_state = state >= 0 && id->keys[state].type == KEY_STRING;
 
 	return report_string(report, has_state ? id->keys[state].bits : id->name);

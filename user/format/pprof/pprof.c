@@ -5,6 +5,8 @@
 #include "encode/protobuf.h"
 #include "format/json/json.h"
 #include "format/locations.h"
+#include "report/declare.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 struct writer {
@@ -19,12 +21,14 @@ static void put_string(struct writer *writer, int field, const char *text)
 	proto_nonzero(&writer->out, field, location_tables_string(&writer->tables, text));
 }
 
-static void put_type(struct writer *writer, int field, struct sample_type type)
+static void put_type(struct writer *writer, int field, int index)
 {
+	const struct report *report = writer->report;
+	const struct sample_type *type = &report->sample_types.items[index];
 	size_t start = proto_begin(&writer->out, field);
 
-	put_string(writer, PPROF_TYPE_NAME, type.name);
-	put_string(writer, PPROF_TYPE_UNIT, type.unit);
+	put_string(writer, PPROF_TYPE_NAME, report_string(report, type->name));
+	put_string(writer, PPROF_TYPE_UNIT, report_string(report, type->unit));
 	proto_end(&writer->out, start);
 }
 
@@ -39,22 +43,27 @@ static void put_comment(struct writer *writer, const char *name, const char *tex
 static void put_header(struct writer *writer)
 {
 	const struct report *report = writer->report;
-	struct sample_type counts = sample_type_of_counts(report);
-	struct sample_type sums = sample_type_of_sums(report);
+	/* In pprof's views, the time that calls took is of more use than their count. */
+	int shown = report_is_in_ns(report) ? report->value_index : report_weight_index(report);
 
-	put_type(writer, PPROF_SAMPLE_TYPE, counts);
-	if (sums.name)
-		put_type(writer, PPROF_SAMPLE_TYPE, sums);
+	for (int type = 0; type < (int)report->sample_types.count; type++)
+		put_type(writer, PPROF_SAMPLE_TYPE, type);
 	put_string(writer, PPROF_DEFAULT_SAMPLE_TYPE,
-		   sums.name && (report->labels.mode || report_is_in_ns(report)) ? sums.name :
-										   counts.name);
-	put_type(writer, PPROF_PERIOD_TYPE, sums.name && report->labels.mode ? sums : counts);
+		   report_string(report, report->sample_types.items[shown].name));
+	put_type(writer, PPROF_PERIOD_TYPE, report_weight_index(report));
 	proto_nonzero(&writer->out, PPROF_PERIOD, report->period);
 	proto_nonzero(&writer->out, PPROF_TIME, report->start_unix_ns);
 	proto_nonzero(&writer->out, PPROF_DURATION, report->duration_ns);
 	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
 		put_comment(writer, json_label_names[i],
 			    report_string(report, report->labels.all[i]));
+	put_comment(writer, "layout", layout_names[report->layout]);
+	for (int bit = 0; bit < TRAIT_COUNT; bit++)
+		if (report->traits & 1U << bit)
+			put_comment(writer, "trait", trait_names[bit]);
+	vec_each(&report->sample_types, type)
+		if (type->is_level)
+			put_comment(writer, "level", report_string(report, type->name));
 	if (report->lost)
 		put_comment(writer, "lost", format_integer(report->lost).text);
 	vec_each(&report->notes, note)
@@ -79,7 +88,7 @@ static void put_label(struct writer *writer, const char *name, struct key key)
 	proto_end(&writer->out, start);
 }
 
-static void put_sample(struct writer *writer, uint32_t index, bool has_sums)
+static void put_sample(struct writer *writer, uint32_t index)
 {
 	const struct report *report = writer->report;
 	const struct row_id *id = report_row_id(report, index);
@@ -87,11 +96,10 @@ static void put_sample(struct writer *writer, uint32_t index, bool has_sums)
 
 	location_tables_stack(&writer->tables, index, &writer->stack);
 	proto_packed(&writer->out, PPROF_SAMPLE_LOCATION, writer->stack.items, writer->stack.count);
-	proto_number(&writer->out, PPROF_SAMPLE_VALUE, report->rows.items[index].count);
-	if (has_sums)
+	for (int type = 0; type < (int)report->sample_types.count; type++)
 		proto_number(&writer->out, PPROF_SAMPLE_VALUE,
-			     sample_sum(&report->rows.items[index]));
-	if (!report_is_profile(report))
+			     report_sample(report, &report->rows.items[index], type));
+	if (report_names_rows(report))
 		put_label(writer, PPROF_NAME_LABEL, (struct key){ id->name, KEY_STRING });
 	for (size_t i = 0; i < report->key_names.count; i++)
 		put_label(writer, report_string(report, report->key_names.items[i]), id->keys[i]);
@@ -162,12 +170,11 @@ static int pprof_write(const struct report *report, const struct output_style *s
 {
 	struct writer writer = { .report = report };
 	CLEANUP(byte_vec_free) byte_vec packed = { 0 };
-	bool has_sums = sample_type_of_sums(report).name;
 
 	location_tables_init(&writer.tables, report, style);
 	put_header(&writer);
 	for (uint32_t row = 0; row < report->rows.count; row++)
-		put_sample(&writer, row, has_sums);
+		put_sample(&writer, row);
 	put_tables(&writer.out, &writer.tables);
 	int error = gzip_compress(writer.out.items, writer.out.count, &packed);
 

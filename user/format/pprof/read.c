@@ -2,11 +2,11 @@
  * Reads pprof, ours or another tool's. Its fields come in any order and refer to each other, so the
  * first pass only sorts them by kind.
  */
-#include "base/parse.h"
 #include "encode/protobuf.h"
-#include "format/json/json.h"
 #include "format/load.h"
 #include "format/pprof/pprof.h"
+#include "format/pprof/types.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 #define FIELD_LIMIT 16
@@ -40,10 +40,7 @@ struct reader {
 	VEC(struct span) spans; /* of each location, in location_frames */
 	u32_vec location_frames;
 
-	size_t count_index, sum_index; /* among a sample's values; either may be SIZE_MAX */
-	bool has_names; /* the rows are ours, and named by a label */
-	uint32_t row_name; /* otherwise */
-	uint64_t total;
+	struct pprof_types types;
 	u64_vec ids, values;
 	u32_vec frames;
 };
@@ -192,118 +189,19 @@ static void read_location(struct reader *reader, struct cursor message)
 	vec_push(&reader->spans, { start, reader->location_frames.count });
 }
 
-static void read_comments(struct reader *reader)
+static void read_sample_types(struct reader *reader)
 {
-	struct report *report = reader->report;
+	vec_each(&reader->fields[PPROF_SAMPLE_TYPE], message) {
+		struct numbers type = numbers_of(reader, *message);
 
-	vec_each(&reader->comments, index) {
-		const char *ours = after_prefix(text_at(reader, *index), PPROF_COMMENT_PREFIX);
-		const char *text = ours ? strstr(ours, ": ") : NULL;
-
-		if (!text)
-			continue;
-		AUTO_FREE char *name = xstrndup(ours, text - ours);
-
-		text += 2;
-		for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
-			if (streq(name, json_label_names[i]))
-				report->labels.all[i] = report_add_string(report, text);
-		if (streq(name, "note"))
-			report_add_note(report, "%s", text);
-		else if (streq(name, "lost"))
-			check(reader, !parse_unsigned(text, 0, UINT64_MAX, &report->lost));
+		pprof_types_add(&reader->types, text_at(reader, type.of[PPROF_TYPE_NAME]),
+				text_at(reader, type.of[PPROF_TYPE_UNIT]));
 	}
-}
-
-static struct numbers type_at(struct reader *reader, size_t index)
-{
-	return numbers_of(reader, reader->fields[PPROF_SAMPLE_TYPE].items[index]);
-}
-
-static const char *type_text(struct reader *reader, size_t index, int field)
-{
-	return text_at(reader, type_at(reader, index).of[field]);
-}
-
-/* SIZE_MAX if there is none of that name. */
-static size_t find_type(struct reader *reader, const char *name)
-{
-	for (size_t i = reader->fields[PPROF_SAMPLE_TYPE].count; i--;)
-		if (streq(type_text(reader, i, PPROF_TYPE_NAME), name))
-			return i;
-	return SIZE_MAX;
-}
-
-static char *refuse_type(struct reader *reader, const char *wanted)
-{
-	char *problem = xasprintf("it has no sample type %s; use", wanted);
-
-	for (size_t i = 0; i < reader->fields[PPROF_SAMPLE_TYPE].count; i++) {
-		AUTO_FREE char *before = problem;
-
-		problem = xasprintf("%s%s %s", before, i ? " or" : "",
-				    type_text(reader, i, PPROF_TYPE_NAME));
-	}
-	return problem;
-}
-
-static void label_as_profile(struct reader *reader, const char *name, const char *unit)
-{
-	struct report *report = reader->report;
-	bool is_in_ns = streq(unit, "nanoseconds");
-	const char *mode = "cpu";
-
-	if (is_in_ns && streq(name, "wall"))
-		mode = name;
-	else if (is_in_ns && (streq(name, "off_cpu") || streq(name, "delay")))
-		mode = "offcpu";
-	if (is_in_ns)
-		unit = "ns";
-	else if (streq(unit, "count"))
-		unit = reader->sum_index == SIZE_MAX ? "" : "events";
-	report->labels = (union report_labels){
-		.command = report_add_string(report, "profile"),
-		.target = report->labels.target,
-		.mode = report_add_string(report, mode),
-		.event = report_add_string(report, streq(name, "cpu") ? "cpu-clock" : name),
-		.unit = report_add_string(report, unit),
-	};
-}
-
-/* The chosen type gives the weights, and the last count before it says of how many events. */
-static void choose_values(struct reader *reader, size_t chosen, bool is_asked_for)
-{
-	struct report *report = reader->report;
-	const char *name = type_text(reader, chosen, PPROF_TYPE_NAME);
-	const char *unit = type_text(reader, chosen, PPROF_TYPE_UNIT);
-	bool is_ours = report->labels.command && !is_asked_for;
-
-	reader->has_names = is_ours && !report_is_profile(report);
-	reader->count_index = reader->sum_index = SIZE_MAX;
-	for (size_t i = 0; i < chosen; i++)
-		if (streq(type_text(reader, i, PPROF_TYPE_UNIT), "count"))
-			reader->count_index = i;
-	if (streq(unit, "count") &&
-	    !(reader->count_index == 0 && streq(type_text(reader, 0, PPROF_TYPE_NAME), "samples")))
-		reader->count_index = chosen;
-	else
-		reader->sum_index = chosen;
-	if (!is_ours)
-		label_as_profile(reader, name, unit);
-	reader->row_name = report->labels.event ?: report_add_string(report, name);
-	if (is_ours && !report->labels.mode) {
-		if (report->labels.value_name)
-			report_add_note(report,
-					"pprof holds no histograms, so these are only counts; "
-					"--sample-type '%s' shows the sums",
-					report_string(report, report->labels.value_name));
-		report->labels.value_name = report->labels.unit = 0;
-		reader->count_index = 0;
-		reader->sum_index = SIZE_MAX;
-	}
+	reader->types.usual = text_at(reader, reader->header.of[PPROF_DEFAULT_SAMPLE_TYPE]);
+	reader->types.period = reader->header.of[PPROF_PERIOD];
 	vec_each(&reader->fields[PPROF_PERIOD_TYPE], type)
-		if (streq(text_at(reader, numbers_of(reader, *type).of[PPROF_TYPE_NAME]), name))
-			report->period = reader->header.of[PPROF_PERIOD];
+		reader->types.period_type =
+			text_at(reader, numbers_of(reader, *type).of[PPROF_TYPE_NAME]);
 }
 
 static void read_header(struct reader *reader)
@@ -312,7 +210,9 @@ static void read_header(struct reader *reader)
 
 	report->start_unix_ns = reader->header.of[PPROF_TIME];
 	report->duration_ns = MAX((int64_t)reader->header.of[PPROF_DURATION], 0);
-	read_comments(reader);
+	read_sample_types(reader);
+	vec_each(&reader->comments, index)
+		pprof_types_read_comment(&reader->types, text_at(reader, *index));
 	if (!report->labels.target && reader->mappings.messages.count)
 		report->labels.target =
 			string_at(reader, numbers_of(reader, reader->mappings.messages.items[0])
@@ -328,7 +228,7 @@ static bool is_named(const struct reader *reader, uint32_t string, const char *n
 static bool is_key(const struct reader *reader, uint32_t name)
 {
 	return !is_named(reader, name, PPROF_CUT_LABEL) &&
-	       !(reader->has_names && is_named(reader, name, PPROF_NAME_LABEL));
+	       !(report_names_rows(reader->report) && is_named(reader, name, PPROF_NAME_LABEL));
 }
 
 static void find_keys(struct reader *reader, struct cursor sample)
@@ -387,50 +287,28 @@ static void read_stack(struct reader *reader, struct row_id *id)
 	id->stack = report_add_stack(report, &reader->frames);
 }
 
-/* The values themselves are gone, so all are taken to be as near their mean as can be. */
-static void add_values(struct row *row, uint64_t count, uint64_t sum)
-{
-	struct bucket storage;
-	struct summary lower = summary_of(sum / count, count - sum % count, &storage);
-
-	summary_add(&row->value, &lower);
-	struct summary higher = summary_of(sum / count + 1, sum % count, &storage);
-
-	summary_add(&row->value, &higher);
-}
-
 static void add_sample(struct reader *reader, struct row_id *id)
 {
 	struct report *report = reader->report;
-	bool has_sum = reader->sum_index != SIZE_MAX;
-	uint64_t sum = has_sum ? reader->values.items[reader->sum_index] : 0;
-	uint64_t count = reader->count_index != SIZE_MAX ?
-				 reader->values.items[reader->count_index] :
-			 report->period ? sum / report->period :
-					  0;
+	bool is_empty = true;
 
-	if ((int64_t)count < 0 || (int64_t)sum < 0)
-		refuse(reader, "it is a difference, with negative values; compare its two sides "
-			       "with --base");
-	count = MAX(count, sum > 0);
-	reader->total += MIN(count, ROW_MAX_COUNT);
-	if (reader->total >= ROW_MAX_COUNT)
-		refuse(reader, "its counts are too large");
-	if (!count || reader->problem)
+	vec_each(&reader->values, value)
+		is_empty &= !*value;
+	if (is_empty)
 		return;
 	if (!report_is_swollen(report))
 		read_stack(reader, id);
 	uint32_t row =
 		report_is_swollen(report) ? report_other_row(report) : report_add_row(report, id);
 
-	report->rows.items[row].count += count;
-	if (has_sum)
-		add_values(&report->rows.items[row], count, sum);
+	for (size_t type = 0; type < reader->values.count; type++)
+		row_add_sample(&report->rows.items[row], (int)type,
+			       (int64_t)reader->values.items[type]);
 }
 
 static void read_sample(struct reader *reader, struct cursor sample)
 {
-	struct row_id id = { .name = reader->row_name };
+	struct row_id id = { .name = reader->types.row_name };
 
 	reader->ids.count = reader->values.count = 0;
 	for (struct proto_field field; proto_next(&sample, &field);) {
@@ -483,18 +361,15 @@ char *pprof_read(struct cursor bytes, const char *sample_type, struct report **r
 	sort_fields(&reader, bytes);
 	if (reader.problem)
 		return failure(&reader);
-	size_t chosen = find_type(
-		&reader,
-		sample_type ?: text_at(&reader, reader.header.of[PPROF_DEFAULT_SAMPLE_TYPE]));
-
-	if (chosen == SIZE_MAX && sample_type)
-		return refuse_type(&reader, sample_type);
+	reader.types = (struct pprof_types){ .report = reader.report, .wanted = sample_type };
 	index_table(&reader, &reader.mappings, PPROF_MAPPING);
 	index_table(&reader, &reader.functions, PPROF_FUNCTION);
 	index_table(&reader, &reader.locations, PPROF_LOCATION);
 	read_header(&reader);
-	choose_values(&reader, MIN(chosen, reader.fields[PPROF_SAMPLE_TYPE].count - 1),
-		      sample_type);
+	char *problem = pprof_types_begin(&reader.types);
+
+	if (problem)
+		return problem;
 	vec_each(&reader.locations.messages, location)
 		read_location(&reader, *location);
 	vec_each(&reader.fields[PPROF_SAMPLE], sample)
@@ -503,6 +378,8 @@ char *pprof_read(struct cursor bytes, const char *sample_type, struct report **r
 		read_sample(&reader, reader.fields[PPROF_SAMPLE].items[i]);
 	if (reader.problem)
 		return failure(&reader);
-	*result = take(reader.report);
-	return NULL;
+	problem = pprof_types_finish(&reader.types);
+	if (!problem)
+		*result = take(reader.report);
+	return problem;
 }

@@ -3,6 +3,7 @@
 #include "format/load.h"
 #include "format/recording/recording.h"
 #include "legacy/legacy.h"
+#include "report/samples.h"
 
 /* Reads an index into a table of that many entries. */
 static uint32_t get_index(struct cursor *in, size_t count)
@@ -187,6 +188,34 @@ static void get_deadlock_link(struct cursor *in, struct report *report)
 	vec_push(&report->deadlocks, link);
 }
 
+static void get_declaration(struct cursor *in, struct report *report)
+{
+	uint64_t layout = cursor_uleb(in);
+
+	report->layout = layout < LAYOUT_COUNT ? layout : LAYOUT_TABLE;
+	report->traits = cursor_uleb(in);
+	if (report->sample_types.count)
+		cursor_fail(in);
+	for (uint32_t left = get_index(in, REPORT_MAX_SAMPLE_TYPES + 1); left; left--) {
+		struct sample_type type = { .name = get_string(in, report) };
+
+		type.unit = get_string(in, report);
+		type.is_level = cursor_uleb(in);
+		vec_push(&report->sample_types, type);
+	}
+	report->count_index = (int)get_index(in, report->sample_types.count + 1) - 1;
+	report->value_index = (int)get_index(in, report->sample_types.count + 1) - 1;
+}
+
+static void get_samples(struct cursor *in, struct report *report)
+{
+	uint32_t row = get_index(in, report->rows.count);
+	int count = (int)get_index(in, report->sample_types.count + 1);
+
+	for (int type = 0; type < count && !in->failed; type++)
+		row_add_sample(&report->rows.items[row], type, (int64_t)get_wide(in));
+}
+
 static bool read_sections(struct cursor body, struct report *report)
 {
 	/* Each reads one entry of its section. */
@@ -198,6 +227,8 @@ static bool read_sections(struct cursor body, struct report *report)
 		[SECTION_ROWS] = get_row,
 		[SECTION_FACTS] = get_fact,
 		[SECTION_DEADLOCKS] = get_deadlock_link,
+		[SECTION_DECLARATION] = get_declaration,
+		[SECTION_SAMPLES] = get_samples,
 	};
 
 	while (cursor_left(&body)) {
@@ -209,7 +240,10 @@ static bool read_sections(struct cursor body, struct report *report)
 		if (section.failed)
 			return false;
 	}
-	return report->labels.command;
+	if (!report->sample_types.count)
+		legacy_declare(report);
+	report->has_reading = report_has_levels(report);
+	return report->labels.command && declaration_is_sound(report);
 }
 
 bool recording_is(struct cursor bytes)

@@ -140,13 +140,40 @@ static void put_deadlocks(byte_vec *out, const struct report *report)
 	}
 }
 
+static void put_declaration(byte_vec *out, const struct report *report)
+{
+	put(out, report->layout);
+	put(out, report->traits);
+	put(out, report->sample_types.count);
+	vec_each(&report->sample_types, type) {
+		put(out, type->name);
+		put(out, type->unit);
+		put(out, type->is_level);
+	}
+	put(out, report->count_index + 1);
+	put(out, report->value_index + 1);
+}
+
+static void put_samples(byte_vec *out, const struct report *report)
+{
+	vec_each(&report->rows, row) {
+		if (!row->samples.count)
+			continue;
+		put(out, row - report->rows.items);
+		put(out, row->samples.count);
+		vec_each(&row->samples, sample)
+			put_wide(out, *sample);
+	}
+}
+
 static int recording_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	static void (*const sections[])(byte_vec * out, const struct report *report) = {
 		[SECTION_STRINGS] = put_strings,     [SECTION_HEADER] = put_header,
 		[SECTION_FRAMES] = put_frames,	     [SECTION_STACKS] = put_stacks,
 		[SECTION_ROWS] = put_rows,	     [SECTION_FACTS] = put_facts,
-		[SECTION_DEADLOCKS] = put_deadlocks,
+		[SECTION_DEADLOCKS] = put_deadlocks, [SECTION_DECLARATION] = put_declaration,
+		[SECTION_SAMPLES] = put_samples,
 	};
 	CLEANUP(byte_vec_free) byte_vec body = { 0 }, section = { 0 };
 	CLEANUP(ZSTD_freeCCtx_at) ZSTD_CCtx *compressor = ZSTD_createCCtx();

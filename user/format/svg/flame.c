@@ -173,10 +173,7 @@ static void write_box(FILE *out, const struct flame *flame, const struct box *bo
 	fprintf(out, " fill=\"#%06x\"><title>",
 		flame->comparison ? colour_of_change(change) : colour);
 	markup_text(out, name);
-	fprintf(out, " (%s, %.1f%%",
-		(report->labels.mode && report_is_in_ns(report) ? format_duration(weight) :
-								  format_count(weight))
-			.text,
+	fprintf(out, " (%s, %.1f%%", format_amount(report_weight_unit(report), weight).text,
 		100 * width / SVG_BODY_WIDTH);
 	if (flame->comparison)
 		fprintf(out, "; %s%s", change_text(change).text, change.is_noise ? ", noise" : "");

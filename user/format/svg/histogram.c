@@ -107,9 +107,10 @@ void svg_histograms(FILE *out, const struct report *report, const struct output_
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
 	int shown = (int)MIN(rows.count, style->max_rows ?: USUAL_ROWS);
 	AUTO_FREE char *rest = xasprintf(" %zu more rows are left out.", rows.count - shown);
-	AUTO_FREE char *remark = xasprintf("Histograms of %s, on a logarithmic scale.%s",
-					   report_string(report, report->labels.value_name),
-					   (size_t)shown < rows.count ? rest : "");
+	AUTO_FREE char *remark = xasprintf(
+		"Histograms of %s, on a logarithmic scale.%s",
+		report_string(report, report->sample_types.items[report->value_index].name),
+		(size_t)shown < rows.count ? rest : "");
 
 	svg_begin(out, report, remark, shown * PANEL_HEIGHT);
 	for (int i = 0; i < shown; i++)

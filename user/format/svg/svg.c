@@ -51,8 +51,8 @@ void svg_begin(FILE *out, const struct report *report, const char *remark, int b
 	AUTO_FREE char *cut = xasprintf(", %s stacks cut short",
 					format_count(health.stacks - health.stacks_complete).text);
 	AUTO_FREE char *line = xasprintf("%s %s%s, %s lost%s. %s", format_count(health.events).text,
-					 report_is_profile(report) ? "sample" : "event",
-					 plural(health.events), format_count(report->lost).text,
+					 report_health_noun(report), plural(health.events),
+					 format_count(report->lost).text,
 					 health.stacks > health.stacks_complete ? cut : "", remark);
 
 	fprintf(out,
@@ -70,7 +70,8 @@ void svg_begin(FILE *out, const struct report *report, const char *remark, int b
 
 static int svg_write(const struct report *report, const struct output_style *style, FILE *out)
 {
-	if (report->labels.value_name && !report->labels.mode && !report_has_stacks(report))
+	if (report->value_index >= 0 && !report_divides_by_stack(report) &&
+	    !report_has_stacks(report))
 		svg_histograms(out, report, style);
 	else
 		svg_flame_graph(out, report, NULL, style);

@@ -15,9 +15,11 @@ static struct short_text comparison_amount(const struct comparison *comparison, 
 
 	if (comparison->basis == BASIS_SHARE)
 		snprintf(text.text, sizeof(text.text), "%.1f%%", amount);
-	else if (report->labels.mode && report_is_in_ns(report))
+	else if (!streq(report_weight_unit(report), UNIT_COUNT))
 		snprintf(text.text, sizeof(text.text), "%.40s%s",
-			 amount ? format_duration((wide_int)amount).text : "0", per);
+			 amount ? format_amount(report_weight_unit(report), (wide_int)amount).text :
+				  "0",
+			 per);
 	else if (*per && amount < 100)
 		snprintf(text.text, sizeof(text.text), "%.1f%s", amount, per);
 	else

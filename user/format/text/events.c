@@ -81,7 +81,7 @@ void text_write_events(const struct report *report, const struct output_style *s
 	struct page page = { report, style, out };
 
 	vec_each(&report->events, event) {
-		if (report_is_of(report, "crash"))
+		if (report->layout == LAYOUT_DEATHS)
 			text_write_crash(&page, event->row);
 		else if (ends_at_once(report, event))
 			write_event(&page, ++event, false);

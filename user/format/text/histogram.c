@@ -65,7 +65,7 @@ static struct short_text bound_text(const struct page *page, wide_int value)
 
 	for (; value && value % 1024 == 0 && steps < 6; value /= 1024)
 		steps++;
-	if (steps && !report_is_in_ns(page->report))
+	if (steps && streq(report_value_unit(page->report), UNIT_COUNT))
 		snprintf(text.text, sizeof(text.text), "%.40s%ci", format_count(value).text,
 			 " KMGTPE"[steps]);
 	return text;

@@ -89,13 +89,13 @@ static size_t write_stacks(const struct page *page, const char *state)
 {
 	CLEANUP(u32_vec_free) u32_vec rows = rows_in_state(page, state);
 	struct short_text buffer;
-	size_t shown = 0;
+	size_t shown = 0, limit = page->style->max_rows ?: USUAL_STACKS;
 
 	vec_each(&rows, index) {
 		const struct row_id *id = report_row_id(page->report, *index);
 		const struct row *row = &page->report->rows.items[*index];
 
-		if (!id->stack || shown++ >= (page->style->max_rows ?: USUAL_STACKS))
+		if (!id->stack || shown++ >= limit)
 			continue;
 		AUTO_FREE char *heading =
 			xasprintf("%s in %s wait%s for %s %s", format_duration(row->value.sum).text,
@@ -108,6 +108,7 @@ static size_t write_stacks(const struct page *page, const char *state)
 		putc('\n', page->out);
 		page_stack(page, id, 6);
 	}
+	page_more(page, shown - MIN(shown, limit), "stack");
 	return shown;
 }
 

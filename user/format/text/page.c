@@ -47,7 +47,19 @@ size_t page_room(const struct page *page, size_t used)
 
 struct short_text page_amount(const struct page *page, wide_int value)
 {
-	return report_is_in_ns(page->report) ? format_duration(value) : format_count(value);
+	return format_amount(report_value_unit(page->report), value);
+}
+
+struct short_text page_weight(const struct page *page, double weight)
+{
+	return format_amount(report_weight_unit(page->report), (wide_int)weight);
+}
+
+void page_more(const struct page *page, size_t count, const char *noun)
+{
+	if (count)
+		page_print(page, TONE_FAINT, "  (%s more %s%s; --rows shows them)\n",
+			   format_count(count).text, noun, plural(count));
 }
 
 void page_wrap(const struct page *page, enum tone tone, const char *lead, const char *text)

@@ -13,33 +13,53 @@ static int compare_functions(const void *left, const void *right)
 	return ORDER(b->self, a->self) ?: ORDER(b->total, a->total) ?: ORDER(a->frame, b->frame);
 }
 
+/* Samples say only shares; anything else that is measured is worth giving in its unit. */
+static bool shows_amounts(const struct report *report)
+{
+	return !report_has_trait(report, TRAIT_SAMPLED);
+}
+
+static const char *amount_heading(const struct report *report)
+{
+	const char *unit = report_weight_unit(report);
+
+	if (streq(unit, UNIT_NANOSECONDS))
+		return "time";
+	return streq(unit, UNIT_BYTES) ? "size" : "amount";
+}
+
 static void write_functions(const struct page *page, double total_weight)
 {
 	const struct report *report = page->report;
 	function_weights functions = report_function_weights(report, NULL, NULL);
 	CLEANUP(table_free) struct table table = { 0 };
+	size_t listed = 0, limit = page->style->max_rows ?: USUAL_FUNCTIONS;
 
 	vec_sort(&functions, compare_functions);
 	table_add_column(&table, "self", true);
 	table_add_column(&table, "total", true);
+	if (shows_amounts(report))
+		table_add_column(&table, amount_heading(report), true);
 	table_add_column(&table, "module", false);
 	table_add_column(&table, "function", false);
-	for (size_t i = 0; i < MIN(functions.count, page->style->max_rows ?: USUAL_FUNCTIONS);
-	     i++) {
-		const struct function_weight *function = &functions.items[i];
+	vec_each(&functions, function) {
 		const struct frame *frame = report_frame(report, function->frame);
 
-		if (!function->last_row || (function->self <= 0 && !page->style->max_rows))
-			break;
+		if ((page->style->max_rows ? function->total : function->self) <= 0 ||
+		    listed++ >= limit)
+			continue;
 		AUTO_FREE char *label = frame_label(report, frame);
 
 		table_add(&table, "%.1f%%", 100 * function->self / total_weight);
 		table_add(&table, "%.1f%%", 100 * function->total / total_weight);
+		if (shows_amounts(report))
+			table_add(&table, "%s", page_weight(page, function->self).text);
 		table_add(&table, "%s", path_base(report_string(report, frame->module)));
 		table_add(&table, "%s", label);
 	}
 	putc('\n', page->out);
 	table_write(&table, page);
+	page_more(page, listed - MIN(listed, limit), "function");
 	vec_free(&functions);
 }
 
@@ -51,18 +71,14 @@ static struct report *group_by(const struct report *report, bool (*keeps)(const 
 		if (!keeps(report_string(groups, groups->key_names.items[i])))
 			vec_remove(&groups->key_names, i);
 	report_merge(groups, report,
-		     &(struct merge_options){ .drops_stacks = true, .drops_slices = true });
+		     &(struct merge_options){
+			     .drops_stacks = true, .drops_slices = true, .drops_estimates = true });
 	return groups;
 }
 
-static bool is_name(const char *key)
+static bool is_comm(const char *key)
 {
 	return streq(key, "comm");
-}
-
-static bool is_not_pid(const char *key)
-{
-	return !streq(key, "pid");
 }
 
 static bool is_any(const char *key)
@@ -70,48 +86,57 @@ static bool is_any(const char *key)
 	return true;
 }
 
-static bool is_chosen(const char *key)
+/* Every profile is grouped by pid and comm. */
+static bool is_extra(const char *key)
 {
-	return is_not_pid(key) && !is_name(key);
+	return !streq(key, "pid") && !is_comm(key);
 }
 
-/* By all keys if that makes a short list. Otherwise by name, or by the keys that the user chose. */
-static void write_groups(const struct page *page, double total_weight)
+static void write_group_table(const struct page *page, const struct report *groups, size_t limit,
+			      double total_weight)
 {
-	size_t limit = page->style->max_rows ?: USUAL_GROUPS;
-	CLEANUP(report_free_at) struct report *groups = group_by(page->report, is_any);
-	CLEANUP(table_free) struct table table = { 0 };
-	bool has_chosen = false;
-
-	vec_each(&groups->key_names, name)
-		has_chosen |= is_chosen(report_string(groups, *name));
-
-	if (groups->rows.count < 2 && !has_chosen)
-		return;
-	if (groups->rows.count > limit) {
-		report_free(groups);
-		groups = group_by(page->report, has_chosen ? is_chosen : is_name);
-	}
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(groups);
+	CLEANUP(table_free) struct table table = { 0 };
 
 	table_add_column(&table, "share", true);
-	if (report_is_of_waits(groups))
-		table_add_column(&table, "time", true);
+	if (shows_amounts(groups))
+		table_add_column(&table, amount_heading(groups), true);
 	table_add_key_columns(&table, groups);
 	for (size_t i = 0; i < MIN(rows.count, limit); i++) {
-		table_add(&table, "%.1f%%",
-			  100 * report_weight(groups, rows.items[i]) / total_weight);
-		if (report_is_of_waits(groups))
-			table_add(
-				&table, "%s",
-				format_duration(groups->rows.items[rows.items[i]].value.sum).text);
+		double weight = report_weight(groups, rows.items[i]);
+
+		table_add(&table, "%.1f%%", 100 * weight / total_weight);
+		if (shows_amounts(groups))
+			table_add(&table, "%s", page_weight(page, weight).text);
 		table_add_keys(&table, groups, report_row_id(groups, rows.items[i]));
 	}
 	putc('\n', page->out);
 	table_write(&table, page);
-	if (rows.count > limit)
-		page_print(page, TONE_FAINT, "  (%zu more; --rows shows them)\n",
-			   rows.count - limit);
+	page_more(page, rows.count - MIN(rows.count, limit), "row");
+}
+
+/*
+ * The largest groups by all keys. If not all of those fit, totals come first: by the keys besides
+ * pid and comm, or else by comm.
+ */
+static void write_groups(const struct page *page, double total_weight)
+{
+	size_t limit = page->style->max_rows ?: USUAL_GROUPS;
+	CLEANUP(report_free_at) struct report *groups = group_by(page->report, is_any);
+	bool has_extra = false;
+
+	vec_each(&groups->key_names, name)
+		has_extra |= is_extra(report_string(groups, *name));
+	if (groups->rows.count < 2 && !has_extra)
+		return;
+	if (groups->rows.count > limit) {
+		CLEANUP(report_free_at)
+		struct report *totals = group_by(groups, has_extra ? is_extra : is_comm);
+
+		if (totals->key_names.count && totals->rows.count < groups->rows.count)
+			write_group_table(page, totals, limit, total_weight);
+	}
+	write_group_table(page, groups, limit, total_weight);
 }
 
 /* Every wait ends in the same few functions of the kernel, so its state stands in for those. */
@@ -126,7 +151,8 @@ static void write_waits(const struct page *page, double total_weight)
 		const struct row_id *from = report_row_id(report, row);
 		struct stack stack = report_stack(report, from->stack);
 		struct short_text buffer;
-		AUTO_FREE char *label = xasprintf("[%s%s]", page_key(page, row, "state", &buffer),
+		const char *state = page_key(page, row, "state", &buffer);
+		AUTO_FREE char *label = xasprintf("[%s%s]", *state ? state : "unknown state",
 						  stack.depth ? "" : ", no stack");
 		struct frame frame = { .function = report_add_string(states, label),
 				       .kind = FRAME_KERNEL };
@@ -158,7 +184,8 @@ void text_write_profile(const struct page *page)
 	if (total_weight <= 0)
 		return;
 	write_groups(page, total_weight);
-	if (report_is_of_waits(page->report)) {
+	if (report_has_trait(page->report, TRAIT_WAITS) &&
+	    report_key_index(page->report, "state") >= 0) {
 		write_waits(page, total_weight);
 		return;
 	}

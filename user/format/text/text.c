@@ -3,15 +3,7 @@
 
 #include "format/text/comparison.h"
 #include "report/merge.h"
-
-static const char *noun_of(const struct report *report)
-{
-	if (report_is_of(report, "dump"))
-		return "thread";
-	if (report_is_of(report, "crash"))
-		return "death";
-	return report_is_profile(report) && !report_is_of_waits(report) ? "sample" : "event";
-}
+#include "report/samples.h"
 
 void text_write_health(const struct page *page)
 {
@@ -22,8 +14,8 @@ void text_write_health(const struct page *page)
 
 	if (!out)
 		return;
-	fprintf(out, "%s %s%s, %s lost", format_count(health.events).text, noun_of(report),
-		plural(health.events), format_count(report->lost).text);
+	fprintf(out, "%s %s%s, %s lost", format_count(health.events).text,
+		report_health_noun(report), plural(health.events), format_count(report->lost).text);
 	/* Rounded down, so that 100% means all. */
 	if (health.stacks)
 		fprintf(out, ", %g%% of stacks complete",
@@ -40,56 +32,71 @@ void text_write_health(const struct page *page)
 		page_wrap(page, TONE_WARNING, "Note: ", report_string(report, *note));
 }
 
+/* What follows the title: the run's total, if rows are shares of one. The caller frees it. */
+static char *describe_total(const struct report *report)
+{
+	const char *event = report_string(report, report->labels.event);
+	double weight = report_total_weight(report);
+	struct short_text total = format_amount(report_weight_unit(report), (wide_int)weight);
+	bool is_sampled = report_has_trait(report, TRAIT_SAMPLED);
+	int type = report_weight_index(report);
+
+	if (!report_divides_by_stack(report) || type < 0)
+		return xstrdup("");
+	const char *name =
+		*event ? event : report_string(report, report->sample_types.items[type].name);
+
+	if (report->labels.caption && type == report->value_index)
+		return xasprintf(": %s %s", total.text,
+				 report_string(report, report->labels.caption));
+	if (is_sampled && report_is_in_ns(report) && report->period && report->duration_ns)
+		return xasprintf(" at %.0f Hz, %.2f CPUs busy", 1e9 / (double)report->period,
+				 weight / (double)report->duration_ns);
+	if (!streq(report_weight_unit(report), UNIT_COUNT))
+		return xasprintf(": %s of %s", total.text, name);
+	bool is_estimate = is_sampled && type == report->value_index && report->period != 1;
+
+	return xasprintf(", %s%s %s", is_estimate ? "about " : "", total.text, name);
+}
+
 static void write_title(const struct page *page)
 {
-	const struct report *report = page->report;
-	const char *event = report_string(report, report->labels.event);
-	AUTO_FREE char *load = NULL;
-	double weight = report_total_weight(report);
-
-	if (report_is_of_waits(report))
-		load = xasprintf(": %s %s", format_duration((wide_int)weight).text,
-				 streq(report_string(report, report->labels.mode), "wall") ?
-					 "in all threads together" :
-					 "of waiting");
-	else if (!report_is_profile(report))
-		load = xstrdup("");
-	else if (report_is_in_ns(report) && report->period && report->duration_ns)
-		load = xasprintf(" at %.0f Hz, %.2f CPUs busy", 1e9 / (double)report->period,
-				 weight / (double)MAX(report->duration_ns, 1));
-	else if (report_is_in_ns(report))
-		load = xasprintf(": %s of %s", format_duration((wide_int)weight).text, event);
-	else
-		load = xasprintf(", %s%s %s", report->period == 1 ? "" : "about ",
-				 format_count((wide_int)weight).text, event);
-	AUTO_FREE char *subject = report_title(report), *title = xasprintf("%s%s", subject, load);
+	AUTO_FREE char *name = report_title(page->report), *total = describe_total(page->report);
+	AUTO_FREE char *title = xasprintf("%s%s", name, total);
 
 	page_name(page, TONE_HEADING, title, page->style->columns);
 	putc('\n', page->out);
 }
 
-static void (*body_of(const struct report *report))(const struct page *page)
+static void write_other_sample_types(const struct page *page)
 {
-	static const struct {
-		const char *command;
-		void (*write)(const struct page *page);
-	} bodies[] = { { "profile", text_write_profile },
-		       { "locks", text_write_locks },
-		       { "dump", text_write_dump },
-		       { "crash", text_write_crashes } };
+	const struct report *report = page->report;
+	AUTO_FREE char *names = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++)
-		if (report_is_of(report, bodies[i].command))
-			return bodies[i].write;
-	return text_write_values;
+	if (!report_has_more_samples(report))
+		return;
+	for (int type = 0; type < (int)report->sample_types.count; type++) {
+		if (type == report_weight_index(report))
+			continue;
+		AUTO_FREE char *before = names;
+
+		names = xasprintf("%s%s%s", before ?: "", before ? ", " : "",
+				  report_string(report, report->sample_types.items[type].name));
+	}
+	page_wrap(page, TONE_FAINT, "--sample-type also shows: ", names ?: "");
 }
+
+static void (*const bodies[LAYOUT_COUNT])(const struct page *page) = {
+	[LAYOUT_TABLE] = text_write_values,   [LAYOUT_PROFILE] = text_write_profile,
+	[LAYOUT_LOCKS] = text_write_locks,    [LAYOUT_THREADS] = text_write_dump,
+	[LAYOUT_DEATHS] = text_write_crashes,
+};
 
 static int text_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	/* Single threads are shown with their lines; all else adds up by function. */
-
 	CLEANUP(report_free_at)
-	struct report *functions = report_is_of_threads(report) ?
+	struct report *functions = report_lists_threads(report) ?
 					   NULL :
 					   report_by_function(report, style->shows_plumbing);
 	struct page page = { functions ?: report, style, out };
@@ -97,8 +104,9 @@ static int text_write(const struct report *report, const struct output_style *st
 	write_title(&page);
 	text_write_deadlocks(&page);
 	if (report->rows.count)
-		body_of(report)(&page);
+		bodies[report->layout](&page);
 	putc('\n', out);
+	write_other_sample_types(&page);
 	text_write_health(&page);
 	return 0;
 }

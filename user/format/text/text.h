@@ -35,6 +35,10 @@ void page_backtrace(const struct page *page, const struct row_id *id, uint64_t o
 
 /* A value in the report's unit. */
 struct short_text page_amount(const struct page *page, wide_int value);
+/* A weight in its unit. */
+struct short_text page_weight(const struct page *page, double weight);
+/* Says how many of something a list left out, unless that is none. */
+void page_more(const struct page *page, size_t count, const char *noun);
 
 /* A row's fact as text; "" if it has none. It may be in buffer. */
 const char *page_fact(const struct page *page, uint32_t row, const char *group, const char *name,

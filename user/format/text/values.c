@@ -60,7 +60,7 @@ static void write_figures(const struct page *page, const struct row *row)
 	};
 	size_t used = fprintf(page->out, "  count %s", format_count(row->count).text);
 
-	if (value->count != row->count && page->report->labels.value_name)
+	if (value->count != row->count && page->report->value_index >= 0)
 		used += fprintf(page->out, " (%s null)",
 				format_count(row->count - value->count).text);
 	for (size_t i = 0; value->count && i < ARRAY_SIZE(figures); i++) {
@@ -115,13 +115,14 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 	const struct report *report = page->report;
 	CLEANUP(table_free) struct table table = { 0 };
 	double seconds = (double)MAX(report->duration_ns, 1) / NS_PER_S;
-
-	bool has_errors = report_is_of(report, "syscalls");
+	bool has_errors = report_has_trait(report, TRAIT_ERRORS);
+	bool has_values = report->value_index >= 0;
+	bool has_rates = report_has_rates(report) && (has_errors || !has_values);
 
 	table_add_column(&table, "count", true);
-	if (has_errors || !report->labels.value_name)
+	if (has_rates)
 		table_add_column(&table, "per s", true);
-	for (size_t i = 0; report->labels.value_name && i < ARRAY_SIZE(figure_names); i++)
+	for (size_t i = 0; has_values && i < ARRAY_SIZE(figure_names); i++)
 		table_add_column(&table, figure_names[i], true);
 	table_add_column(&table, "name", false);
 	table_add_key_columns(&table, report);
@@ -134,9 +135,9 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 		AUTO_FREE char *errors = errors_of(report, row);
 
 		table_add(&table, "%s", format_count(row->count).text);
-		if (has_errors || !report->labels.value_name)
+		if (has_rates)
 			add_rate(&table, (double)row->count / seconds);
-		if (report->labels.value_name)
+		if (has_values)
 			add_figures(&table, page, &row->value);
 		table_add(&table, "%s%s", report_string(report, id->name),
 			  partial_mark(report, id));
@@ -173,7 +174,7 @@ void text_write_values(const struct page *page)
 					       has_stacks    ? USUAL_STACK_ROWS :
 							       USUAL_TABLE_ROWS);
 
-	if (has_stacks || (report->labels.value_name && rows.count <= HISTOGRAM_MAX_ROWS))
+	if (has_stacks || (report->value_index >= 0 && rows.count <= HISTOGRAM_MAX_ROWS))
 		write_blocks(page, &rows, shown);
 	else
 		write_table(page, &rows, shown);

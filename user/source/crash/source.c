@@ -11,6 +11,7 @@
 #include "crash.h"
 #include "crash.skel.h"
 #include "kernel/kernel.h"
+#include "report/declare.h"
 #include "source/crash/signals.h"
 
 #define HELD_MAX_BYTES (256 * MIB)
@@ -44,11 +45,18 @@ void crash_complete_query(struct query *query)
 	query_add_thread_keys(query);
 }
 
+static const struct declaration declaration = {
+	.layout = LAYOUT_DEATHS,
+	.noun = "death",
+	.count = { "threads" },
+};
+
 static int crash_load(struct job *job)
 {
 	struct crashes *crashes = job->state = xcalloc(1, sizeof(*crashes));
 	struct crash_bpf *bpf = crashes->bpf = crash_bpf__open_opts(job_open_options(job));
 
+	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the signal program");
 	bpf->rodata->settings = job_settings(job);

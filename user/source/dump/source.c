@@ -2,6 +2,7 @@
 
 #include "arch/syscall.h"
 #include "base/fs.h"
+#include "report/declare.h"
 #include "runtime/survey.h"
 #include "source/scheduler.h"
 #include "wait/call.h"
@@ -18,10 +19,18 @@ struct dump {
 	struct wait_graph graph;
 };
 
+static const struct declaration declaration = {
+	.layout = LAYOUT_THREADS,
+	.traits = TRAIT_INSTANT | TRAIT_DEADLOCKS,
+	.noun = "thread",
+	.count = { "threads" },
+};
+
 static int dump_load(struct job *job)
 {
 	struct dump *dump = job->state = xcalloc(1, sizeof(*dump));
 
+	report_declare(job->model, &declaration);
 	job->activity = xstrdup("one look at each thread");
 	/* Loading the readers would take a third of our time, and no process can start one later.
 	 */

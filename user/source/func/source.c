@@ -7,6 +7,7 @@
 #include "func.skel.h"
 #include "kernel/kernel.h"
 #include "proc/tracker.h"
+#include "report/declare.h"
 #include "source/func/budget.h"
 
 #define COUNTER_MAX_ROWS 16
@@ -88,6 +89,11 @@ static size_t counter_bytes(const struct func *func)
 	return func->counters.row_count * FUNC_MAX_NAMES * sizeof(struct func_counter);
 }
 
+static const struct declaration declaration = {
+	.noun = "call",
+	.count = { "calls" },
+};
+
 static int func_load(struct job *job)
 {
 	struct func_options *options = job->request.options;
@@ -95,6 +101,7 @@ static int func_load(struct job *job)
 	struct uprobe_features features = uprobe_features_probe();
 	struct func_bpf *bpf = func->bpf = func_bpf__open_opts(job_open_options(job));
 
+	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the probe program");
 	configure(job, func, features);

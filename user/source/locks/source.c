@@ -1,5 +1,6 @@
 #include "source/locks/source.h"
 
+#include "report/declare.h"
 #include "source/profile/source.h"
 #include "source/scheduler.h"
 #include "wait/graph.h"
@@ -10,13 +11,22 @@ struct locks {
 	struct wait_graph unfinished;
 };
 
+static const struct declaration declaration = {
+	.layout = LAYOUT_LOCKS,
+	.traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS | TRAIT_DEADLOCKS,
+	.noun = "wait",
+	.caption = CAPTION_WAITING,
+	.count = { "contentions" },
+	.value = { "delay", UNIT_NANOSECONDS },
+};
+
 static int locks_load(struct job *job)
 {
 	struct locks *locks = job->state = xcalloc(1, sizeof(*locks));
 	struct report *model = job->model;
 
+	report_declare(job->model, &declaration);
 	model->labels.mode = report_add_string(model, "offcpu");
-	model->labels.unit = report_add_string(model, "ns");
 	model->period = NS_PER_S / PROFILE_DEFAULT_HZ;
 	vec_push(&model->key_names, report_add_string(model, "lock"));
 	vec_push(&model->key_names, report_add_string(model, "state"));

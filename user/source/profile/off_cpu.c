@@ -1,5 +1,6 @@
 #include "source/profile/off_cpu.h"
 
+#include "report/declare.h"
 #include "source/scheduler.h"
 
 struct waits {
@@ -14,7 +15,14 @@ static int waits_load(struct job *job)
 	struct report *model = job->model;
 
 	model->labels.mode = report_add_string(model, is_wall ? "wall" : "offcpu");
-	model->labels.unit = report_add_string(model, "ns");
+	report_declare(model, &(struct declaration){
+				      .layout = LAYOUT_PROFILE,
+				      .traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS,
+				      .title = is_wall ? "wall profile" : "offcpu profile",
+				      .caption = is_wall ? CAPTION_WALL : CAPTION_WAITING,
+				      .count = { "events" },
+				      .value = { is_wall ? "wall" : "off_cpu", UNIT_NANOSECONDS },
+			      });
 	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
 	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
 	return scheduler_new(job, is_wall ? WAITS_AND_RUNNING : WAITS_ALL, model->period,

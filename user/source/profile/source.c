@@ -10,6 +10,7 @@
 #include "kernel/kernel.h"
 #include "proc/perf_event.h"
 #include "profile.skel.h"
+#include "report/declare.h"
 
 /* Faults come in the hundred thousands a second. A prime period keeps out of step with loops. */
 #define FAULT_PERIOD 17
@@ -86,7 +87,14 @@ static void label(struct job *job, const struct profile_options *options,
 
 	model->labels.mode = report_add_string(model, "cpu");
 	model->labels.event = report_add_string(model, options->event->name);
-	model->labels.unit = report_add_string(model, is_clock ? "ns" : "events");
+	report_declare(model, &(struct declaration){
+				      .layout = LAYOUT_PROFILE,
+				      .traits = TRAIT_WEIGHS_VALUES | TRAIT_SAMPLED,
+				      .noun = "sample",
+				      .count = { "samples" },
+				      .value = { is_clock ? "cpu" : options->event->name,
+						 is_clock ? UNIT_NANOSECONDS : UNIT_COUNT },
+			      });
 	model->period = attr->freq ? 0 : attr->sample_period;
 	job->is_estimated = !is_clock && model->period != 1;
 	if (is_clock || attr->freq)

@@ -9,6 +9,7 @@
 #include "collect/collect.h"
 #include "collect/losses.h"
 #include "kernel/kernel.h"
+#include "report/declare.h"
 #include "syscalls.skel.h"
 
 struct syscalls {
@@ -63,6 +64,12 @@ int syscalls_check_glob(const char *glob)
 	return choose(glob, chosen);
 }
 
+static const struct declaration declaration = {
+	.traits = TRAIT_ERRORS,
+	.noun = "call",
+	.count = { "calls" },
+};
+
 static int syscalls_load(struct job *job)
 {
 	struct syscalls *syscalls = job->state = xcalloc(1, sizeof(*syscalls));
@@ -70,6 +77,7 @@ static int syscalls_load(struct job *job)
 	const word_vec *globs = job->request.options;
 	int error = 0;
 
+	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the system call program");
 	bpf->rodata->settings = job_settings(job);

@@ -1,5 +1,5 @@
 // A comparison with a base: the tables of what grew and shrank.
-/* global $, element, printable, formatCount, formatDuration, comparison, about, view, formatValue,
+/* global $, element, printable, formatCount, formatIn, comparison, about, view, formatValue,
    groupLabel, Table, numberColumn, nameColumn, functionColumn, moduleColumn */
 /* exported changeBetween, describeChange, formatAmount, verdictText, ChangeTables */
 
@@ -19,7 +19,7 @@ function changeBetween([baseWeight, newWeight]) {
 function formatAmount(amount) {
   const per = comparison.per === "second" ? "/s" : "";
   if (comparison.per === "share") return amount.toFixed(1) + "%";
-  if (about.isProfile && about.isInNs) return formatDuration(amount) + per;
+  if (about.weightType.unit !== "count") return formatIn(about.weightType.unit, amount) + per;
   return (per && amount < 100 ? amount.toFixed(1) : formatCount(amount)) + per;
 }
 

@@ -1,5 +1,5 @@
 // The report, and the part of it that the filters and the range of time select.
-/* global $, printable, formatCount, formatDuration, plural */
+/* global $, printable, formatIn, plural */
 /* exported report, health, comparison, groups, functions, frameTable, rows, about, dimensions,
    view, select, markFunction, formatValue, formatWeight, groupLabel */
 
@@ -24,7 +24,7 @@ const functions = entries(tables.functions, 4, (name, module, kind, script) => (
 const frameTable = entries(tables.frames, 4, (owner, file, line, isInlined) =>
   ({ owner, file: tables.strings[file], line, isInlined }));
 
-// The reader of what html_stacks.c packs.
+// The reader of what format/html/stacks.c packs.
 class Bits {
   constructor(text) {
     this.text = text;
@@ -78,26 +78,35 @@ function unpackRows() {
       slices.push(index += bits.number(), bits.number());
     sliceStart[row + 1] = slices.length;
   }
-  const side = Uint8Array.from(group, (index) => comparison ? groups[index].keys[SIDE_KEY] : 1);
+  const side = Uint8Array.from(group,
+    (index) => comparison && groups.length ? groups[index].keys[SIDE_KEY] : 1);
   const ownerOf = Uint32Array.from(frameTable, (frame) => frame.owner);
   return { length, start, path, ownerOf, group, side, count, sum, sliceStart, slices };
 }
 
 const rows = unpackRows();
 
+const hasTrait = (name) => report.traits.includes(name);
+const valueType = report.sample_types[report.value_index] || { unit: "count" };
+const weightType = hasTrait("weighs_values") ? valueType : report.sample_types[report.count_index];
+
+// What the report's declaration means for the page.
 const about = {
   hasStacks: rows.path.length > 0,
-  isProfile: Boolean(report.mode),
-  isOfWaits: Boolean(report.mode) && report.mode !== "cpu",
-  isOfThreads: ["dump", "crash"].includes(report.command),
-  isInNs: report.unit === "ns",
+  dividesByStack: ["profile", "locks"].includes(report.layout),
+  listsThreads: ["threads", "deaths"].includes(report.layout),
+  namesRows: report.layout !== "profile",
+  hasWaits: hasTrait("waits"),
+  isSampled: hasTrait("sampled"),
+  hasRates: !hasTrait("instant") && !weightType.level,
+  valueType,
+  weightType,
   hasValues: groups.some((group) => group.value),
   keys: Object.keys(groups.length ? groups[0].keys : {}).filter((key) => key !== SIDE_KEY),
-  noun: { func: "call", syscalls: "call", usdt: "hit", locks: "wait", dump: "thread",
-    crash: "death" }[report.command] || (report.mode === "cpu" ? "sample" : "event"),
+  noun: printable(report.noun || "event"),
 };
 
-const formatValue = (value) => about.isInNs ? formatDuration(Number(value)) : formatCount(value);
+const formatValue = (value) => formatIn(valueType.unit, value);
 
 function groupLabel(group) {
   const keys = Object.entries(group.other ? {} : group.keys).filter(([key]) => key !== SIDE_KEY);
@@ -120,7 +129,7 @@ function dimension(key) {
 }
 
 // The names of a profile's rows say no more than their state.
-const dimensions = [...report.command === "profile" ? [] : [null], ...about.keys]
+const dimensions = [...about.namesRows ? [null] : [], ...about.keys]
   .map(dimension).filter(({ labels }) => labels.size > 1);
 
 const marks = new Map();
@@ -134,14 +143,13 @@ function markFunction(name) {
 const view = {
   filters: new Map(), // from a dimension to its value
   range: null, // the first and last slice
-  weighsSums: about.isProfile && about.hasValues,
+  weighsSums: hasTrait("weighs_values") && about.hasValues,
   matches: null, // tests a name
 };
 
 function formatWeight(weight) {
   if (!view.weighsSums) return plural(weight, about.noun);
-  if (about.isInNs) return formatDuration(weight);
-  return `${formatCount(weight)} ${printable(report.event)}`;
+  return formatValue(weight) + (valueType.unit === "count" ? ` ${printable(valueType.name)}` : "");
 }
 
 // What each row and group counts and weighs in the view, and each slice whatever the range. Only

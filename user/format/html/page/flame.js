@@ -12,8 +12,8 @@ const SPLIT_MAX_VALUES = 200;
 class FlameGraph {
   constructor(onReweigh) {
     const first = dimensions.find(({ key, labels }) => labels.size <= SPLIT_MAX_VALUES &&
-      (key === null || key === (about.isOfWaits ? "state" : "comm")));
-    this.options = { isInverted: false, split: !about.isOfThreads && first || null, side: 1 };
+      (key === null || key === (about.hasWaits ? "state" : "comm")));
+    this.options = { isInverted: false, split: !about.listsThreads && first || null, side: 1 };
     this.canvas = $("flame");
     this.scroller = $("flame-scroller");
     this.addOptions(onReweigh);
@@ -23,14 +23,17 @@ class FlameGraph {
 
   addOptions(onReweigh) {
     const add = (...menu) => $("flame-options").append(selector(...menu));
+    const amountName = new Map([["nanoseconds", "time"], ["bytes", "size"]]).get(
+      about.valueType.unit);
     if (dimensions.length)
       add("Split by", ["nothing", ...dimensions.map(({ title }) => title)],
         dimensions.indexOf(this.options.split) + 1,
         (index) => this.change({ split: dimensions[index - 1] || null }));
     if (comparison)
       add("Widths of", ["the base", "the new run"], 1, (side) => this.change({ side }));
-    else if (!about.isProfile && about.isInNs && about.hasValues)
-      add("Widths by", ["count", "time"], 0, (index) => onReweigh(index === 1));
+    else if (!about.dividesByStack && amountName && about.hasValues)
+      add("Widths by", ["count", amountName], Number(view.weighsSums),
+        (index) => onReweigh(index === 1));
   }
 
   listen() {

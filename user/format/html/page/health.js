@@ -1,6 +1,7 @@
 // What the run found and what it missed, in plain words.
-/* global $, element, printable, formatCount, formatDuration, formatShare, plural, fillFigures,
-   report, health, comparison, rows, about, formatAmount, verdictText, deadlockAlerts */
+/* global $, element, printable, formatCount, formatDuration, formatIn, formatShare, plural,
+   fillFigures, report, health, comparison, rows, about, formatAmount, verdictText,
+   deadlockAlerts */
 /* exported showSummary */
 
 const CUT_REASONS = new Map([
@@ -69,12 +70,14 @@ function comparisonFigures() {
 function runFigures() {
   const title = `${about.noun[0].toUpperCase()}${about.noun.slice(1)}s`;
   const figures = [[title, formatCount(health.events)]];
-  const time = rows.sum.reduce((sum, each) => sum + each, 0);
-  if (about.isProfile && about.isInNs) {
-    figures.push([about.isOfWaits ? "Time of all threads" : "Time", formatDuration(time)]);
-    if (report.duration_ns && !about.isOfWaits && report.period)
-      figures.push(["CPUs busy", (time / report.duration_ns).toFixed(2)],
+  const total = rows.sum.reduce((sum, each) => sum + each, 0), { name, unit } = about.weightType;
+  if (about.dividesByStack && unit === "nanoseconds") {
+    figures.push([about.hasWaits ? "Time of all threads" : "Time", formatDuration(total)]);
+    if (report.duration_ns && about.isSampled && report.period)
+      figures.push(["CPUs busy", (total / report.duration_ns).toFixed(2)],
         ["Sampled at", `${Math.round(1e9 / report.period)} Hz`]);
+  } else if (about.dividesByStack && unit !== "count") {
+    figures.push([printable(name), formatIn(unit, total)]);
   }
   // Rounded down, so that 100% means all.
   if (health.stacks)

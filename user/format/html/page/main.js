@@ -7,10 +7,10 @@ const systemDark = matchMedia("(prefers-color-scheme: dark)");
 document.documentElement.dataset.theme = systemDark.matches ? "dark" : "light";
 
 let selection = select();
-const hasThreads = about.isOfThreads && !comparison;
+const hasThreads = about.listsThreads && !comparison;
 const sliceCount =
   Math.max(Math.ceil(report.duration_ns / report.slice_ns), selection.sliceWeights.length);
-const strip = selection.sliceWeights.length > 0 && sliceCount > 1 && report.command !== "dump" &&
+const strip = selection.sliceWeights.length > 0 && sliceCount > 1 && about.hasRates &&
   new Strip(sliceCount, (range) => update({ range }));
 const flame = about.hasStacks && new FlameGraph((weighsSums) => update({ weighsSums }));
 const functionTable = comparison ? new ChangeTables() :

@@ -31,7 +31,7 @@ function eventColumns() {
     ...keyColumns(),
     ...groups.some(({ errors }) => errors) ? [nameColumn("Errors", errorsOf, "")] : [],
     numberColumn("count", ({ count }) => count, ({ count }) => formatCount(count)),
-    ...report.duration_ns ? [numberColumn("per second", ({ count }) => count,
+    ...report.duration_ns && about.hasRates ? [numberColumn("per second", ({ count }) => count,
       ({ count }) => formatRate(count / secondsInView()))] : [],
     ...(about.hasValues ? ["sum", "p50", "p90", "p99", "max"] : []).map(valueColumn),
   ];
@@ -40,17 +40,18 @@ function eventColumns() {
 class RowTable {
   constructor() {
     const weightOf = ({ weight }) => weight;
-    this.hasHistogram = about.hasValues && !about.isProfile;
-    this.table = new Table($("rows"), !about.isProfile ? eventColumns() : [
+    this.hasHistogram = about.hasValues && !about.dividesByStack;
+    this.table = new Table($("rows"), !about.dividesByStack ? eventColumns() : [
       shareColumn("Share", weightOf, () => this.total),
       numberColumn("Amount", weightOf, ({ weight }) => formatWeight(weight)),
       ...keyColumns(),
     ], { onOpen: this.hasHistogram && ((item) => this.choose(item)) });
-    $("histogram-title").textContent = `Histogram of ${printable(report.hist || "values")}`;
+    $("histogram-title").textContent =
+      `Histogram of ${printable(about.valueType.name || "values")}`;
     $("histogram-all").addEventListener("click", () => this.draw());
-    $("rows-title").textContent = about.isProfile ? "Breakdown" : "Rows";
-    $("rows-section").hidden = !groups.length || about.isProfile && !dimensions.length;
-    if (!about.isProfile) $("histogram-section").after($("rows-section"));
+    $("rows-title").textContent = about.dividesByStack ? "Breakdown" : "Rows";
+    $("rows-section").hidden = !groups.length || about.dividesByStack && !dimensions.length;
+    if (!about.dividesByStack) $("histogram-section").after($("rows-section"));
   }
 
   show({ groupCounts, groupWeights, total }) {

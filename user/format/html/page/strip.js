@@ -79,7 +79,7 @@ class Strip {
     });
     this.drawAxis(context, bottom, width / report.slice_ns);
     $("range").textContent = (range ? this.rangeText(range) : "Drag to select a range of time.") +
-      (about.isOfWaits ? " (A wait counts where it ended.)" : "");
+      (about.hasWaits ? " (A wait counts where it ended.)" : "");
     $("range-clear").hidden = !range;
   }
 

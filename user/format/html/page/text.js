@@ -1,6 +1,6 @@
 // Elements and amounts. Names come from the target, so they only ever become text nodes.
-/* exported $, element, printable, formatCount, formatDuration, formatShare, plural, fillFigures,
-   selector, cssColour, prepareCanvas, showTooltip, hideTooltip */
+/* exported $, element, printable, formatCount, formatDuration, formatIn, formatShare, plural,
+   fillFigures, selector, cssColour, prepareCanvas, showTooltip, hideTooltip */
 
 const $ = (id) => document.getElementById(id);
 
@@ -27,12 +27,22 @@ function formatCount(amount) {
     .replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-function formatDuration(ns) {
-  const units = ["ns", "\u00b5s", "ms", "s"];
-  let size = Math.abs(ns), unit = 0;
-  for (; size >= 999.5 && unit < units.length - 1; unit++) size /= 1000;
+// To three significant digits, in the largest unit that fits. Each is step times the one before.
+function formatScaled(amount, step, units) {
+  let size = Math.abs(amount), unit = 0;
+  for (; size >= step - 0.5 && unit < units.length - 1; unit++) size /= step;
   const decimals = unit ? (size < 99.95) + (size < 9.995) : 0;
-  return size ? `${ns < 0 ? "-" : ""}${size.toFixed(decimals)} ${units[unit]}` : "0";
+  return size ? `${amount < 0 ? "-" : ""}${size.toFixed(decimals)} ${units[unit]}` : "0";
+}
+
+const formatDuration = (ns) => formatScaled(ns, 1000, ["ns", "\u00b5s", "ms", "s"]);
+
+// An amount in the unit of a sample type.
+function formatIn(unit, amount) {
+  if (unit === "nanoseconds") return formatDuration(Number(amount));
+  if (unit === "bytes")
+    return formatScaled(Number(amount), 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+  return unit === "billionths" ? String(Math.round(amount) / 1e9) : formatCount(amount);
 }
 
 function formatShare(part, whole) {

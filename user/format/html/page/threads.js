@@ -18,7 +18,7 @@ function describeThread(thread) {
     .filter(([, members]) => members && typeof members === "object")
     .map(([group, members]) =>
       [group, Object.entries(members).map(([name, value]) => factText(group, name, value))]);
-  const signal = report.command === "crash" ? `${thread.name} in ` : "";
+  const signal = report.layout === "deaths" ? `${thread.name} in ` : "";
   const line = element("p", "",
     element("b", "", printable(`${signal}${comm}, thread ${tid} of process ${pid}`)));
   const folded = [];
