@@ -12,10 +12,10 @@ import urllib.parse
 import pytest
 
 from harness import IN_VM, TRACER
-from harness.agent import Agent, free_port, get, launcher, poll, pprof
+from harness.agent import DIRECT, Agent, free_port, get, launcher, poll, pprof
 from harness.bpf import objects_of
 from harness.build import build
-from harness.tracer import OWN_PID_NAMESPACE
+from harness.tracer import OWN_PID_NAMESPACE, Report, report
 
 TICKS = {"type": "usdt", "probes": "app:tick"}
 
@@ -214,10 +214,29 @@ def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     assert running.get("/metrics", Host="rebound.example")[0] == 403
 
 
+def test_report_gives_what_the_agent_holds_as_a_file(agent, inside, tmp_path):
+    running = agent({"history": 5, "jobs": [{"name": "calls", "type": "syscalls", "stack": True,
+                                             "calls": "umask"}]})
+    inside(build("umasks.c"), 77, ready=None).finish()
+    running.await_total(77, "tracer_calls_events_total")
+    with DIRECT.open(f"{running.url}/report?format=tracer&job=calls") as reply:
+        (saved := tmp_path / reply.headers.get_filename()).write_bytes(reply.read())
+    assert re.fullmatch(r"calls-\d{8}T\d{6}Z\.tracer", saved.name)
+    assert report("report", saved).samples_in("main") == 77
+
+    def count(query=""):
+        return Report(json.loads(running.get(f"/report?format=json&job=calls{query}")[1])).count()
+
+    assert poll(lambda: [count(), count("&seconds=1")] == [77, 0], "the calls to be in the past")
+    assert b"report?format=pprof&amp;job=profile" in running.get("/")[1]
+    for query in ("", "format=pftrace", "format=json&seconds=0"):
+        assert running.get(f"/report?{query}")[0] == 400
+
+
 def test_token_guards_all_but_health(agent, tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfs3cret\r\n")
     running = agent({}, "--token-file", tmp_path / "token")
-    for path in ("/", "/metrics", "/debug/pprof/profile?seconds=1", "/other"):
+    for path in ("/", "/metrics", "/report", "/debug/pprof/profile?seconds=1", "/other"):
         for header in ("", "Bearer ", "Bearer s3cre", "Bearer s3crets3cret", "Basic !"):
             assert running.get(path, Authorization=header)[0] == 401
     assert running.get("/healthz")[0] == 200

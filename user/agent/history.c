@@ -75,13 +75,16 @@ void history_add(struct history *history, const struct report *interval, uint64_
 	}
 }
 
-struct report *history_report(const struct history *history)
+struct report *history_report(const struct history *history, uint64_t span_ns)
 {
 	struct report *report = NULL;
+	size_t count = 0;
 
-	for (size_t i = HISTORY_WINDOWS; i--;)
-		if (history->windows[i])
-			window_add(&report, history->windows[i], SIZE_MAX);
+	for (uint64_t covered_ns = 0;
+	     count < HISTORY_WINDOWS && history->windows[count] && covered_ns < span_ns; count++)
+		covered_ns += history->windows[count]->duration_ns;
+	while (count--)
+		window_add(&report, history->windows[count], SIZE_MAX);
 	if (report && history->notes)
 		copy_notes(report, history->notes);
 	if (report)

@@ -18,5 +18,5 @@ struct history {
 void history_free(struct history *history);
 /* It holds at least span_ns, and at most a fifth more. */
 void history_add(struct history *history, const struct report *interval, uint64_t span_ns);
-/* All of it as one report, for the caller to free; NULL before the first interval. */
-struct report *history_report(const struct history *history);
+/* Merges the newest windows that together cover span_ns. Returns NULL if there is none yet. */
+struct report *history_report(const struct history *history, uint64_t span_ns);

@@ -8,6 +8,8 @@
 
 #define CAPTURE_DEFAULT_S 30
 #define CAPTURE_MAX_S 600
+#define HISTORY_MAX_S 3600
+#define TEXT_COLUMNS 160
 #define SILENCE_MAX_NS (60 * NS_PER_S)
 
 PRINTF(3) static void say(struct http_reply *reply, unsigned int status, const char *format, ...)
@@ -73,6 +75,20 @@ static struct report *capture_job(struct store *store, const struct http_request
 	return capture.report;
 }
 
+/* Replies with a file such as profile-20260131T120000Z.pprof. */
+static void serve_download(const struct report *report, const char *job,
+			   const struct output_format *format, struct http_reply *reply)
+{
+	time_t start = (time_t)(report->start_unix_ns / NS_PER_S);
+	char stamp[32];
+
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&start, &(struct tm){ 0 }));
+	snprintf(reply->file_name, sizeof(reply->file_name), "%s-%s%s", job, stamp,
+		 format->extension);
+	reply->content_type = "application/octet-stream";
+	format->write(report, &(struct output_style){ .columns = TEXT_COLUMNS }, reply->body);
+}
+
 static void serve_profile(struct store *store, const struct http_request *request,
 			  struct http_reply *reply)
 {
@@ -85,10 +101,8 @@ static void serve_profile(struct store *store, const struct http_request *reques
 	CLEANUP(report_free_at)
 	struct report *report = capture_job(store, request, seconds * NS_PER_S, reply);
 
-	if (!report)
-		return;
-	reply->content_type = "application/octet-stream";
-	output_pprof.write(report, &(struct output_style){ 0 }, reply->body);
+	if (report)
+		serve_download(report, request->job ?: "profile", &output_pprof, reply);
 }
 
 /* The names of jobs hold nothing that HTML or a URL would misread. */
@@ -106,32 +120,89 @@ static char *list_links(const struct store *store, const struct stored_job *show
 	}
 	AUTO_FREE char *jobs = links;
 
-	return xasprintf("%s<a href=\"metrics\">/metrics</a>", jobs);
+	const char *name = shown->config->name;
+
+	return xasprintf("%s<a href=\"metrics\">/metrics</a> save as "
+			 "<a href=\"report?format=html&amp;job=%s\">HTML</a> "
+			 "<a href=\"report?format=pprof&amp;job=%s\">pprof</a> "
+			 "<a href=\"report?format=tracer&amp;job=%s\">recording</a>",
+			 jobs, name, name, name);
 }
 
-static struct report *recall_job(struct store *store, const struct http_request *request,
-				 struct http_reply *reply, char **links)
+/* What the agent holds of a job. It is copied, so that it can be written without the lock. */
+struct recollection {
+	struct report *report;
+	char *job, *links;
+};
+
+static void recollection_free(struct recollection *recollection)
+{
+	report_free(recollection->report);
+	free(recollection->job);
+	free(recollection->links);
+}
+
+/* If there is no report, it has replied with the reason. */
+static struct recollection recall_job(struct store *store, const struct http_request *request,
+				      uint64_t span_ns, struct http_reply *reply)
 {
 	STORE_LOCK(store);
 	const struct stored_job *job = find_job(store, request->job, reply);
-	struct report *report = job ? history_report(&job->history) : NULL;
+	struct report *report = job ? history_report(&job->history, span_ns) : NULL;
 
 	if (job && !report)
 		say(reply, 503, "the job has only just begun; try again in a second");
-	*links = list_links(store, job);
-	return report;
+	if (!report)
+		return (struct recollection){ 0 };
+	return (struct recollection){ report, xstrdup(job->config->name), list_links(store, job) };
 }
 
 static void serve_page(struct store *store, const struct http_request *request,
 		       struct http_reply *reply)
 {
-	AUTO_FREE char *links = NULL;
-	CLEANUP(report_free_at) struct report *report = recall_job(store, request, reply, &links);
+	CLEANUP(recollection_free)
+	struct recollection held = recall_job(store, request, UINT64_MAX, reply);
 
-	if (!report)
+	if (!held.report)
 		return;
 	reply->content_type = "text/html; charset=utf-8";
-	output_html.write(report, &(struct output_style){ .navigation = links }, reply->body);
+	output_html.write(held.report, &(struct output_style){ .navigation = held.links },
+			  reply->body);
+}
+
+/* If there is none by that name, it has replied with the choices. Timelines need a live run. */
+static const struct output_format *find_format(const char *wanted, struct http_reply *reply)
+{
+	const char *name;
+
+	for (size_t i = 0; wanted && (name = output_format_name(i)); i++)
+		if (streq(name, wanted) && output_format_named(name)->write)
+			return output_format_named(name);
+	say(reply, 400, "add ?format= with one of these:");
+	for (size_t i = 0; (name = output_format_name(i)); i++)
+		if (output_format_named(name)->write)
+			say(reply, 400, "%s", name);
+	return NULL;
+}
+
+static void serve_report(struct store *store, const struct http_request *request,
+			 struct http_reply *reply)
+{
+	const struct output_format *format = find_format(request->format, reply);
+	uint64_t seconds = 0;
+
+	if (!format)
+		return;
+	if (request->seconds && parse_unsigned(request->seconds, 1, HISTORY_MAX_S, &seconds)) {
+		say(reply, 400, "seconds takes a whole number from 1 to %d", HISTORY_MAX_S);
+		return;
+	}
+	CLEANUP(recollection_free)
+	struct recollection held =
+		recall_job(store, request, seconds * NS_PER_S ?: UINT64_MAX, reply);
+
+	if (held.report)
+		serve_download(held.report, held.job, format, reply);
 }
 
 /* In a time that tells nothing of where they differ. */
@@ -178,9 +249,8 @@ void routes_answer(struct store *store, const struct http_request *request,
 		void (*serve)(struct store *store, const struct http_request *request,
 			      struct http_reply *reply);
 	} routes[] = {
-		{ "/", serve_page },
-		{ "/metrics", serve_metrics },
-		{ "/debug/pprof/profile", serve_profile },
+		{ "/", serve_page },	      { "/metrics", serve_metrics },
+		{ "/report", serve_report },  { "/debug/pprof/profile", serve_profile },
 		{ "/healthz", serve_health },
 	};
 

@@ -5,7 +5,7 @@
 
 struct http_request {
 	const char *path;
-	const char *job, *seconds; /* from the query; NULL if it has none */
+	const char *job, *seconds, *format; /* from the query; NULL if it has none */
 	const char *host, *token; /* NULL if it has none */
 	bool is_on_loopback;
 	const bool *is_cancelled; /* guarded by the store's lock */
@@ -15,6 +15,7 @@ struct http_reply {
 	unsigned int status;
 	const char *content_type;
 	FILE *body;
+	char file_name[160]; /* to save it under; "" if it is not a download */
 };
 
 /* It can take as long as a profile is asked to. */

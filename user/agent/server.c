@@ -96,6 +96,12 @@ static void on_completed(void *server, struct MHD_Connection *connection, void *
 	mark_served(server, connection, false);
 }
 
+static const char *argument_of(const struct server *server, struct MHD_Connection *connection,
+			       const char *name)
+{
+	return server->api.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
 static const char *header_of(const struct server *server, struct MHD_Connection *connection,
 			     const char *name)
 {
@@ -124,10 +130,9 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 	AUTO_FREE char *token = token_of(server, connection);
 	struct http_request request = {
 		.path = path,
-		.job = server->api.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND,
-							       "job"),
-		.seconds = server->api.MHD_lookup_connection_value(
-			connection, MHD_GET_ARGUMENT_KIND, "seconds"),
+		.job = argument_of(server, connection, "job"),
+		.seconds = argument_of(server, connection, "seconds"),
+		.format = argument_of(server, connection, "format"),
 		.host = header_of(server, connection, "Host"),
 		.token = token,
 		.is_on_loopback = address_is_loopback(&server->address),
@@ -151,8 +156,9 @@ static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connectio
 	struct server *server = opaque;
 	char *bytes = NULL;
 	size_t size = 0;
-	struct http_reply reply = { MHD_HTTP_OK, "text/plain; charset=utf-8",
-				    open_memstream(&bytes, &size) };
+	struct http_reply reply = { .status = MHD_HTTP_OK,
+				    .content_type = "text/plain; charset=utf-8",
+				    .body = open_memstream(&bytes, &size) };
 
 	if (!reply.body)
 		return MHD_NO;
@@ -173,6 +179,11 @@ static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connectio
 	add(response, "Content-Security-Policy", PAGE_POLICY);
 	add(response, "X-Content-Type-Options", "nosniff");
 	add(response, "Cache-Control", "no-store");
+	if (*reply.file_name) {
+		AUTO_FREE char *value = xasprintf("attachment; filename=\"%s\"", reply.file_name);
+
+		add(response, "Content-Disposition", value);
+	}
 	if (reply.status == MHD_HTTP_UNAUTHORIZED)
 		add(response, "WWW-Authenticate", "Basic realm=\"tracer\", Bearer");
 	if (reply.status == MHD_HTTP_METHOD_NOT_ALLOWED)
