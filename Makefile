@@ -33,7 +33,7 @@ PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text data col
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
-.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e bench format lint clean
+.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e test-combinations bench format lint clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -118,6 +118,10 @@ test-unit: $(BUILD)/unit-tests ## the tests that need no privilege
 
 test-e2e: $(BUILD)/tracer ## as root: the tests on real programs (T=pattern picks some)
 	$(Q)TRACER=$(abspath $<) $(PYTHON) -m pytest tests/e2e $(if $(T),-k '$(T)')
+
+test-combinations: $(BUILD)/tracer ## as root: every command, target, language and history; slow (T=pattern)
+	$(Q)TRACER=$(abspath $<) TRACER_COMBINATIONS=all $(PYTHON) -m pytest \
+		tests/e2e/test_combinations.py $(if $(T),-k '$(T)')
 
 test-builds: ## as root: other compilers, a fresh clone and Debian 13; slow (T=name picks some)
 	$(Q)tools/install-packages.sh build test toolchains

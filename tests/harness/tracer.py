@@ -97,12 +97,12 @@ def report(*arguments, **options):
 class Tracer:
     """A tracer in the background. It is tracing by the time the constructor returns."""
 
-    def __init__(self, *arguments, as_json=True, **options):
+    def __init__(self, *arguments, as_json=True, program=(TRACER,), **options):
         self.output = tempfile.TemporaryFile()
         self.errors = ""
         words = with_json(arguments) if as_json else map(str, arguments)
         options = {"stdin": subprocess.DEVNULL, "stdout": self.output, **options}
-        self.process = subprocess.Popen([TRACER, *words], stderr=subprocess.PIPE, **options)
+        self.process = subprocess.Popen([*program, *words], stderr=subprocess.PIPE, **options)
         with closed_on_failure(self):
             self.expect("tracer: tracing ")
 
