@@ -2,11 +2,13 @@
 /* Keeps the members map, of the processes that -p, -f and `-- CMD` cover, and answers the loader's
  * questions. */
 #include "members.h"
+#include "select.h"
 
 #define ANCESTORS_MAX_COUNT 128
 
 const volatile __u32 command_pid;
 const volatile bool follows_children;
+const volatile __u64 cgroup_id; /* of --cgroup or --container, or 0 */
 
 struct pid_namespace_id pid_namespace;
 char kernel_name[KERNEL_NAME_BYTES];
@@ -71,6 +73,22 @@ int adopt(struct bpf_iter__task *context)
 	return 0;
 }
 
+/* No side-band record says that a process has changed its cgroup, so we do. */
+INLINE void announce_if_inside(struct task_struct *task)
+{
+	__u32 pid = task_id_in(BPF_CORE_READ(task, group_leader), &pid_namespace);
+
+	if (pid && task_is_in_cgroup(task, cgroup_id))
+		tell_loader(pid, 0, EVENT_JOINED);
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int on_move(__u64 *arguments)
+{
+	announce_if_inside((void *)arguments[2]);
+	return 0;
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
@@ -79,6 +97,12 @@ int on_fork(__u64 *arguments)
 
 	if (tgid == parent)
 		return 0;
+	/* With CLONE_INTO_CGROUP, a parent outside has a child that is inside from its birth. */
+	if (cgroup_id) {
+		if (!task_is_in_cgroup((void *)bpf_get_current_task(), cgroup_id))
+			announce_if_inside(child);
+		return 0;
+	}
 	if (follows_children && bpf_map_lookup_elem(&members, &parent))
 		add_member(child);
 	else if (bpf_map_lookup_elem(&members, &tgid))

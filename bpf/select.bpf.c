@@ -6,7 +6,6 @@
  */
 #include "select.h"
 #include "members.h"
-#include "paths.h"
 
 #define PATH_MAX_DEPTH 64
 #define NAME_MAX_BYTES 255
@@ -169,36 +168,11 @@ static long try_glob(__u32 index, struct walk *walk)
 	return 0;
 }
 
-static long find_outer_cgroup(__u32 depth, struct cgroup **at)
-{
-	struct cgroup *group = *at;
-
-	if (!group || BPF_CORE_READ(group, kn, id) == outer.cgroup_id)
-		return 1;
-	*at = BPF_CORE_READ(group, self.parent, cgroup);
-	return 0;
-}
-
 INLINE bool is_in_session(struct task_struct___paths *task, __u32 tgid)
 {
-	struct cgroup *group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-
 	if (outer.kind == SCOPE_MEMBERS)
 		return bpf_map_lookup_elem(&outer_members, &tgid);
-	if (outer.kind == SCOPE_CGROUP)
-		bpf_loop(PATH_MAX_DEPTH, find_outer_cgroup, &group, 0);
-	return outer.kind == SCOPE_ALL ||
-	       (group && BPF_CORE_READ(group, kn, id) == outer.cgroup_id);
-}
-
-NOINLINE void tell_loader(__u32 pid)
-{
-	struct event word = {
-		.time_ns = bpf_ktime_get_ns(), .pid = pid, .job = job, .flags = EVENT_SELECTED
-	};
-
-	if (bpf_ringbuf_output(&events, &word, sizeof(word), BPF_RB_FORCE_WAKEUP))
-		__sync_fetch_and_add(&missed_members, 1);
+	return outer.kind == SCOPE_ALL || task_is_in_cgroup(task, outer.cgroup_id);
 }
 
 /* Global, so that the verifier walks it once. name is NULL unless the process is about to get it.
@@ -224,7 +198,7 @@ __attribute__((noinline)) int judge(__u64 task_address, __u64 name)
 	}
 	add_member(task);
 	if (tells_loader)
-		tell_loader(pid);
+		tell_loader(pid, job, EVENT_SELECTED);
 	return 0;
 }
 

@@ -10,6 +10,8 @@
 
 /* An event's flag: no event, but word that its process is now one of the job's. */
 #define EVENT_SELECTED (1U << 31)
+/* Likewise, word that a running process has entered the cgroup that the session traces. */
+#define EVENT_JOINED (1U << 30)
 
 enum select_field {
 	SELECT_NAME,

@@ -32,7 +32,7 @@ CLAIMS = {
     "syscalls": "syscalls/on_enter syscalls/on_exit",
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
-             "select/on_free",
+             "select/on_free scope/on_move",
 }
 
 

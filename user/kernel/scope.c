@@ -31,11 +31,13 @@ static int load(struct scope *scope, const struct target *target, struct kernel_
 
 	bpf->rodata->command_pid = is_command ? target->pids.items[0] : 0;
 	bpf->rodata->follows_children = target->follows_children;
+	bpf->rodata->cgroup_id = scope->settings.cgroup_id;
 	bpf_map__set_max_entries(bpf->maps.events, ring_bytes);
 	bpf_map__set_max_entries(bpf->maps.given_pids, MAX(target->pids.count, 1));
 	if (!target->follows_children)
 		bpf_map__set_max_entries(bpf->maps.members, MAX(target->pids.count, 1));
-	bpf_program__set_autoload(bpf->progs.on_fork, target->pids.count);
+	bpf_program__set_autoload(bpf->progs.on_fork, target->pids.count || target->cgroup_dir);
+	bpf_program__set_autoload(bpf->progs.on_move, target->cgroup_dir);
 	bpf_program__set_autoload(bpf->progs.on_free, target->follows_children);
 	bpf_program__set_autoload(bpf->progs.on_exec, is_command);
 	bpf_program__set_autoload(bpf->progs.adopt, target->kind == TARGET_PIDS);
@@ -93,12 +95,11 @@ int scope_new(const struct target *target, struct kernel_types *types, size_t ri
 				 "--comm %s can match nothing, for the kernel keeps only 15 bytes "
 				 "of a name; shorten it",
 				 target->comm_glob);
-	int error = load(scope, target, types, ring_bytes);
+	int error = target->cgroup_dir ? set_cgroup(scope, target->cgroup_dir) : 0;
 
+	error = error ?: load(scope, target, types, ring_bytes);
 	if (!error && target->kind == TARGET_PIDS)
 		error = adopt_pids(scope, target);
-	if (!error && target->cgroup_dir)
-		error = set_cgroup(scope, target->cgroup_dir);
 	if (error)
 		return kernel_explain(error, "load the program that follows the target");
 	scope->events = scope->bpf->maps.events;
