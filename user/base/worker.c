@@ -91,3 +91,19 @@ void worker_wait(struct worker *worker)
 		pthread_cond_wait(&worker->changed, &worker->lock);
 	pthread_mutex_unlock(&worker->lock);
 }
+
+bool worker_wait_for(struct worker *worker, uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = now_ns() + timeout_ns;
+	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_S),
+				     (long)(deadline_ns % NS_PER_S) };
+
+	pthread_mutex_lock(&worker->lock);
+	while (worker->queue.count &&
+	       !pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &deadline))
+		continue;
+	bool is_idle = !worker->queue.count;
+
+	pthread_mutex_unlock(&worker->lock);
+	return is_idle;
+}

@@ -15,3 +15,5 @@ void worker_submit(struct worker *worker, void (*run)(void *task), void *task);
 size_t worker_backlog(struct worker *worker);
 /* Returns once the backlog is empty. */
 void worker_wait(struct worker *worker);
+/* The same, but for at most that long. Returns whether the backlog is empty. */
+bool worker_wait_for(struct worker *worker, uint64_t timeout_ns);

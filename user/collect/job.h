@@ -18,6 +18,7 @@ struct sample;
 struct collector;
 struct cursor;
 struct job;
+struct session;
 
 enum flush_reason {
 	FLUSH_START,
@@ -74,6 +75,10 @@ struct job_environment {
 	const object_vec *command_files; /* what a command will map, or NULL */
 	size_t ring_bytes, stack_max_bytes;
 	bool allows_unsafe_kernel, is_forced;
+	/* A source that waits in attach(), finish() or release() calls this every few milliseconds,
+	 * so that the session's other jobs go on during a reload. It may call mapped(). */
+	void (*keep_collecting)(struct session *session);
+	struct session *session;
 };
 
 struct job {

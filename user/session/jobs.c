@@ -37,13 +37,13 @@ void session_flush_jobs(struct session *session, const job_vec *jobs, enum flush
 	}
 }
 
-void session_submit_batches(struct session *session, const job_vec *jobs, uint64_t now,
+void session_submit_batches(struct session *session, const job_vec *jobs, uint64_t duration_ns,
 			    bool ends_interval)
 {
 	vec_each(jobs, job) {
 		struct batch *batch = job_take_batch(*job);
 
-		batch->report->duration_ns = now - session->batch_start_ns;
+		batch->report->duration_ns = duration_ns;
 		reporter_submit(session->reporter, (*job)->index, batch, ends_interval);
 	}
 }
@@ -55,15 +55,25 @@ void session_start_jobs(struct session *session, const job_vec *jobs)
 	vec_each(jobs, job) {
 		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
 		(*job)->control->is_enabled = true;
+		vec_push(&session->running, *job);
 	}
 	session_flush_jobs(session, jobs, FLUSH_START);
 }
 
+static void remove_from(job_vec *jobs, size_t number)
+{
+	for (size_t i = jobs->count; i--;)
+		if (jobs->items[i]->index == number)
+			vec_remove(jobs, i);
+}
+
 void session_end_jobs(struct session *session, const job_vec *jobs)
 {
-	vec_each(jobs, job)
+	vec_each(jobs, job) {
 		(*job)->control->is_enabled = false;
-	uint64_t end_ns = now_ns();
+		remove_from(&session->running, (*job)->index);
+	}
+	uint64_t end_ns = now_ns(), duration_ns = end_ns - session->batch_start_ns;
 
 	/* Waits are measured up to this call. */
 	session_flush_jobs(session, jobs, FLUSH_END);
@@ -81,14 +91,12 @@ void session_end_jobs(struct session *session, const job_vec *jobs)
 			(*job)->request.source->finish(*job, (*job)->batch->report);
 		session_add_closing_notes(session, (*job)->batch->report);
 	}
-	session_submit_batches(session, jobs, end_ns, true);
+	session_submit_batches(session, jobs, duration_ns, true);
 }
 
 static void drop_job(struct session *session, size_t number)
 {
-	for (size_t i = session->jobs.count; i--;)
-		if (session->jobs.items[i]->index == number)
-			vec_remove(&session->jobs, i);
+	remove_from(&session->jobs, number);
 	job_free(take(session->numbered[number]));
 	/* The next job of that number must not get its records. */
 	ring_drain_until_now(session->ring);

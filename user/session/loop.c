@@ -52,14 +52,15 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 	bool is_due =
 		ends_interval || session->lists_events || now >= session->batch_start_ns + BATCH_NS;
 
-	vec_each(&session->jobs, job)
+	vec_each(&session->running, job)
 		is_due |= (*job)->batch->has_unread_file;
 	if (!is_due || reporter_is_busy(session->reporter))
 		return;
 	if (ends_interval)
-		session_flush_jobs(session, &session->jobs, FLUSH_INTERVAL);
-	session_drain_sums(session, &session->jobs, SUMS_PATIENCE_NS);
-	session_submit_batches(session, &session->jobs, now, ends_interval);
+		session_flush_jobs(session, &session->running, FLUSH_INTERVAL);
+	session_drain_sums(session, &session->running, SUMS_PATIENCE_NS);
+	session_submit_batches(session, &session->running, now - session->batch_start_ns,
+			       ends_interval);
 	session->batch_start_ns = now;
 	if (ends_interval)
 		session->interval_end_ns +=
@@ -98,7 +99,7 @@ static void tidy(struct session *session, uint64_t now)
 {
 	uint64_t settled_ns = MIN(ring_drained_ns(session->ring), session->batch_start_ns);
 
-	session_drain_sums(session, &session->jobs, SUMS_PATIENCE_NS);
+	session_drain_sums(session, &session->running, SUMS_PATIENCE_NS);
 	if (now > session->cpus_checked_ns + CPUS_CHECK_NS)
 		follow_cpus(session, now);
 	if (session->seen_losses != tracker_losses(session->collector.tracker)) {
@@ -107,7 +108,7 @@ static void tidy(struct session *session, uint64_t now)
 	}
 	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
-	vec_each(&session->jobs, job) {
+	vec_each(&session->running, job) {
 		if ((*job)->keep_probes_ns &&
 		    now > (*job)->rescanned_ns + (*job)->keep_probes_ns / 4)
 			job_rescan(*job);
@@ -127,6 +128,23 @@ static void sleep_until(struct session *session, uint64_t wake_ns)
 			   (int)((wake_ns - now + NS_PER_MS - 1) / NS_PER_MS));
 }
 
+/* One round of collect(), for as long as a reload waits for probes to be placed or removed. */
+void session_keep_collecting(struct session *session)
+{
+	if (!session->is_reloading)
+		return;
+	tracker_drain(session->collector.tracker);
+	jit_watch_refresh(session->jit);
+	ring_drain(session->ring);
+	uint64_t now = now_ns();
+
+	hand_over(session, now, UINT64_MAX);
+	if (now >= session->next_tidy_ns) {
+		tidy(session, now);
+		session->next_tidy_ns = now + 2 * ENDLESS_TICK_NS;
+	}
+}
+
 static void collect(struct session *session)
 {
 	const struct session_options *options = &session->options;
@@ -135,15 +153,14 @@ static void collect(struct session *session)
 				  session->collector.start_ns + options->duration_ns :
 				  UINT64_MAX;
 	uint64_t usual_tick_ns = options->host ? ENDLESS_TICK_NS : TICK_NS;
-	uint64_t tick_ns = session->lists_events ? LISTING_TICK_NS : usual_tick_ns,
-		 next_tidy_ns = 0;
+	uint64_t tick_ns = session->lists_events ? LISTING_TICK_NS : usual_tick_ns;
 
 	for (;;) {
 		tracker_drain(tracker);
 		uint64_t names_delay_ns = jit_watch_refresh(session->jit);
 		bool is_drained = ring_drain(session->ring);
 		uint64_t now = now_ns();
-		bool tidies = now >= next_tidy_ns;
+		bool tidies = now >= session->next_tidy_ns;
 
 		if (!options->sink.keeps_no_totals && memory_watch_is_low(&session->memory, now))
 			memory_declare_short();
@@ -152,13 +169,15 @@ static void collect(struct session *session)
 			return;
 		if (session->lifetime.wants_reload) {
 			session->lifetime.wants_reload = false;
+			session->is_reloading = true;
 			options->host->reload(options->host->context);
+			session->is_reloading = false;
 			continue;
 		}
 		hand_over(session, now, end_ns);
 		if (tidies) {
 			tidy(session, now);
-			next_tidy_ns = now + 2 * usual_tick_ns;
+			session->next_tidy_ns = now + 2 * usual_tick_ns;
 		}
 		uint64_t news_delay_ns = tracker_patience_ns(tracker, now);
 		uint64_t wake_ns =

@@ -19,6 +19,7 @@ struct session {
 	struct job_environment environment;
 	struct scope *scope;
 	job_vec jobs;
+	job_vec running; /* those that have been started, and not yet ended */
 	struct job *numbered[SESSION_MAX_JOBS];
 	struct collector collector;
 	struct jit_watch *jit;
@@ -26,9 +27,9 @@ struct session {
 	struct lifetime lifetime;
 	struct ring *ring;
 	int epoll_fd;
-	bool has_stacks, lists_events;
+	bool has_stacks, lists_events, is_reloading;
 
-	uint64_t batch_start_ns, interval_end_ns;
+	uint64_t batch_start_ns, interval_end_ns, next_tidy_ns;
 	uint64_t event_count;
 
 	struct memory_watch memory;
@@ -38,6 +39,7 @@ struct session {
 
 /* session_loop.c */
 int session_watch_buffers(struct session *session);
+void session_keep_collecting(struct session *session);
 
 /* session_jobs.c */
 int session_load_job(struct session *session, const struct job_request *request,
@@ -45,7 +47,7 @@ int session_load_job(struct session *session, const struct job_request *request,
 void session_start_jobs(struct session *session, const job_vec *jobs);
 void session_flush_jobs(struct session *session, const job_vec *jobs, enum flush_reason reason);
 void session_drain_sums(struct session *session, const job_vec *jobs, uint64_t patience_ns);
-void session_submit_batches(struct session *session, const job_vec *jobs, uint64_t now,
+void session_submit_batches(struct session *session, const job_vec *jobs, uint64_t duration_ns,
 			    bool ends_interval);
 void session_end_jobs(struct session *session, const job_vec *jobs);
 

@@ -73,6 +73,8 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		.ring_bytes = ring_bytes,
 		.stack_max_bytes = options->stack_max_bytes,
 		.allows_unsafe_kernel = options->allows_unsafe_kernel,
+		.keep_collecting = session_keep_collecting,
+		.session = session,
 	};
 	/* A host may add any job later. */
 	session->has_stacks = options->host;
@@ -160,6 +162,7 @@ static void release_jobs(struct session *session)
 	vec_each(&session->jobs, job)
 		job_free(take(session->numbered[(*job)->index]));
 	vec_free(&session->jobs);
+	vec_free(&session->running);
 	/* Batches point at the tracker's strings, so it goes after the reporter. */
 	reporter_free(take(session->reporter));
 	tracker_free(take(session->collector.tracker));
