@@ -34,6 +34,7 @@ enum arch_register {
 #define ARCH_RED_ZONE_BYTES 128
 
 #define ARCH_BREAKPOINT_BYTE 0xcc
+#define ARCH_BREAKPOINT_BYTES 1
 
 /* How integer arguments are passed. A function's further ones follow the return address on the
  * stack. */

@@ -4,6 +4,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "elf/obstacle.h"
 #include "report/view.h"
 #include "sym/symbolizer.h"
 #include "unwind/site.h"
@@ -29,7 +30,7 @@ static int add_row(struct symbolizer *symbolizer, struct object *object, const c
 			-EINVAL,
 			"%s has no code at %s; give an offset in the file, as reports show it",
 			object->path, text);
-	place.function_vaddr = site_function_vaddr(object, place.address);
+	place.function_vaddr = object->is_native ? site_function_vaddr(object, place.address) : 0;
 	symbolizer_name(symbolizer, &place, report, &frames);
 	struct row_id id = { .name = report_add_string(report, text),
 			     .stack = report_add_stack(report, &frames),
@@ -45,8 +46,11 @@ int list_at_name(struct object *object, const word_vec *offsets, struct report *
 	CLEANUP(symbolizer_free_at)
 	struct symbolizer *symbolizer = symbolizer_new((struct kernel_namer){ 0 }, NAME_WITH_LINES);
 	CLEANUP(report_free_at) struct report *report = report_new();
+	AUTO_FREE char *obstacle = object_obstacle(object);
 	int error = 0;
 
+	if (obstacle)
+		log_info("names in %s may be missing: %s", object->path, obstacle);
 	report->labels.command = report_add_string(report, "list");
 	report->start_unix_ns = clock_ns(CLOCK_REALTIME);
 	vec_each(offsets, given) {

@@ -58,7 +58,7 @@ static int compare_slots(const void *left, const void *right)
 
 void relocations_read(const struct object *object, relocation_vec *relocations)
 {
-	if (!object->is_64_bit)
+	if (!object->is_native)
 		return;
 	read_table(object, object_section(object, ".rela.plt"), relocations);
 	read_table(object, object_section(object, ".rela.dyn"), relocations);

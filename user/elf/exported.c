@@ -33,7 +33,7 @@ uint64_t object_exported(const struct object *object, const char *name, uint64_t
 	size_t length = strlen(name) + 1;
 	struct hash_header header;
 
-	if (!names || !object->is_64_bit || length > NAME_MAX_BYTES ||
+	if (!names || !object->is_native || length > NAME_MAX_BYTES ||
 	    !read_in(object, table, 0, &header, sizeof(header)) || !header.bucket_count)
 		return 0;
 	for (const char *at = name; *at; at++)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "arch/architecture.h"
 #include "base/fs.h"
 #include "elf/note.h"
 
@@ -90,6 +91,11 @@ static int read_headers(struct object *object)
 		return -ENOEXEC;
 	object->entry_vaddr = header.e_entry;
 	object->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
+	object->elf_type = header.e_type;
+	object->elf_machine = header.e_machine;
+	object->has_other_byte_order = header.e_ident[EI_DATA] != ELFDATA2LSB;
+	object->is_native = object->is_64_bit && !object->has_other_byte_order &&
+			    header.e_machine == arch.elf_machine;
 	for (int i = 0; i < (int)count && gelf_getphdr(elf, i, &segment); i++) {
 		vec_push(&object->segments, segment);
 		if (segment.p_type == PT_NOTE && !*object->build_id)
@@ -217,6 +223,13 @@ bool object_was_rewritten(const struct object *object)
 	return !*object->build_id ||
 	       object_new(fcntl(object->fd, F_DUPFD_CLOEXEC, 0), object->path, &again) ||
 	       !streq(again->build_id, object->build_id);
+}
+
+bool object_is_deleted(const struct object *object)
+{
+	struct stat now;
+
+	return fstat(object->fd, &now) == 0 && !now.st_nlink;
 }
 
 bool object_is_same_file(const struct object *a, const struct object *b)

@@ -51,7 +51,10 @@ struct object {
 	char *path; /* as the first process to map it knew it */
 	char build_id[2 * BUILD_ID_MAX_BYTES + 1];
 	uint64_t entry_vaddr;
-	bool is_64_bit, is_go;
+	uint16_t elf_type, elf_machine; /* e_type and e_machine */
+	bool is_64_bit, has_other_byte_order;
+	bool is_native; /* its code is of our own kind, so we may decode, unwind and probe it */
+	bool is_go;
 	VEC(GElf_Phdr) segments;
 	VEC(struct section) sections;
 
@@ -86,6 +89,8 @@ void *object_extension(struct object *object, const struct object_extension *ext
 /* Whether the file was written to since it was opened, so that what we read may be other code. */
 bool object_was_rewritten(const struct object *object);
 
+/* Whether no path leads to it any more. */
+bool object_is_deleted(const struct object *object);
 bool object_is_same_file(const struct object *a, const struct object *b);
 /* As opposed to a library. */
 bool object_is_program(const struct object *object);

@@ -71,7 +71,8 @@ static int read_table(struct symbols *symbols, const struct object *object, cons
 	const struct section *table = object_section(object, name);
 	struct blob strings;
 
-	if (!table || table->header.sh_link >= object->sections.count)
+	if (!table || table->header.sh_link >= object->sections.count ||
+	    object->has_other_byte_order)
 		return -ENOENT;
 	int error =
 		object_read_section(object, table, &entries) ?:
@@ -184,7 +185,8 @@ static void *symbols_load(struct object *object)
 	symbols->has_symtab = read_table(symbols, object, ".symtab") == 0 && symbols->code.count;
 	read_table(symbols, object, ".dynsym");
 	symbols_sort(symbols);
-	add_plts(symbols, object);
+	if (object->is_native)
+		add_plts(symbols, object);
 	if (!object->image)
 		log_debug("%s: %zu code symbols%s", object->path, symbols->code.count,
 			  symbols->has_symtab ? "" : " (stripped)");

@@ -61,7 +61,7 @@ void usdt_notes_read(const struct object *object, usdt_note_vec *notes)
 	CLEANUP(blob_free) struct blob blob = { 0 };
 	struct note note;
 
-	if (!object->is_64_bit ||
+	if (!object->is_native ||
 	    object_read_section(object, object_section(object, ".note.stapsdt"), &blob))
 		return;
 	for (struct cursor cursor = cursor_over(blob.bytes, blob.size);
