@@ -2,6 +2,7 @@
 #include "cmd/deliver.h"
 #include "cmd/list_at.h"
 #include "cmd/options.h"
+#include "elf/obstacle.h"
 #include "format/file.h"
 #include "format/listing.h"
 #include "proc/launch.h"
@@ -75,8 +76,7 @@ static int open_file(struct args *args, object_vec *files)
 	if (error)
 		return log_error(EXIT_FAILURE,
 				 "cannot read %s: %s; give a program, a shared library, or -p PID",
-				 path,
-				 error == -ENOEXEC ? "it is not an ELF file" : strerror(-error));
+				 path, object_open_obstacle(found ?: path, error));
 	vec_remove(&args->operands, 0);
 	vec_push(files, object);
 	return EXIT_SUCCESS;
@@ -221,6 +221,25 @@ static int list_places(const struct args *args, struct object *file, const word_
 		       deliver_answer(args, (struct answer){ .places = places });
 }
 
+/* Returns whether there were any. */
+static bool name_unreadable_files(const object_vec *files, const pattern_vec *functions,
+				  const pattern_vec *probes)
+{
+	bool has_any = false;
+
+	vec_each(files, file) {
+		AUTO_FREE char *obstacle = object_obstacle(*file);
+
+		if (obstacle && (patterns_cover_module(functions, *file) ||
+				 patterns_cover_module(probes, *file))) {
+			log_info("%s cannot be traced, or listed in full: %s", (*file)->path,
+				 obstacle);
+			has_any = true;
+		}
+	}
+	return has_any;
+}
+
 static int list_run(struct args *args)
 {
 	CLEANUP(object_vec_free) object_vec files = { 0 };
@@ -255,7 +274,7 @@ static int list_run(struct args *args)
 		if (args->lists_functions || !args->lists_probes)
 			add_functions(&rows, *file, &filter);
 	}
-	if (!rows.count)
+	if (!name_unreadable_files(&files, &filter.patterns, &probes) && !rows.count)
 		log_info("nothing matches; %s",
 			 args->lists_probes ?
 				 "a program has USDT probes only if it was built with sys/sdt.h" :

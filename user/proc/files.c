@@ -170,7 +170,8 @@ void file_cache_trim(struct file_cache *cache, uint64_t now_ns)
 	HASH_ITER(hh, cache->files, file, next) {
 		if (file->object->references > 1) {
 			file->used_ns = now_ns;
-		} else if (++unused > UNUSED_MAX_COUNT || now_ns > file->used_ns + UNUSED_MAX_NS) {
+		} else if (object_is_deleted(file->object) || ++unused > UNUSED_MAX_COUNT ||
+			   now_ns > file->used_ns + UNUSED_MAX_NS) {
 			HASH_DEL(cache->files, file);
 			cached_file_free(file);
 		}

@@ -27,5 +27,5 @@ int file_cache_open(struct file_cache *cache, pid_t tid, struct root *root,
 /* A new reference to the vDSO, which is the same in every 64-bit process; or NULL. */
 struct object *file_cache_vdso(struct file_cache *cache);
 
-/* Closes files that nothing has mapped for a while. */
+/* Closes files that nothing has mapped for a while, and at once those that were also deleted. */
 void file_cache_trim(struct file_cache *cache, uint64_t now_ns);

@@ -142,6 +142,8 @@ bool procfs_next_mapping(char **text, struct mapping_record *record)
 		record->end = next_field(&line, 16);
 		if (strnlen(line, 5) < 5 || line[2] != 'x')
 			continue;
+		record->is_writable = line[1] == 'w';
+		record->is_shared = line[3] == 's';
 		line += 5;
 		record->file_offset = next_field(&line, 16);
 		uint64_t major = next_field(&line, 16);

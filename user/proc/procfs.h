@@ -33,6 +33,7 @@ struct mapping_record {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode;
 	const char *path;
+	bool is_writable, is_shared; /* known only from /proc */
 };
 
 /* Parses the next executable mapping from the text of a maps file, in place. */

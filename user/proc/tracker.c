@@ -15,6 +15,7 @@
 struct pid_entry {
 	pid_t pid;
 	struct process *latest;
+	bool lacked_descriptors; /* so one of its files is still to be opened */
 	UT_hash_handle hh;
 };
 
@@ -199,6 +200,7 @@ static void add_mapping(struct tracker *tracker, struct process *process,
 	} else if (error) {
 		log_debug("cannot open %s of pid %d: %s", record->path, process->pid,
 			  strerror(-error));
+		find_entry(tracker, process->pid)->lacked_descriptors |= error == -EMFILE;
 		mapping.kind = MAPPING_LOST_FILE;
 		mapping.lost_path = lost_path(tracker, record);
 	}
@@ -366,6 +368,31 @@ bool tracker_reread(struct tracker *tracker, struct process *process)
 	return process->mappings.count != count;
 }
 
+bool tracker_is_live(const struct tracker *tracker, pid_t pid)
+{
+	return find_live(tracker, pid);
+}
+
+static bool maps_file(const struct process *process, const struct object *object)
+{
+	if (process && !process->died_ns)
+		vec_each(&process->mappings, mapping)
+			if (mapping->object == object)
+				return true;
+	return false;
+}
+
+pid_t tracker_find_mapper(const struct tracker *tracker, const struct object *object,
+			  pid_t likely_pid)
+{
+	if (maps_file(find_live(tracker, likely_pid), object))
+		return likely_pid;
+	for (const struct pid_entry *entry = tracker->pids; entry; entry = entry->hh.next)
+		if (maps_file(entry->latest, object))
+			return entry->pid;
+	return 0;
+}
+
 /* True while it lives. */
 static bool check_life(struct process *process)
 {
@@ -395,6 +422,11 @@ void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns)
 		if (check_life(entry->latest) && entry->latest->main_thread_exit_ns)
 			tracker->saw_headless |=
 				now_ns() > entry->latest->main_thread_exit_ns + HEADLESS_MIN_NS;
+		if (entry->lacked_descriptors && !entry->latest->died_ns &&
+		    now_ns() > entry->latest->reread_ns + REREAD_MIN_NS) {
+			entry->lacked_descriptors = false;
+			read_mappings(tracker, entry->latest, now_ns());
+		}
 		process_forget_replaced(entry->latest, horizon_ns);
 		while (*link && (!(*link)->died_ns || (*link)->died_ns >= horizon_ns))
 			link = &(*link)->earlier;

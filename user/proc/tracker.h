@@ -43,6 +43,12 @@ struct process *tracker_find(struct tracker *tracker, pid_t pid, uint64_t time_n
 /* Reads /proc again, at most once a second, for an address that no record explains. */
 bool tracker_reread(struct tracker *tracker, struct process *process);
 
+/* Whether the tracker follows a process with this pid that has not died yet. */
+bool tracker_is_live(const struct tracker *tracker, pid_t pid);
+/* The pid of a live process that maps a file, or 0. It tries likely_pid first. */
+pid_t tracker_find_mapper(const struct tracker *tracker, const struct object *object,
+			  pid_t likely_pid);
+
 /* Notices deaths, and forgets what only events from before horizon_ns could need. */
 void tracker_tidy(struct tracker *tracker, uint64_t horizon_ns);
 /* Whether any process is left. */

@@ -2,26 +2,22 @@
 
 #include <stdarg.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/worker.h"
+#include "collect/batch.h"
+#include "elf/obstacle.h"
 #include "kernel/kernel.h"
-#include "proc/tracker.h"
+#include "proc/limits.h"
+#include "uprobe/requests.h"
+#include "uprobe/upkeep.h"
 
-#define FILES_MAX_COUNT 16384
-
-struct request {
-	struct request_key {
-		uint64_t object_id, pid;
-	} key;
-	uint64_t seen_ns; /* when a process last had it mapped; UINT64_MAX if the user named it */
-	UT_hash_handle hh;
-
-	/* The worker's. */
-	struct attacher *attacher;
-	struct object *object; /* until it is served */
-	struct probed_file *file;
-	uint64_t mapped_ns; /* 0 before tracing begins */
-};
+/* Breakpoints are checked soon after any change, and then ever more rarely. */
+#define CHECK_MIN_NS NS_PER_S
+#define CHECK_MAX_NS (32 * NS_PER_S)
+#define CHECK_MAX_MAPPERS 256
+#define LOST_FILES_MAX_COUNT 4096
+#define WAIT_STEP_NS (10 * NS_PER_MS)
 
 struct attacher {
 	struct job *job;
@@ -31,17 +27,66 @@ struct attacher {
 
 	/* The collector's. */
 	struct request *requests;
-	uint64_t swept_ns;
-	bool has_started, missed_files;
+	struct interner lost_files; /* mappings that we could not open, and have told of */
+	uint64_t followed_exec_ns; /* the latest exec for which probes were placed again */
+	uint64_t checked_ns, check_interval_ns;
+	uint64_t reported_unprobed; /* how many have gone into batches */
+	bool has_started, is_ending, missed_files;
 
-	/* The worker's. A name is stored before any event can carry its number. */
+	/* Set by one thread and read by the other. */
+	atomic_bool is_ready, is_watch_queued, is_check_queued, has_new_probes;
+
+	/* The attacher thread's. A name is stored before any event can carry its number. */
 	struct interner names;
 	struct probed_files files;
 	const char **name_table;
-	object_vec first_files; /* until the start, for explain_miss() */
+	object_vec first_files; /* until it is ready, for explain_miss() */
 	struct attach_notes notes;
-	int first_error;
+	size_t check_start; /* which mappers come next, when one round cannot take all */
+	int first_error; /* until it is ready */
 };
+
+/* What the collector hands to the attacher's thread. Each kind of task uses some of it. */
+struct task {
+	struct attacher *attacher;
+	request_vec requests;
+	u32_vec pids; /* by request */
+	char *path;
+	pid_t pid;
+	uint64_t time_ns;
+	bool may_repair;
+};
+
+static void task_free(struct task *task)
+{
+	vec_free(&task->requests);
+	vec_free(&task->pids);
+	free(task->path);
+	free(task);
+}
+
+DEFINE_CLEANUP(struct task *, task_free)
+
+static void submit(struct attacher *attacher, void (*run)(void *task), struct task contents)
+{
+	struct task *task = xcalloc(1, sizeof(*task));
+
+	*task = contents;
+	task->attacher = attacher;
+	worker_submit(attacher->worker, run, task);
+}
+
+/* Waits a moment for the attacher's thread, and lets other jobs go on. Returns whether it is idle.
+ */
+static bool wait_a_moment(struct attacher *attacher)
+{
+	const struct job_environment *environment = attacher->job->environment;
+
+	if (worker_wait_for(attacher->worker, WAIT_STEP_NS))
+		return true;
+	environment->keep_collecting(environment->session);
+	return false;
+}
 
 bool attacher_is_by_pid(const struct target *target)
 {
@@ -70,9 +115,9 @@ static int find_named_files(const struct target *target, pattern_vec *patterns)
 
 		/* One that is not there may have been deleted, or be yet to come. */
 		if (error && error != -ENOENT)
-			return log_error(error,
-					 "cannot read %s: %s; name a program or a shared library",
-					 pattern->module, strerror(-error));
+			return log_error(
+				error, "cannot read %s: %s; name a program or a shared library",
+				pattern->module, object_open_obstacle(pattern->module, error));
 	}
 	return 0;
 }
@@ -104,13 +149,22 @@ int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features 
 	return 0;
 }
 
+static void remove_all_probes(void *files)
+{
+	probed_files_free(files);
+}
+
 void attacher_free(struct attacher *attacher)
 {
 	if (!attacher)
 		return;
+	attacher->is_ending = true;
+	worker_submit(attacher->worker, remove_all_probes, &attacher->files);
+	while (!wait_a_moment(attacher))
+		continue;
 	worker_free(attacher->worker);
-	probed_files_free(&attacher->files);
-	hash_release_all(attacher->requests, free);
+	hash_release_all(attacher->requests, request_free);
+	interner_free(&attacher->lost_files);
 	interner_free(&attacher->names);
 	object_vec_free(&attacher->first_files);
 	attach_notes_free(&attacher->notes);
@@ -138,7 +192,14 @@ const char *attacher_site_name(struct job *job, uint32_t name)
 
 void attacher_mark_matched(struct attacher *attacher, const struct pattern *pattern)
 {
-	attacher->notes.fates.items[pattern - attacher->patterns->items].is_matched = true;
+	attacher->notes.results.items[pattern - attacher->patterns->items].is_matched = true;
+}
+
+void attacher_refuse(struct attacher *attacher, const struct object *object)
+{
+	AUTO_FREE char *obstacle = object_obstacle(object);
+
+	attach_notes_add_unprobed(&attacher->notes, "%s is not traced: %s", object->path, obstacle);
 }
 
 void attacher_note(struct attacher *attacher, const char *format, ...)
@@ -175,93 +236,224 @@ static struct probed_file *find_file(struct attacher *attacher, struct object *o
 	attacher->source.select(attacher->job, object, &file->selection);
 	if (selection_count(&file->selection))
 		file->object = object_ref(object);
-	if (!attacher->has_started)
+	attach_notes_add_obstacle(&attacher->notes, attacher->patterns, object);
+	if (!attacher->is_ready)
 		vec_push(&attacher->first_files, object_ref(object));
 	return file;
+}
+
+static void attach(struct request *request)
+{
+	struct attacher *attacher = request->attacher;
+	const char *path = request->object->path;
+	struct probed_file *file = request->file;
+
+	if (request->is_withdrawn && file->object && !file->attachments.count) {
+		attach_notes_add_unprobed(&attacher->notes,
+					  "%s had ended and was deleted before its probes could be "
+					  "placed, so its events are not counted",
+					  path);
+		return;
+	}
+	int error = probed_files_attach(&attacher->files, file, (pid_t)request->key.pid);
+
+	if (error && error != -EALREADY && !attacher->is_ready)
+		attacher->first_error = attacher->first_error ?: error;
+	if (!error && request->mapped_ns)
+		attach_notes_add_gap(&attacher->notes, path, now_ns() - request->mapped_ns);
 }
 
 static void serve(void *opaque)
 {
 	struct request *request = opaque;
-	CLEANUP(object_unref_at) struct object *object = take(request->object);
 	struct attacher *attacher = request->attacher;
-	struct probed_file *file = request->file = find_file(attacher, object);
-	int error = probed_files_attach(&attacher->files, file, (pid_t)request->key.pid);
 
-	file->request_count++;
-	if (error && error != -EALREADY)
-		attacher->first_error = attacher->first_error ?: error;
-	if (!error && request->mapped_ns)
-		attach_notes_add_gap(&attacher->notes, object->path, now_ns() - request->mapped_ns);
+	request->file = find_file(attacher, request->object);
+	request->file->request_count++;
+	attach(request);
+	/* From here on, the collector may release the request's object. */
+	request->state = request->file->object ? REQUEST_HAS_PROBES : REQUEST_HAS_NO_PROBES;
+	if (request->file->object)
+		attacher->has_new_probes = true;
 }
 
-/* Takes the request. */
+/* Closing a link takes about 0.1 s, so those of all the files are closed together. */
 static void withdraw(void *opaque)
 {
-	AUTO_FREE struct request *request = opaque;
-	struct probed_file *file = request->file;
+	CLEANUP(task_free_at) struct task *task = opaque;
+	string_vec paths = { 0 };
+	fd_vec links = { 0 };
 
-	if (--file->request_count)
-		return;
-	if (file->object)
-		log_info("detached from %s, which no process maps any more", file->object->path);
-	probed_files_remove(&request->attacher->files, file);
+	vec_each(&task->requests, request) {
+		struct probed_file *file = (*request)->file;
+
+		request_free(*request);
+		if (--file->request_count)
+			continue;
+		if (file->attachments.count)
+			vec_push(&paths, xstrdup(file->object->path));
+		probed_files_remove(&task->attacher->files, file, &links);
+	}
+	uprobe_detach(&links);
+	vec_each(&paths, path)
+		log_info("detached from %s, which no process maps any more", *path);
+	string_vec_free(&paths);
 }
 
-static void request_file(struct attacher *attacher, struct object *object, pid_t pid,
-			 uint64_t mapped_ns, uint64_t seen_ns)
+static struct request *request_file(struct attacher *attacher, struct object *object, pid_t pid,
+				    uint64_t mapped_ns, uint64_t seen_ns)
 {
-	struct request_key key;
-	struct request *request;
+	bool is_new;
+	struct request *request = requests_find(&attacher->requests, object, pid, &is_new);
 
-	/* The vDSO has no file to put a probe in. */
-	if (*object->path == '[')
-		return;
-	/* uthash reads it byte by byte. */
-	memset(&key, 0, sizeof(key));
-	key.object_id = object->id;
-	key.pid = pid;
-	HASH_FIND(hh, attacher->requests, &key, sizeof(key), request);
-	if (request) {
-		request->seen_ns = MAX(request->seen_ns, seen_ns);
-		return;
-	}
-	if (HASH_COUNT(attacher->requests) == FILES_MAX_COUNT) {
+	if (!request) {
+		attacher->notes.unprobed_files++;
 		attacher->missed_files = true;
-		return;
+		return NULL;
 	}
-	request = xcalloc(1, sizeof(*request));
-	*request = (struct request){ .key = key,
-				     .seen_ns = seen_ns,
-				     .attacher = attacher,
-				     .object = object_ref(object),
-				     .mapped_ns = mapped_ns };
-	HASH_ADD(hh, attacher->requests, key, sizeof(key), request);
-	worker_submit(attacher->worker, serve, request);
+	request->seen_ns = MAX(request->seen_ns, seen_ns);
+	if (is_new) {
+		request->attacher = attacher;
+		request->mapped_ns = mapped_ns;
+		worker_submit(attacher->worker, serve, request);
+	}
+	return request;
+}
+
+static void note_lost_file(void *opaque)
+{
+	CLEANUP(task_free_at) struct task *task = opaque;
+
+	attach_notes_add_unprobed(
+		&task->attacher->notes,
+		"%s, which pid %d mapped, could not be opened, so it was not searched; %s",
+		task->path, task->pid,
+		fs_lacked_descriptors() ? REMEDY_FOR_DESCRIPTORS :
+					  "it was deleted or replaced before tracer saw it, or "
+					  "tracer may not read it");
+}
+
+/* A fork or a rescan announces the same mapping again, with the same time of birth. */
+static void count_lost_file(struct attacher *attacher, pid_t pid, const struct mapping *mapping)
+{
+	uint64_t key[] = { (uintptr_t)mapping->lost_path, mapping->born_ns };
+	bool is_covered = false;
+
+	vec_each(attacher->patterns, pattern)
+		is_covered |= pattern_covers_path(pattern, mapping->lost_path);
+	/* The kernel's own mappings have no file. */
+	if (!is_covered || after_prefix(mapping->lost_path, "[uprobes") ||
+	    streq(mapping->lost_path, "[vdso]"))
+		return;
+	if (intern_count(&attacher->lost_files) == LOST_FILES_MAX_COUNT)
+		interner_free(&attacher->lost_files);
+	size_t known = intern_count(&attacher->lost_files);
+
+	if (intern(&attacher->lost_files, key, sizeof(key)) == known)
+		submit(attacher, note_lost_file,
+		       (struct task){ .path = xstrdup(mapping->lost_path), .pid = pid });
+}
+
+static void follow_exec(void *opaque)
+{
+	CLEANUP(task_free_at) struct task *task = opaque;
+
+	upkeep_follow_exec(&task->attacher->files, task->pid, task->time_ns);
+}
+
+/* Whether the process has just begun with an exec by a thread that was not its main one. */
+static bool has_new_main_thread(const struct attacher *attacher, const struct process *process)
+{
+	return attacher->has_started && process->earlier && process->earlier->main_thread_exited &&
+	       process->born_ns > attacher->followed_exec_ns;
 }
 
 void attacher_mapped(struct job *job, struct process *process, const struct mapping *mapping)
 {
 	struct attacher *attacher = job->attacher;
+	bool is_by_pid = attacher_is_by_pid(job->environment->target);
 	uint64_t now = now_ns();
 
-	if (mapping->object && process->pid != getpid())
-		request_file(attacher, mapping->object,
-			     attacher_is_by_pid(job->environment->target) ? process->pid : 0,
+	if (attacher->is_ending || process->pid == getpid())
+		return;
+	if (is_by_pid && has_new_main_thread(attacher, process)) {
+		attacher->followed_exec_ns = process->born_ns;
+		submit(attacher, follow_exec,
+		       (struct task){ .pid = process->pid, .time_ns = process->born_ns });
+	}
+	if (mapping->kind == MAPPING_LOST_FILE)
+		count_lost_file(attacher, process->pid, mapping);
+	/* The vDSO has no file to put a probe in. */
+	if (!mapping->object || *mapping->object->path == '[')
+		return;
+	struct request *request =
+		request_file(attacher, mapping->object, is_by_pid ? process->pid : 0,
 			     attacher->has_started ? mapping->born_ns ?: now : 0, now);
+
+	if (request)
+		request_add_mapper(request, process->pid);
 }
 
-static void explain_misses(struct attacher *attacher)
+static int compare_mappers(const void *left, const void *right)
 {
+	return ORDER(((const struct mapper *)left)->pid, ((const struct mapper *)right)->pid);
+}
+
+static void check_breakpoints(void *opaque)
+{
+	CLEANUP(task_free_at) struct task *task = opaque;
+	struct attacher *attacher = task->attacher;
+	VEC(struct mapper) mappers = { 0 };
+
+	for (size_t i = 0; i < task->requests.count; i++)
+		if (task->requests.items[i]->file->object)
+			vec_push(&mappers,
+				 { (pid_t)task->pids.items[i], task->requests.items[i]->file });
+	vec_sort(&mappers, compare_mappers);
+	size_t start = attacher->check_start < mappers.count ? attacher->check_start : 0,
+	       count = MIN(mappers.count - start, CHECK_MAX_MAPPERS);
+
+	attacher->check_start = start + count;
+	if (count)
+		upkeep_check(&attacher->files, mappers.items + start, count, task->may_repair);
+	vec_free(&mappers);
+	attacher->is_check_queued = false;
+}
+
+/* A request is freed only by a task that comes later in the queue, so this one may point at it. */
+static void submit_check(struct attacher *attacher, bool may_repair)
+{
+	const struct tracker *tracker = attacher->job->environment->tracker;
+	struct task task = { .may_repair = may_repair };
+
+	for (struct request *request = attacher->requests; request; request = request->hh.next) {
+		for (size_t i = 0;
+		     request->state != REQUEST_HAS_NO_PROBES && i < REQUEST_MAX_MAPPERS; i++) {
+			if (tracker_is_live(tracker, request->mappers[i])) {
+				vec_push(&task.requests, request);
+				vec_push(&task.pids, request->mappers[i]);
+			}
+		}
+	}
+	attacher->checked_ns = now_ns();
+	attacher->is_check_queued = true;
+	submit(attacher, check_breakpoints, task);
+}
+
+static void become_ready(void *opaque)
+{
+	struct attacher *attacher = opaque;
 	struct job *job = attacher->job;
 
-	for (size_t i = 0; i < attacher->patterns->count; i++)
-		if (!attacher->notes.fates.items[i].is_matched)
+	for (size_t i = 0; !attacher->first_error && i < attacher->patterns->count; i++)
+		if (!attacher->notes.results.items[i].is_matched)
 			attach_notes_add_miss(
 				&attacher->notes, attacher->patterns, i, attacher->source.noun,
 				report_string(job->model, job->model->labels.target),
 				attacher->source.explain_miss(job, &attacher->patterns->items[i],
 							      &attacher->first_files));
+	object_vec_free(&attacher->first_files);
+	attacher->is_ready = true;
 }
 
 int attacher_start(struct job *job)
@@ -271,15 +463,17 @@ int attacher_start(struct job *job)
 
 	vec_each(attacher->patterns, pattern)
 		for (size_t i = 0; pattern->file && i < pids.count; i++)
-			request_file(attacher, pattern->file, (pid_t)pids.items[i], 0, UINT64_MAX);
+			request_file(attacher, pattern->file, (pid_t)pids.items[i], 0,
+				     REQUEST_IS_PINNED);
 	if (job->environment->command_files)
 		vec_each(job->environment->command_files, file)
-			request_file(attacher, *file, 0, 0, UINT64_MAX);
-	worker_wait(attacher->worker);
+			request_file(attacher, *file, 0, 0, REQUEST_IS_PINNED);
 	attacher->has_started = true;
-	if (!attacher->first_error)
-		explain_misses(attacher);
-	object_vec_free(&attacher->first_files);
+	attacher->followed_exec_ns = now_ns();
+	submit_check(attacher, true);
+	worker_submit(attacher->worker, become_ready, attacher);
+	while (!attacher->is_ready)
+		wait_a_moment(attacher);
 	return attacher->first_error;
 }
 
@@ -306,33 +500,51 @@ fd_vec *attacher_spare_links(struct attacher *attacher)
 	return &attacher->files.spare_links;
 }
 
-/* Just after a rescan, which has told us again of all that is mapped. */
-static void withdraw_unmapped(struct attacher *attacher)
+/* A file's seen_ns is current only as of the last rescan, which announced all mappings again. */
+static void withdraw_needless(struct attacher *attacher)
 {
 	const struct job *job = attacher->job;
-	struct request *request, *next;
+	uint64_t expiry_ns = job->keep_probes_ns && job->rescanned_ns > job->keep_probes_ns ?
+				     job->rescanned_ns - job->keep_probes_ns :
+				     0;
+	request_vec withdrawn = { 0 };
 
-	attacher->swept_ns = job->rescanned_ns;
-	HASH_ITER(hh, attacher->requests, request, next) {
-		if (request->seen_ns < job->rescanned_ns &&
-		    job->rescanned_ns - request->seen_ns > job->keep_probes_ns) {
-			HASH_DEL(attacher->requests, request);
-			worker_submit(attacher->worker, withdraw, request);
-		}
-	}
+	requests_sweep(&attacher->requests, job->environment->tracker, expiry_ns, &withdrawn);
+	if (withdrawn.count)
+		submit(attacher, withdraw, (struct task){ .requests = withdrawn });
 }
 
-static void drop_rewritten_files(void *files)
+static void watch_for_rewrites(void *opaque)
 {
-	probed_files_drop_rewritten(files);
+	struct attacher *attacher = opaque;
+
+	attacher->is_watch_queued = false;
+	probed_files_drop_rewritten(&attacher->files);
+}
+
+static void report_unprobed(struct attacher *attacher, struct report *batch)
+{
+	uint64_t total = attacher->notes.unprobed_files;
+
+	report_add_counter(batch, "unprobed_files", total - attacher->reported_unprobed);
+	attacher->reported_unprobed = total;
 }
 
 void attacher_tick(struct job *job)
 {
-	if (job->keep_probes_ns && job->attacher->swept_ns != job->rescanned_ns)
-		withdraw_unmapped(job->attacher);
-	if (!worker_backlog(job->attacher->worker))
-		attacher_submit(job->attacher, drop_rewritten_files, &job->attacher->files);
+	struct attacher *attacher = job->attacher;
+
+	withdraw_needless(attacher);
+	if (!atomic_exchange(&attacher->is_watch_queued, true))
+		worker_submit(attacher->worker, watch_for_rewrites, attacher);
+	if (atomic_exchange(&attacher->has_new_probes, false) || !attacher->check_interval_ns)
+		attacher->check_interval_ns = CHECK_MIN_NS;
+	if (!attacher->is_check_queued &&
+	    now_ns() > attacher->checked_ns + attacher->check_interval_ns) {
+		attacher->check_interval_ns = MIN(2 * attacher->check_interval_ns, CHECK_MAX_NS);
+		submit_check(attacher, true);
+	}
+	report_unprobed(attacher, job->batch->report);
 }
 
 void attacher_finish(struct job *job, struct report *batch)
@@ -340,15 +552,21 @@ void attacher_finish(struct job *job, struct report *batch)
 	struct attacher *attacher = job->attacher;
 	const struct target *target = job->environment->target;
 
-	worker_wait(attacher->worker);
+	attacher->is_ending = true;
+	worker_submit(attacher->worker, watch_for_rewrites, attacher);
+	submit_check(attacher, false);
+	while (!wait_a_moment(attacher))
+		continue;
+	report_unprobed(attacher, batch);
 	attach_notes_finish(&attacher->notes, attacher->patterns, attacher->source.noun, batch);
 	if (attacher->missed_files)
 		report_add_note(
 			batch,
 			"the target mapped more than %d files, and the rest were not looked at",
-			FILES_MAX_COUNT);
+			REQUESTS_MAX_COUNT);
 	if (!attacher->files.has_multi && attacher_is_by_pid(target) &&
 	    tracker_saw_headless(job->environment->tracker))
-		report_add_note(batch, "a main thread exited before its process, and this kernel's "
-				       "probes fell silent with it; add -f, or use Linux 6.6");
+		report_add_note(batch,
+				"a main thread exited before its process, and this kernel ends "
+				"probes with it, so events were missed; add -f, or use Linux 6.6");
 }

@@ -43,6 +43,8 @@ void attacher_finish(struct job *job, struct report *batch);
 /* For select(): the number by which events give a name; -ENOSPC when there are too many. */
 int attacher_add_name(struct attacher *attacher, const char *name);
 void attacher_mark_matched(struct attacher *attacher, const struct pattern *pattern);
+/* For a file that may match but is not native: counts it as unprobed, and tells the user why. */
+void attacher_refuse(struct attacher *attacher, const struct object *object);
 /* Tells the user now, and in the report. */
 void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2);
 

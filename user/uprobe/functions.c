@@ -133,11 +133,8 @@ void functions_select(struct object *object, const struct function_filter *filte
 		      function_vec *functions)
 {
 	const struct symbol *previous = NULL;
-	bool is_covered = false;
 
-	vec_each(&filter->patterns, pattern)
-		is_covered |= pattern_covers_module(pattern, object);
-	if (!is_covered)
+	if (!patterns_cover_module(&filter->patterns, object))
 		return;
 	vec_each(&object_all_symbols(object)->code, symbol) {
 		/* Both symbol tables list the exported ones. */
@@ -173,6 +170,8 @@ static void compare_symbol(struct miss *miss, const struct object *object,
 				xasprintf("%s is in %s", plain, path_base(object->path));
 		return;
 	}
+	if (!pattern_covers_module(miss->pattern, object))
+		return;
 	suggestion_offer(&miss->suggestion, plain);
 	if (miss->suggestion.best == plain ||
 	    (!miss->near && has_suffix(plain, typed) &&

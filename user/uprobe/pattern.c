@@ -93,18 +93,32 @@ int pattern_find_file(struct pattern *pattern, pid_t tid)
 	return fd < 0 ? object_open(path, &pattern->file) : object_new(fd, path, &pattern->file);
 }
 
-bool pattern_covers_module(const struct pattern *pattern, const struct object *object)
+bool pattern_covers_path(const struct pattern *pattern, const char *path)
 {
-	const char *module = pattern->module, *base = path_base(object->path);
+	const char *module = pattern->module, *base = path_base(path);
 
-	if (!module || (pattern->file && object_is_same_file(pattern->file, object)))
+	if (!module)
 		return true;
 	if (strchr(module, '/'))
-		return fnmatch(module, object->path, 0) == 0;
+		return fnmatch(module, path, 0) == 0;
 	/* libz and libz.so.1 both mean libz.so.1.2.13. */
 	const char *rest = after_prefix(base, module);
 
 	return fnmatch(module, base, 0) == 0 || (rest && *rest == '.');
+}
+
+bool pattern_covers_module(const struct pattern *pattern, const struct object *object)
+{
+	return (pattern->file && object_is_same_file(pattern->file, object)) ||
+	       pattern_covers_path(pattern, object->path);
+}
+
+bool patterns_cover_module(const pattern_vec *patterns, const struct object *object)
+{
+	vec_each(patterns, pattern)
+		if (pattern_covers_module(pattern, object))
+			return true;
+	return false;
 }
 
 bool pattern_matches(const struct pattern *pattern, const char *name)

@@ -30,5 +30,9 @@ void patterns_free(pattern_vec *patterns);
 /* Opens the file that a module's path names: as that thread sees it (0: none), or else as we do. */
 int pattern_find_file(struct pattern *pattern, pid_t tid);
 
+/* Whether the pattern's MODULE fits a file, or a file of which only the path is known. */
+bool pattern_covers_path(const struct pattern *pattern, const char *path);
 bool pattern_covers_module(const struct pattern *pattern, const struct object *object);
+/* Whether any of them does. */
+bool patterns_cover_module(const pattern_vec *patterns, const struct object *object);
 bool pattern_matches(const struct pattern *pattern, const char *name);

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "proc/limits.h"
 
-/* Each is a link of its own, which takes time to close. */
-#define EXTENSIONS_MAX_COUNT 256
-#define SLOW_EXTENSIONS_MAX_COUNT 16
+/* Each probe that is added later is a link of its own, which takes time to close. */
+#define ADDED_MAX_COUNT 256
+#define SLOW_ADDED_MAX_COUNT 16
 
 size_t selection_count(const struct selection *selection)
 {
@@ -21,17 +21,24 @@ size_t selection_count(const struct selection *selection)
 	return count;
 }
 
+static void move_links(struct attachment *attachment, fd_vec *links)
+{
+	vec_each(&attachment->links, link)
+		vec_push(links, *link);
+	vec_free(&attachment->links);
+}
+
 /* Leaves its links to the caller. */
 static void give_up_file(struct probed_files *files, struct probed_file *file, fd_vec *links)
 {
 	files->spot_count -= file->spot_count;
-	file->spot_count = 0;
-	vec_each(&file->links, link)
-		vec_push(links, *link);
+	files->added_count -= file->added_count;
+	file->spot_count = file->added_count = 0;
+	vec_each(&file->attachments, attachment)
+		move_links(attachment, links);
 	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
 		vec_free(&file->selection.spots[kind]);
-	vec_free(&file->links);
-	vec_free(&file->pids);
+	vec_free(&file->attachments);
 	object_unref(take(file->object));
 }
 
@@ -82,18 +89,24 @@ struct probed_file *probed_files_find(struct probed_files *files, const struct o
 	return file;
 }
 
-void probed_files_remove(struct probed_files *files, struct probed_file *file)
+void probed_files_remove(struct probed_files *files, struct probed_file *file, fd_vec *links)
 {
-	fd_vec links = { 0 };
-
-	give_up_file(files, file, &links);
-	uprobe_detach(&links);
+	give_up_file(files, file, links);
 	HASH_DEL(files->all, file);
 	free(file);
 }
 
+struct attachment *probed_file_attachment(const struct probed_file *file, pid_t pid)
+{
+	vec_each(&file->attachments, attachment)
+		if (!attachment->pid || attachment->pid == pid)
+			return attachment;
+	return NULL;
+}
+
 /* Returns come first, so that no call is seen to begin whose end could not be. */
-static int place(struct probed_files *files, struct probed_file *file, pid_t pid)
+static int place(struct probed_files *files, struct probed_file *file,
+		 struct attachment *attachment)
 {
 	static const enum uprobe_kind order[] = { UPROBE_RETURN, UPROBE_PLAIN, UPROBE_SESSION };
 	size_t refused = 0;
@@ -101,10 +114,10 @@ static int place(struct probed_files *files, struct probed_file *file, pid_t pid
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(order); i++) {
 		struct uprobe_request request = { files->program_fds[order[i]], order[i],
-						  files->has_multi, file->object, pid };
+						  files->has_multi, file->object, attachment->pid };
 		uprobe_spot_vec *spots = &file->selection.spots[order[i]];
 
-		error = uprobe_attach(&request, spots->items, spots->count, &file->links);
+		error = uprobe_attach(&request, spots->items, spots->count, &attachment->links);
 		for (size_t j = spots->count; j--;) {
 			if (spots->items[j].is_refused) {
 				log_debug("the kernel cannot probe %s+%#lx", file->object->path,
@@ -120,7 +133,8 @@ static int place(struct probed_files *files, struct probed_file *file, pid_t pid
 			"the kernel cannot probe %zu instruction%s in %s, so some events are "
 			"not seen; -v lists them",
 			refused, plural(refused), file->object->path);
-	return error == -ESRCH ? 0 : error;
+	/* The process has gone, or probed_files_drop_rewritten() is about to drop the file. */
+	return error == -ESRCH || error == -ESTALE ? 0 : error;
 }
 
 static bool is_affordable(struct probed_files *files, struct probed_file *file)
@@ -128,7 +142,7 @@ static bool is_affordable(struct probed_files *files, struct probed_file *file)
 	size_t total = files->spot_count + selection_count(&file->selection);
 
 	if (!files->has_multi && total > SLOW_DETACH_MAX_SPOTS && !files->is_forced) {
-		attach_notes_add(
+		attach_notes_add_unprobed(
 			files->notes,
 			"%s is not traced: this kernel removes probes one by one, and %zu "
 			"would take about %s; choose fewer, pass --force, or use Linux 6.6",
@@ -148,23 +162,27 @@ static const char *remedy_for(int error)
 	return error == -EMFILE ? REMEDY_FOR_DESCRIPTORS : "see `tracer doctor`";
 }
 
+static int place_or_explain(struct probed_files *files, struct probed_file *file,
+			    struct attachment *attachment)
+{
+	int error = place(files, file, attachment);
+
+	if (error && !file->is_counted_unprobed)
+		attach_notes_add_unprobed(files->notes, "cannot place probes in %s: %s; %s",
+					  file->object->path, strerror(-error), remedy_for(error));
+	file->is_counted_unprobed |= error != 0;
+	return error;
+}
+
 int probed_files_attach(struct probed_files *files, struct probed_file *file, pid_t pid)
 {
-	vec_each(&file->pids, known)
-		if ((pid_t)*known == pid)
-			return -EALREADY;
-	if (!file->object)
+	if (!file->object || probed_file_attachment(file, pid))
 		return -EALREADY;
 	if (!is_affordable(files, file))
 		return -E2BIG;
-	int error = place(files, file, pid);
-
-	vec_push(&file->pids, pid);
+	vec_push(&file->attachments, { .pid = pid });
 	log_debug("%s: %zu probes", file->object->path, selection_count(&file->selection));
-	if (error)
-		attach_notes_add(files->notes, "cannot place probes in %s: %s; %s",
-				 file->object->path, strerror(-error), remedy_for(error));
-	return error;
+	return place_or_explain(files, file, vec_last(&file->attachments));
 }
 
 void probed_files_extend(struct probed_files *files, struct probed_file *file,
@@ -177,18 +195,19 @@ void probed_files_extend(struct probed_files *files, struct probed_file *file,
 		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
 			return;
 	if (file->was_overwritten ||
-	    files->extensions++ >=
-		    (files->has_multi ? EXTENSIONS_MAX_COUNT : SLOW_EXTENSIONS_MAX_COUNT))
+	    files->added_count >= (files->has_multi ? ADDED_MAX_COUNT : SLOW_ADDED_MAX_COUNT))
 		return;
+	files->added_count++;
+	file->added_count++;
 	if (!file->object) {
 		file->object = object_ref(object);
 		vec_each(pids, pid)
-			vec_push(&file->pids, *pid);
+			vec_push(&file->attachments, { .pid = (pid_t)*pid });
 	}
 	vec_push(&file->selection.spots[UPROBE_PLAIN], spot);
-	vec_each(&file->pids, pid) {
-		request.pid = (pid_t)*pid;
-		uprobe_attach(&request, &spot, 1, &file->links);
+	vec_each(&file->attachments, attachment) {
+		request.pid = attachment->pid;
+		uprobe_attach(&request, &spot, 1, &attachment->links);
 	}
 }
 
@@ -211,18 +230,32 @@ void probed_files_replace(struct probed_files *files,
 		}
 		if (selection_count(&file->selection) == before)
 			continue;
-		vec_each(&file->links, link)
-			vec_push(&old_links, *link);
-		file->links.count = 0;
-		vec_each(&file->pids, pid)
-			if (place(files, file, (pid_t)*pid))
-				attach_notes_add(
-					files->notes,
-					"the probes in %s could not be placed again, so its "
-					"figures are partial",
-					file->object->path);
+		vec_each(&file->attachments, attachment) {
+			move_links(attachment, &old_links);
+			place_or_explain(files, file, attachment);
+		}
 	}
 	uprobe_detach(&old_links);
+}
+
+bool probed_files_renew(struct probed_files *files, const struct probed_file *only, pid_t pid)
+{
+	VEC(struct probed_file *) renewed = { 0 };
+	fd_vec old_links = { 0 };
+
+	for (struct probed_file *file = files->all; file; file = file->hh.next) {
+		if ((!only || file == only) && probed_file_attachment(file, pid)) {
+			move_links(probed_file_attachment(file, pid), &old_links);
+			vec_push(&renewed, file);
+		}
+	}
+	uprobe_detach(&old_links);
+	vec_each(&renewed, file)
+		place_or_explain(files, *file, probed_file_attachment(*file, pid));
+	bool had_any = renewed.count;
+
+	vec_free(&renewed);
+	return had_any;
 }
 
 void probed_files_drop_rewritten(struct probed_files *files)

@@ -129,6 +129,11 @@ int uprobe_attach(const struct uprobe_request *request, struct uprobe_spot *spot
 
 	if (!count)
 		return 0;
+	/* Either way, a breakpoint could land in the middle of an instruction. */
+	if (!request->object->is_native)
+		return -ENOEXEC;
+	if (object_was_rewritten(request->object))
+		return -ESTALE;
 	/* This reaches the file even if it is deleted, in a container, or a memfd. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->object->fd);
 	if (request->uses_multi || count == 1) {

@@ -41,7 +41,11 @@ struct uprobe_request {
 	pid_t pid; /* 0: every process that maps the file */
 };
 
-/* Appends the links. At one place, a spot that comes later runs earlier. */
+/*
+ * Appends the links. Of two probes on one instruction, the later in the array runs first. It
+ * refuses code for another processor with -ENOEXEC, and with -ESTALE a file that has changed since
+ * it was opened.
+ */
 int uprobe_attach(const struct uprobe_request *request, struct uprobe_spot *spots, size_t count,
 		  fd_vec *links);
 

@@ -136,8 +136,8 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 	cookie.flags &= ~FUNC_ENTRY;
 	if (by_trampoline && !chooser->selector->has_sessions)
 		add_spot(chooser, &spots[UPROBE_RETURN], entry.elf_vaddr, cookie);
-	facts->uses_trampoline |= by_trampoline;
-	facts->uses_sites |= by_sites && is_timed;
+	facts->uses_trampoline = facts->uses_trampoline || by_trampoline;
+	facts->uses_sites = facts->uses_sites || (by_sites && is_timed);
 	facts->emulated_probes = entry.is_emulated + by_trampoline;
 	facts->stepped_probes = !entry.is_emulated + by_sites;
 }
@@ -226,6 +226,8 @@ void func_selector_free(struct func_selector *selector)
 void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
 			 uint64_t file_offset, bool allows_indirect)
 {
+	if (!object->is_native)
+		return;
 	if (!selector->landing_reader || code_reader_object(selector->landing_reader) != object) {
 		code_reader_free(selector->landing_reader);
 		selector->landing_reader = code_reader_new(object);
@@ -259,8 +261,10 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 	functions_select(object, &chooser.options->filter, &functions);
 	if (!functions.count)
 		return;
-	if (!object->is_64_bit) {
-		attacher_note(job->attacher, "%s is 32-bit, and is not traced", object->path);
+	if (!object->is_native) {
+		vec_each(&functions, function)
+			attacher_mark_matched(job->attacher, function->pattern);
+		attacher_refuse(job->attacher, object);
 		return;
 	}
 	CLEANUP(code_reader_free_at)

@@ -9,7 +9,7 @@ struct func_facts {
 	/* Probes that a call passes, by their cost. The collector reads these two at any time. */
 	_Atomic uint8_t emulated_probes, stepped_probes;
 	atomic_bool is_exact;
-	bool uses_trampoline, uses_sites;
+	atomic_bool uses_trampoline, uses_sites;
 };
 
 struct func_selector {
@@ -18,7 +18,7 @@ struct func_selector {
 	bool has_sessions;
 	struct func_facts facts[FUNC_MAX_NAMES];
 	atomic_uint name_count;
-	bool is_over_limit;
+	atomic_bool is_over_limit;
 	/* Landings come one by one, and mostly in the same file. May be NULL. */
 	struct code_reader *landing_reader;
 };

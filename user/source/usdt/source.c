@@ -59,6 +59,9 @@ static void usdt_select(struct job *job, struct object *object, struct selection
 	CLEANUP(usdt_notes_free) usdt_note_vec notes = { 0 };
 	const pattern_vec *patterns = job->request.options;
 
+	if (!object->is_native && object_section(object, ".note.stapsdt") &&
+	    patterns_cover_module(patterns, object))
+		attacher_refuse(job->attacher, object);
 	usdt_notes_read(object, &notes);
 	vec_each(&notes, note) {
 		bool is_wanted = false;
