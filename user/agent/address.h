@@ -1,4 +1,4 @@
-/* Where the agent listens. */
+/* The socket address on which the agent listens. */
 #pragma once
 
 #include <netinet/in.h>
@@ -11,12 +11,15 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-/* 127.0.0.1:9477, localhost:9477, [::1]:9477, or :9477 for every IPv4 address. No name is looked
- * up.
+/*
+ * Accepts 127.0.0.1:9477, localhost:9477, [::1]:9477, or :9477 for every IPv4 address. It makes no
+ * DNS lookup.
  */
 int address_parse(const char *text, union address *address);
 struct short_text address_text(const union address *address);
 bool address_is_loopback(const union address *address);
 
-/* A listening socket, or a negative errno. With port 0, address gets the port that was free. */
+/*
+ * Returns a listening socket or a negative errno. Port 0 is replaced by the port that was chosen.
+ */
 int address_listen(union address *address);

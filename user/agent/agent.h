@@ -1,9 +1,12 @@
-/* The daemon: hosts a session, and puts one config after another in force. */
+/* The agent: a session that runs without end, and whose jobs follow a reloadable config. */
 #pragma once
 
 #include "agent/config.h"
 #include "session/session.h"
 
-/* Takes config. options has the target and the sizes. Errors are told to the user. */
+/*
+ * Runs until a signal ends it. It takes ownership of config, and reports its own errors. options
+ * gives the target and the buffer sizes.
+ */
 int agent_run(const struct agent_flags *flags, struct config *config,
 	      struct session_options options);

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "encode/protobuf.h"
 
-/* Macros of these names would not go with a table. */
+/* curl.h defines these as macros, which would break calls through our table. */
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
 
@@ -179,7 +179,7 @@ struct answer client_post(struct client *client, const struct endpoint *endpoint
 			 *detail      ? detail :
 					client->api.curl_easy_strerror(code));
 	}
-	/* It keeps the connection. */
+	/* This resets the options, but keeps the connection open. */
 	client->api.curl_easy_reset(curl);
 	client->api.curl_slist_free_all(headers);
 	return answer;

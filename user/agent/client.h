@@ -1,4 +1,4 @@
-/* One HTTP connection to a receiver, by libcurl, and what its answers mean. */
+/* One HTTP connection to a receiver of pushes, through libcurl. */
 #pragma once
 
 #include "agent/endpoint.h"
@@ -12,13 +12,13 @@ enum answer_verdict {
 
 struct answer {
 	enum answer_verdict verdict;
-	uint64_t retry_after_ns; /* 0 unless the receiver said */
+	uint64_t retry_after_ns; /* from Retry-After, or 0 */
 	char problem[320]; /* "" if it was accepted */
 };
 
 struct client;
 
-/* A request is given up once *deadline_ns is set and has passed. Errors are told to the user. */
+/* A request is aborted once *deadline_ns is set and has passed. Reports its own errors. */
 int client_new(bool speaks_otlp, const _Atomic uint64_t *deadline_ns, struct client **client);
 void client_free(struct client *client);
 

@@ -19,7 +19,7 @@ struct container {
 
 struct containers {
 	pthread_mutex_t lock;
-	struct container *known; /* the one used last comes last */
+	struct container *known; /* in order of use, the least recent first */
 	char *log_dir;
 };
 
@@ -95,7 +95,7 @@ void containers_meet(struct containers *containers, const struct process *proces
 	pthread_mutex_unlock(&containers->lock);
 }
 
-/* POD_NAMESPACE_CONTAINER-ID.log, where no name holds an underscore. */
+/* A link is named POD_NAMESPACE_CONTAINER-ID.log. None of the three names has an underscore. */
 static bool read_link_name(struct container *container, const char *link)
 {
 	const char *id = strrchr(link, '-');

@@ -1,10 +1,10 @@
-/* Where one kind of push goes, from the flags, the config and the OTEL_* variables, in that order.
- */
+/* Where each kind of push goes. A flag wins over the config, and that over OTEL_* variables. */
 #pragma once
 
 #include "agent/document.h"
 #include "agent/labels.h"
 
+/* A channel is one kind of data going to one receiver. Each has its own queue and thread. */
 enum channel {
 	CHANNEL_OTLP_PROFILES,
 	CHANNEL_OTLP_METRICS,
@@ -25,7 +25,9 @@ struct endpoint {
 	bool compresses;
 };
 
-/* Both take the config's object and the flag's URL; either may be NULL. Mistakes fail the document.
+/*
+ * item is the config's object and url is the flag's value; either may be NULL. Mistakes are
+ * reported through the document.
  */
 void endpoints_read_otlp(struct document *document, const cJSON *item, const char *url,
 			 struct endpoint *endpoints);
@@ -38,5 +40,5 @@ void endpoint_free(struct endpoint *endpoint);
 /* Adds OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME. Mistakes fail the document. */
 void environment_read_labels(struct document *document, label_vec *labels);
 
-/* A file's one line, for the caller to free. Otherwise NULL, and the user is told. */
+/* Returns the token in a file, for the caller to free. Returns NULL after reporting an error. */
 char *token_read(const char *path);

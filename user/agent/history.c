@@ -6,7 +6,7 @@
 #include "report/samples.h"
 
 #define HISTORY_WINDOW_MAX_BYTES (4 * MIB)
-/* With its histogram and its slices. */
+/* An estimate of a row's size, with its histogram and its time slices. */
 #define ROW_USUAL_BYTES (sizeof(struct row) + 64)
 
 static size_t bytes_of(const struct report *report)

@@ -11,13 +11,13 @@ struct label {
 typedef VEC(struct label) label_vec;
 
 void labels_free(label_vec *labels);
-/* Copies both, with the value made printable. A NULL or empty value changes nothing. */
+/* Copies the name and the value, which is made printable. A NULL or empty value is ignored. */
 void labels_set(label_vec *labels, const char *name, const char *value);
 void labels_set_all(label_vec *labels, const label_vec *more);
-/* NULL if it has none of that name. */
+/* Returns NULL if there is no label of that name. */
 const char *labels_get(const label_vec *labels, const char *name);
 
-/* Letters, digits and underscores, from any text: str(arg0) gives str_arg0. The caller frees it. */
+/* Makes a valid label name of any text, for the caller to free: str(arg0) gives str_arg0. */
 char *label_name_from(const char *text);
-/* What OpenTelemetry's conventions call one of our labels; else the name itself. */
+/* The name that OpenTelemetry's conventions give to a label, or else the name itself. */
 const char *label_otlp_name(const char *name);

@@ -1,4 +1,4 @@
-/* The agent's metrics, told once to a writer of either format. The store must be locked. */
+/* Lists the agent's metrics for the Prometheus and OTLP writers. The store must be locked. */
 #pragma once
 
 #include "agent/store.h"
@@ -18,7 +18,7 @@ struct metric {
 
 struct metric_bucket {
 	double bound; /* inclusive; infinite in the last */
-	uint64_t count; /* of its own */
+	uint64_t count; /* not cumulative */
 };
 
 struct metric_point {
@@ -28,7 +28,7 @@ struct metric_point {
 	VEC(struct metric_bucket) buckets;
 };
 
-/* The points of one metric come together, and is_first marks where they begin. */
+/* It is called for the points of one metric in a row, and is_first marks the first of them. */
 typedef void (*metric_writer)(void *context, const struct metric *metric, bool is_first,
 			      const struct metric_point *point);
 

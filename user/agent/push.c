@@ -18,7 +18,9 @@ static void label_agent(const struct store *store, label_vec *resource)
 	labels_set_all(resource, &store->config->labels);
 }
 
-/* Unless the config names the service, a container is one, and so is the rest of the host. */
+/*
+ * Unless the config names the service, each container is a service, and so is the rest of the host.
+ */
 static void label_container(const struct store *store, const char *id, label_vec *resource)
 {
 	CLEANUP(labels_free) label_vec labels = { 0 };
@@ -100,7 +102,9 @@ static struct report *part_of(const struct report *whole, const char *container,
 {
 	struct report *part = report_new_like(whole);
 
-	/* The resource has the container, and Pyroscope would make a series of each pid. */
+	/*
+	 * The container is already a label of the push. Pyroscope would make a series of each pid.
+	 */
 	for (size_t i = part->key_names.count; i--;) {
 		const char *key = report_string(part, part->key_names.items[i]);
 
@@ -159,7 +163,7 @@ static void push_channel(struct store *store, enum channel channel)
 	if (channel != CHANNEL_OTLP_METRICS || !store->config->endpoints[channel].url)
 		return;
 	label_agent(store, &resource);
-	/* Or the metrics of two replicas would be taken for one's. */
+	/* Without it, a backend would merge the metrics of two replicas. */
 	if (!labels_get(&resource, "service.instance.id"))
 		labels_set(&resource, "service.instance.id", labels_get(&resource, "host.name"));
 	metrics_put_otlp(store, &resource, &body);
@@ -168,7 +172,7 @@ static void push_channel(struct store *store, enum channel channel)
 
 void push_due(struct store *store)
 {
-	/* We come by about once a second. */
+	/* This is called about once a second, so we round to the nearest call. */
 	uint64_t soon_ns = now_ns() + NS_PER_S / 2;
 
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)

@@ -1,11 +1,13 @@
-/* Hands what the store has gathered to its senders, each container's part under its own labels. The
- * store must be locked. */
+/*
+ * Encodes what the store has gathered, container by container, and queues it with the senders. The
+ * store must be locked.
+ */
 #pragma once
 
 #include "agent/store.h"
 
-/* Each channel whose interval is over. Crashes do not wait. */
+/* Pushes each channel whose interval has passed. Crashes are pushed at once. */
 void push_due(struct store *store);
-/* All that is left: of one job, and of the whole agent. */
+/* These push everything that is pending, when a job ends and when the agent does. */
 void push_job(struct store *store, struct stored_job *job);
 void push_all(struct store *store);

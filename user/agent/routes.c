@@ -44,7 +44,7 @@ static void serve_metrics(struct store *store, const struct http_request *reques
 	metrics_write_prometheus(store, reply->body);
 }
 
-/* Without a name, the first. If there is none, that is the reply. */
+/* Finds a job, or the first if name is NULL. If there is none, it replies with the jobs' names. */
 static struct stored_job *find_job(struct store *store, const char *name, struct http_reply *reply)
 {
 	vec_each(&store->jobs, each)
@@ -56,7 +56,7 @@ static struct stored_job *find_job(struct store *store, const char *name, struct
 	return NULL;
 }
 
-/* Gives the report, or else replies. */
+/* Waits for the job's next intervals. If it returns NULL, it has replied with the reason. */
 static struct report *capture_job(struct store *store, const struct http_request *request,
 				  uint64_t duration_ns, struct http_reply *reply)
 {
@@ -105,7 +105,7 @@ static void serve_profile(struct store *store, const struct http_request *reques
 		serve_download(report, request->job ?: "profile", &output_pprof, reply);
 }
 
-/* The names of jobs hold nothing that HTML or a URL would misread. */
+/* A job's name has no character that needs escaping in HTML or in a URL. */
 static char *list_links(const struct store *store, const struct stored_job *shown)
 {
 	char *links = xstrdup("");
@@ -205,7 +205,7 @@ static void serve_report(struct store *store, const struct http_request *request
 		serve_download(held.report, held.job, format, reply);
 }
 
-/* In a time that tells nothing of where they differ. */
+/* It takes the same time wherever the two differ. */
 static bool is_same_secret(const char *given, const char *secret)
 {
 	size_t length = strlen(given), secret_length = strlen(secret);
@@ -216,7 +216,9 @@ static bool is_same_secret(const char *given, const char *secret)
 	return !differences;
 }
 
-/* Any other name may be one that a web page has pointed at loopback, to read us through a browser.
+/*
+ * Guards against DNS rebinding: a web page could point any other name at loopback, and then read
+ * our replies through the browser.
  */
 static bool is_local_name(const char *host)
 {
@@ -254,7 +256,7 @@ void routes_answer(struct store *store, const struct http_request *request,
 		{ "/healthz", serve_health },
 	};
 
-	/* A kubelet's probe has no token, and learns nothing. */
+	/* The kubelet's liveness probe has no token, and /healthz reveals nothing. */
 	if (!streq(request->path, "/healthz") && !admit(store, request, reply))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {

@@ -1,4 +1,4 @@
-/* What each URL gives. None of them changes what is traced. */
+/* The agent's HTTP routes. None of them changes what is traced. */
 #pragma once
 
 #include "agent/store.h"
@@ -18,6 +18,6 @@ struct http_reply {
 	char file_name[160]; /* to save it under; "" if it is not a download */
 };
 
-/* It can take as long as a profile is asked to. */
+/* It blocks for as long as a requested profile takes. */
 void routes_answer(struct store *store, const struct http_request *request,
 		   struct http_reply *reply);

@@ -31,7 +31,7 @@ struct sender {
 	struct sender_counts counts;
 	uint64_t backoff_ns, next_try_ns;
 	bool is_throttled;
-	char complaint[sizeof(((struct answer *)0)->problem)]; /* the last; "" while all is well */
+	char last_problem[sizeof(((struct answer *)0)->problem)]; /* "" after a success */
 };
 
 static size_t bytes_of(const struct post *post)
@@ -54,7 +54,7 @@ static struct post pop(struct sender *sender)
 	return post;
 }
 
-/* The oldest go first. The newest stays, whatever its size. */
+/* Drops the oldest requests from a full queue. The newest stays, whatever its size. */
 static void trim(struct sender *sender)
 {
 	while (sender->endpoint.url ?
@@ -75,25 +75,29 @@ static void enqueue(struct sender *sender, size_t index, struct post post)
 	trim(sender);
 }
 
-/* Once for a run of like answers. */
-static void tell(struct sender *sender, const struct answer *answer)
+/* Logs only a change, so that a receiver that is down does not fill the log. */
+static void log_answer(struct sender *sender, const struct answer *answer)
 {
 	const char *name = channel_names[sender->channel];
 
-	if (answer->verdict == ANSWER_ACCEPTED && *sender->complaint)
+	if (answer->verdict == ANSWER_ACCEPTED && *sender->last_problem)
 		log_info("pushing %s works again", name);
 	else if (answer->verdict == ANSWER_TRY_AGAIN && !sender->backoff_ns)
 		log_info("pushing %s failed, and will be retried: %s", name, answer->problem);
-	else if (answer->verdict == ANSWER_REJECTED && !streq(sender->complaint, answer->problem))
+	else if (answer->verdict == ANSWER_REJECTED &&
+		 !streq(sender->last_problem, answer->problem))
 		log_info("the receiver of %s refused some: %s", name, answer->problem);
-	strcpy(sender->complaint, answer->problem); /* NOLINT: they have one size */
+	strcpy(sender->last_problem, answer->problem); /* NOLINT: they have one size */
 }
 
 static void back_off(struct sender *sender, const struct answer *answer)
 {
 	sender->backoff_ns = MIN(sender->backoff_ns * 2 ?: BACKOFF_FIRST_NS, BACKOFF_MAX_NS);
 	sender->is_throttled = answer->retry_after_ns;
-	/* From half of it to all, so that a fleet does not return at once. */
+	/*
+	 * The delay is random, from half the backoff to all of it, so that a fleet does not retry
+	 * in step.
+	 */
 	sender->next_try_ns =
 		now_ns() + (MIN(answer->retry_after_ns, THROTTLE_MAX_NS) ?:
 				    sender->backoff_ns - hash_mix(now_ns(), getpid()) %
@@ -101,7 +105,9 @@ static void back_off(struct sender *sender, const struct answer *answer)
 	sender->counts.retries++;
 }
 
-/* Called with the lock, which it gives up meanwhile. False if the post is to be tried again. */
+/*
+ * Called with the lock, which it releases meanwhile. Returns false if the request must be retried.
+ */
 static bool send_oldest(struct sender *sender)
 {
 	CLEANUP(endpoint_free) struct endpoint endpoint = endpoint_copy(&sender->endpoint);
@@ -112,7 +118,7 @@ static bool send_oldest(struct sender *sender)
 		client_post(sender->client, &endpoint, post.query, &post.body, post.is_compressed);
 
 	pthread_mutex_lock(&sender->lock);
-	tell(sender, &answer);
+	log_answer(sender, &answer);
 	if (answer.verdict == ANSWER_TRY_AGAIN) {
 		back_off(sender, &answer);
 		enqueue(sender, 0, post);
@@ -212,7 +218,7 @@ void sender_post(struct sender *sender, const char *query, byte_vec *body)
 	pthread_mutex_lock(&sender->lock);
 	post.is_compressed =
 		sender->endpoint.compresses && !gzip_compress(body->items, body->count, &packed);
-	/* A copy has no spare room. */
+	/* The copy has no spare capacity, which would count against the queue's limit. */
 	if (post.is_compressed)
 		bytes_put(&post.body, packed.items, packed.count);
 	else

@@ -1,4 +1,6 @@
-/* A job's counts and histograms since it began, by labels, within a cap. A zeroed table is empty.
+/*
+ * A job's metrics since it began. A series is the count and the histogram for one set of labels,
+ * and their number is capped. A zeroed table is empty.
  */
 #pragma once
 
@@ -23,7 +25,8 @@ struct series {
 
 struct series_table {
 	struct series *all;
-	string_vec key_labels; /* by the reports' keys; NULL for one that is left out */
+	/* a label name for each key of the reports; NULL for a key that is left out */
+	string_vec key_labels;
 	uint64_t overflowed; /* events that went into the series labelled overflow="true" */
 };
 

@@ -10,7 +10,7 @@
 /* A request's line and headers must fit. */
 #define CONNECTION_BYTES (32 * KIB)
 #define IDLE_MAX_S 20
-#define LAST_REPLIES_PATIENCE_NS (2 * NS_PER_S)
+#define LAST_REPLIES_TIMEOUT_NS (2 * NS_PER_S)
 #define PAGE_POLICY                                                                   \
 	"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; " \
 	"img-src data: blob:; frame-ancestors 'none'"
@@ -25,7 +25,7 @@
 struct peer {
 	struct MHD_Connection *connection;
 	int fd;
-	bool is_served; /* from its whole request to our whole reply */
+	bool is_served; /* its request is complete, and our reply is not */
 };
 
 struct server {
@@ -34,7 +34,7 @@ struct server {
 	} api;
 	struct store *store;
 	union address address;
-	int fd; /* until the daemon has it */
+	int fd; /* the listening socket, until libmicrohttpd owns it */
 	struct MHD_Daemon *daemon;
 	bool is_stopping; /* guarded by the store's lock */
 
@@ -42,7 +42,10 @@ struct server {
 	VEC(struct peer) peers; /* the oldest first */
 };
 
-/* So that clients who never finish a request cannot keep others out. */
+/*
+ * Closes the oldest connection that is not being served, so that clients which never finish a
+ * request cannot keep others out.
+ */
 static void make_room(struct server *server)
 {
 	vec_each(&server->peers, peer) {
@@ -108,7 +111,7 @@ static const char *header_of(const struct server *server, struct MHD_Connection 
 	return server->api.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* A browser can send it only as a password. */
+/* The token is a bearer token or, since browsers can send only that, a basic-auth password. */
 static char *token_of(const struct server *server, struct MHD_Connection *connection)
 {
 	const char *header = header_of(server, connection, "Authorization") ?: "";
@@ -188,7 +191,7 @@ static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connectio
 		add(response, "WWW-Authenticate", "Basic realm=\"tracer\", Bearer");
 	if (reply.status == MHD_HTTP_METHOD_NOT_ALLOWED)
 		add(response, "Allow", "GET, HEAD");
-	/* `go tool pprof` then shows our reason. */
+	/* With this header, `go tool pprof` shows the body of an error. */
 	if (reply.status != MHD_HTTP_OK)
 		add(response, "X-Go-Pprof", "1");
 	enum MHD_Result result = server->api.MHD_queue_response(connection, reply.status, response);
@@ -243,7 +246,7 @@ void server_free(struct server *server)
 	server->is_stopping = true;
 	pthread_cond_broadcast(&server->store->changed);
 	store_unlock(server->store);
-	for (uint64_t end_ns = now_ns() + LAST_REPLIES_PATIENCE_NS;
+	for (uint64_t end_ns = now_ns() + LAST_REPLIES_TIMEOUT_NS;
 	     mark_served(server, NULL, false) && now_ns() < end_ns;)
 		usleep(1000);
 	if (server->daemon)

@@ -1,6 +1,7 @@
 /*
- * What the agent knows: the reporter's thread adds to it, and requests and pushes read it. The
- * collector takes its lock only to reload, so no reader can hold up tracing.
+ * The store holds the agent's results. The reporter thread adds to it, and HTTP requests and pushes
+ * read it. The collector thread takes its lock only for a reload, so that no reader can hold up
+ * tracing.
  */
 #pragma once
 
@@ -34,7 +35,7 @@ struct capture {
 struct store {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct config *config; /* its jobs belong to those below */
+	struct config *config; /* its job configs have moved into `jobs` */
 	VEC(struct stored_job *) jobs;
 	VEC(struct capture *) captures;
 	struct containers *containers;
@@ -47,7 +48,7 @@ struct store {
 };
 
 void store_init(struct store *store);
-/* Its senders must be gone. */
+/* Free the senders first. */
 void store_free(struct store *store);
 
 static inline struct store *store_lock(struct store *store)
@@ -62,20 +63,22 @@ static inline void store_unlock(struct store *store)
 }
 
 DEFINE_CLEANUP(struct store *, store_unlock)
-/* Until the end of the scope. All that follows needs it. */
+/* Holds the lock until the end of the scope. All the functions below need it. */
 #define STORE_LOCK(which) CLEANUP(store_unlock_at) struct store *locked_ = store_lock(which)
 
-/* Takes config. */
+/* Takes ownership of config. */
 void store_add_job(struct store *store, struct job_config *config, size_t number);
-/* What it has not pushed yet is lost. */
+/* Whatever the job has not pushed yet is lost. */
 void store_remove_job(struct store *store, struct stored_job *job);
-/* NULL if there is none. */
+/* Returns NULL if there is no such job. */
 struct stored_job *store_job_named(const struct store *store, const char *name);
 
-/* Returns the interval as it may be exported, for the caller to free. */
+/* Returns a copy of the interval without what may not be exported, for the caller to free. */
 struct report *store_add_interval(struct store *store, size_t number,
 				  const struct report *interval);
 
-/* Waits until it is done, or *is_cancelled and store->changed is broadcast. -EBUSY if too many do.
+/*
+ * Waits until the capture is done, or until *is_cancelled is set and store->changed is broadcast.
+ * Returns -EBUSY if too many captures are waiting already.
  */
 int store_capture(struct store *store, struct capture *capture, const bool *is_cancelled);

@@ -15,7 +15,7 @@
 /* Holds every signed and every unsigned 64-bit value, and any sum of them that a run can reach. */
 typedef __int128 wide_int;
 
-#undef ARRAY_SIZE /* libiberty has one too */
+#undef ARRAY_SIZE /* libiberty defines it too */
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -28,7 +28,7 @@ typedef __int128 wide_int;
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
-/* clang 14 does not count the cleanup as a use. */
+/* `unused` is for clang 14, which does not count the cleanup as a use of the variable. */
 #define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define AUTO_FREE CLEANUP(free_at)
 #define AUTO_CLOSE CLEANUP(close_at)
@@ -58,7 +58,7 @@ static inline void close_at(int *fd)
 	*fd = -1;
 }
 
-/* Hands a resource over, so that its scope no longer releases it. */
+/* Yields the pointer and sets the variable to NULL, so that its scope no longer releases it. */
 #define take(owner)                                 \
 	({                                          \
 		__typeof__(owner) taken_ = (owner); \
@@ -74,7 +74,7 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-/* The error of the system call that just failed; always negative. */
+/* The negated errno of the call that just failed. It is never 0. */
 static inline int last_error(void)
 {
 	int error = -errno;
@@ -83,15 +83,18 @@ static inline int last_error(void)
 }
 
 /*
- * These never return NULL. When memory runs out they spend a reserve and raise memory_is_short(),
- * on which a run ends and reports what it has. A size that a target chose goes to malloc() instead.
+ * These allocators never return NULL. When memory runs out, they free a reserve, try again, and
+ * make memory_is_short() true; a run then ends and reports what it has. If memory runs out a second
+ * time, the process exits. A size that a target chose goes to plain malloc() instead.
  */
 void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+/* Sets that reserve aside. main() calls it first. */
 void memory_reserve(void);
+/* Ends the run in the same way, before any allocation has failed. */
 void memory_declare_short(void);
 bool memory_is_short(void);
 
@@ -113,7 +116,7 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return timespec_ns(time);
 }
 
-/* The clock of every event and side-band record. */
+/* The monotonic clock, which also stamps every event and side-band record. */
 static inline uint64_t now_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);
@@ -124,7 +127,7 @@ static inline bool streq(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
-/* What follows prefix in text, or NULL if text starts otherwise. */
+/* Returns what follows prefix in text, or NULL if text does not start with it. */
 static inline const char *after_prefix(const char *text, const char *prefix)
 {
 	size_t length = strlen(prefix);

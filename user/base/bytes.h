@@ -1,4 +1,4 @@
-/* Building binary output. */
+/* A growable buffer for building binary output. */
 #pragma once
 
 #include "base/vec.h"

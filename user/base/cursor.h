@@ -1,6 +1,7 @@
 /*
- * The bounds-checked reader for foreign bytes. A read past the end gives zero and marks the cursor
- * as failed for good, so a parser checks once, after a group of reads.
+ * The bounds-checked reader for untrusted bytes. A read past the end gives zero and marks the
+ * cursor as failed, and so does every later read. A parser can therefore check `failed` once, after
+ * a group of reads.
  */
 #pragma once
 
@@ -35,7 +36,7 @@ static inline void cursor_fail(struct cursor *cursor)
 	cursor->at = cursor->end;
 }
 
-/* Passes over size bytes and returns where they start, or NULL. */
+/* Skips size bytes. Returns where they start, or NULL if fewer are left. */
 static inline const uint8_t *cursor_skip(struct cursor *cursor, uint64_t size)
 {
 	if (cursor->failed || size > cursor_left(cursor)) {
@@ -95,7 +96,7 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 
 uint64_t cursor_uleb(struct cursor *cursor);
 int64_t cursor_sleb(struct cursor *cursor);
-/* A string that ends within the bounds; "" on failure. */
+/* Reads a string whose terminator lies within the bounds. Returns "" on failure. */
 const char *cursor_string(struct cursor *cursor);
-/* Splits the next size bytes off as a cursor of their own. */
+/* Skips the next size bytes, and returns a new cursor over just those. */
 struct cursor cursor_split(struct cursor *cursor, uint64_t size);

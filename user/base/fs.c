@@ -69,7 +69,7 @@ int fs_reopen_regular(int path_fd)
 		return last_error();
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
-	/* Without O_NONBLOCK, a lease on the file would hold us up. */
+	/* Without O_NONBLOCK, open() would wait if the target holds a lease on the file. */
 	int fd = fs_open(O_RDONLY | O_NONBLOCK, "/proc/self/fd/%d", path_fd);
 
 	if (fd < 0 || !is_in_reserve(fd))

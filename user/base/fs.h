@@ -1,4 +1,4 @@
-/* Reading files, those that a target controls among them. */
+/* Helpers for reading files, including files that a target controls. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,23 +8,32 @@
 /* Opens a path with O_CLOEXEC added. Returns the descriptor or a negative errno. */
 int fs_open(int flags, const char *format, ...) PRINTF(2);
 
-/* An O_PATH descriptor for path as seen from root_fd, which no link and no ".." can leave. */
+/*
+ * Returns an O_PATH descriptor for path, with root_fd as the root folder. Neither a symbolic link
+ * nor ".." can lead out of that root.
+ */
 int fs_locate_beneath(int root_fd, const char *path, int flags);
 
-/* Opens what an O_PATH descriptor names, if it is a regular file. Never blocks. A target can map
- * any number of files, so these leave a quarter of our descriptors to probes and reports. */
+/*
+ * Opens the file behind an O_PATH descriptor for reading, if it is a regular file. It never blocks.
+ * A target can map any number of files, so this fails rather than use the last quarter of our
+ * descriptors, which are kept for probes and reports.
+ */
 int fs_reopen_regular(int path_fd);
-/* Whether the limit on open files has kept any of these calls from a file. */
+/* Whether any of these calls has failed because of the limit on open files. */
 bool fs_lacked_descriptors(void);
 
 /* Reads exactly size bytes; -ENODATA if the file is shorter. */
 int fs_read_at(int fd, uint64_t offset, void *out, size_t size);
 
-/* Reads to the end and appends a zero byte; -EFBIG beyond max_size. size may be NULL. */
+/*
+ * Reads the whole file and appends a zero byte. Returns -EFBIG if it is larger than max_size. size
+ * may be NULL.
+ */
 int fs_read_all(int fd, size_t max_size, char **bytes, size_t *size);
 
-/* The text of a file under /proc or /sys, or NULL with errno set. */
+/* Returns the text of a file under /proc or /sys for the caller to free, or NULL with errno set. */
 char *fs_read_text(const char *format, ...) PRINTF(1);
 
-/* Cuts the next line off *text, in place. NULL at the end. */
+/* Returns the next line of *text, terminated in place, and advances *text. NULL at the end. */
 char *text_next_line(char **text);

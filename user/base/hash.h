@@ -1,4 +1,4 @@
-/* uthash, on the allocator that survives running out of memory. */
+/* uthash, set to allocate with xrealloc() so that it does not exit when memory runs out. */
 #pragma once
 
 #include "base/base.h"

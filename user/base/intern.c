@@ -14,7 +14,7 @@ void interner_free(struct interner *interner)
 
 static uint32_t hash_bytes(const char *bytes, size_t size)
 {
-	/* The seed moves with address-space randomisation, so a target cannot aim at collisions. */
+	/* The seed varies with address-space randomisation, so a target cannot plan collisions. */
 	uint64_t hash = (uintptr_t)hash_bytes + size, words[2];
 
 	for (; size >= sizeof(words); bytes += sizeof(words), size -= sizeof(words)) {

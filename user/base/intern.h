@@ -1,4 +1,4 @@
-/* Gives each distinct byte string a dense id, from 0. A zeroed interner is empty. */
+/* An interner numbers distinct byte strings from 0 upwards. A zeroed interner is empty. */
 #pragma once
 
 #include "base/vec.h"
@@ -12,7 +12,7 @@ struct intern_entry {
 
 struct interner {
 	VEC(struct intern_entry) entries;
-	uint32_t *slots; /* id + 1, or 0 where free */
+	uint32_t *slots; /* an open-addressing hash table of id + 1; 0 marks a free slot */
 	size_t slot_count;
 	VEC(char *) blocks;
 	size_t block_used, block_size;
@@ -21,10 +21,10 @@ struct interner {
 
 void interner_free(struct interner *interner);
 uint32_t intern(struct interner *interner, const void *bytes, size_t size);
-/* The id that intern() gave these bytes, or INTERN_NONE. */
+/* Returns the id that intern() gave these bytes, or INTERN_NONE. */
 uint32_t intern_find(const struct interner *interner, const void *bytes, size_t size);
 
-/* The stored copy: aligned to 8, followed by a zero byte, and never moved. */
+/* Returns the stored copy, which is aligned to 8, is followed by a zero byte, and never moves. */
 static inline const void *intern_bytes(const struct interner *interner, uint32_t id)
 {
 	return interner->entries.items[id].bytes;

@@ -1,4 +1,4 @@
-/* Messages on standard error: one line each, with foreign bytes made harmless. */
+/* Messages on standard error. Each is one line, in which control characters are escaped. */
 #pragma once
 
 #include "base/base.h"
@@ -7,7 +7,7 @@ void log_set_verbose(bool verbose);
 bool log_is_verbose(void);
 
 void log_info(const char *format, ...) PRINTF(1);
-/* Shown under -v: a decision and its reason. */
+/* A message that only -v shows. It should give a decision and its reason. */
 #define log_debug(...) (log_is_verbose() ? log_info(__VA_ARGS__) : (void)0)
 /* Tells the user the cause and the remedy, and yields error for the caller to return. */
 #define log_error(error, ...)          \
@@ -20,6 +20,6 @@ void log_info(const char *format, ...) PRINTF(1);
 /* Shows source on a line of its own, with a caret under the byte at offset. */
 void log_caret(const char *source, size_t offset);
 
-/* Replaces the live status line, which the next message also wipes. For terminals only. */
+/* Replaces the status line at the bottom of a terminal. The next message erases it. */
 void log_status(const char *format, ...) PRINTF(1);
 void log_status_clear(void);

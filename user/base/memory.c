@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
-/* Never touched, so it costs address space alone. */
+/* The reserve is never written to, so it takes address space but no memory. */
 #define RESERVE_BYTES (32 * MIB)
 
 static _Atomic(void *) reserve;
@@ -15,7 +15,10 @@ void memory_reserve(void)
 {
 	struct rlimit space;
 
-	/* A thread's own heap takes address space 64 MB at a time, which no reserve could cover. */
+	/*
+	 * glibc gives each thread an arena that takes 64 MB of address space, more than the
+	 * reserve.
+	 */
 	if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
 		mallopt(M_ARENA_MAX, 1);
 	reserve = malloc(RESERVE_BYTES);

@@ -1,4 +1,4 @@
-/* Amounts as users type them. Each takes the whole text, and fails with -EINVAL or -ERANGE. */
+/* Parsers for amounts that users type. Each reads the whole text, or returns -EINVAL or -ERANGE. */
 #pragma once
 
 #include "base/base.h"

@@ -1,11 +1,11 @@
-/* Who ran us through sudo. */
+/* The user who started tracer through sudo. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/parse.h"
 
-/* False unless we are root by way of sudo, and the caller was someone else. */
+/* Returns false unless tracer runs as root through sudo, and the caller was not root. */
 static inline bool sudo_caller(uid_t *uid, gid_t *gid)
 {
 	uint64_t user, group;

@@ -61,7 +61,7 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 #define vec_sort(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 
-/* In an array sorted by field: how many items have a field that is at most key. */
+/* Binary search in an array sorted by field. Yields the number of items whose field is <= key. */
 #define vec_rank(vec, field, key)                                   \
 	({                                                          \
 		size_t low_ = 0, high_ = (vec)->count;              \
@@ -80,7 +80,7 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 typedef VEC(char *) string_vec;
-typedef VEC(const char *) word_vec; /* it does not own them */
+typedef VEC(const char *) word_vec; /* unlike string_vec, it does not own its strings */
 
 static inline void string_vec_free(string_vec *strings)
 {
@@ -102,7 +102,7 @@ static inline bool u64_vec_has(const u64_vec *numbers, uint64_t wanted)
 	return false;
 }
 
-/* As a small set. */
+/* Adds a number unless it is there already. The search is linear. */
 static inline void u64_vec_add(u64_vec *numbers, uint64_t number)
 {
 	if (!u64_vec_has(numbers, number))

@@ -6,12 +6,12 @@
 struct worker;
 
 int worker_new(const char *name, struct worker **worker);
-/* Runs what is queued, then ends the thread. */
+/* Runs the tasks that are still queued, and then ends the thread. */
 void worker_free(struct worker *worker);
 
 /* Never blocks. */
 void worker_submit(struct worker *worker, void (*run)(void *task), void *task);
-/* Tasks queued or running. */
+/* The number of tasks that are queued or running. */
 size_t worker_backlog(struct worker *worker);
 /* Returns once the backlog is empty. */
 void worker_wait(struct worker *worker);

@@ -1,4 +1,4 @@
-/* Tries what tracer needs, and says how to get what is missing. */
+/* `tracer doctor`: checks each thing that tracer needs, and says how to get what is missing. */
 #include <linux/capability.h>
 #include <stdarg.h>
 #include <sys/resource.h>
@@ -25,7 +25,7 @@ enum verdict {
 	VERDICT_FAIL,
 };
 
-/* Returns whether it is a failure. */
+/* Prints one line of the result. Returns whether the verdict is a failure. */
 PRINTF(3) static bool say(enum verdict verdict, const char *topic, const char *format, ...)
 {
 	static const char *const words[] = { "ok", "note", "FAIL" };
@@ -42,7 +42,7 @@ PRINTF(3) static bool say(enum verdict verdict, const char *topic, const char *f
 	return verdict == VERDICT_FAIL;
 }
 
-/* Takes problem. */
+/* Prints problem as a failure and frees it, or prints all_well if it is NULL. */
 static bool say_unless(char *problem, const char *topic, const char *all_well)
 {
 	bool failed = say(problem ? VERDICT_FAIL : VERDICT_OK, topic, "%s", problem ?: all_well);
@@ -51,7 +51,7 @@ static bool say_unless(char *problem, const char *topic, const char *all_well)
 	return failed;
 }
 
-/* Loads and attaches all that a profile needs, aimed at ourselves, and never starts it. */
+/* Loads and attaches a profile of our own process, but never starts it. */
 static bool check_sampling(void)
 {
 	CLEANUP(target_free) struct target target = { .kind = TARGET_PIDS };
@@ -65,7 +65,8 @@ static bool check_sampling(void)
 
 	vec_push(&target.pids, getpid());
 	if (target_resolve(&target) || session_new(&options, &request, 1, &session))
-		return say(VERDICT_FAIL, "sampling", "does not start; the line above says why");
+		return say(VERDICT_FAIL, "sampling",
+			   "cannot start, for the reason in the error above");
 	return say(VERDICT_OK, "sampling", "the BPF program loads and attaches");
 }
 
@@ -93,7 +94,7 @@ static void check_uprobes(void)
 
 	if (access("/sys/bus/event_source/devices/uprobe", F_OK))
 		say(VERDICT_NOTE, "uprobes",
-		    "none, so usdt and func cannot work; boot a kernel with "
+		    "this kernel has none, so usdt and func cannot work; boot one built with "
 		    "CONFIG_UPROBE_EVENTS=y");
 	else if (!features.has_multi && !kernel_has_capability(CAP_SYS_ADMIN))
 		say(VERDICT_NOTE, "uprobes",
@@ -101,19 +102,21 @@ static void check_uprobes(void)
 		    "6.6");
 	else if (!features.has_multi)
 		say(VERDICT_NOTE, "uprobes",
-		    "one by one, which is slow to undo; Linux 6.6 attaches in bulk");
+		    "attached one by one, and slow to remove; Linux 6.6 attaches them in bulk");
 	else
-		say(VERDICT_OK, "uprobes", "in bulk");
+		say(VERDICT_OK, "uprobes", "attached in bulk");
 	if (kernel_trampoline_meets_seccomp())
 		say(VERDICT_NOTE, "returns",
-		    "always by sites, which is slower: seccomp could kill the trampoline here; "
-		    "Linux 6.14 mends that");
+		    "func always probes return instructions, which is slower, because on this "
+		    "kernel "
+		    "seccomp could kill a process in the return trampoline; Linux 6.14 fixes that");
 	else if (!features.has_sessions)
 		say(VERDICT_NOTE, "returns",
-		    "by trampoline only with plain -p, and otherwise by sites, which is slower; "
-		    "Linux 6.13 lifts that");
+		    "func uses the kernel's return trampoline only with plain -p, and otherwise "
+		    "probes return instructions, which is slower; Linux 6.13 removes that limit");
 	else
-		say(VERDICT_OK, "returns", "by trampoline wherever that is safe");
+		say(VERDICT_OK, "returns",
+		    "func uses the kernel's return trampoline wherever that is safe");
 }
 
 /*
@@ -193,7 +196,7 @@ static bool check_process(struct tracker *tracker, pid_t pid, struct interner *s
 			check_file(mapping->object);
 		else if (mapping->kind == MAPPING_LOST_FILE && *mapping->lost_path == '/')
 			say(VERDICT_NOTE, "  file",
-			    "%s: cannot be opened; a deleted file takes CAP_SYS_ADMIN or "
+			    "%s: cannot be opened; a deleted file needs CAP_SYS_ADMIN or "
 			    "CAP_CHECKPOINT_RESTORE",
 			    mapping->lost_path);
 	}

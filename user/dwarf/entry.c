@@ -4,7 +4,7 @@
 
 #define ABBREVS_MAX_COUNT (1 << 20)
 #define ABBREV_MAX_BYTES KIB
-/* Most entries fit in the first; a long name in place needs the second. */
+/* We first read the usual size, and more only for an entry with a long inline string. */
 #define ENTRY_USUAL_BYTES 256
 #define ENTRY_MAX_BYTES (128 * KIB)
 #define VARIABLE (-1)
@@ -12,7 +12,7 @@
 struct attribute {
 	int64_t constant; /* of DW_FORM_implicit_const */
 	uint16_t form;
-	uint8_t field; /* FIELD_COUNT for one that we pass over */
+	uint8_t field; /* FIELD_COUNT for an attribute that we skip */
 };
 
 struct abbrev {
@@ -23,7 +23,7 @@ struct abbrev {
 	bool has_children;
 };
 
-/* It is read only as far as the codes that were asked for. */
+/* An abbreviation table. It is parsed lazily, as far as the highest code that was needed. */
 struct abbrev_table {
 	struct table_key {
 		uint64_t offset, encoding;
@@ -243,7 +243,7 @@ static struct abbrev_table *find_table(struct unit *unit)
 	struct abbrev_table *table;
 	struct table_key key;
 
-	/* uthash reads it byte by byte. */
+	/* uthash hashes the padding too. */
 	memset(&key, 0, sizeof(key));
 	key.offset = unit->abbrev_offset;
 	memcpy(&key.encoding, &unit->encoding, sizeof(unit->encoding));
@@ -289,7 +289,7 @@ static void read_abbrev(struct unit *unit, struct abbrev_table *table)
 		vec_insert(&table->abbrevs, vec_rank(&table->abbrevs, code, abbrev.code), abbrev);
 }
 
-/* Valid until the next call. */
+/* The result is valid until the next call. */
 static const struct abbrev *find_abbrev(struct unit *unit, uint64_t code)
 {
 	struct abbrev_table *table = unit->abbrevs ?: (unit->abbrevs = find_table(unit));
@@ -306,7 +306,7 @@ static const struct abbrev *find_abbrev(struct unit *unit, uint64_t code)
 	}
 }
 
-/* entry may be NULL. */
+/* With a NULL entry, the values are only skipped. */
 static void read_values(struct unit *unit, const struct abbrev *abbrev, struct cursor *cursor,
 			struct entry *entry)
 {

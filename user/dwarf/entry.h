@@ -1,4 +1,4 @@
-/* Debugging information entries, and the few of their attributes that name code. */
+/* Debugging information entries (DIEs). We keep only the attributes that locate and name code. */
 #pragma once
 
 #include "dwarf/file.h"
@@ -6,14 +6,14 @@
 enum field {
 	FIELD_NAME,
 	FIELD_LINKAGE_NAME,
-	FIELD_ORIGIN, /* the entry that it is an instance or the definition of */
+	FIELD_ORIGIN, /* DW_AT_abstract_origin or DW_AT_specification */
 	FIELD_LOW_PC,
 	FIELD_HIGH_PC,
 	FIELD_RANGES,
 	FIELD_CALL_FILE,
 	FIELD_CALL_LINE,
 	FIELD_INLINE,
-	/* Those of a unit's root. */
+	/* The rest appear only in the root entry of a unit. */
 	FIELD_LINES,
 	FIELD_LANGUAGE,
 	FIELD_FOLDER,
@@ -27,7 +27,7 @@ enum field {
 };
 
 struct value {
-	uint32_t form; /* 0 if it is absent */
+	uint32_t form; /* a DW_FORM_*, or 0 if the attribute is absent */
 	union {
 		uint64_t number;
 		const char *text; /* of DW_FORM_string */
@@ -37,8 +37,11 @@ struct value {
 struct entry {
 	uint64_t offset;
 	uint32_t tag;
-	/* In a walk: how many entries it lies in, and how many of these the one before lay in or
-	 * was. */
+	/*
+	 * Set by entry_walk_next(). depth is the number of entries that enclose this one.
+	 * shared_depth is how many of those also enclosed, or were, the entry that the walk
+	 * returned before.
+	 */
 	int depth, shared_depth;
 	struct value values[FIELD_COUNT];
 };
@@ -46,16 +49,16 @@ struct entry {
 void abbrev_tables_free(struct dwarf_file *file);
 
 struct value value_read(struct cursor *cursor, uint32_t form, const struct encoding *encoding);
-/* NULL if it is no string, or an empty one. */
+/* Returns NULL if the value is not a string, or is empty. */
 const char *value_string(struct unit *unit, const struct value *value);
 uint64_t value_address(struct unit *unit, const struct value *value);
 bool value_is_address(const struct value *value);
 
 bool entry_read_at(struct unit *unit, uint64_t offset, struct entry *entry);
-/* Replaces an entry, and perhaps its unit, by its origin. False if it has none. */
+/* Replaces an entry by its origin, which may be in another unit. Returns false if it has none. */
 bool entry_follow_origin(struct unit **unit, struct entry *entry);
 
-/* Goes through an entry and all below it. */
+/* An iterator over an entry and all of its descendants. */
 struct entry_walk {
 	struct unit *unit;
 	uint64_t offset;
@@ -63,7 +66,7 @@ struct entry_walk {
 	int depth;
 };
 
-/* No entry is sought beyond end. */
+/* The walk reads nothing beyond the offset `end`. */
 struct entry_walk entry_walk_from(struct unit *unit, uint64_t offset, uint64_t end);
-/* The next that is a function or, if asked, an inlined call. */
+/* Finds the next function or, with wants_calls, the next function or inlined call. */
 bool entry_walk_next(struct entry_walk *walk, bool wants_calls, struct entry *entry);

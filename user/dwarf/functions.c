@@ -13,7 +13,7 @@ struct call {
 	int depth;
 };
 
-/* Its calls are read when an address first falls into it. */
+/* A function. Its inlined calls are read when a lookup first falls into it. */
 struct function {
 	uint64_t offset;
 	VEC(struct call) calls; /* the first is the function itself */
@@ -38,7 +38,7 @@ void function_index_free(struct function_index *index)
 	free(index);
 }
 
-/* No entry can be passed over with its children: a function may lie in any other, or in a type. */
+/* Every entry is visited, because a function can be nested in another function or in a type. */
 static struct function_index *index_unit(struct unit *unit)
 {
 	struct function_index *index = xcalloc(1, sizeof(*index));

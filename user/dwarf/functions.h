@@ -1,4 +1,4 @@
-/* Which function of a unit, and which calls inlined into it, cover an address. */
+/* Finds the function that covers an address, and the calls that were inlined into it there. */
 #pragma once
 
 #include "dwarf/file.h"

@@ -1,6 +1,7 @@
 /*
- * A table is a program that makes rows. Keeping the rows would take more memory than all else
- * together, so we keep the program's state at every few rows, and run on from the nearest.
+ * A line table is a bytecode program that produces rows of address, file and line. To keep all rows
+ * would take more memory than the rest of tracer. So we keep a checkpoint of the program's state
+ * every few rows, and a lookup runs the program on from the nearest one.
  */
 #include "dwarf/lines.h"
 
@@ -8,7 +9,7 @@
 
 #include "dwarf/ranges.h"
 
-#define ROWS_BETWEEN_MARKS 32
+#define ROWS_PER_CHECKPOINT 32
 #define NAMES_MAX_COUNT (1 << 20)
 #define FORMATS_MAX_COUNT 16
 
@@ -17,8 +18,8 @@ struct row {
 	uint32_t file, line;
 };
 
-/* A row, and the part of the program that leads from it to the next mark. */
-struct mark {
+/* A row, and the part of the program that leads from it to the next checkpoint. */
+struct checkpoint {
 	struct row row;
 	uint32_t start, end;
 };
@@ -38,8 +39,8 @@ struct line_table {
 	uint8_t operand_counts[UINT8_MAX];
 	source_file_vec folders, files;
 	uint64_t program_offset;
-	VEC(struct mark) marks;
-	range_vec ranges; /* of the marks */
+	VEC(struct checkpoint) checkpoints;
+	range_vec ranges; /* of the checkpoints */
 };
 
 static void source_files_free(source_file_vec *files)
@@ -58,12 +59,12 @@ void line_table_free(struct line_table *table)
 		return;
 	source_files_free(&table->folders);
 	source_files_free(&table->files);
-	vec_free(&table->marks);
+	vec_free(&table->checkpoints);
 	vec_free(&table->ranges);
 	free(table);
 }
 
-/* The section's pages may be given back, so a name in place is copied. */
+/* An inline name is copied, because the section's pages may be freed. */
 static void add_file(source_file_vec *files, struct source_file file)
 {
 	if (file.name.form == DW_FORM_string)
@@ -155,7 +156,7 @@ enum step {
 	STEP_END,
 };
 
-/* True at the end of a sequence. */
+/* Runs an extended opcode. Returns whether it ends the sequence. */
 static bool run_extended(struct cursor *program, struct row *row)
 {
 	struct cursor operands = cursor_split(program, cursor_uleb(program));
@@ -208,24 +209,24 @@ static enum step next_row(const struct line_table *table, struct cursor *program
 	return STEP_END;
 }
 
-static bool mark_sequence(struct line_table *table, struct cursor *program)
+static bool index_sequence(struct line_table *table, struct cursor *program)
 {
 	struct row row = { .file = 1, .line = 1 };
 	enum step step = next_row(table, program, &row);
-	bool is_dropped = row.address + 2 <= 3;
+	bool is_dropped = is_dropped_address(row.address);
 
 	while (step == STEP_ROW) {
-		struct mark mark = { row, .start = cursor_offset(program) };
+		struct checkpoint checkpoint = { row, .start = cursor_offset(program) };
 		size_t known = table->ranges.count;
 
-		for (int i = 0; i < ROWS_BETWEEN_MARKS && step == STEP_ROW; i++)
+		for (int i = 0; i < ROWS_PER_CHECKPOINT && step == STEP_ROW; i++)
 			step = next_row(table, program, &row);
-		mark.end = cursor_offset(program);
+		checkpoint.end = cursor_offset(program);
 		if (!is_dropped)
-			ranges_add(&table->ranges, mark.row.address, row.address,
-				   table->marks.count);
+			ranges_add(&table->ranges, checkpoint.row.address, row.address,
+				   table->checkpoints.count);
 		if (table->ranges.count > known)
-			vec_push(&table->marks, mark);
+			vec_push(&table->checkpoints, checkpoint);
 	}
 	return step != STEP_END;
 }
@@ -251,13 +252,13 @@ static struct line_table *table_of(struct unit *unit)
 	table->program_offset = offset + cursor_offset(&whole);
 	struct cursor program = cursor_split(&whole, cursor_left(&whole));
 
-	while (mark_sequence(table, &program))
+	while (index_sequence(table, &program))
 		continue;
 	ranges_sort(&table->ranges);
 	return table;
 }
 
-/* Takes the path. folder may be NULL. */
+/* Prefixes a relative path with folder, which may be NULL. It takes ownership of path. */
 static char *put_in_folder(const char *folder, char *path)
 {
 	if (!folder || *path == '/')
@@ -298,11 +299,11 @@ bool lines_find(struct unit *unit, uint64_t elf_vaddr, uint32_t *file_number, ui
 
 	if (!range)
 		return false;
-	const struct mark *mark = &table->marks.items[range->owner];
-	struct cursor program =
-		pages_read(&unit->file->sections[SECTION_LINE], table->program_offset + mark->start,
-			   mark->end - mark->start);
-	struct row row = mark->row;
+	const struct checkpoint *checkpoint = &table->checkpoints.items[range->owner];
+	struct cursor program = pages_read(&unit->file->sections[SECTION_LINE],
+					   table->program_offset + checkpoint->start,
+					   checkpoint->end - checkpoint->start);
+	struct row row = checkpoint->row;
 
 	do {
 		*file_number = row.file;

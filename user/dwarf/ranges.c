@@ -9,12 +9,11 @@
 
 void ranges_add(range_vec *ranges, uint64_t start, uint64_t end, uint64_t owner)
 {
-	/* Linkers move dropped code to 0 or 1, or to -1, where it wraps. */
-	if (start > 1 && start < end && ranges->count < RANGES_MAX_COUNT)
+	if (!is_dropped_address(start) && start < end && ranges->count < RANGES_MAX_COUNT)
 		vec_push(ranges, { start, end, owner });
 }
 
-static void add_old_list(range_vec *ranges, struct unit *unit, uint64_t offset, uint64_t owner)
+static void add_v4_list(range_vec *ranges, struct unit *unit, uint64_t offset, uint64_t owner)
 {
 	struct unit *holder = unit->skeleton ?: unit;
 	size_t size = unit->encoding.address_size;
@@ -30,7 +29,7 @@ static void add_old_list(range_vec *ranges, struct unit *unit, uint64_t offset, 
 			return;
 		if (start == UINT64_MAX >> (64 - 8 * size)) {
 			base = end;
-			is_dropped = base + 2 <= 3;
+			is_dropped = is_dropped_address(base);
 		} else if (!is_dropped) {
 			ranges_add(ranges, base + start, base + end, owner);
 		}
@@ -45,7 +44,7 @@ static uint64_t read_address(struct unit *unit, struct cursor *item, bool is_ind
 	return value_address(unit, &value);
 }
 
-static void add_list(range_vec *ranges, struct unit *unit, uint64_t offset, uint64_t owner)
+static void add_v5_list(range_vec *ranges, struct unit *unit, uint64_t offset, uint64_t owner)
 {
 	uint64_t base = unit->base_address;
 	bool is_dropped = false;
@@ -60,7 +59,7 @@ static void add_list(range_vec *ranges, struct unit *unit, uint64_t offset, uint
 		case DW_RLE_base_address:
 		case DW_RLE_base_addressx:
 			base = read_address(unit, &item, kind == DW_RLE_base_addressx);
-			is_dropped = base + 2 <= 3;
+			is_dropped = is_dropped_address(base);
 			break;
 		case DW_RLE_start_end:
 		case DW_RLE_startx_endx:
@@ -114,9 +113,9 @@ void ranges_add_entry(range_vec *ranges, struct unit *unit, const struct entry *
 						    start + high->number,
 			   owner);
 	} else if (list->form && unit->encoding.version < 5) {
-		add_old_list(ranges, unit, list->number, owner);
+		add_v4_list(ranges, unit, list->number, owner);
 	} else if (list->form) {
-		add_list(ranges, unit, list_offset(unit, list), owner);
+		add_v5_list(ranges, unit, list_offset(unit, list), owner);
 	}
 }
 

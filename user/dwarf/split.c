@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "elf/debug_file.h"
 
-/* The columns of a package's index. The last is something else before DWARF 5, and then unused. */
+/* DW_SECT_* values in a package's index. Before DWARF 5, 8 meant macros, and we do not use it. */
 enum {
 	COLUMN_INFO = 1,
 	COLUMN_ABBREV = 3,
@@ -84,7 +84,7 @@ static struct unit *seek_in_package(struct split_files *splits, struct unit *ske
 		       NULL;
 }
 
-/* It holds the unit if one has the skeleton's id; type units may come first. */
+/* Accepts a file in which some unit has the skeleton's id. Type units may come before it. */
 static bool holds_unit(struct object *candidate, void *context)
 {
 	struct unit *skeleton = context, *unit;

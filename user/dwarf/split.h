@@ -3,7 +3,7 @@
 
 #include "dwarf/file.h"
 
-/* Zeroed but for its first member, it has found nothing yet. */
+/* The split files that were found so far. To begin, set `program` and zero the rest. */
 struct split_files {
 	const struct object *program;
 	bool sought_package;

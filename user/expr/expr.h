@@ -12,49 +12,52 @@
 	(INPUT_BIT(INPUT_RETVAL) | INPUT_BIT(INPUT_ERRNO) | INPUT_BIT(INPUT_DURATION))
 #define INPUTS_OF_PROCESS (INPUT_BIT(INPUT_CONTAINER) | INPUT_BIT(INPUT_RANK))
 #define INPUTS_IN_LOADER (INPUTS_OF_PROCESS | INPUT_BIT(INPUT_PROBE))
-/* What every source has. */
+/* The inputs that every source of events offers. */
 #define INPUTS_COMMON                                                         \
 	(INPUT_BIT(INPUT_PID) | INPUT_BIT(INPUT_TID) | INPUT_BIT(INPUT_CPU) | \
 	 INPUT_BIT(INPUT_COMM) | INPUTS_IN_LOADER)
 
-/* The type of `int32 **` has two stars, and the format of int32. Zero for what is no pointer. */
+/* A pointer type. `int32 **` has two stars and the format of int32. All zero if not a pointer. */
 struct pointer_type {
 	unsigned int stars;
 	uint8_t format;
 };
 
-/* A node computes what the step of the same code does. */
+/*
+ * A node of an expression tree. It compiles to one struct step (program.h), and `code`, `detail`
+ * and `number` mean the same as there.
+ */
 struct expr {
 	enum step_code code;
 	uint8_t detail;
 	uint64_t number;
 	char *literal;
-	uint32_t length; /* of a string, at most */
+	uint32_t length; /* the most bytes that a string result can have */
 	struct expr *a, *b;
 
 	bool is_string;
 	struct pointer_type pointer;
-	uint32_t inputs; /* all that it depends on */
+	uint32_t inputs; /* INPUT_BIT() of each input that this subtree reads */
 	unsigned int depth;
 };
 
-/* Where parsing stands in a text, and what went wrong. */
+/* The parser's position in a text, and its first error. */
 struct expr_parser {
 	const char *source;
 	size_t at;
-	uint32_t inputs; /* those that the source has */
+	uint32_t inputs; /* INPUT_BIT() of each input that the source of events offers */
 	const char *source_name;
 	unsigned int depth;
 	char error[256];
 	size_t error_at;
 };
 
-/* Parses as much as makes an expression, and stops before what follows. NULL on error. */
+/* Parses the longest expression at the position, and stops after it. Returns NULL on error. */
 struct expr *expr_parse(struct expr_parser *parser);
 void expr_free(struct expr *expr);
 DEFINE_CLEANUP(struct expr *, expr_free)
 
-/* For grammars that embed expressions. All pass over white space and comments first. */
+/* Helpers for grammars that embed expressions. Each first skips white space and comments. */
 char expr_peek(struct expr_parser *parser);
 bool expr_accept(struct expr_parser *parser, const char *token);
 bool expr_keyword(struct expr_parser *parser, const char *word);
@@ -67,8 +70,8 @@ void *expr_fail(struct expr_parser *parser, size_t at, const char *format, ...) 
 
 struct expr *expr_input(enum input input);
 struct expr *expr_number(int64_t value);
-/* Takes a and b, which are numbers. */
+/* Takes ownership of a and b, which must be numeric. */
 struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct expr *b);
-/* Takes a number, and casts it to int64. */
+/* Casts a numeric expression to int64, and takes ownership of it. */
 struct expr *expr_signed(struct expr *number);
 struct expr *expr_copy(const struct expr *expr);

@@ -1,4 +1,4 @@
-/* The words of the language, for this folder alone. */
+/* The tokens of the expression language. Private to this folder. */
 #pragma once
 
 #include "expr/expr.h"
@@ -7,5 +7,5 @@ struct expr *lex_number(struct expr_parser *parser);
 struct expr *lex_string(struct expr_parser *parser);
 struct expr *lex_variable(struct expr_parser *parser);
 
-/* Takes the name of a type and returns its format; 0, and takes nothing, if none comes next. */
+/* Consumes the name of a type, and returns its format. Returns 0 if no such name comes next. */
 uint8_t lex_type(struct expr_parser *parser);

@@ -208,7 +208,7 @@ static bool parse_lhist_bounds(struct expr_parser *parser, struct oneliner_map *
 			parser, start,
 			"lhist needs min below max, and a step that gives at most %d lines",
 			LHIST_MAX_LINES);
-	/* Beside an unsigned value, a negative bound would be a huge one. */
+	/* Compared with an unsigned value, a negative bound would become a huge number. */
 	CLEANUP(expr_free_at)
 	struct expr *value =
 		map->low < 0 ? expr_signed(expr_copy(query->value)) : expr_copy(query->value);
@@ -253,7 +253,7 @@ static bool parse_aggregate(struct expr_parser *parser, struct oneliner_map *map
 	       expect(parser, ")");
 }
 
-/* Makes the newest job write to a map, which an earlier statement may have made. */
+/* Connects the newest job to its map, which an earlier statement may already have created. */
 static bool join_map(struct expr_parser *parser, size_t start, struct oneliner *oneliner,
 		     const struct oneliner_map *map)
 {

@@ -29,8 +29,15 @@ enum aggregate {
 struct oneliner_map {
 	char *name; /* with its @ */
 	enum aggregate aggregate;
-	int64_t low, high, step; /* of lhist, whose last key is the line: 0 below low, and so on */
-	/* A letter for each key as typed: 'e' for the query's next, 'u' and 'k' for stacks. */
+	/*
+	 * The arguments of lhist(). The number of the bucket is the query's last key: 0 for values
+	 * below low, 1 for the first step, and so on.
+	 */
+	int64_t low, high, step;
+	/*
+	 * One letter for each key, in the order typed: 'e' for an expression, which is the query's
+	 * next key, 'u' for ustack and 'k' for kstack.
+	 */
 	char shape[QUERY_MAX_KEYS + 1];
 	uint64_t frame_limit; /* 0: none */
 };
@@ -49,11 +56,11 @@ struct oneliner {
 	VEC(struct oneliner_job) jobs;
 };
 
-/* False on error, which parser then holds. */
+/* Returns false on error, and leaves the message in parser. */
 bool oneliner_parse(struct expr_parser *parser, struct oneliner *oneliner);
 void oneliner_free(struct oneliner *oneliner);
 
-/* The lines of an lhist between its bounds. */
+/* The number of buckets of an lhist() between its bounds. */
 static inline int64_t oneliner_lines(const struct oneliner_map *map)
 {
 	return (int64_t)MIN(((wide_int)map->high - map->low + map->step - 1) / map->step,

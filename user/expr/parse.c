@@ -6,7 +6,7 @@
 
 #define NESTING_MAX_DEPTH 64
 
-/* Longer spellings come before those that they start with. */
+/* An operator comes before any that is a prefix of it, as "<<" before "<". */
 static const struct binary {
 	const char *token;
 	int precedence;

@@ -37,7 +37,7 @@ static void add_field(struct compiler *compiler, const struct expr *expr)
 	vec_push(&compiler->plan->fields, { expr, allocate(compiler, expr) });
 }
 
-/* Makes a field of each largest part that the kernel can compute. */
+/* Makes a field of each maximal subexpression that the kernel can compute. */
 static void add_fields(struct compiler *compiler, const struct expr *expr)
 {
 	if (!expr || expr->code == STEP_NUMBER || expr->code == STEP_LITERAL)
@@ -70,7 +70,7 @@ static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_
 		step.a = emit(compiler, expr->a, allocate(compiler, expr->a));
 	if (expr->b)
 		step.b = emit(compiler, expr->b, allocate(compiler, expr->b));
-	/* Both end in zeros, so the shorter room decides. */
+	/* Both strings are padded with zeros, so comparing the shorter buffer is enough. */
 	if (expr->code == STEP_SAME_STRING && expr->a && expr->b)
 		step.length = MIN(string_bytes(expr->a), string_bytes(expr->b));
 	if (expr->code == STEP_LITERAL) {
@@ -85,7 +85,10 @@ static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_
 	return to;
 }
 
-/* Visits each side of && on its own, so that the kernel drops what it can as early as it can. */
+/*
+ * Visits each operand of && separately, so that the kernel can drop an event at the first that
+ * fails.
+ */
 static void each_condition(struct compiler *compiler, const struct expr *filter,
 			   void (*visit)(struct compiler *compiler, const struct expr *condition))
 {

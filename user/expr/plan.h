@@ -1,6 +1,9 @@
 /*
- * A query, divided between kernel and loader. The kernel computes every part that it can. What
- * depends on probe, container or rank is finished by the loader, from parts that the kernel sends.
+ * A plan divides a query between the kernel and the loader (tracer's own process).
+ *
+ * The kernel computes every subexpression that it can. It does not know `probe`, `container` or
+ * `rank`, so an expression that uses them is finished by the loader. For example, in `rank * 2 +
+ * arg0 / 8` the kernel computes and sends `arg0 / 8`. Each such value that is sent is a field.
  */
 #pragma once
 
@@ -14,12 +17,12 @@ struct field {
 struct plan {
 	const struct query *query;
 	struct program program;
-	VEC(struct field) fields; /* the parts that are sent */
+	VEC(struct field) fields; /* the subexpressions that the kernel sends */
 	VEC(const struct expr *) loader_filters;
 	struct expr *pid; /* sent only if the loader needs the process */
 };
 
-/* The query must outlive the plan. -E2BIG if it needs more steps or cells than there are. */
+/* The query must outlive the plan. Returns -E2BIG if it is too large for a struct program. */
 int plan_compile(const struct query *query, struct plan *plan);
 void plan_free(struct plan *plan);
 

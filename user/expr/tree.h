@@ -1,7 +1,7 @@
-/* Building nodes, for this folder alone. */
+/* Building the nodes of an expression tree. Private to this folder. */
 #pragma once
 
 #include "expr/expr.h"
 
-/* A copy of node on the heap, which takes its children and inherits what they depend on. */
+/* Copies node to the heap. The copy owns its children, and inherits the inputs that they read. */
 struct expr *expr_node(struct expr node);

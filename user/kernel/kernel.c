@@ -57,14 +57,14 @@ static const char *missing_basics(void)
 	return "CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE";
 }
 
-/* The kernel itself would find fault with the arguments. */
+/* Makes a system call with invalid arguments. The kernel would fail it with another errno. */
 static bool is_filtered_out(long number)
 {
 	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER &&
 	       syscall(number, -1L, -1L, -1L, -1L, -1L) && (errno == EPERM || errno == ENOSYS);
 }
 
-/* Debian's and Ubuntu's kernels have a level of paranoia at which CAP_PERFMON is not enough. */
+/* With perf_event_paranoid above 2, Debian's and Ubuntu's kernels need more than CAP_PERFMON. */
 static bool refuses_perf_events(void)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -219,8 +219,10 @@ static void exit_quietly(int signal_number)
 	_exit(0);
 }
 
-/* Makes the trampoline's call in a child. Returns its errno; 0 if it ran, which from anywhere else
- * raises SIGILL. */
+/*
+ * Makes the uretprobe system call in a child process, and returns its errno. Returns 0 if the call
+ * ran, which raises SIGILL when it does not come from the kernel's trampoline.
+ */
 static int try_trampoline_call(bool is_filtered)
 {
 	struct sock_filter steps[] = {
@@ -248,7 +250,7 @@ static int try_trampoline_call(bool is_filtered)
 
 bool kernel_trampoline_meets_seccomp(void)
 {
-	/* Older kernels have no such call, and newer ones let it pass every filter. */
+	/* Older kernels have no such system call, and newer ones exempt it from seccomp. */
 	return try_trampoline_call(true) == EPERM && try_trampoline_call(false) != ENOSYS;
 }
 

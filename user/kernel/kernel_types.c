@@ -18,13 +18,13 @@ struct kernel_types {
 struct excerpt {
 	const struct btf *all;
 	struct btf *btf;
-	int *ids; /* in btf, by id in all; 0 until copied */
+	int *ids; /* each type's id in btf, indexed by its id in `all`; 0 until it is copied */
 };
 
 DEFINE_CLEANUP(struct kernel_types *, kernel_types_free)
 DEFINE_CLEANUP(struct btf *, btf__free)
 
-/* From Linux 6.16 it can be mapped, which saves a thousand reads. */
+/* From Linux 6.16 the file can be mapped, which saves about a thousand reads. */
 static struct btf *load_all(void)
 {
 	CLEANUP(close_at) int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
@@ -71,7 +71,7 @@ const struct bpf_object_open_opts *kernel_types_open_options(const struct kernel
 
 static int copy_type(struct excerpt *excerpt, uint32_t id);
 
-/* Members must follow their structure at once, so their own types go first. */
+/* libbpf wants members added right after their structure, so their types are copied first. */
 static int copy_composite(struct excerpt *excerpt, const struct btf_type *type)
 {
 	const struct btf_member *members = btf_members(type);
@@ -91,7 +91,7 @@ static int copy_composite(struct excerpt *excerpt, const struct btf_type *type)
 	return id;
 }
 
-/* CO-RE finds any two pointers alike, so we need not follow them. */
+/* CO-RE treats all pointers as compatible, so the types that they point to are not copied. */
 static int copy_type(struct excerpt *excerpt, uint32_t id)
 {
 	const struct btf_type *type = btf__type_by_id(excerpt->all, id);

@@ -1,6 +1,7 @@
 /*
- * The kernel's BTF, cut down to what one BPF object names. libbpf would parse all of it for each
- * object, and search all of it for each type, which is most of our start-up time.
+ * The kernel's BTF, reduced to the types that one BPF object uses. Otherwise libbpf would parse all
+ * of it for each object and search all of it for each type, which would take most of our start-up
+ * time.
  */
 #pragma once
 
@@ -11,6 +12,6 @@ struct kernel_types;
 int kernel_types_new(struct kernel_types **types);
 void kernel_types_free(struct kernel_types *types);
 
-/* Open an object with these, and then call kernel_types_prepare() just before it is loaded. */
+/* Open a BPF object with these options, and call kernel_types_prepare() just before loading it. */
 const struct bpf_object_open_opts *kernel_types_open_options(const struct kernel_types *types);
 int kernel_types_prepare(struct kernel_types *types, const struct bpf_object *object);

@@ -4,7 +4,7 @@
 
 #include "arch.h"
 
-/* The longest that we read without a look at anything else. */
+/* The longest that we read before the loop may attend to anything else. */
 #define DRAIN_MAX_NS (10 * NS_PER_MS)
 #define RING_MIN_BYTES (8 * MIB)
 #define RING_USUAL_MAX_BYTES (128 * MIB)
@@ -37,7 +37,7 @@ static int on_record(void *context, void *data, size_t size)
 	cursor_copy(&record, &event, sizeof(event));
 	ring->receive(ring->context, &event, &record);
 	ring->drained_ns = MAX(ring->drained_ns, event.time_ns);
-	/* libbpf would go on for as long as records arrive. */
+	/* libbpf would not return for as long as records keep arriving. */
 	return ++ring->count % 16 == 0 && now_ns() > ring->deadline_ns ? -EAGAIN : 0;
 }
 

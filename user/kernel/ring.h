@@ -1,4 +1,4 @@
-/* Our end of the ring buffer that all of a session's programs write to. */
+/* The reading end of the BPF ring buffer, which all of a session's programs write to. */
 #pragma once
 
 #include "base/cursor.h"
@@ -6,17 +6,21 @@
 
 struct ring;
 
-/* rest is what follows the event in its record. */
+/* `rest` covers the bytes that follow the event in its record. */
 typedef void (*ring_receiver)(void *context, const struct event *event, struct cursor *rest);
 
-/* wanted_bytes is 0 unless the user has chosen. */
+/* Returns the size for the ring. wanted_bytes is --buffer-size, or 0 if that was not given. */
 size_t ring_choose_bytes(size_t wanted_bytes, size_t stack_max_bytes);
 
 int ring_new(int map_fd, ring_receiver receive, void *context, struct ring **ring);
 void ring_free(struct ring *ring);
 
-/* Reads for a few milliseconds at most. True if the ring is empty now. */
+/*
+ * Passes records to the receiver for at most a few milliseconds. Returns whether it emptied the
+ * ring.
+ */
 bool ring_drain(struct ring *ring);
+/* Goes on until all events from before this call have been received. */
 void ring_drain_until_now(struct ring *ring);
 /* All events up to this time have been received. */
 uint64_t ring_drained_ns(const struct ring *ring);

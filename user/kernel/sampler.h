@@ -1,9 +1,9 @@
-/* A BPF program that a perf event runs, on every CPU. */
+/* A sampler runs a BPF program from a perf event on every CPU. */
 #pragma once
 
 #include "proc/perf_event.h"
 
-/* Zeroed, it is one that does not run. */
+/* A zeroed sampler is stopped. */
 struct sampler {
 	struct perf_event_attr attr;
 	int program_fd;
@@ -12,6 +12,6 @@ struct sampler {
 };
 
 int sampler_start(struct sampler *sampler, const struct perf_event_attr *attr, int program_fd);
-/* Moves one that is started to the CPUs that are online now. */
+/* Reopens a running sampler on the CPUs that are online now. */
 int sampler_renew(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);

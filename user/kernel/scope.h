@@ -1,4 +1,7 @@
-/* The kernel's side of a target, and the maps that all of a session's programs share. */
+/*
+ * A scope is the set of processes whose events count, as the BPF programs know it. A session's
+ * scope also owns the maps that all of its programs share.
+ */
 #pragma once
 
 #include "kernel/kernel_types.h"
@@ -9,7 +12,7 @@
 
 struct scope;
 
-/* Errors are told to the user. */
+/* Reports its own errors. */
 int scope_new(const struct target *target, struct kernel_types *types, size_t ring_bytes,
 	      struct scope **scope);
 /* The part of a scope that one job covers. tells_loader sends an EVENT_SELECTED for each process.
@@ -20,9 +23,9 @@ void scope_free(struct scope *scope);
 
 const struct scope_settings *scope_settings(const struct scope *scope);
 int scope_ring_fd(const struct scope *scope);
-/* Makes an object that is not loaded yet use the shared maps. */
+/* Makes a BPF object use the shared maps. Call it before the object is loaded. */
 int scope_share(const struct scope *scope, struct bpf_object *object);
-/* For one thread's use. */
+/* Returns a resolver of kernel addresses, which only one thread may use. */
 struct kernel_namer scope_kernel_namer(const struct scope *scope);
-/* Processes that could not be followed. */
+/* The number of processes that could not be added because the table of members was full. */
 uint64_t scope_missed(const struct scope *scope);

@@ -8,7 +8,7 @@ static void set_bit(__u64 *words, size_t bit)
 	words[bit / 64] |= 1ULL << bit % 64;
 }
 
-/* Of a name, the kernel keeps only the start. */
+/* Counts the atoms up to a limit, because the kernel keeps only the start of a name. */
 static size_t count_atoms(const char *pattern, size_t limit, bool *is_cut_after_star)
 {
 	bool has_star = false;
@@ -26,10 +26,10 @@ static size_t count_atoms(const char *pattern, size_t limit, bool *is_cut_after_
 static const char *add_glob(struct selector *selector, enum select_field field, const char *pattern,
 			    bool is_anchored)
 {
-	bool is_name = field == SELECT_NAME, is_hopeless;
-	size_t left = count_atoms(pattern, is_name ? COMM_BYTES - 1 : SIZE_MAX, &is_hopeless);
+	bool is_name = field == SELECT_NAME, is_cut_after_star;
+	size_t left = count_atoms(pattern, is_name ? COMM_BYTES - 1 : SIZE_MAX, &is_cut_after_star);
 
-	if (is_hopeless)
+	if (is_cut_after_star)
 		return "can match nothing, for the kernel keeps only 15 bytes of a name; shorten "
 		       "it";
 	if (left > PATH_GLOB_MAX_ATOMS)
@@ -67,7 +67,7 @@ static const char *add_path(struct selector *selector, enum select_field field, 
 
 static const char *add_container(struct selector *selector, const char *id)
 {
-	/* Not *-ID, which is also the cgroup of the container's monitor. */
+	/* "*-ID" would also match the cgroup of the container's monitor, conmon. */
 	static const char *const prefixes[] = { "",	 "docker-", "*containerd[-:]",
 						"crio-", "libpod-", "nerdctl-" };
 	const char *problem = NULL;
@@ -89,7 +89,7 @@ static const char *add_pod(struct selector *selector, const char *uid)
 
 	if (strlen(uid) < 4 || uid[strspn(uid, HEX_DIGITS "-")])
 		return "is not a pod's uid; give its metadata.uid, not its name";
-	/* systemd's layout has underscores there. */
+	/* systemd's cgroup names have underscores in place of the dashes. */
 	for (char *dash = pattern; (dash = strchr(dash, '-'));)
 		*dash = '?';
 	return add_path(selector, SELECT_POD, pattern);

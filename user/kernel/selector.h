@@ -1,15 +1,17 @@
-/* Which of the target's processes one job covers: those that match a pattern of each field given.
+/*
+ * A selector narrows the target for one of the agent's jobs. A process must match one pattern of
+ * each field that has any.
  */
 #pragma once
 
 #include "base/vec.h"
 #include "select.h"
 
-/* A zeroed one covers all. */
+/* A zeroed selector matches every process. */
 struct selector {
 	VEC(struct path_glob) globs;
 };
 
-/* NULL if all is well; otherwise what is wrong with the pattern, and the remedy. */
+/* Returns NULL on success. Otherwise returns what is wrong with the pattern, and the remedy. */
 const char *selector_add(struct selector *selector, enum select_field field, const char *pattern);
 void selector_free(struct selector *selector);

@@ -10,7 +10,7 @@
 struct sums {
 	struct bpf_map *tables[2], *writers;
 	size_t key_bytes, cpu_count;
-	bool is_switched; /* the table that is not in use has yet to be emptied */
+	bool is_switched; /* the idle map still has to be emptied */
 	uint64_t emptied_ns;
 	uint8_t *keys;
 	struct sum values[READ_ENTRIES];
@@ -76,10 +76,10 @@ static void empty_table(struct sums *sums, uint32_t table, sum_visitor visit, vo
 	}
 }
 
-void sums_drain(struct sums *sums, volatile struct control *control, uint64_t patience_ns,
+void sums_drain(struct sums *sums, volatile struct control *control, uint64_t timeout_ns,
 		sum_visitor visit, void *context)
 {
-	uint64_t deadline_ns = now_ns() + patience_ns;
+	uint64_t deadline_ns = now_ns() + timeout_ns;
 
 	for (bool is_catching_up = true; is_catching_up; sums->is_switched = false) {
 		is_catching_up = sums->is_switched;

@@ -1,4 +1,7 @@
-/* The loader's side of the tables in which the kernel sums events. */
+/*
+ * Reads the hash maps in which BPF programs sum events that have no stack. There are two, so that
+ * programs can write to one while we empty the other.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -8,19 +11,21 @@
 struct bpf_object;
 struct sums;
 
-/* Sizes the tables of an object that is not loaded yet. NULL if it has none, or will not use them.
+/*
+ * Sets the size of the maps in a BPF object that is not loaded yet. Returns NULL if the object has
+ * no such maps, or will not use them.
  */
 struct sums *sums_new(struct bpf_object *object, const struct settings *settings);
 void sums_free(struct sums *sums);
 
-/* The key's cells follow it. */
+/* The values of the --by expressions follow the key in memory. */
 typedef void (*sum_visitor)(void *context, const struct event_key *key, const struct sum *sum);
 
 /*
- * Has programs switch tables, and empties the one they leave. If one of them is still asleep in it
- * after patience_ns, the table waits for the next call.
+ * Makes the programs switch maps, and empties the one that they leave. A uprobe program can sleep
+ * while it writes. If one is still in that map after timeout_ns, the next call empties it.
  */
-void sums_drain(struct sums *sums, volatile struct control *control, uint64_t patience_ns,
+void sums_drain(struct sums *sums, volatile struct control *control, uint64_t timeout_ns,
 		sum_visitor visit, void *context);
 /* When the last drain ended; 0 before the first. */
 uint64_t sums_emptied_ns(const struct sums *sums);

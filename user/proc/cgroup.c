@@ -48,7 +48,7 @@ int cgroup_find_mount(char **dir, char **name)
 			fields[i] = strsep(&line, " ") ?: "";
 		AUTO_FREE char *found = unescape(fields[4]);
 
-		/* A later mount can hide it. */
+		/* Another mount may cover that folder. */
 		if (!is_in_hierarchy(found))
 			continue;
 		*name = unescape(fields[3]);

@@ -9,10 +9,10 @@
 #define POD_UID_MAX_LENGTH 36
 #define HEX_DIGITS "0123456789abcdef"
 
-/* Where the hierarchy is mounted, and the name of the cgroup that the mount shows at its top. */
+/* Finds where the hierarchy is mounted, and the name of the cgroup at the top of that mount. */
 int cgroup_find_mount(char **dir, char **name);
 
-/* Both give a folder and the name that /proc uses, and tell the user if there is none. */
+/* Both give the cgroup's folder and its name in /proc/PID/cgroup. They report their own errors. */
 int cgroup_resolve(const char *typed, char **dir, char **name);
 int cgroup_find_container(const char *id_prefix, char **dir, char **name);
 
@@ -23,7 +23,10 @@ bool cgroup_is_populated(const char *dir);
 /* The lowest memory.max from our own cgroup upwards, or UINT64_MAX. */
 uint64_t cgroup_own_memory_limit(void);
 
-/* The id of the innermost container in a cgroup's name: 64 characters, not terminated. Or NULL. */
+/*
+ * Finds the id of the innermost container in a cgroup's name. The result points at 64 characters
+ * inside name, or is NULL.
+ */
 const char *cgroup_container_id(const char *name);
 /* The uid of the Kubernetes pod in a cgroup's name, for the caller to free. Or NULL. */
 char *cgroup_pod_uid(const char *name);

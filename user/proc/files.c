@@ -8,7 +8,11 @@
 #include "base/hash.h"
 #include "base/log.h"
 
-/* A compiler that runs again and again keeps its symbols; a file held for long pins its mount. */
+/*
+ * Unused files stay open for a while, so that a program that runs again and again keeps its
+ * symbols. They do not stay for long, because an open file keeps its file system from being
+ * unmounted.
+ */
 #define UNUSED_MAX_NS (10 * NS_PER_S)
 #define UNUSED_MAX_COUNT 256
 #define DELETED_SUFFIX " (deleted)"
@@ -16,7 +20,7 @@
 struct cached_file {
 	struct file_key {
 		uint64_t device, inode;
-	} key; /* we hold the file, so nothing else can get its inode */
+	} key; /* the file is open, so its inode number cannot be reused */
 	struct object *object;
 	uint64_t used_ns;
 	UT_hash_handle hh;
@@ -52,8 +56,9 @@ void file_cache_free(struct file_cache *cache)
 }
 
 /*
- * Keeps fd only if it is the mapped file. Devices are not compared, because btrfs and overlayfs
- * show stat another one. Inode numbers are reused, so a file written after the mapping is not it.
+ * Returns fd if it is the mapped file, and otherwise closes it. Devices are not compared, because
+ * on btrfs and overlayfs stat() reports a different one. Inode numbers are reused, so a file that
+ * was written after the mapping was made is rejected too.
  */
 static int verified(int fd, const struct mapping_record *record, uint64_t time_ns)
 {
@@ -123,7 +128,7 @@ int file_cache_open(struct file_cache *cache, pid_t tid, struct root *root,
 	struct cached_file *file;
 	struct file_key key;
 
-	/* uthash reads it byte by byte. */
+	/* uthash hashes the padding too. */
 	memset(&key, 0, sizeof(key));
 	key.device = record->device;
 	key.inode = record->inode;
@@ -154,7 +159,7 @@ struct object *file_cache_vdso(struct file_cache *cache)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 
-	/* Its section headers come last. */
+	/* The vDSO ends with its section headers, which gives its size. */
 	if (!cache->vdso && header)
 		object_from_memory(header,
 				   header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,

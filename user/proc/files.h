@@ -1,25 +1,26 @@
-/* The files that targets map: opened at first sight, and shared by all who map them. */
+/* A cache of the files that targets map. Each is opened once, and shared by all processes. */
 #pragma once
 
 #include "elf/object.h"
 #include "proc/procfs.h"
 
-/* The path of a mapped file, without the kernel's mark for one that was deleted. */
+/* Returns the path of a mapped file without the kernel's " (deleted)", for the caller to free. */
 char *file_path_of(const struct mapping_record *record);
 
-/* A descriptor for a mapped file of any kind, found as file_cache_open() finds it. */
+/* Opens a mapped file that need not be ELF, in the same way as file_cache_open(). */
 int file_open_mapped(pid_t tid, const struct root *root, const struct mapping_record *record,
 		     uint64_t time_ns);
 
 struct file_cache;
 
-/* The folders must outlive its files. */
+/* debug_dirs must outlive every file that the cache opens. */
 struct file_cache *file_cache_new(const word_vec *debug_dirs);
 void file_cache_free(struct file_cache *cache);
 
 /*
- * A new reference to the very file that a thread mapped at time_ns (0: it is mapped now), never to
- * one that has taken its path since. -ENOEXEC if it is not ELF. root may be NULL.
+ * Gives a new reference to the file that a thread mapped at time_ns, or maps now if time_ns is 0.
+ * It is never another file that has taken the path since. Returns -ENOEXEC if the file is not ELF.
+ * root may be NULL.
  */
 int file_cache_open(struct file_cache *cache, pid_t tid, struct root *root,
 		    const struct mapping_record *record, uint64_t time_ns, struct object **object);

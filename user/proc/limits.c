@@ -55,7 +55,10 @@ bool memory_watch_is_low(struct memory_watch *watch, uint64_t now_ns)
 	uint64_t resident = strtoull(rest, &rest, 10) * getpagesize();
 	uint64_t heap = resident - strtoull(rest, &rest, 10) * getpagesize();
 
-	/* Rows are copied once as they are named, and again as they are sorted and written. Others
-	 * in the cgroup do not count: a target that eats all memory is worth tracing to its end. */
+	/*
+	 * The report needs twice the heap again: rows are copied when they are named, and when they
+	 * are sorted and written. Other processes in the cgroup are not counted, because a target
+	 * that takes all memory is worth tracing to its end.
+	 */
 	return resident + 2 * heap > watch->cgroup_bytes || space + 2 * heap > watch->space_bytes;
 }

@@ -8,17 +8,18 @@
 /* The kernel says EPERM when perf buffers exceed that limit. This errno tells the two apart. */
 #define ELOCKED_MEMORY EDQUOT
 
-/* Takes all the descriptors that we may have. If they are too few to start, the user is told. */
+/* Raises the limit on open files to its hard limit. Reports an error if that is too low. */
 int limits_raise_descriptors(void);
 
-/* Starts zeroed. */
+/* The state of memory_watch_is_low(), which starts zeroed. */
 struct memory_watch {
 	uint64_t cgroup_bytes, space_bytes; /* UINT64_MAX: no limit */
 	uint64_t limits_read_ns, usage_read_ns;
 };
 
 /*
- * Whether what is left under a limit is just enough to make a report of what we hold. Beyond its
- * cgroup's limit a process is killed, so a failed allocation would come too late, or never.
+ * Whether the memory that is left under our limits is only just enough to write the report. We
+ * cannot wait for an allocation to fail, because a process that exceeds its cgroup's limit is
+ * killed.
  */
 bool memory_watch_is_low(struct memory_watch *watch, uint64_t now_ns);

@@ -41,7 +41,7 @@ void object_vec_free(object_vec *objects)
 	vec_free(objects);
 }
 
-/* NULL if it is not ELF, or is there already. */
+/* Returns NULL if the file is not ELF, or was added before. */
 static struct object *add_file(struct search *search, const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
@@ -66,7 +66,7 @@ static char *linker_of(const struct object *object)
 	return (char *)blob.bytes;
 }
 
-/* Even to list libraries, the linker runs the auditors that a file asks for. */
+/* Even with --list, the dynamic linker runs the audit libraries that a file names. */
 static bool asks_for_auditor(const struct object *object)
 {
 	const GElf_Phdr *segment = object_segment(object, PT_DYNAMIC);
@@ -84,7 +84,9 @@ static bool asks_for_auditor(const struct object *object)
 	return false;
 }
 
-/* An argument may be mere data, so none of its code may run: not a linker of its choosing either.
+/*
+ * A program that is only named in an argument may never be meant to run. So none of its code may
+ * run here, and neither may a dynamic linker that it names, unless that is also our own.
  */
 static void add_libraries(struct search *search, const struct object *program, bool will_run)
 {

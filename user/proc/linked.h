@@ -1,4 +1,4 @@
-/* The files that a command will map as it starts, so that probes can be in place before. */
+/* Predicts the files that a command will map, so that probes can be in place before it starts. */
 #pragma once
 
 #include "elf/object.h"
@@ -16,5 +16,5 @@ void linked_files(const char *program, char **argv, helper_runner run, void *con
 		  object_vec *files);
 void object_vec_free(object_vec *objects);
 
-/* Looks a name up as a shell would. NULL if there is no such program. */
+/* Searches PATH as a shell would. Returns a path for the caller to free, or NULL. */
 char *program_find(const char *name);

@@ -3,10 +3,10 @@
 
 #include "proc/process.h"
 
-/* Reads exactly size bytes, through a thread of the process. */
+/* Reads exactly size bytes. tid is any live thread of the process. */
 int memory_read(pid_t tid, uint64_t address, void *out, size_t size);
 
-/* What is added to the ELF addresses of a mapped file. */
+/* The load bias: what to add to an ELF address of the mapped file to get its address in memory. */
 int mapping_bias(const struct mapping *mapping, uint64_t *bias);
 
 /* The mapped file whose code or data holds an address, or NULL. */

@@ -41,8 +41,10 @@ int perf_event_open_all(struct perf_event_attr *attr, fd_vec *fds)
 	return fds->count ? 0 : -ENODEV;
 }
 
-/* This folder is made anew, with another inode, each time that a CPU comes online. To ask the
- * events themselves would interrupt every CPU. */
+/*
+ * The kernel recreates a CPU's topology folder, with a new inode number, each time that the CPU
+ * comes online. To ask the perf events instead would interrupt every CPU.
+ */
 uint64_t perf_event_cpus_stamp(void)
 {
 	CLEANUP(u32_vec_free) u32_vec cpus = { 0 };

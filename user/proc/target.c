@@ -106,7 +106,7 @@ bool target_may_cover(const struct target *target, pid_t pid)
 		return target->kind == TARGET_ALL;
 	AUTO_FREE char *name = cgroup_of(pid);
 
-	/* One that is already gone may have been inside. */
+	/* A process that has already exited may have been in the cgroup. */
 	return !name || cgroup_contains(target->cgroup_name, name);
 }
 

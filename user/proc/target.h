@@ -1,4 +1,4 @@
-/* Which processes the user pointed at. */
+/* The target: which processes the user asked to trace. */
 #pragma once
 
 #include <sys/types.h>
@@ -15,7 +15,7 @@ enum target_kind {
 };
 
 struct target {
-	/* As typed. */
+	/* From the command line. */
 	enum target_kind kind;
 	u32_vec pids; /* for a command, its pid once it is started */
 	bool follows_children;
@@ -24,7 +24,7 @@ struct target {
 	const char *cgroup, *container;
 	const char *comm_glob;
 	word_vec debug_dirs;
-	bool keeps_environment; /* of a command: no variables are added for JIT names */
+	bool keeps_environment; /* --no-jit-env */
 
 	/* Set by target_resolve(). */
 	char *cgroup_dir; /* in the file system */
@@ -38,8 +38,8 @@ void target_free(struct target *target);
 /* "pid 42 (nginx)", for messages and report headers. */
 char *target_describe(const struct target *target);
 
-/* Whether a process that we meet for the first time, and did not see born, may belong. */
+/* Whether a process may be in the target, when we did not see it being forked. */
 bool target_may_cover(const struct target *target, pid_t pid);
 
-/* The processes that belong right now, from /proc. by_name applies --comm too. */
+/* Lists the target's current processes from /proc. With by_name, --comm applies too. */
 void target_list(const struct target *target, bool by_name, u32_vec *pids);
