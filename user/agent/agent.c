@@ -58,8 +58,8 @@ static int prepare_jobs(struct agent *agent, struct change *change)
 		change->numbers[i] = NO_NUMBER;
 		if (find_same(agent, job))
 			continue;
-		int error = session_add_job(agent->session, &job->request, &job->selector,
-					    job->keep_probes_ns, &change->numbers[i]);
+		int error = session_add_job(agent->session, &job->setup->request, &job->selector,
+					    &change->numbers[i]);
 
 		if (!error)
 			continue;
@@ -150,11 +150,12 @@ static const char *describe(void *context)
 {
 	struct agent *agent = context;
 	size_t count = agent->store.jobs.count;
-	const struct job_config *first = agent->store.jobs.items[0]->config;
-	char rate[32] = "";
+	const struct stored_job *first = agent->store.jobs.items[0];
+	char rate[64] = "";
 
-	if (first->kind == JOB_PROFILE)
-		snprintf(rate, sizeof(rate), "CPU at %lu Hz%s", first->profile.frequency_hz,
+	if (first->config->is_default)
+		snprintf(rate, sizeof(rate), "%s%s",
+			 session_job_activity(agent->session, first->number),
 			 --count ? " and " : "");
 	AUTO_FREE char *jobs = count ? xasprintf("%zu job%s", count, plural(count)) : NULL;
 

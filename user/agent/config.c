@@ -66,7 +66,7 @@ static void read_jobs(struct document *document, struct config *config)
 		struct job_config *job = job_config_read(document, item);
 
 		vec_each(&config->jobs, other)
-			if (job && *job->name && (*other)->kind != JOB_PROFILE &&
+			if (job && *job->name && !(*other)->is_default &&
 			    streq((*other)->name, job->name))
 				document_fail(document, document_member(item, "name"),
 					      "another job has this name; give each its own");

@@ -1,22 +1,14 @@
 #include "agent/job_config.h"
 
+#include "agent/job_options.h"
 #include "agent/labels.h"
 #include "base/log.h"
 #include "base/parse.h"
-#include "source/crash/source.h"
-#include "source/syscalls/source.h"
-#include "source/usdt/source.h"
 
 #define SERIES_DEFAULT_COUNT 500
 #define SERIES_MAX_COUNT 100000
-#define KEEP_PROBES_DEFAULT_NS (3600 * NS_PER_S)
-#define KEEP_PROBES_MAX_NS (NS_PER_S * 3600 * 24 * 31)
 #define BOUNDS_MAX_COUNT 128
 #define NAME_MAX_LENGTH 64
-#define FREQUENCY_MAX_HZ 1000
-
-#define KEYS_OF_JOBS "name", "type", "select", "max_series"
-#define KEYS_OF_QUERIES "by", "where", "hist", "unit", "buckets", "stack", "export_strings"
 
 static const char *const unit_names[] = { "ns", "us", "ms", "bytes", NULL };
 static const struct value_unit units[] = { { "seconds", "s", 1e9 },
@@ -32,7 +24,6 @@ struct reading {
 	struct document *document;
 	const cJSON *item;
 	struct job_config *job;
-	struct source source; /* for the inputs that expressions may use */
 };
 
 static const cJSON *member(const struct reading *reading, const char *key)
@@ -68,11 +59,10 @@ static void read_selector(struct reading *reading)
 static bool read_expression(struct reading *reading, const cJSON *item,
 			    bool (*parse)(struct query *query, struct expr_parser *parser))
 {
-	struct expr_parser parser = { .source = document_string(reading->document, item, NULL),
-				      .inputs = reading->source.inputs,
-				      .source_name = reading->source.command };
+	struct expr_parser parser = source_setup_parser(
+		reading->job->setup, document_string(reading->document, item, NULL));
 
-	if (!parser.source || parse(&reading->job->query, &parser))
+	if (!parser.source || parse(&reading->job->setup->query, &parser))
 		return parser.source;
 	document_fail(reading->document, item, "%s", parser.error);
 	log_caret(parser.source, parser.error_at);
@@ -82,7 +72,7 @@ static bool read_expression(struct reading *reading, const cJSON *item,
 static void name_key(struct reading *reading, const cJSON *item, size_t known)
 {
 	AUTO_FREE char *name = label_name_from(item->string);
-	query_key_vec *keys = &reading->job->query.keys;
+	query_key_vec *keys = &reading->job->setup->query.keys;
 
 	if (!streq(name, item->string)) {
 		document_fail(reading->document, item, "this cannot name a label; try \"%s\"",
@@ -98,7 +88,7 @@ static void name_key(struct reading *reading, const cJSON *item, size_t known)
 static void read_keys(struct reading *reading)
 {
 	const cJSON *by = member(reading, "by");
-	const query_key_vec *keys = &reading->job->query.keys;
+	const query_key_vec *keys = &reading->job->setup->query.keys;
 	bool has_names = cJSON_IsObject(by) && document_object(reading->document, by, NULL);
 
 	for (const cJSON *item = has_names || cJSON_IsArray(by) ? by->child : by; item;
@@ -166,189 +156,97 @@ static void read_bounds(struct reading *reading)
 
 static void read_query(struct reading *reading)
 {
-	struct query *query = &reading->job->query;
+	struct job_config *job = reading->job;
+	struct query *query = &job->setup->query;
 	const cJSON *where = member(reading, "where");
 
+	if (job->type->value == VALUE_CHOSEN)
+		read_expression(reading, member(reading, "hist"), query_parse_value);
 	read_keys(reading);
+	job->user_key_count = query->keys.count;
 	document_each(where, item) read_expression(reading, item, query_parse_filter);
-	query->has_stack |= document_flag(reading->document, member(reading, "stack"), false);
+	query->has_stack = document_flag(reading->document, member(reading, "stack"), false);
+	source_setup_complete(job->setup);
+	query_add_key(query, "container", expr_input(INPUT_CONTAINER));
 }
 
-static void read_value(struct reading *reading, bool times_by_default)
+static void read_histogram(struct reading *reading)
 {
-	struct query *query = &reading->job->query;
+	const struct expr *value = reading->job->setup->query.value;
 	const cJSON *about_value = member(reading, "unit") ?: member(reading, "buckets");
 
-	if (!read_expression(reading, member(reading, "hist"), query_parse_value) &&
-	    !query->value_name && times_by_default) {
-		query->value = expr_input(INPUT_DURATION);
-		query->value_name = xstrdup("duration");
-	}
-	if (!query->value) {
+	if (!value) {
 		if (about_value && !member(reading, "hist"))
 			document_fail(reading->document, about_value,
 				      "this job has no histogram; give it a value with \"hist\"");
 		return;
 	}
-	bool is_time = query->value->code == STEP_INPUT && query->value->detail == INPUT_DURATION;
+	bool is_time = value->code == STEP_INPUT && value->detail == INPUT_DURATION;
 
 	reading->job->unit = &units[document_choice(reading->document, member(reading, "unit"),
 						    unit_names, is_time ? 0 : unit_none - units)];
 	read_bounds(reading);
 }
 
-static void read_patterns(struct reading *reading, const char *key, enum pattern_syntax syntax,
-			  pattern_vec *patterns)
+static bool has_histogram(const struct source_type *type)
 {
-	const cJSON *list = member(reading, key);
-
-	document_each(list, item)
-	{
-		const char *typed = document_string(reading->document, item, NULL);
-
-		if (typed && patterns_add(patterns, typed, syntax))
-			document_fail(reading->document, item, "the line above is about this");
-	}
+	return type->row_label && type->value != VALUE_NONE;
 }
 
-static void need_patterns(struct reading *reading, const char *key, const char *example)
+/* Fails the document for each key that a job of this type does not have. */
+static void check_keys(const struct reading *reading)
 {
-	const cJSON *list = member(reading, key);
+	const struct job_config *job = reading->job;
+	const struct {
+		const char *key;
+		bool applies;
+	} shared[] = {
+		{ "name", !job->is_default },
+		{ "type", !job->is_default },
+		{ "select", true },
+		{ "by", true },
+		{ "where", true },
+		{ "stack", true },
+		{ "export_strings", true },
+		{ "max_series", job->type->row_label },
+		{ "hist", job->type->value == VALUE_CHOSEN },
+		{ "unit", job->type->value == VALUE_CHOSEN },
+		{ "buckets", has_histogram(job->type) },
+	};
+	CLEANUP(string_vec_free) string_vec keys = { 0 };
 
-	if (!list || (cJSON_IsArray(list) && !list->child))
-		document_fail(reading->document, reading->item,
-			      "say what to trace, as in \"%s\": [\"%s\"]", key, example);
+	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+		if (shared[i].applies)
+			vec_push(&keys, xstrdup(shared[i].key));
+	each_source_option(job->type->options, option) vec_push(&keys, job_option_key(option));
+	vec_push(&keys, NULL);
+	document_object(reading->document, reading->item, (const char *const *)keys.items);
 }
-
-static void read_usdt(struct reading *reading)
-{
-	pattern_vec *patterns = &reading->job->func.filter.patterns;
-
-	reading->job->request.options = patterns;
-	need_patterns(reading, "probes", "provider:name");
-	read_patterns(reading, "probes", PATTERN_USDT, patterns);
-	read_value(reading, false);
-}
-
-static void read_func(struct reading *reading)
-{
-	static const char *const methods[] = { "auto", "trampoline", "sites", NULL };
-	struct document *document = reading->document;
-	struct func_options *options = reading->job->request.options = &reading->job->func;
-	enum pattern_syntax syntax = document_flag(document, member(reading, "regex"), false) ?
-					     PATTERN_REGEX :
-					     PATTERN_GLOB;
-
-	need_patterns(reading, "functions", "libssl:SSL_read");
-	read_patterns(reading, "functions", syntax, &options->filter.patterns);
-	read_patterns(reading, "exclude", syntax, &options->filter.exclusions);
-	options->filter.min_size =
-		document_number(document, member(reading, "min_size"), 0, UINT32_MAX, 0);
-	options->returns =
-		document_choice(document, member(reading, "returns"), methods, RETURNS_AUTO);
-	options->max_overhead_percent = document_number(document, member(reading, "max_overhead"),
-							0, 100, FUNC_DEFAULT_OVERHEAD_PERCENT);
-	options->only_counts = document_flag(document, member(reading, "count"), false);
-	if (options->only_counts) {
-		reading->source.inputs &= ~INPUTS_AT_RETURN;
-		reading->source.command = "a job that only counts";
-	}
-	read_value(reading, !options->only_counts);
-}
-
-static void read_syscalls(struct reading *reading)
-{
-	struct job_config *job = reading->job;
-	const cJSON *list = member(reading, "calls");
-
-	document_each(list, item)
-	{
-		const char *glob = document_string(reading->document, item, NULL);
-
-		if (glob && syscalls_check_glob(glob))
-			document_fail(reading->document, item, "the line above is about this");
-		vec_push(&job->calls, xstrdup(glob ?: ""));
-	}
-	job->request.options = &job->calls;
-	read_value(reading, true);
-}
-
-static void read_crash(struct reading *reading)
-{
-	crash_complete_query(&reading->job->query);
-}
-
-static void read_profile(struct reading *reading)
-{
-	struct job_config *job = reading->job;
-
-	job->request.options = &job->profile;
-	job->profile.event = profile_events;
-	job->profile.frequency_hz = document_number(reading->document, member(reading, "frequency"),
-						    1, FREQUENCY_MAX_HZ, AGENT_DEFAULT_HZ);
-	job->query.has_stack = true;
-	job->query.value = expr_input(INPUT_PERIOD);
-	query_add_key(&job->query, "pid", expr_input(INPUT_PID));
-	query_add_key(&job->query, "comm", expr_input(INPUT_COMM));
-}
-
-static const char *const kind_names[] = { "usdt", "func", "syscalls", "crash", NULL };
-
-static const struct kind {
-	const struct source *source;
-	const char *row_label;
-	void (*read)(struct reading *reading);
-	const char *keys[24];
-} kinds[] = {
-	[JOB_USDT] = { &source_usdt,
-		       "probe",
-		       read_usdt,
-		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "probes", "keep_probes" } },
-	[JOB_FUNC] = { &source_func,
-		       "function",
-		       read_func,
-		       { KEYS_OF_JOBS, KEYS_OF_QUERIES, "functions", "exclude", "regex", "min_size",
-			 "count", "returns", "max_overhead", "keep_probes" } },
-	[JOB_SYSCALLS] = { &source_syscalls,
-			   "syscall",
-			   read_syscalls,
-			   { KEYS_OF_JOBS, KEYS_OF_QUERIES, "calls" } },
-	[JOB_CRASH] = { &source_crash,
-			"signal",
-			read_crash,
-			{ KEYS_OF_JOBS, "where", "export_strings" } },
-	[JOB_PROFILE] = { &source_profile,
-			  NULL,
-			  read_profile,
-			  { "select", "frequency", "by", "where" } },
-};
 
 static struct job_config *read_job(struct document *document, const cJSON *item, const char *name,
-				   enum job_kind kind)
+				   const struct source_type *type)
 {
 	struct job_config *job = xcalloc(1, sizeof(*job));
-	struct reading reading = { document, item, job, *kinds[kind].source };
+	struct reading reading = { document, item, job };
 	CLEANUP(plan_free) struct plan plan = { 0 };
 
 	*job = (struct job_config){ .json = cJSON_Duplicate(item, true),
-				    .name = xstrdup(name),
-				    .kind = kind,
-				    .row_label = kinds[kind].row_label,
-				    .request = { .source = kinds[kind].source,
-						 .query = &job->query } };
-	document_object(document, item, kinds[kind].keys);
+				    .name = xstrdup(name ?: PROFILE_JOB_NAME),
+				    .is_default = !name,
+				    .type = type,
+				    .setup = source_setup_new(type, true) };
+	check_keys(&reading);
 	job->max_series = document_number(document, member(&reading, "max_series"), 1,
 					  SERIES_MAX_COUNT, SERIES_DEFAULT_COUNT);
 	job->exports_strings = document_flag(document, member(&reading, "export_strings"), false);
 	read_selector(&reading);
-	if (job->request.source->mapped)
-		job->keep_probes_ns =
-			document_duration(document, member(&reading, "keep_probes"), NS_PER_S,
-					  KEEP_PROBES_MAX_NS, KEEP_PROBES_DEFAULT_NS);
-	kinds[kind].read(&reading);
+	job_options_read(document, item, job->setup);
+	if (source_setup_prepare(job->setup))
+		document_fail(document, item, "the line above is about this job");
 	read_query(&reading);
-	query_add_key(&job->query, "container", expr_input(INPUT_CONTAINER));
-	if (item && plan_compile(&job->query, &plan))
+	if (has_histogram(type))
+		read_histogram(&reading);
+	if (item && plan_compile(&job->setup->query, &plan))
 		document_fail(document, item,
 			      "its expressions are too large; use fewer, or shorter strings");
 	return job;
@@ -369,21 +267,28 @@ static const char *read_name(struct document *document, const cJSON *item)
 	return name;
 }
 
+static const char *type_name(size_t index)
+{
+	return source_types[index] ? source_types[index]->name : NULL;
+}
+
 struct job_config *job_config_read(struct document *document, const cJSON *item)
 {
 	const cJSON *name = document_member(item, "name"), *type = document_member(item, "type");
-	int kind = document_choice(document, type, kind_names, -1);
+	int index = job_choice_read(document, type, type_name, -1);
 
 	if (!cJSON_IsObject(item) || !name || !type)
 		document_fail(document, item,
-			      "a job is an object with a \"name\", and a \"type\" of usdt, func, "
-			      "syscalls or crash");
-	return kind < 0 ? NULL : read_job(document, item, read_name(document, name) ?: "", kind);
+			      "a job is an object with a \"name\", and a \"type\" of usdt, func or "
+			      "another command that traces");
+	if (index < 0)
+		return NULL;
+	return read_job(document, item, read_name(document, name) ?: "", source_types[index]);
 }
 
 struct job_config *job_config_read_profile(struct document *document, const cJSON *item)
 {
-	return read_job(document, item, PROFILE_JOB_NAME, JOB_PROFILE);
+	return read_job(document, item, NULL, source_types[0]);
 }
 
 void job_config_free(struct job_config *job)
@@ -393,9 +298,7 @@ void job_config_free(struct job_config *job)
 	cJSON_Delete(job->json);
 	free(job->name);
 	selector_free(&job->selector);
-	query_free(&job->query);
-	function_filter_free(&job->func.filter);
-	string_vec_free(&job->calls);
+	source_setup_free(job->setup);
 	vec_free(&job->bounds);
 	free(job);
 }

@@ -2,19 +2,9 @@
 #pragma once
 
 #include "agent/document.h"
-#include "source/func/source.h"
-#include "source/profile/source.h"
+#include "source/type.h"
 
-#define AGENT_DEFAULT_HZ 19
 #define PROFILE_JOB_NAME "profile"
-
-enum job_kind {
-	JOB_USDT,
-	JOB_FUNC,
-	JOB_SYSCALLS,
-	JOB_CRASH,
-	JOB_PROFILE,
-};
 
 /* How a histogram's values are exported. */
 struct value_unit {
@@ -25,15 +15,11 @@ struct value_unit {
 struct job_config {
 	cJSON *json; /* a copy, by which a reload knows an unchanged job */
 	char *name;
-	enum job_kind kind;
-	const char *row_label; /* what a row's name is called: "probe" */
-	struct job_request request;
+	bool is_default; /* it is the one at "profile", which runs unless it is turned off */
+	const struct source_type *type;
+	struct source_setup *setup;
 	struct selector selector;
-	uint64_t keep_probes_ns; /* 0 without uprobes */
-	struct query query;
-	struct func_options func; /* its patterns serve the other kinds too */
-	struct profile_options profile;
-	string_vec calls;
+	size_t user_key_count; /* the query's first keys are those of "by" */
 
 	bool exports_strings;
 	size_t max_series;

@@ -48,7 +48,7 @@ static void begin_of_job(struct visit *visit, const struct job_config *job, cons
 {
 	snprintf(visit->name, sizeof(visit->name), "tracer_%s_%s", job->name, suffix);
 	snprintf(visit->help, sizeof(visit->help), "%.100s, from the %s job %s.", metric.help,
-		 job->request.source->command, job->name);
+		 job->type->name, job->name);
 	begin(visit, (struct metric){ visit->name, metric.kind, metric.unit, visit->help });
 }
 
@@ -94,7 +94,7 @@ static void visit_series(struct visit *visit, const struct stored_job *job)
 		return;
 	begin_of_job(visit, config, config->unit->suffix,
 		     (struct metric){ NULL, METRIC_HISTOGRAM, config->unit->otlp_name,
-				      config->query.value_name });
+				      config->setup->query.value_name ?: "duration" });
 	for (series = job->series.all; series; series = series->hh.next)
 		put_histogram(visit, config, series);
 }

@@ -42,7 +42,7 @@ static bool is_taken(const struct series_table *table, const struct job_config *
 	vec_each(&table->key_labels, known)
 		if (*known && streq(*known, name))
 			return true;
-	return streq(name, job->row_label);
+	return streq(name, job->type->row_label);
 }
 
 static void name_keys(struct series_table *table, const struct job_config *job,
@@ -57,8 +57,9 @@ static void name_keys(struct series_table *table, const struct job_config *job,
 
 			name = xasprintf("%s_", taken);
 		}
-		/* Each crash would be a series of its own. */
-		if (job->kind == JOB_CRASH && (streq(typed, "pid") || streq(typed, "tid")))
+		/* Most of a source's own keys, such as a pid, would make series without end. */
+		if (table->key_labels.count >= job->user_key_count && !streq(typed, "container") &&
+		    !streq(typed, job->type->label_key ?: ""))
 			free(take(name));
 		vec_push(&table->key_labels, name);
 	}
@@ -70,7 +71,7 @@ static void label_row(const struct series_table *table, const struct job_config 
 	const struct row_id *id = report_row_id(report, row);
 	struct short_text buffer;
 
-	labels_set(labels, job->row_label, report_string(report, id->name));
+	labels_set(labels, job->type->row_label, report_string(report, id->name));
 	for (size_t i = 0; i < table->key_labels.count; i++)
 		if (table->key_labels.items[i] && id->keys[i].type != KEY_NULL)
 			labels_set(labels, table->key_labels.items[i],

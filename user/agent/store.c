@@ -34,7 +34,7 @@ void store_add_job(struct store *store, struct job_config *config, size_t number
 	*job = (struct stored_job){ .config = config,
 				    .number = number,
 				    .start_unix_ns = clock_ns(CLOCK_REALTIME) };
-	vec_insert(&store->jobs, config->kind == JOB_PROFILE ? 0 : store->jobs.count, job);
+	vec_insert(&store->jobs, config->is_default ? 0 : store->jobs.count, job);
 }
 
 void store_remove_job(struct store *store, struct stored_job *job)
@@ -102,9 +102,9 @@ static void feed_captures(struct store *store, const struct stored_job *job,
 
 static bool goes_to(const struct job_config *job, enum channel channel)
 {
-	if (job->kind == JOB_CRASH)
+	if (job->type->logs_rows)
 		return channel == CHANNEL_OTLP_LOGS;
-	return job->query.has_stack &&
+	return job->setup->query.has_stack &&
 	       (channel == CHANNEL_OTLP_PROFILES || channel == CHANNEL_PYROSCOPE);
 }
 
@@ -128,7 +128,7 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	job->stacks += health.stacks;
 	job->stacks_complete += health.stacks_complete;
 	job->missed_processes += report_counter(interval, "missed_processes");
-	if (job->config->row_label)
+	if (job->config->type->row_label)
 		series_table_add(&job->series, job->config, interval, store->containers);
 	history_add(&job->history, interval, store->config->history_ns);
 	feed_captures(store, job, interval);

@@ -9,9 +9,6 @@ static int apply(struct args *args, const struct option_spec *spec, const char *
 {
 	void *member = option_member(args, spec);
 
-	if (!(spec->groups & args->command->option_groups))
-		return log_error(-EINVAL, "--%s is not an option of %s; see tracer %s --help",
-				 spec->name, args->command->name, args->command->name);
 	if (spec->value && !value)
 		return log_error(-EINVAL, "--%s needs a value: --%s %s", spec->name, spec->name,
 				 spec->value);
@@ -31,9 +28,7 @@ static int refuse_option(const struct args *args, const char *typed, const char 
 {
 	struct suggestion suggestion = { .typed = name };
 
-	each_option(args->command, spec) {
-		if (!(spec->groups & args->command->option_groups))
-			continue;
+	vec_each(&args->options, spec) {
 		suggestion_offer(&suggestion, spec->name);
 		if (!suggestion.best && strlen(name) > 2 && after_prefix(spec->name, name))
 			suggestion = (struct suggestion){ name, spec->name, SIZE_MAX };
@@ -42,7 +37,13 @@ static int refuse_option(const struct args *args, const char *typed, const char 
 		return log_error(-EINVAL, "unknown option %s; did you mean --%s?", typed,
 				 suggestion.best);
 	return log_error(-EINVAL, "unknown option %s; see tracer %s --help", typed,
-			 args->command->name);
+			 args->command.name);
+}
+
+static int refuse_foreign_option(const struct args *args, const char *name)
+{
+	return log_error(-EINVAL, "--%s is not an option of %s; see tracer %s --help", name,
+			 args->command.name, args->command.name);
 }
 
 static const char *next_value(char ***words)
@@ -55,13 +56,15 @@ static int parse_long(struct args *args, char ***words)
 	const char *word = **words, *equals = strchr(word, '=');
 	AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));
 
-	each_option(args->command, spec) {
+	vec_each(&args->options, spec) {
 		if (!streq(spec->name, typed + 2))
 			continue;
 		if (equals)
 			return apply(args, spec, equals + 1);
 		return apply(args, spec, spec->value ? next_value(words) : NULL);
 	}
+	if (options_find_anywhere(typed + 2, 0))
+		return refuse_foreign_option(args, typed + 2);
 	return refuse_option(args, typed, typed + 2);
 }
 
@@ -69,14 +72,16 @@ static int parse_short(struct args *args, char ***words)
 {
 	const char *word = **words;
 
-	each_option(args->command, spec)
-		if (streq(spec->name, word + 1))
-			return refuse_option(args, word, word + 1);
+	/* A long option with one dash. */
+	if (options_find_anywhere(word + 1, 0))
+		return refuse_option(args, word, word + 1);
 	for (const char *letter = word + 1; *letter; letter++) {
-		const struct option_spec *spec = option_next(args->command, NULL);
+		const struct option_spec *spec = NULL;
 
-		while (spec && spec->letter != *letter)
-			spec = option_next(args->command, spec);
+		vec_each(&args->options, each)
+			spec = each->letter == *letter ? each : spec;
+		if (!spec && options_find_anywhere(NULL, *letter))
+			return refuse_foreign_option(args, options_find_anywhere(NULL, *letter));
 		if (!spec)
 			return refuse_option(args, word, word + 1);
 		if (spec->value)
@@ -91,7 +96,7 @@ static int parse_short(struct args *args, char ***words)
 
 static int parse_rest(struct args *args, char **words)
 {
-	if (!(args->command->option_groups & (OPTIONS_RUN | OPTIONS_LIST))) {
+	if (!(args->command.option_groups & (OPTIONS_RUN | OPTIONS_LIST))) {
 		for (; *words; words++)
 			vec_push(&args->operands, *words);
 		return 0;
@@ -107,11 +112,10 @@ static int parse_command(const char *word, struct args *args)
 {
 	struct suggestion suggestion = { .typed = word };
 
-	for (const struct command *const *command = commands; *command; command++) {
-		args->command = *command;
-		if (streq((*command)->name, word))
+	for (size_t i = 0; command_at(i, &args->command); i++) {
+		if (streq(args->command.name, word))
 			return 0;
-		suggestion_offer(&suggestion, (*command)->name);
+		suggestion_offer(&suggestion, args->command.name);
 	}
 	if (suggestion.best)
 		return log_error(-EINVAL, "unknown command %s; did you mean %s?", word,
@@ -127,10 +131,8 @@ int args_parse(int argc, char **argv, struct args *args)
 	char **words = argv + (argc > 0);
 	int error = 0;
 
-	*args = (struct args){ .command = commands[0],
-
-			       .profile.event = profile_events,
-			       .func.max_overhead_percent = FUNC_DEFAULT_OVERHEAD_PERCENT };
+	*args = (struct args){ 0 };
+	command_at(0, &args->command);
 	if (*words && streq(*words, "help")) {
 		args->wants_help = true;
 		words++;
@@ -139,7 +141,10 @@ int args_parse(int argc, char **argv, struct args *args)
 		error = parse_command(*words++, args);
 		args->names_command = true;
 	}
-	args->own = xcalloc(1, args->command->own_bytes + 1);
+	args->own = xcalloc(1, args->command.own_bytes + 1);
+	if (args->command.source)
+		args->setup = source_setup_new(args->command.source, false);
+	options_gather(args);
 	for (; !error && *words; words++) {
 		if (streq(*words, "--"))
 			return parse_rest(args, words + 1);
@@ -155,14 +160,13 @@ int args_parse(int argc, char **argv, struct args *args)
 
 void args_free(struct args *args)
 {
-	each_option(args->command, spec)
+	vec_each(&args->options, spec)
 		if (spec->apply == option_take_word)
 			vec_free((word_vec *)option_member(args, spec));
 	free(args->own);
+	source_setup_free(args->setup);
+	vec_free(&args->options);
 	vec_free(&args->operands);
-
-	function_filter_free(&args->func.filter);
-
 	vec_free(&args->files);
 	target_free(&args->target);
 }
@@ -189,17 +193,4 @@ int args_need_no_operands(const struct args *args)
 			 "unexpected argument %s; a tracer command comes first, pids are joined by "
 			 "commas, and a program to run follows --",
 			 args->operands.items[0]);
-}
-
-int args_function_filter(const struct args *args, struct function_filter *filter)
-{
-	enum pattern_syntax syntax = args->uses_regex ? PATTERN_REGEX : PATTERN_GLOB;
-	int error = 0;
-
-	filter->min_size = args->min_size;
-	vec_each(&args->operands, operand)
-		error = error ?: patterns_add(&filter->patterns, *operand, syntax);
-	vec_each(&args->exclusions, exclusion)
-		error = error ?: patterns_add(&filter->exclusions, *exclusion, syntax);
-	return error;
 }

@@ -3,8 +3,7 @@
 
 #include "format/format.h"
 #include "proc/target.h"
-#include "source/func/source.h"
-#include "source/profile/source.h"
+#include "source/type.h"
 
 #define EXIT_USAGE 2
 
@@ -13,17 +12,15 @@ enum option_group {
 	OPTIONS_TARGET = 1 << 0,
 	OPTIONS_RUN = 1 << 1,
 	OPTIONS_QUERY = 1 << 2,
-	OPTIONS_SAMPLING = 1 << 3,
+	OPTIONS_PROGRAM = 1 << 3,
 	OPTIONS_OUTPUT = 1 << 4,
 	OPTIONS_GENERAL = 1 << 5,
 	OPTIONS_VALUE = 1 << 6,
-	OPTIONS_FUNCTIONS = 1 << 7,
-	OPTIONS_CALLS = 1 << 8,
-	OPTIONS_LIST = 1 << 9,
-	OPTIONS_SYMBOLS = 1 << 10,
-	OPTIONS_CLOCK = 1 << 11,
-	OPTIONS_UPROBES = 1 << 12,
-	OPTIONS_OWN = 1 << 13, /* those in the table of the command itself */
+	OPTIONS_LIST = 1 << 7,
+	OPTIONS_SYMBOLS = 1 << 8,
+	OPTIONS_CLOCK = 1 << 9,
+	OPTIONS_OWN = 1 << 10, /* those in the table of the command itself */
+	OPTIONS_SOURCE = 1 << 11, /* those in the table of its source */
 };
 
 struct destination {
@@ -31,20 +28,40 @@ struct destination {
 	const struct output_format *format;
 };
 
+struct args;
+
+struct command {
+	const char *name;
+	const char *operands; /* for the usage line */
+	const char *summary;
+	const char *examples;
+	uint32_t option_groups;
+	const struct option_spec *own_options; /* may be NULL; the last has no name */
+	size_t own_bytes;
+	const struct source_type *source; /* whose options it takes too; may be NULL */
+	/* Options of its groups that run() refuses with advice, and that the help leaves out. */
+	const char *refused_options[4];
+	int (*run)(struct args *args); /* returns the exit status */
+};
+
 struct args {
-	const struct command *command;
+	struct command command;
+	VEC(struct option_spec) options; /* all that it takes, in the order of its help */
 	bool names_command;
 	word_vec operands;
 	struct target target;
 
 	uint64_t duration_ns, interval_ns;
 	uint64_t stack_max_bytes, ring_bytes; /* 0 unless given */
-	bool allows_unsafe_kernel, is_forced;
-	struct profile_options profile;
+	bool allows_unsafe_kernel;
+	bool ends_at_once;
+
+	struct source_setup *setup; /* NULL unless the command has a source */
+	const char *given_source_option; /* the name of the last one, or NULL */
 
 	const char *program; /* of -e */
 
-	struct func_options func;
+	/* Of `list`. */
 	word_vec exclusions;
 	uint64_t min_size;
 	bool uses_regex, lists_probes, lists_functions;
@@ -62,24 +79,11 @@ struct args {
 	void *own; /* where the command's own options go; zeroed at first */
 };
 
-struct command {
-	const char *name;
-	const char *operands; /* for the usage line */
-	const char *summary;
-	const char *examples;
-	uint32_t option_groups;
-	const struct option_spec *own_options; /* may be NULL; the last has no name */
-	size_t own_bytes;
-	/* Options of its groups that run() refuses with advice, and that the help leaves out. */
-	const char *refused_options[4];
-	int (*run)(struct args *args); /* returns the exit status */
-};
-
-/* The first is the default, and NULL ends them. */
-extern const struct command *const commands[];
-extern const struct command command_profile, command_top, command_list, command_usdt, command_func,
-	command_syscalls, command_locks, command_dump, command_crash, command_agent, command_report,
+extern const struct command command_top, command_list, command_agent, command_report,
 	command_doctor;
+
+/* Goes through all commands, of which the first is the default. False past the last. */
+bool command_at(size_t index, struct command *command);
 
 /* Errors are told to the user. */
 int args_parse(int argc, char **argv, struct args *args);
@@ -89,10 +93,5 @@ void args_free(struct args *args);
 int args_need_target(const struct args *args);
 int args_need_no_operands(const struct args *args);
 
-/* The operands, with --regex, --exclude and --min-size. Errors are told to the user. */
-int args_function_filter(const struct args *args, struct function_filter *filter);
-
-/* What `profile` does when it is given -e. */
+/* What the default command does when it is given -e. Returns an exit status. */
 int oneliner_run(struct args *args);
-/* What it runs otherwise. The caller frees the query. Returns an exit status. */
-int profile_prepare(struct args *args, struct query *query, struct job_request *request);

@@ -13,6 +13,7 @@
 #include "proc/sideband.h"
 #include "proc/tracker.h"
 #include "session/session.h"
+#include "source/profile/source.h"
 #include "sym/all_symbols.h"
 #include "unwind/cfi.h"
 #include "uprobe/uprobe_link.h"
@@ -59,9 +60,7 @@ static bool check_sampling(void)
 	CLEANUP(session_free_at) struct session *session = NULL;
 	struct session_options options = { .target = &target,
 					   .stack_max_bytes = STACK_DEFAULT_BYTES };
-	struct job_request request = { &source_profile,
-				       &(struct profile_options){ .event = profile_events },
-				       &query };
+	struct job_request request = { &source_profile, &(struct profile_options){ 0 }, &query };
 
 	vec_push(&target.pids, getpid());
 	if (target_resolve(&target) || session_new(&options, &request, 1, &session))

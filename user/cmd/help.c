@@ -9,7 +9,7 @@ static bool is_shown(const struct command *command, const struct option_spec *sp
 	for (size_t i = 0; i < ARRAY_SIZE(command->refused_options); i++)
 		if (streq(command->refused_options[i] ?: "", spec->name))
 			return false;
-	return spec->groups & command->option_groups;
+	return true;
 }
 
 static void write_option(const char *spelling, const char *help, FILE *out)
@@ -28,11 +28,12 @@ static void write_choices(const struct option_spec *spec, FILE *out)
 	}
 }
 
-static void write_options(const struct command *command, FILE *out)
+static void write_options(const struct args *args, FILE *out)
 {
+	const struct command *command = &args->command;
 	uint32_t group = 0;
 
-	each_option(command, spec) {
+	vec_each(&args->options, spec) {
 		char spelling[64];
 
 		if (!is_shown(command, spec))
@@ -53,17 +54,20 @@ static void write_options(const struct command *command, FILE *out)
 	}
 }
 
-void help_write(const struct command *command, bool is_overview, FILE *out)
+void help_write(const struct args *args, bool is_overview, FILE *out)
 {
+	const struct command *command = &args->command;
+	struct command each;
+
 	fprintf(out, is_overview ? "Usage: tracer [%s] %s\n" : "Usage: tracer %s %s\n",
 		command->name, command->operands);
 	if (is_overview) {
 		fputs("       tracer COMMAND --help\n\nCommands:\n", out);
-		for (const struct command *const *each = commands; *each; each++)
-			fprintf(out, "  %-10s%s\n", (*each)->name, (*each)->summary);
+		for (size_t i = 0; command_at(i, &each); i++)
+			fprintf(out, "  %-10s%s\n", each.name, each.summary);
 	} else {
 		fprintf(out, "%s\n", command->summary);
 	}
-	write_options(command, out);
+	write_options(args, out);
 	fprintf(out, "\nExamples:\n%s", command->examples);
 }

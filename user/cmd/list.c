@@ -8,6 +8,7 @@
 #include "proc/launch.h"
 #include "proc/tracker.h"
 #include "uprobe/arguments.h"
+#include "uprobe/functions.h"
 
 struct list_options {
 	word_vec offsets;
@@ -240,6 +241,20 @@ static bool name_unreadable_files(const object_vec *files, const pattern_vec *fu
 	return has_any;
 }
 
+/* The operands, with --regex, --exclude and --min-size. Errors are told to the user. */
+static int read_function_filter(const struct args *args, struct function_filter *filter)
+{
+	enum pattern_syntax syntax = args->uses_regex ? PATTERN_REGEX : PATTERN_GLOB;
+	int error = 0;
+
+	filter->min_size = args->min_size;
+	vec_each(&args->operands, operand)
+		error = error ?: patterns_add(&filter->patterns, *operand, syntax);
+	vec_each(&args->exclusions, exclusion)
+		error = error ?: patterns_add(&filter->exclusions, *exclusion, syntax);
+	return error;
+}
+
 static int list_run(struct args *args)
 {
 	CLEANUP(object_vec_free) object_vec files = { 0 };
@@ -261,7 +276,7 @@ static int list_run(struct args *args)
 		return list_places(args, files.count ? files.items[0] : NULL, &options->offsets);
 	if (!args->operands.count)
 		vec_push(&args->operands, args->uses_regex ? "." : "*");
-	if (args_function_filter(args, &filter))
+	if (read_function_filter(args, &filter))
 		return EXIT_USAGE;
 	vec_each(&args->operands, operand)
 		patterns_add(&probes, *operand,
@@ -297,8 +312,8 @@ const struct command command_list = {
 	.examples = "  tracer list --usdt /usr/bin/python3\n"
 		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n"
 		    "  tracer list ./app 'parse_*' --format json\n",
-	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_FUNCTIONS |
-			 OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_OUTPUT |
+			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,
 	.own_bytes = sizeof(struct list_options),
 	.run = list_run,

@@ -1,13 +1,22 @@
 #include <fcntl.h>
 #include <locale.h>
 
-#include "cmd/options.h"
+#include "cmd/source_command.h"
 
-const struct command *const commands[] = {
-	&command_profile,  &command_top,    &command_list, &command_usdt,  &command_func,
-	&command_syscalls, &command_locks,  &command_dump, &command_crash, &command_agent,
-	&command_report,   &command_doctor, NULL,
-};
+bool command_at(size_t index, struct command *command)
+{
+	static const struct command *const others[] = { &command_top, &command_list, &command_agent,
+							&command_report, &command_doctor };
+	size_t source_count = 0;
+
+	while (source_types[source_count])
+		source_count++;
+	if (index >= source_count + ARRAY_SIZE(others))
+		return false;
+	*command = index < source_count ? source_command(source_types[index]) :
+					  *others[index - source_count];
+	return true;
+}
 
 /* With one of them closed, a target's file or a BPF map would take its number and get our output.
  */
@@ -33,8 +42,8 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (args.wants_help || argc <= 1) {
-		help_write(args.command, !args.names_command, args.wants_help ? stdout : stderr);
+		help_write(&args, !args.names_command, args.wants_help ? stdout : stderr);
 		return args.wants_help ? EXIT_SUCCESS : EXIT_USAGE;
 	}
-	return args.command->run(&args);
+	return args.command.run(&args);
 }

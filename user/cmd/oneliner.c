@@ -6,37 +6,31 @@
 #include "format/text/maps.h"
 #include "report/merge.h"
 #include "source/func/source.h"
+#include "source/profile/source.h"
 #include "source/usdt/source.h"
 
-/* What a job's source is given; only the one of its kind is used. */
-struct job_options {
-	pattern_vec probes;
-	struct func_options func;
-	struct profile_options profile;
-};
-
-static int make_request(const struct args *args, struct oneliner_job *job,
-			struct job_options *options, struct job_request *request)
+/* Sets a statement up as the command for its kind of probe would be. Errors are told to the user.
+ */
+static int set_up(const struct oneliner_job *job, struct source_setup **result)
 {
-	*request = (struct job_request){ .query = &job->query };
+	struct source_setup *setup;
+
 	if (job->probe == PROBE_PROFILE) {
-		options->profile = (struct profile_options){ .event = profile_events,
-							     .period = job->period_ns };
-		request->source = &source_profile;
-		request->options = &options->profile;
-		return 0;
+		setup = source_setup_new(&source_type_profile, false);
+		((struct profile_options *)setup->options)->period = job->period_ns;
+	} else if (job->probe == PROBE_USDT) {
+		setup = source_setup_new(&source_type_usdt, false);
+		vec_push(&((struct usdt_options *)setup->options)->probes, xstrdup(job->pattern));
+	} else {
+		setup = source_setup_new(&source_type_func, false);
+		struct func_options *options = setup->options;
+
+		options->only_counts = job->probe == PROBE_ENTRY;
+		vec_push(&options->functions, xstrdup(job->pattern));
 	}
-	if (job->probe == PROBE_USDT) {
-		request->source = &source_usdt;
-		request->options = &options->probes;
-		return patterns_add(&options->probes, job->pattern, PATTERN_USDT);
-	}
-	options->func =
-		(struct func_options){ .only_counts = job->probe == PROBE_ENTRY,
-				       .max_overhead_percent = args->func.max_overhead_percent };
-	request->source = &source_func;
-	request->options = &options->func;
-	return patterns_add(&options->func.filter.patterns, job->pattern, PATTERN_GLOB);
+	setup->request.query = &job->query;
+	*result = setup;
+	return source_setup_prepare(setup);
 }
 
 /* Rows are named for the map, and keep only the frames that its keys ask for. */
@@ -82,13 +76,16 @@ static int deliver_maps(const struct args *args, const void *context, struct rep
 
 static int check_options(const struct args *args, const struct oneliner *oneliner)
 {
+	if (args->given_source_option)
+		return log_error(-EINVAL,
+				 "with -e, the program alone says what to collect; leave out --%s",
+				 args->given_source_option);
 	if (args->by.count || args->where.count || args->has_stack || args->interval_ns ||
-	    args->profile.frequency_hz || args->profile.period ||
-	    args->profile.event != profile_events || streams_want_events(args))
+	    streams_want_events(args))
 		return log_error(
 			-EINVAL,
 			"with -e, the program alone says what to collect; for --by, --where, "
-			"--each, -i, -F or a timeline, use tracer usdt, func or profile");
+			"--each, -i or a timeline, use tracer usdt, func or profile");
 	if (oneliner->maps.count > 1 &&
 	    (args->files.count || (args->format && args->format->is_binary)))
 		return log_error(-EINVAL,
@@ -102,7 +99,7 @@ int oneliner_run(struct args *args)
 {
 	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
 	struct expr_parser parser = { .source = args->program };
-	struct job_options options[ONELINER_MAX_JOBS] = { 0 };
+	struct source_setup *setups[ONELINER_MAX_JOBS] = { 0 };
 	struct job_request requests[ONELINER_MAX_JOBS];
 
 	if (!oneliner_parse(&parser, &oneliner)) {
@@ -111,14 +108,14 @@ int oneliner_run(struct args *args)
 	}
 	int error = check_options(args, &oneliner);
 
-	for (size_t i = 0; !error && i < oneliner.jobs.count; i++)
-		error = make_request(args, &oneliner.jobs.items[i], &options[i], &requests[i]);
+	for (size_t i = 0; !error && i < oneliner.jobs.count; i++) {
+		error = set_up(&oneliner.jobs.items[i], &setups[i]);
+		requests[i] = setups[i]->request;
+	}
 	int status = error ? EXIT_USAGE :
 			     run_jobs(args, requests, oneliner.jobs.count, deliver_maps, &oneliner);
 
-	for (size_t i = 0; i < oneliner.jobs.count; i++) {
-		patterns_free(&options[i].probes);
-		function_filter_free(&options[i].func.filter);
-	}
+	for (size_t i = 0; i < oneliner.jobs.count; i++)
+		source_setup_free(setups[i]);
 	return status;
 }

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "cmd/source_command.h"
 #include "session/session.h"
 
-#define FREQUENCY_MAX_HZ 100000
 #define RING_MAX_BYTES (1024 * MIB)
 
 #define AT(member) .offset = offsetof(struct args, member)
@@ -90,13 +90,6 @@ static int take_count(struct args *args, const struct option_spec *spec, const c
 		       0;
 }
 
-static int take_frequency(struct args *args, const struct option_spec *spec, const char *value)
-{
-	return parse_unsigned(value, 1, FREQUENCY_MAX_HZ, &args->profile.frequency_hz) ?
-		       option_refuse(spec, value, "a rate from 1 to 100000") :
-		       0;
-}
-
 static int take_stack_size(struct args *args, const struct option_spec *spec, const char *value)
 {
 	uint64_t *bytes = &args->stack_max_bytes;
@@ -113,66 +106,6 @@ static int take_buffer_size(struct args *args, const struct option_spec *spec, c
 
 	return parse_size(value, bytes) || *bytes < 4 * KIB || *bytes > RING_MAX_BYTES ?
 		       option_refuse(spec, value, "a size from 4K to 1024M") :
-		       0;
-}
-
-static const char *event_name(size_t index)
-{
-	return profile_events[index].name;
-}
-
-static int take_event(struct args *args, const struct option_spec *spec, const char *value)
-{
-	struct suggestion suggestion = { .typed = value };
-
-	for (const struct profile_event *event = profile_events; event->name; event++) {
-		args->profile.event = event;
-		if (streq(event->name, value))
-			return 0;
-		suggestion_offer(&suggestion, event->name);
-	}
-	if (suggestion.best)
-		return log_error(-EINVAL, "unknown event %s; did you mean %s?", value,
-				 suggestion.best);
-	return log_error(-EINVAL, "unknown event %s; `tracer doctor` lists those of this machine",
-			 value);
-}
-
-static int take_mode(struct args *args, const struct option_spec *spec, const char *value)
-{
-	static const char *const names[] = {
-		[MODE_CPU] = "cpu", [MODE_OFFCPU] = "offcpu", [MODE_WALL] = "wall"
-	};
-
-	for (args->profile.mode = 0; args->profile.mode < ARRAY_SIZE(names); args->profile.mode++)
-		if (streq(value, names[args->profile.mode]))
-			return 0;
-	return option_refuse(spec, value, "cpu, offcpu or wall");
-}
-
-static const char *returns_name(size_t index)
-{
-	static const char *const names[] = { [RETURNS_AUTO] = "auto",
-					     [RETURNS_TRAMPOLINE] = "trampoline",
-					     [RETURNS_SITES] = "sites" };
-
-	return index < ARRAY_SIZE(names) ? names[index] : NULL;
-}
-
-static int take_returns(struct args *args, const struct option_spec *spec, const char *value)
-{
-	for (args->func.returns = 0; returns_name(args->func.returns); args->func.returns++)
-		if (streq(value, returns_name(args->func.returns)))
-			return 0;
-	return option_refuse(spec, value, "auto, trampoline or sites");
-}
-
-static int take_percent(struct args *args, const struct option_spec *spec, const char *value)
-{
-	AUTO_FREE char *number = xstrndup(value, strlen(value) - has_suffix(value, "%"));
-
-	return parse_unsigned(number, 0, 100, option_member(args, spec)) ?
-		       option_refuse(spec, value, "a whole percentage from 0 to 100") :
 		       0;
 }
 
@@ -218,26 +151,16 @@ static const struct option_spec shared_options[] = {
 	{ "all", 'a', NULL, OPTIONS_TARGET, "every process in this PID namespace", .apply = take_all },
 	{ "comm", 0, "GLOB", OPTIONS_TARGET, "only processes with such a name", AT(target.comm_glob) },
 
-	{ "frequency", 'F', "HZ", OPTIONS_SAMPLING, "samples a second on each CPU (99)", .apply = take_frequency },
-	{ "event", 0, "NAME", OPTIONS_SAMPLING, "what to sample on (cpu-clock)", take_event, .choice = event_name },
-	{ "period", 0, "N", OPTIONS_SAMPLING, "sample once in N events", take_count, AT(profile.period) },
-	{ "mode", 0, "cpu|offcpu|wall", OPTIONS_SAMPLING, "time running, time blocked, or both", .apply = take_mode },
-	{ "unsafe-kernel", 0, NULL, OPTIONS_SAMPLING | OPTIONS_CLOCK, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
-	{ "program", 'e', "PROGRAM", OPTIONS_SAMPLING, "run a bpftrace one-liner instead", AT(program) },
+	{ "unsafe-kernel", 0, NULL, OPTIONS_CLOCK, "sample on a kernel that may deadlock", AT(allows_unsafe_kernel) },
+	{ "program", 'e', "PROGRAM", OPTIONS_PROGRAM, "run a bpftrace one-liner instead", AT(program) },
 
 	{ "usdt", 0, NULL, OPTIONS_LIST, "show only USDT probes", AT(lists_probes) },
 	{ "funcs", 0, NULL, OPTIONS_LIST, "show only functions", AT(lists_functions) },
-
-	{ "regex", 0, NULL, OPTIONS_FUNCTIONS, "patterns are regular expressions", AT(uses_regex) },
-	{ "exclude", 0, "PATTERN", OPTIONS_FUNCTIONS, "leave these functions out", option_take_word, AT(exclusions) },
-	{ "min-size", 0, "BYTES", OPTIONS_FUNCTIONS, "leave smaller functions out", take_size, AT(min_size) },
-
-	{ "count", 0, NULL, OPTIONS_CALLS, "count calls, and probe no returns", AT(func.only_counts) },
-	{ "returns", 0, "HOW", OPTIONS_CALLS, "how to see returns; a trampoline can crash", take_returns, .choice = returns_name },
-	{ "max-overhead", 0, "PERCENT", OPTIONS_CALLS, "of the target's CPU time (50; 0: any)", take_percent, AT(func.max_overhead_percent) },
+	{ "regex", 0, NULL, OPTIONS_LIST, "patterns are regular expressions", AT(uses_regex) },
+	{ "exclude", 0, "PATTERN", OPTIONS_LIST, "leave these functions out", option_take_word, AT(exclusions) },
+	{ "min-size", 0, "BYTES", OPTIONS_LIST, "leave smaller functions out", take_size, AT(min_size) },
 
 	{ "hist", 0, "EXPR", OPTIONS_VALUE, "the value to summarise, as in --hist arg0", AT(hist) },
-	{ "force", 0, NULL, OPTIONS_UPROBES, "place many probes on a kernel before 6.6", AT(is_forced) },
 
 	{ "by", 0, "EXPR[,EXPR]", OPTIONS_QUERY, "group rows, as in --by tid", option_take_word, AT(by) },
 	{ "where", 0, "EXPR", OPTIONS_QUERY, "keep only matching events", option_take_word, AT(where) },
@@ -265,11 +188,34 @@ static const struct option_spec shared_options[] = {
 };
 /* clang-format on */
 
-const struct option_spec *option_next(const struct command *command, const struct option_spec *spec)
+void options_gather(struct args *args)
 {
-	if (!spec)
-		return command->own_options ?: shared_options;
-	if (spec[1].name)
-		return spec + 1;
-	return spec->groups == OPTIONS_OWN ? shared_options : NULL;
+	const struct command *command = &args->command;
+	const struct option_spec *spec;
+
+	for (spec = command->own_options; spec && spec->name; spec++)
+		vec_push(&args->options, *spec);
+	for (spec = shared_options; spec->groups == OPTIONS_TARGET; spec++)
+		if (spec->groups & command->option_groups)
+			vec_push(&args->options, *spec);
+	each_source_option(command->source ? command->source->options : NULL,
+			   option) if (option->place == OPTION_EVERYWHERE)
+		vec_push(&args->options, source_command_flag(option));
+	for (; spec->name; spec++)
+		if (spec->groups & command->option_groups)
+			vec_push(&args->options, *spec);
+}
+
+const char *options_find_anywhere(const char *name, char letter)
+{
+	struct args other = { 0 };
+	const char *found = NULL;
+
+	for (size_t i = 0; command_at(i, &other.command); i++)
+		options_gather(&other);
+	vec_each(&other.options, spec)
+		if (name ? streq(spec->name, name) : spec->letter == letter)
+			found = spec->name;
+	vec_free(&other.options);
+	return found;
 }

@@ -15,14 +15,13 @@ struct option_spec {
 	size_t offset;
 	/* For the help, if its value is one of some names. It returns NULL past the last. */
 	const char *(*choice)(size_t index);
+	const struct source_option *declared; /* of an option of a source */
 };
 
-/* Goes through a command's own options and then all that are shared. NULL starts and ends it. */
-const struct option_spec *option_next(const struct command *command,
-				      const struct option_spec *spec);
-
-#define each_option(command, spec) \
-	for (const struct option_spec *spec = NULL; ((spec) = option_next(command, spec));)
+/* Fills args->options for args->command. */
+void options_gather(struct args *args);
+/* Whether any command has an option of this name or letter. Gives its name, or NULL. */
+const char *options_find_anywhere(const char *name, char letter);
 
 void *option_member(struct args *args, const struct option_spec *spec);
 /* Tells the user what the option takes. */
@@ -35,4 +34,4 @@ int option_take_duration(struct args *args, const struct option_spec *spec, cons
 int options_set_target(struct args *args, enum target_kind kind);
 
 /* is_overview adds the list of commands. */
-void help_write(const struct command *command, bool is_overview, FILE *out);
+void help_write(const struct args *args, bool is_overview, FILE *out);

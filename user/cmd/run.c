@@ -19,35 +19,6 @@ void run_show_mistake(const char *option, const struct expr_parser *parser)
 	log_caret(parser->source, parser->error_at);
 }
 
-static int parse_option(const char *option, const char *text, const struct source *source,
-			struct query *query,
-			bool (*parse)(struct query *query, struct expr_parser *parser))
-{
-	struct expr_parser parser = { .source = text,
-				      .inputs = source->inputs,
-				      .source_name = source->command };
-
-	if (parse(query, &parser))
-		return 0;
-	run_show_mistake(option, &parser);
-	return -EINVAL;
-}
-
-int run_parse_query(const struct args *args, const struct source *source, struct query *query)
-{
-	int error = args->hist ?
-			    parse_option("--hist", args->hist, source, query, query_parse_value) :
-			    0;
-
-	vec_each(&args->by, text)
-		error = error ?: parse_option("--by", *text, source, query, query_parse_keys);
-	vec_each(&args->where, text)
-		error = error ?: parse_option("--where", *text, source, query, query_parse_filter);
-	query->has_stack |= args->has_stack;
-	query->lists_events |= streams_want_events(args);
-	return error;
-}
-
 static int prepare_target(struct args *args, unsigned int launch_flags, struct launch *launch)
 {
 	const struct output_format *format = deliver_stdout_format(args);
@@ -114,7 +85,7 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 		.stack_max_bytes = args->stack_max_bytes ?: STACK_DEFAULT_BYTES,
 		.ring_bytes = args->ring_bytes,
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
-		.is_forced = args->is_forced,
+		.ends_at_once = args->ends_at_once,
 		.sink = streams_sink(&streams),
 		.is_cancelled = &streams.has_lost_stdout,
 	};

@@ -7,9 +7,6 @@
 /* Tells the user what a parser found wrong, and where. */
 void run_show_mistake(const char *option, const struct expr_parser *parser);
 
-/* Adds --hist, --by, --where, --stack and --each. Mistakes are shown to the user. */
-int run_parse_query(const struct args *args, const struct source *source, struct query *query);
-
 /* Gets the jobs' reports, in their order. Errors are told to the user. */
 typedef int (*run_deliverer)(const struct args *args, const void *context,
 			     struct report *const *reports);

@@ -1,7 +1,8 @@
 #include "base/log.h"
 #include "cmd/deliver.h"
-#include "cmd/options.h"
 #include "cmd/run.h"
+#include "cmd/source_command.h"
+#include "source/profile/source.h"
 #include "top/live.h"
 
 #define USUAL_INTERVAL_NS NS_PER_S
@@ -42,13 +43,11 @@ static int top_run(struct args *args)
 	const struct top_options *own = args->own;
 	struct live_options options = { deliver_style(args, true),
 					own->window_ns ?: USUAL_WINDOW_NS, GROUP_NONE };
-	CLEANUP(query_free) struct query query = { 0 };
 	CLEANUP(live_free_at) struct live *live = NULL;
-	struct job_request request;
 
-	if (choose_grouping(args, &options.grouping) || profile_prepare(args, &query, &request))
+	if (choose_grouping(args, &options.grouping) || source_command_prepare(args))
 		return EXIT_USAGE;
-	query_add_key(&query, "tid", expr_input(INPUT_TID));
+	query_add_key(&args->setup->query, "tid", expr_input(INPUT_TID));
 	args->interval_ns = args->interval_ns ?: USUAL_INTERVAL_NS;
 	int error = live_new(&options, &live);
 
@@ -57,7 +56,8 @@ static int top_run(struct args *args)
 			EXIT_FAILURE,
 			"cannot read keys from the terminal: %s; pipe the output through cat",
 			strerror(-error));
-	return run_watched(args, &request, &(struct watcher){ live, show_interval, end });
+	return run_watched(args, &args->setup->request,
+			   &(struct watcher){ live, show_interval, end });
 }
 
 static const struct option_spec own_options[] = {
@@ -73,10 +73,12 @@ const struct command command_top = {
 	.examples = "  sudo tracer top -p 1234\n"
 		    "  sudo tracer top -a --by pid\n"
 		    "  sudo tracer top -p 1234 --mode wall --by tid -o whole-run.html\n",
-	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_SAMPLING | OPTIONS_QUERY |
-			 OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
+	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_CLOCK | OPTIONS_PROGRAM |
+			 OPTIONS_QUERY | OPTIONS_RUN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS |
+			 OPTIONS_GENERAL,
 	.own_options = own_options,
 	.own_bytes = sizeof(struct top_options),
+	.source = &source_type_profile,
 	.refused_options = { "program", "each", "format" },
 	.run = top_run,
 };

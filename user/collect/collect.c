@@ -156,6 +156,7 @@ static void list_event(const struct collector *collector, struct job *job,
 		       const struct event *event, const struct plan_input *input, uint32_t row,
 		       struct key value)
 {
+	const struct source *source = job->request.source;
 	struct report *report = job->batch->report;
 	struct report_event listed = {
 		.time_ns = since_start(collector, event->time_ns),
@@ -163,7 +164,7 @@ static void list_event(const struct collector *collector, struct job *job,
 		.row = row,
 		.pid = event->pid,
 		.tid = event->tid,
-		.level = job->attacher && event->flags ? nesting_level(&job->nesting, event) : 0,
+		.level = source->nesting_level ? source->nesting_level(job, event) : 0,
 		.phase = phase_of(event),
 		.was_announced = event->flags & EVENT_WAS_ANNOUNCED,
 		.first_detail = report->details.count,

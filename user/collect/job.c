@@ -96,12 +96,10 @@ void job_free(struct job *job)
 {
 	if (!job)
 		return;
-	sampler_stop(&job->sampler);
 	if (job->state)
 		job->request.source->release(job);
 	batch_free(job->batch);
 	report_free(job->model);
-	nesting_free(&job->nesting);
 	sums_free(job->sums);
 	plan_free(&job->plan);
 	free(job->activity);
@@ -158,7 +156,6 @@ void job_rescan(struct job *job)
 {
 	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
 
-	job->rescanned_ns = now_ns();
 	if (job->narrowing)
 		for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
 			tell_mappings(job, each->process);
@@ -214,6 +211,8 @@ struct batch *job_take_batch(struct job *job)
 		loss_add(batch->report, cause, now.lost[cause] - job->counted.lost[cause]);
 	batch->null_values += now.null_filters - job->counted.null_filters;
 	job->counted = now;
+	if (job->request.source->close_batch)
+		job->request.source->close_batch(job, batch->report);
 	if (job->narrowing) {
 		uint64_t missed = scope_missed(job->narrowing->scope);
 

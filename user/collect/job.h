@@ -1,10 +1,8 @@
 /* One source of events and one query: what a command asks a session to run. */
 #pragma once
 
-#include "collect/nesting.h"
 #include "expr/plan.h"
 #include "kernel/kernel_types.h"
-#include "kernel/sampler.h"
 #include "kernel/selector.h"
 #include "proc/linked.h"
 #include "proc/process.h"
@@ -22,7 +20,6 @@ struct session;
 
 enum flush_reason {
 	FLUSH_START,
-	FLUSH_SNAPSHOT,
 	FLUSH_INTERVAL,
 	FLUSH_END, /* its programs are disabled by now */
 };
@@ -31,7 +28,6 @@ enum flush_reason {
 struct source {
 	const char *command;
 	uint32_t inputs;
-	bool is_snapshot; /* it has said all once it is flushed, and the run ends */
 
 	/* Loads the program through job_load(), and labels job->model. It may set job->activity. */
 	int (*load)(struct job *job);
@@ -51,9 +47,15 @@ struct source {
 	bool (*flush)(struct job *job, enum flush_reason reason);
 	/* Adds facts to the row that some events went into. */
 	void (*describe)(struct job *job, const struct sample *sample, uint32_t row);
+	/* For a listing of events: how many traced calls enclose this one. */
+	uint32_t (*nesting_level)(struct job *job, const struct event *event);
+	/* CPUs have gone offline or come online. Its error is not told to the user. */
+	int (*follow_cpus)(struct job *job);
+	/* Adds to each batch, just before it is handed over, what only the source knows. */
+	void (*close_batch)(struct job *job, struct report *batch);
 	/* A few times a second. */
 	void (*tick)(struct job *job);
-	/* Adds to the last batch what only the source knows. */
+	/* Adds to the last batch what the source has to say about the whole run. */
 	void (*finish)(struct job *job, struct report *batch);
 	void (*release)(struct job *job);
 };
@@ -74,7 +76,7 @@ struct job_environment {
 	struct tracker *tracker; /* for the collector's thread, from attach on */
 	const object_vec *command_files; /* what a command will map, or NULL */
 	size_t ring_bytes, stack_max_bytes;
-	bool allows_unsafe_kernel, is_forced;
+	bool allows_unsafe_kernel;
 	/* A source that waits in attach(), finish() or release() calls this every few milliseconds,
 	 * so that the session's other jobs go on during a reload. It may call mapped(). */
 	void (*keep_collecting)(struct session *session);
@@ -92,17 +94,11 @@ struct job {
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
 	uint16_t interpreters; /* as in struct settings; a source may clear bits before it loads */
-	struct sampler sampler; /* of a source that samples */
-	struct attacher *attacher; /* of a source with uprobes */
-	/* In a run without end: how long a file that nothing maps keeps its probes, and when the
-	 * source was last told of all mappings again. */
-	uint64_t keep_probes_ns, rescanned_ns;
 	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;
 	struct control counted; /* what has gone into batches so far */
 	struct batch *batch;
-	struct nesting nesting;
 };
 
 /* selector may be NULL. */

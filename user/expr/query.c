@@ -37,6 +37,14 @@ void query_add_thread_keys(struct query *query)
 	query_add_key(query, "comm", expr_input(INPUT_COMM));
 }
 
+void query_default_to_duration(struct query *query)
+{
+	if (query->value)
+		return;
+	query->value = expr_input(INPUT_DURATION);
+	query->value_name = xstrdup("duration");
+}
+
 void query_add_filter(struct query *query, struct expr *expr)
 {
 	query->filter = query->filter ? expr_operator(OPERATOR_BOTH, query->filter, expr) : expr;

@@ -28,6 +28,8 @@ void query_free(struct query *query);
 void query_add_key(struct query *query, const char *name, struct expr *expr);
 /* pid, tid and comm. */
 void query_add_thread_keys(struct query *query);
+/* Makes the duration the value, unless there is one. */
+void query_default_to_duration(struct query *query);
 /* Takes expr, and keeps only the events that also pass it. */
 void query_add_filter(struct query *query, struct expr *expr);
 

@@ -103,7 +103,7 @@ static void drop_job(struct session *session, size_t number)
 }
 
 int session_add_job(struct session *session, const struct job_request *request,
-		    const struct selector *selector, uint64_t keep_probes_ns, size_t *number)
+		    const struct selector *selector, size_t *number)
 {
 	int error = kernel_types_new(&session->environment.kernel_types);
 
@@ -114,13 +114,17 @@ int session_add_job(struct session *session, const struct job_request *request,
 	if (!error) {
 		/* A selector has said by now which processes it picks. */
 		ring_drain_until_now(session->ring);
-		session->numbered[*number]->keep_probes_ns = keep_probes_ns;
 		job_rescan(session->numbered[*number]);
 		error = request->source->attach(session->numbered[*number]);
 	}
 	if (error && *number < SESSION_MAX_JOBS)
 		drop_job(session, *number);
 	return error;
+}
+
+const char *session_job_activity(const struct session *session, size_t number)
+{
+	return session->numbered[number]->activity;
 }
 
 void session_start_job(struct session *session, size_t number)

@@ -85,7 +85,8 @@ static void follow_cpus(struct session *session, uint64_t now)
 			    session_watch_buffers(session);
 
 	vec_each(&session->jobs, job)
-		error = sampler_renew(&(*job)->sampler) ?: error;
+		if ((*job)->request.source->follow_cpus)
+			error = (*job)->request.source->follow_cpus(*job) ?: error;
 	rescan_jobs(session);
 	session->cpus_changed = true;
 	/* After a failure, the next look tries again. */
@@ -108,13 +109,9 @@ static void tidy(struct session *session, uint64_t now)
 	}
 	stacks_tick(session->collector.stacks);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
-	vec_each(&session->running, job) {
-		if ((*job)->keep_probes_ns &&
-		    now > (*job)->rescanned_ns + (*job)->keep_probes_ns / 4)
-			job_rescan(*job);
+	vec_each(&session->running, job)
 		if ((*job)->request.source->tick)
 			(*job)->request.source->tick(*job);
-	}
 	session_show_status(session, now);
 }
 
@@ -196,9 +193,7 @@ int session_run(struct session *session)
 
 	if (error)
 		return error;
-	if (session->jobs.items[0]->request.source->is_snapshot)
-		session_flush_jobs(session, &session->jobs, FLUSH_SNAPSHOT);
-	else
+	if (!session->options.ends_at_once)
 		collect(session);
 	session_end_jobs(session, &session->jobs);
 	if (session->options.host)

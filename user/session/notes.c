@@ -14,8 +14,7 @@ void session_say_ready(const struct session *session)
 	const struct job *first = session->jobs.items[0];
 	const char *activity =
 		options->host ? options->host->activity(options->host->context) : first->activity;
-	const char *until =
-		options->host || first->request.source->is_snapshot ? "" : "; Ctrl-C reports";
+	const char *until = options->host || options->ends_at_once ? "" : "; Ctrl-C reports";
 
 	log_info("tracing %s%s%s%s%s", report_string(first->model, first->model->labels.target),
 		 activity ? ": " : "", activity ?: "", options->duration_ns ? " for " : until,

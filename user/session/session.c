@@ -69,7 +69,6 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		.stacks = session->collector.stacks,
 		.kernel_types = types,
 		.command_files = options->launch ? &options->launch->files : NULL,
-		.is_forced = options->is_forced,
 		.ring_bytes = ring_bytes,
 		.stack_max_bytes = options->stack_max_bytes,
 		.allows_unsafe_kernel = options->allows_unsafe_kernel,

@@ -25,7 +25,8 @@ struct session_options {
 	uint64_t duration_ns, interval_ns; /* 0: none */
 	size_t stack_max_bytes;
 	size_t ring_bytes; /* 0: we choose */
-	bool allows_unsafe_kernel, is_forced;
+	bool allows_unsafe_kernel;
+	bool ends_at_once; /* for sources that report on the moment when the run ends */
 	struct report_sink sink;
 	const atomic_bool *is_cancelled; /* any thread may set it; may be NULL */
 	const struct session_host *host; /* may be NULL */
@@ -40,7 +41,9 @@ DEFINE_CLEANUP(struct session *, session_free)
 /* For a host, before the run or in reload(). A job that is added counts nothing until it is
  * started, which the run's start does too. Errors are told to the user. */
 int session_add_job(struct session *session, const struct job_request *request,
-		    const struct selector *selector, uint64_t keep_probes_ns, size_t *job);
+		    const struct selector *selector, size_t *job);
+/* What the job does, as in "CPU at 19 Hz"; NULL if it does not say. */
+const char *session_job_activity(const struct session *session, size_t job);
 void session_start_job(struct session *session, size_t job);
 /* Returns once the sink has had the last of its events. Its number is then free for another. */
 void session_remove_job(struct session *session, size_t job);

@@ -20,10 +20,12 @@ struct scheduler {
 	struct waits_bpf *waits;
 	struct visit_bpf *visit;
 	struct ring_buffer *doorbell;
+	struct sampler sampler;
 	uint64_t period_ns;
 	u32_vec chosen;
 	int walk_fd; /* -1 between walks */
 	uint64_t adopted_ns, snapshot_ns;
+	uint64_t counted_losses[LOSS_CAUSE_COUNT]; /* of the visits; the job counts the rest */
 	int error; /* of the first walk that failed */
 };
 
@@ -111,6 +113,7 @@ void scheduler_free(struct scheduler *scheduler)
 {
 	if (!scheduler)
 		return;
+	sampler_stop(&scheduler->sampler);
 	close_at(&scheduler->walk_fd);
 	vec_free(&scheduler->chosen);
 	ring_buffer__free(scheduler->doorbell);
@@ -121,7 +124,7 @@ void scheduler_free(struct scheduler *scheduler)
 
 static int start_sampling(struct scheduler *scheduler)
 {
-	return profile_sample_clock(scheduler->job, scheduler->period_ns,
+	return profile_sample_clock(&scheduler->sampler, scheduler->period_ns,
 				    bpf_program__fd(scheduler->waits->progs.on_sample));
 }
 
@@ -191,7 +194,7 @@ static bool snap(struct scheduler *scheduler)
 	if (!scheduler->visit->bss->missed || scheduler->visit->bss->purpose == VISIT_SNAP_LAST)
 		return false;
 	/* The saved registers of a running thread are stale, so only an interrupt can catch it. */
-	if (!scheduler->job->sampler.is_started)
+	if (!scheduler->sampler.is_started)
 		start_sampling(scheduler);
 	usleep(SNAPSHOT_PAUSE_US);
 	return true;
@@ -202,8 +205,7 @@ bool scheduler_flush(struct job *job, enum flush_reason reason)
 	struct scheduler *scheduler = scheduler_of(job);
 
 	if (subject_of(scheduler) == WAITS_SNAPSHOT)
-		return reason == (job->request.source->is_snapshot ? FLUSH_SNAPSHOT : FLUSH_END) &&
-		       snap(scheduler);
+		return reason == FLUSH_END && snap(scheduler);
 	if (reason != FLUSH_START)
 		return walk(scheduler, reason == FLUSH_END ? VISIT_CLOSE : VISIT_CUT);
 	/* A command is followed from its exec. */
@@ -223,12 +225,21 @@ void scheduler_tick(struct job *job)
 		adopt(scheduler);
 }
 
-void scheduler_finish(struct job *job, struct report *batch)
+int scheduler_follow_cpus(struct job *job)
+{
+	return sampler_renew(&scheduler_of(job)->sampler);
+}
+
+void scheduler_close_batch(struct job *job, struct report *batch)
 {
 	struct scheduler *scheduler = scheduler_of(job);
 
-	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		loss_add(batch, cause, scheduler->visit->bss->control.lost[cause]);
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
+		uint64_t lost = scheduler->visit->bss->control.lost[cause];
+
+		loss_add(batch, cause, lost - scheduler->counted_losses[cause]);
+		scheduler->counted_losses[cause] = lost;
+	}
 	if (scheduler->error)
 		report_add_note(batch,
 				"some threads could not be visited (%s), so those that stayed "

@@ -20,7 +20,8 @@ void scheduler_free(struct scheduler *scheduler);
 int scheduler_attach(struct job *job);
 bool scheduler_flush(struct job *job, enum flush_reason reason);
 void scheduler_tick(struct job *job);
-void scheduler_finish(struct job *job, struct report *batch);
+int scheduler_follow_cpus(struct job *job);
+void scheduler_close_batch(struct job *job, struct report *batch);
 
 /* As futex_wait_read(), for a sample that is unwound; it also knows interpreters' locks. */
 bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,

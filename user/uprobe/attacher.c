@@ -29,6 +29,7 @@ struct attacher {
 	struct request *requests;
 	struct interner lost_files; /* mappings that we could not open, and have told of */
 	uint64_t followed_exec_ns; /* the latest exec for which probes were placed again */
+	uint64_t keep_probes_ns, rescanned_ns;
 	uint64_t checked_ns, check_interval_ns;
 	uint64_t reported_unprobed; /* how many have gone into batches */
 	bool has_started, is_ending, missed_files;
@@ -122,8 +123,9 @@ static int find_named_files(const struct target *target, pattern_vec *patterns)
 	return 0;
 }
 
-int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features features,
-		 const struct attacher_source *source, struct attacher **result)
+int attacher_new(struct job *job, pattern_vec *patterns, struct attacher_options options,
+		 struct uprobe_features features, const struct attacher_source *source,
+		 struct attacher **result)
 {
 	AUTO_FREE struct attacher *attacher = xcalloc(1, sizeof(*attacher));
 	int error = find_named_files(job->environment->target, patterns);
@@ -135,10 +137,12 @@ int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features 
 		return kernel_explain(error, "start a thread");
 	attacher->job = job;
 	attacher->patterns = patterns;
+	attacher->keep_probes_ns = options.keep_probes_ns;
+	attacher->rescanned_ns = now_ns();
 	attacher->source = *source;
 	attacher->files = (struct probed_files){ .program_fds = attacher->source.program_fds,
 						 .has_multi = features.has_multi,
-						 .is_forced = job->environment->is_forced,
+						 .is_forced = options.is_forced,
 						 .notes = &attacher->notes };
 	attacher->name_table = xcalloc(ATTACHER_MAX_NAMES, sizeof(*attacher->name_table));
 	attach_notes_init(&attacher->notes, patterns->count);
@@ -186,7 +190,7 @@ int attacher_add_name(struct attacher *attacher, const char *name)
 const char *attacher_site_name(struct job *job, uint32_t name)
 {
 	return name < ATTACHER_MAX_NAMES ?
-		       __atomic_load_n(&job->attacher->name_table[name], __ATOMIC_ACQUIRE) :
+		       __atomic_load_n(&attacher_of(job)->name_table[name], __ATOMIC_ACQUIRE) :
 		       NULL;
 }
 
@@ -370,7 +374,7 @@ static bool has_new_main_thread(const struct attacher *attacher, const struct pr
 
 void attacher_mapped(struct job *job, struct process *process, const struct mapping *mapping)
 {
-	struct attacher *attacher = job->attacher;
+	struct attacher *attacher = attacher_of(job);
 	bool is_by_pid = attacher_is_by_pid(job->environment->target);
 	uint64_t now = now_ns();
 
@@ -458,7 +462,7 @@ static void become_ready(void *opaque)
 
 int attacher_start(struct job *job)
 {
-	struct attacher *attacher = job->attacher;
+	struct attacher *attacher = attacher_of(job);
 	CLEANUP(u32_vec_free) u32_vec pids = pids_of_target(attacher);
 
 	vec_each(attacher->patterns, pattern)
@@ -503,13 +507,19 @@ fd_vec *attacher_spare_links(struct attacher *attacher)
 /* A file's seen_ns is current only as of the last rescan, which announced all mappings again. */
 static void withdraw_needless(struct attacher *attacher)
 {
-	const struct job *job = attacher->job;
-	uint64_t expiry_ns = job->keep_probes_ns && job->rescanned_ns > job->keep_probes_ns ?
-				     job->rescanned_ns - job->keep_probes_ns :
-				     0;
+	uint64_t keep_ns = attacher->keep_probes_ns;
+
+	/* A rescan renews the requests for all files that are still mapped. */
+	if (keep_ns && now_ns() > attacher->rescanned_ns + keep_ns / 4) {
+		attacher->rescanned_ns = now_ns();
+		job_rescan(attacher->job);
+	}
+	uint64_t expiry_ns =
+		keep_ns && attacher->rescanned_ns > keep_ns ? attacher->rescanned_ns - keep_ns : 0;
 	request_vec withdrawn = { 0 };
 
-	requests_sweep(&attacher->requests, job->environment->tracker, expiry_ns, &withdrawn);
+	requests_sweep(&attacher->requests, attacher->job->environment->tracker, expiry_ns,
+		       &withdrawn);
 	if (withdrawn.count)
 		submit(attacher, withdraw, (struct task){ .requests = withdrawn });
 }
@@ -532,7 +542,7 @@ static void report_unprobed(struct attacher *attacher, struct report *batch)
 
 void attacher_tick(struct job *job)
 {
-	struct attacher *attacher = job->attacher;
+	struct attacher *attacher = attacher_of(job);
 
 	withdraw_needless(attacher);
 	if (!atomic_exchange(&attacher->is_watch_queued, true))
@@ -549,7 +559,7 @@ void attacher_tick(struct job *job)
 
 void attacher_finish(struct job *job, struct report *batch)
 {
-	struct attacher *attacher = job->attacher;
+	struct attacher *attacher = attacher_of(job);
 	const struct target *target = job->environment->target;
 
 	attacher->is_ending = true;

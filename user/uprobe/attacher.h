@@ -21,19 +21,32 @@ struct attacher_source {
 	int program_fds[UPROBE_KIND_COUNT];
 };
 
+struct attacher_options {
+	bool is_forced; /* places many probes even where removing them takes minutes */
+	uint64_t keep_probes_ns; /* how long a file that nothing maps keeps its probes; 0: for ever
+				  */
+};
+
 struct attacher;
+
+/* The state of a source with uprobes starts with a pointer to its attacher. */
+static inline struct attacher *attacher_of(const struct job *job)
+{
+	return *(struct attacher **)job->state;
+}
 
 /* Probes on pids alone need no filter in BPF; all others attach by file and do. */
 bool attacher_is_by_pid(const struct target *target);
 /* The settings for a program that an attacher will place. */
 struct settings attacher_settings(const struct job *job);
 
-int attacher_new(struct job *job, pattern_vec *patterns, struct uprobe_features features,
-		 const struct attacher_source *source, struct attacher **attacher);
+int attacher_new(struct job *job, pattern_vec *patterns, struct attacher_options options,
+		 struct uprobe_features features, const struct attacher_source *source,
+		 struct attacher **attacher);
 /* Removes all probes. */
 void attacher_free(struct attacher *attacher);
 
-/* These serve as a source's operations, with job->attacher set. */
+/* These serve as a source's operations. */
 void attacher_mapped(struct job *job, struct process *process, const struct mapping *mapping);
 int attacher_start(struct job *job);
 const char *attacher_site_name(struct job *job, uint32_t name);

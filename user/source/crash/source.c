@@ -39,12 +39,6 @@ struct crashes {
 	size_t omitted_frames;
 };
 
-void crash_complete_query(struct query *query)
-{
-	query->has_stack = true;
-	query_add_thread_keys(query);
-}
-
 static const struct declaration declaration = {
 	.layout = LAYOUT_DEATHS,
 	.noun = "death",

@@ -126,7 +126,6 @@ static void dump_finish(struct job *job, struct report *batch)
 {
 	struct dump *dump = job->state;
 
-	scheduler_finish(job, batch);
 	wait_graph_link(&dump->graph);
 	vec_each(&dump->graph.threads, thread) {
 		const struct futex_wait *wait = &thread->wait;
@@ -161,12 +160,12 @@ static void dump_release(struct job *job)
 const struct source source_dump = {
 	.command = "dump",
 	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_STATE),
-	.is_snapshot = true,
 	.load = dump_load,
 	.attach = scheduler_attach,
 	.site_name = dump_site_name,
 	.flush = scheduler_flush,
 	.describe = dump_describe,
+	.close_batch = scheduler_close_batch,
 	.finish = dump_finish,
 	.release = dump_release,
 };

@@ -1,6 +1,11 @@
-/* What every thread is doing now. It has no options. */
+/* What every thread is doing now. */
 #pragma once
 
-#include "collect/job.h"
+#include "source/type.h"
 
+struct dump_options {
+	uint64_t every_ns; /* 0: it looks once, as the run ends */
+};
+
+extern const struct source_type source_type_dump;
 extern const struct source source_dump;

@@ -111,9 +111,10 @@ static void measure(void *opaque)
 	request.object = self;
 	request.pid = getpid();
 	if (error || uprobe_attach(&request, spots, ARRAY_SIZE(spots),
-				   attacher_spare_links(budget->job->attacher))) {
-		attacher_note(budget->job->attacher, "the cost of a probe could not be measured, "
-						     "so --max-overhead has no effect");
+				   attacher_spare_links(attacher_of(budget->job)))) {
+		attacher_note(attacher_of(budget->job),
+			      "the cost of a probe could not be measured, "
+			      "so --max-overhead has no effect");
 		return;
 	}
 	budget->stepped_ns = time_sample(arch_stepped_sample);
@@ -140,14 +141,14 @@ static void enforce(void *opaque)
 		const char *name = attacher_site_name(budget->job, verdict->name);
 
 		if (budget->selector->facts[verdict->name].is_exact) {
-			attacher_note(budget->job->attacher,
+			attacher_note(attacher_of(budget->job),
 				      "probing %s takes about %.0f%% of the target's CPU time, and "
 				      "inflates durations; it stays because it was named exactly",
 				      name, verdict->share);
 			continue;
 		}
 		attacher_note(
-			budget->job->attacher,
+			attacher_of(budget->job),
 			"%s was detached, because probing it took about %.0f%% of the target's CPU "
 			"time; its figures are partial. Name it exactly, or raise --max-overhead",
 			name, verdict->share);
@@ -157,7 +158,7 @@ static void enforce(void *opaque)
 	/* Past the last generation, a probe is only muted. */
 	if (detaches && budget->generation < UINT8_MAX) {
 		budget->generation++;
-		attacher_replace(budget->job->attacher, keeps_spot, budget);
+		attacher_replace(attacher_of(budget->job), keeps_spot, budget);
 	}
 }
 
@@ -183,7 +184,7 @@ static void judge(struct budget *budget, double cpu_ns, double total_cost_ns, ui
 		}
 	}
 	if (enforcement->verdicts.count)
-		attacher_submit(budget->job->attacher, enforce, enforcement);
+		attacher_submit(attacher_of(budget->job), enforce, enforcement);
 	else
 		free(enforcement);
 }
@@ -211,7 +212,7 @@ void budget_check(struct budget *budget)
 		return;
 	}
 	if (!budget->is_measuring)
-		attacher_submit(budget->job->attacher, measure, budget);
+		attacher_submit(attacher_of(budget->job), measure, budget);
 	budget->is_measuring = true;
 	uint64_t cpu_ns = tracker_take_cpu_time(budget->job->environment->tracker);
 

@@ -22,10 +22,10 @@ static void complain(const struct chooser *chooser, const struct function *funct
 		     const char *problem)
 {
 	if (function->is_exact)
-		attacher_note(chooser->job->attacher, "%s in %s %s", function->name,
+		attacher_note(attacher_of(chooser->job), "%s in %s %s", function->name,
 			      path_base(chooser->object->path), problem);
 	else
-		attacher_note(chooser->job->attacher, "a function in %s %s; -v names each",
+		attacher_note(attacher_of(chooser->job), "a function in %s %s; -v names each",
 			      path_base(chooser->object->path), problem);
 	log_debug("%s %s", function->name, problem);
 }
@@ -161,7 +161,7 @@ static void add_code(struct chooser *chooser, const struct function *function, u
 	/* Aliases are one function, whose calls cannot be told apart. */
 	if (intern(&chooser->placed, &elf_vaddr, sizeof(elf_vaddr)) < known)
 		return;
-	int name = attacher_add_name(chooser->job->attacher, function->name);
+	int name = attacher_add_name(attacher_of(chooser->job), function->name);
 
 	if (name < 0 || name >= FUNC_NO_NAME) {
 		chooser->selector->is_over_limit = true;
@@ -176,7 +176,7 @@ static void add_function(struct chooser *chooser, const struct function *functio
 {
 	u64_vec candidates = { 0 };
 
-	attacher_mark_matched(chooser->job->attacher, function->pattern);
+	attacher_mark_matched(attacher_of(chooser->job), function->pattern);
 	if (function->is_clone && (query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS))
 		complain(chooser, function,
 			 "is a clone that the compiler specialised, so its arguments may not be "
@@ -240,7 +240,7 @@ void func_select_landing(struct func_selector *selector, struct job *job, struct
 
 	if (call && (call->target_vaddr || call->slot_vaddr || allows_indirect))
 		attacher_extend(
-			job->attacher, object,
+			attacher_of(job), object,
 			(struct uprobe_spot){ file_offset, .cookie = func_cookie_pack(landing) });
 }
 
@@ -263,8 +263,8 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 		return;
 	if (!object->is_native) {
 		vec_each(&functions, function)
-			attacher_mark_matched(job->attacher, function->pattern);
-		attacher_refuse(job->attacher, object);
+			attacher_mark_matched(attacher_of(job), function->pattern);
+		attacher_refuse(attacher_of(job), object);
 		return;
 	}
 	CLEANUP(code_reader_free_at)
@@ -284,7 +284,7 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.entries);
 	interner_free(&chooser.placed);
 	if (selector->is_over_limit) {
-		attacher_note(job->attacher,
+		attacher_note(attacher_of(job),
 			      "the patterns match more than %d functions, so %s is not traced; "
 			      "narrow them, or use --min-size",
 			      FUNC_NO_NAME, object->path);

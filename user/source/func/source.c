@@ -9,6 +9,7 @@
 #include "proc/tracker.h"
 #include "report/declare.h"
 #include "source/func/budget.h"
+#include "source/func/nesting.h"
 
 #define COUNTER_MAX_ROWS 16
 #define CALLS_MAX_BYTES (8 * MIB)
@@ -17,11 +18,13 @@
 #define UNRETURNED_MAX_NAMED 5
 
 struct func {
+	struct attacher *attacher; /* first, for attacher_of() */
 	struct func_bpf *bpf;
 	struct func_selector selector;
 	struct call_counters counters;
 	struct budget *budget;
 	struct interner landings; /* those that were asked for */
+	struct nesting nesting;
 };
 
 static void select_in_file(struct job *job, struct object *object, struct selection *selection)
@@ -129,7 +132,8 @@ static int func_load(struct job *job)
 			budget_new(job, &func->selector, func->counters,
 				   (struct uprobe_request){ .program_fd = plain_fd,
 							    .uses_multi = features.has_multi });
-	return attacher_new(job, &options->filter.patterns, features, &source, &job->attacher);
+	return attacher_new(job, &options->filter.patterns, options->attaching, features, &source,
+			    &func->attacher);
 }
 
 static void count_methods(const struct func *func, uint64_t *by_trampoline, uint64_t *by_sites)
@@ -199,7 +203,14 @@ static void func_requested(struct job *job, const struct event *request)
 
 	*task = (struct landing_task){ job, object_ref(mapping->object), place[1],
 				       func->selector.facts[request->key.site].is_exact };
-	attacher_submit(job->attacher, place_landing, task);
+	attacher_submit(attacher_of(job), place_landing, task);
+}
+
+static uint32_t func_nesting_level(struct job *job, const struct event *event)
+{
+	struct func *func = job->state;
+
+	return event->flags ? nesting_level(&func->nesting, event) : 0;
 }
 
 static void func_tick(struct job *job)
@@ -272,9 +283,10 @@ static void func_release(struct job *job)
 {
 	struct func *func = job->state;
 
-	attacher_free(job->attacher);
+	attacher_free(attacher_of(job));
 	func_selector_free(&func->selector);
 	interner_free(&func->landings);
+	nesting_free(&func->nesting);
 	budget_free(func->budget);
 	if (func->counters.rows)
 		munmap((void *)func->counters.rows, counter_bytes(func));
@@ -291,6 +303,7 @@ const struct source source_func = {
 	.attach = func_attach,
 	.site_name = attacher_site_name,
 	.requested = func_requested,
+	.nesting_level = func_nesting_level,
 	.tick = func_tick,
 	.finish = func_finish,
 	.release = func_release,

@@ -1,10 +1,9 @@
 /* Calls of functions. */
 #pragma once
 
-#include "collect/job.h"
+#include "source/type.h"
+#include "uprobe/attacher.h"
 #include "uprobe/functions.h"
-
-#define FUNC_DEFAULT_OVERHEAD_PERCENT 50
 
 enum return_method {
 	RETURNS_AUTO,
@@ -13,11 +12,15 @@ enum return_method {
 };
 
 struct func_options {
-	struct function_filter filter;
+	string_vec functions, exclusions; /* as typed */
+	bool uses_regex;
+	struct function_filter filter; /* made from those */
+	struct attacher_options attaching;
 	enum return_method returns;
 	bool only_counts;
 	bool announces_calls; /* the event stream shows a call as it begins, too */
 	uint64_t max_overhead_percent; /* 0: no limit */
 };
 
+extern const struct source_type source_type_func;
 extern const struct source source_func;

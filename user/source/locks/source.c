@@ -68,7 +68,6 @@ static void locks_finish(struct job *job, struct report *batch)
 {
 	struct locks *locks = job->state;
 
-	scheduler_finish(job, batch);
 	wait_graph_link(&locks->unfinished);
 	wait_graph_add_deadlocks(&locks->unfinished, batch);
 }
@@ -92,6 +91,7 @@ const struct source source_locks = {
 	.receive = locks_receive,
 	.flush = scheduler_flush,
 	.tick = scheduler_tick,
+	.close_batch = scheduler_close_batch,
 	.finish = locks_finish,
 	.release = locks_release,
 };

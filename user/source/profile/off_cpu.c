@@ -60,6 +60,7 @@ const struct source source_waits = {
 	.receive = waits_receive,
 	.flush = scheduler_flush,
 	.tick = scheduler_tick,
-	.finish = scheduler_finish,
+	.follow_cpus = scheduler_follow_cpus,
+	.close_batch = scheduler_close_batch,
 	.release = waits_release,
 };

@@ -33,11 +33,12 @@ const struct profile_event profile_events[] = {
 struct profile {
 	struct profile_bpf *bpf;
 	struct perf_event_attr attr;
+	struct sampler sampler;
 };
 
 static struct perf_event_attr attr_of(const struct profile_options *options)
 {
-	const struct profile_event *event = options->event;
+	const struct profile_event *event = &profile_events[options->event];
 	uint64_t hz = options->frequency_hz ?: PROFILE_DEFAULT_HZ;
 	struct perf_event_attr attr = { .type = event->type,
 					.config = event->config,
@@ -56,7 +57,8 @@ static struct perf_event_attr attr_of(const struct profile_options *options)
 
 int profile_event_probe(const struct profile_event *event)
 {
-	struct perf_event_attr attr = attr_of(&(struct profile_options){ .event = event });
+	struct perf_event_attr attr =
+		attr_of(&(struct profile_options){ .event = event - profile_events });
 	CLEANUP(fd_vec_close) fd_vec fds = { 0 };
 
 	return perf_event_open_all(&attr, &fds);
@@ -82,29 +84,30 @@ static int check_rate(const struct perf_event_attr *attr)
 static void label(struct job *job, const struct profile_options *options,
 		  const struct perf_event_attr *attr)
 {
-	bool is_clock = options->event == profile_events;
+	bool is_clock = options->event == PROFILE_CLOCK;
 	struct report *model = job->model;
 
 	model->labels.mode = report_add_string(model, "cpu");
-	model->labels.event = report_add_string(model, options->event->name);
-	report_declare(model, &(struct declaration){
-				      .layout = LAYOUT_PROFILE,
-				      .traits = TRAIT_WEIGHS_VALUES | TRAIT_SAMPLED,
-				      .noun = "sample",
-				      .count = { "samples" },
-				      .value = { is_clock ? "cpu" : options->event->name,
-						 is_clock ? UNIT_NANOSECONDS : UNIT_COUNT },
-			      });
+	model->labels.event = report_add_string(model, profile_events[options->event].name);
+	report_declare(model,
+		       &(struct declaration){
+			       .layout = LAYOUT_PROFILE,
+			       .traits = TRAIT_WEIGHS_VALUES | TRAIT_SAMPLED,
+			       .noun = "sample",
+			       .count = { "samples" },
+			       .value = { is_clock ? "cpu" : profile_events[options->event].name,
+					  is_clock ? UNIT_NANOSECONDS : UNIT_COUNT },
+		       });
 	model->period = attr->freq ? 0 : attr->sample_period;
 	job->is_estimated = !is_clock && model->period != 1;
 	if (is_clock || attr->freq)
-		job->activity = xasprintf("%s at %llu Hz", is_clock ? "CPU" : options->event->name,
-					  is_clock ? (NS_PER_S + attr->sample_period / 2) /
-							     attr->sample_period :
-						     attr->sample_freq);
+		job->activity = xasprintf(
+			"%s at %llu Hz", is_clock ? "CPU" : profile_events[options->event].name,
+			is_clock ? (NS_PER_S + attr->sample_period / 2) / attr->sample_period :
+				   attr->sample_freq);
 	else
-		job->activity =
-			xasprintf("1 in %llu %s", attr->sample_period, options->event->name);
+		job->activity = xasprintf("1 in %llu %s", attr->sample_period,
+					  profile_events[options->event].name);
 }
 
 int profile_check_kernel(const struct job *job)
@@ -132,10 +135,10 @@ static int profile_load(struct job *job)
 				&profile->bpf->bss->control);
 }
 
-static int start_sampling(struct job *job, const struct perf_event_attr *attr, const char *name,
-			  int program_fd)
+static int start_sampling(struct sampler *sampler, const struct perf_event_attr *attr,
+			  const char *name, int program_fd)
 {
-	int error = sampler_start(&job->sampler, attr, program_fd);
+	int error = sampler_start(sampler, attr, program_fd);
 
 	if (error == -ENOENT || error == -EOPNOTSUPP)
 		return log_error(error,
@@ -145,12 +148,12 @@ static int start_sampling(struct job *job, const struct perf_event_attr *attr, c
 	return error ? kernel_explain(error, "open the perf event") : 0;
 }
 
-int profile_sample_clock(struct job *job, uint64_t period_ns, int program_fd)
+int profile_sample_clock(struct sampler *sampler, uint64_t period_ns, int program_fd)
 {
-	struct perf_event_attr attr =
-		attr_of(&(struct profile_options){ .event = profile_events, .period = period_ns });
+	struct perf_event_attr attr = attr_of(&(struct profile_options){ .period = period_ns });
 
-	return check_rate(&attr) ?: start_sampling(job, &attr, profile_events->name, program_fd);
+	return check_rate(&attr) ?:
+				   start_sampling(sampler, &attr, profile_events->name, program_fd);
 }
 
 static int profile_attach(struct job *job)
@@ -158,7 +161,8 @@ static int profile_attach(struct job *job)
 	const struct profile_options *options = job->request.options;
 	struct profile *profile = job->state;
 
-	return start_sampling(job, &profile->attr, options->event->name,
+	return start_sampling(&profile->sampler, &profile->attr,
+			      profile_events[options->event].name,
 			      bpf_program__fd(profile->bpf->progs.on_sample));
 }
 
@@ -166,13 +170,21 @@ static const char *profile_site_name(struct job *job, uint32_t site)
 {
 	const struct profile_options *options = job->request.options;
 
-	return options->event->name;
+	return profile_events[options->event].name;
+}
+
+static int profile_follow_cpus(struct job *job)
+{
+	struct profile *profile = job->state;
+
+	return sampler_renew(&profile->sampler);
 }
 
 static void profile_release(struct job *job)
 {
 	struct profile *profile = job->state;
 
+	sampler_stop(&profile->sampler);
 	profile_bpf__destroy(profile->bpf);
 	free(profile);
 }
@@ -183,5 +195,6 @@ const struct source source_profile = {
 	.load = profile_load,
 	.attach = profile_attach,
 	.site_name = profile_site_name,
+	.follow_cpus = profile_follow_cpus,
 	.release = profile_release,
 };

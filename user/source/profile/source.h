@@ -1,7 +1,8 @@
 /* Samples on the clock, or on another perf event. */
 #pragma once
 
-#include "collect/job.h"
+#include "kernel/sampler.h"
+#include "source/type.h"
 
 #define PROFILE_DEFAULT_HZ 99
 
@@ -14,6 +15,7 @@ struct profile_event {
 
 /* The first is the clock, and the last has no name. */
 extern const struct profile_event profile_events[];
+#define PROFILE_CLOCK 0
 
 enum profile_mode {
 	MODE_CPU,
@@ -23,10 +25,11 @@ enum profile_mode {
 
 struct profile_options {
 	enum profile_mode mode;
-	const struct profile_event *event;
+	unsigned int event; /* an index of profile_events */
 	uint64_t frequency_hz, period; /* at most one of them */
 };
 
+extern const struct source_type source_type_profile;
 extern const struct source source_profile;
 
 /* Whether this machine can count the event. */
@@ -34,4 +37,4 @@ int profile_event_probe(const struct profile_event *event);
 
 /* For other sources that read stacks in interrupts. Errors are told to the user. */
 int profile_check_kernel(const struct job *job);
-int profile_sample_clock(struct job *job, uint64_t period_ns, int program_fd);
+int profile_sample_clock(struct sampler *sampler, uint64_t period_ns, int program_fd);

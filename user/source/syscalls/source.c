@@ -15,21 +15,8 @@
 struct syscalls {
 	struct syscalls_bpf *bpf;
 	struct interner made_up_names;
+	uint64_t counted_misses;
 };
-
-void syscalls_complete_query(struct query *query)
-{
-	if (!query->value) {
-		query->value = expr_input(INPUT_DURATION);
-		query->value_name = xstrdup("duration");
-	}
-	if (!query->lists_events)
-		return;
-	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		vec_push(&query->details, { xasprintf("arg%d", i), expr_input(i) });
-	vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
-	vec_push(&query->details, { xstrdup("errno"), expr_input(INPUT_ERRNO) });
-}
 
 /* Sets the bits of the calls that a glob names, in every table. */
 static int choose(const char *glob, uint8_t *chosen)
@@ -74,7 +61,7 @@ static int syscalls_load(struct job *job)
 {
 	struct syscalls *syscalls = job->state = xcalloc(1, sizeof(*syscalls));
 	struct syscalls_bpf *bpf = syscalls->bpf = syscalls_bpf__open_opts(job_open_options(job));
-	const word_vec *globs = job->request.options;
+	const struct syscalls_options *options = job->request.options;
 	int error = 0;
 
 	report_declare(job->model, &declaration);
@@ -82,9 +69,9 @@ static int syscalls_load(struct job *job)
 		return kernel_explain(last_error(), "open the system call program");
 	bpf->rodata->settings = job_settings(job);
 	bpf->rodata->settings.scope.ignored_pid = getpid();
-	bpf->rodata->has_choice = globs && globs->count;
-	for (size_t i = 0; !error && globs && i < globs->count; i++)
-		error = choose(globs->items[i], bpf->rodata->chosen);
+	bpf->rodata->has_choice = options->globs.count;
+	vec_each(&options->globs, glob)
+		error = error ?: choose(*glob, bpf->rodata->chosen);
 	job->activity = xstrdup("system calls");
 	return error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
 }
@@ -122,18 +109,21 @@ static void syscalls_describe(struct job *job, const struct sample *sample, uint
 }
 
 /* The kernel skips a program that is running on that CPU already. */
-static void syscalls_finish(struct job *job, struct report *batch)
+static void syscalls_close_batch(struct job *job, struct report *batch)
 {
 	struct syscalls *syscalls = job->state;
 	struct bpf_program *program;
+	uint64_t misses = 0;
 
 	bpf_object__for_each_program(program, syscalls->bpf->obj) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
 		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			loss_add(batch, LOSS_PROGRAM_BUSY, info.recursion_misses);
+			misses += info.recursion_misses;
 	}
+	loss_add(batch, LOSS_PROGRAM_BUSY, misses - MIN(misses, syscalls->counted_misses));
+	syscalls->counted_misses = MAX(misses, syscalls->counted_misses);
 }
 
 static void syscalls_release(struct job *job)
@@ -152,6 +142,6 @@ const struct source source_syscalls = {
 	.attach = syscalls_attach,
 	.site_name = syscalls_site_name,
 	.describe = syscalls_describe,
-	.finish = syscalls_finish,
+	.close_batch = syscalls_close_batch,
 	.release = syscalls_release,
 };

@@ -1,12 +1,14 @@
-/* System calls. Its options are NULL, or a word_vec of globs on their names. */
+/* System calls. */
 #pragma once
 
-#include "collect/job.h"
+#include "source/type.h"
 
+struct syscalls_options {
+	string_vec globs; /* on the names of calls; with none, all are traced */
+};
+
+extern const struct source_type source_type_syscalls;
 extern const struct source source_syscalls;
-
-/* Adds what the user left open: the duration as the value, and the details of single calls. */
-void syscalls_complete_query(struct query *query);
 
 /* Tells the user if it names no call. */
 int syscalls_check_glob(const char *glob);

@@ -10,6 +10,7 @@
 #include "usdt.skel.h"
 
 struct usdt {
+	struct attacher *attacher; /* first, for attacher_of() */
 	struct usdt_bpf *bpf;
 	struct interner sites; /* many share their operands, and so an entry */
 };
@@ -25,11 +26,12 @@ static void note_unusable_arguments(struct job *job, const struct usdt_note *not
 		bool is_used = inputs & INPUT_BIT(i);
 
 		if (!argument && is_used)
-			attacher_note(job->attacher, "%s has %zu argument%s, so its arg%zu is null",
-				      note->name, arguments->count, plural(arguments->count), i);
+			attacher_note(attacher_of(job),
+				      "%s has %zu argument%s, so its arg%zu is null", note->name,
+				      arguments->count, plural(arguments->count), i);
 		else if (argument && argument->problem &&
 			 (is_used || job->request.query->details.count))
-			attacher_note(job->attacher,
+			attacher_note(attacher_of(job),
 				      "arg%zu of %s (%s) cannot be read, and is null: %s", i,
 				      note->name, argument->text, argument->problem);
 	}
@@ -40,7 +42,7 @@ static int add_site(struct job *job, struct object *object, const struct usdt_no
 {
 	struct usdt *usdt = job->state;
 	CLEANUP(usdt_arguments_free) usdt_argument_vec arguments = { 0 };
-	int name = attacher_add_name(job->attacher, note->name);
+	int name = attacher_add_name(attacher_of(job), note->name);
 
 	usdt_arguments_parse(object, note, &arguments);
 	note_unusable_arguments(job, note, &arguments);
@@ -57,27 +59,27 @@ static int add_site(struct job *job, struct object *object, const struct usdt_no
 static void usdt_select(struct job *job, struct object *object, struct selection *selection)
 {
 	CLEANUP(usdt_notes_free) usdt_note_vec notes = { 0 };
-	const pattern_vec *patterns = job->request.options;
+	const struct usdt_options *options = job->request.options;
 
 	if (!object->is_native && object_section(object, ".note.stapsdt") &&
-	    patterns_cover_module(patterns, object))
-		attacher_refuse(job->attacher, object);
+	    patterns_cover_module(&options->patterns, object))
+		attacher_refuse(attacher_of(job), object);
 	usdt_notes_read(object, &notes);
 	vec_each(&notes, note) {
 		bool is_wanted = false;
 		uint32_t index = 0;
 
-		vec_each(patterns, pattern) {
+		vec_each(&options->patterns, pattern) {
 			if (pattern_covers_module(pattern, object) &&
 			    pattern_matches(pattern, note->name)) {
-				attacher_mark_matched(job->attacher, pattern);
+				attacher_mark_matched(attacher_of(job), pattern);
 				is_wanted = true;
 			}
 		}
 		if (!is_wanted)
 			continue;
 		if (add_site(job, object, note, &index))
-			attacher_note(job->attacher,
+			attacher_note(attacher_of(job),
 				      "there are more than %d distinct probe sites, and the rest "
 				      "are not traced; choose fewer",
 				      USDT_MAX_SITES);
@@ -124,6 +126,7 @@ static const struct declaration declaration = {
 
 static int usdt_load(struct job *job)
 {
+	struct usdt_options *options = job->request.options;
 	struct usdt *usdt = job->state = xcalloc(1, sizeof(*usdt));
 	struct uprobe_features features = uprobe_features_probe();
 
@@ -140,14 +143,16 @@ static int usdt_load(struct job *job)
 					  "probe",
 					  { bpf_program__fd(usdt->bpf->progs.on_probe) } };
 
-	return error ?: attacher_new(job, job->request.options, features, &source, &job->attacher);
+	return error ?:
+		       attacher_new(job, &options->patterns, options->attaching, features, &source,
+				    &usdt->attacher);
 }
 
 static void usdt_release(struct job *job)
 {
 	struct usdt *usdt = job->state;
 
-	attacher_free(job->attacher);
+	attacher_free(attacher_of(job));
 	usdt_bpf__destroy(usdt->bpf);
 	interner_free(&usdt->sites);
 	free(usdt);

@@ -1,4 +1,4 @@
-#include "collect/nesting.h"
+#include "source/func/nesting.h"
 
 #define THREADS_MAX_COUNT 65536
 #define LEVELS_MAX_COUNT 4096

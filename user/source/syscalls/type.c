@@ -1,0 +1,49 @@
+#include "source/syscalls/source.h"
+#include "syscall_id.h"
+
+static const struct source_option option_table[] = {
+	{ "calls", OPTION_WORDS, offsetof(struct syscalls_options, globs),
+	  .place = OPTION_AS_OPERANDS },
+	{ 0 },
+};
+
+static int prepare(struct source_setup *setup)
+{
+	const struct syscalls_options *options = setup->options;
+	int error = 0;
+
+	vec_each(&options->globs, glob)
+		error = error ?: syscalls_check_glob(*glob);
+	return error;
+}
+
+static void complete_query(struct source_setup *setup)
+{
+	struct query *query = &setup->query;
+
+	query_default_to_duration(query);
+	if (!query->lists_events)
+		return;
+	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
+		vec_push(&query->details, { xasprintf("arg%d", i), expr_input(i) });
+	vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
+	vec_push(&query->details, { xstrdup("errno"), expr_input(INPUT_ERRNO) });
+}
+
+const struct source_type source_type_syscalls = {
+	.name = "syscalls",
+	.operands = "TARGET [NAME...] [OPTIONS]",
+	.summary = "Which system calls, how many, how slow, and with which errors?",
+	.examples = "  sudo tracer syscalls -- make\n"
+		    "  sudo tracer syscalls -p 1234 --by tid -i 1s\n"
+		    "  sudo tracer syscalls -p 1234 'open*' --where 'errno == ENOENT' --by "
+		    "'str(arg1)'\n"
+		    "  sudo tracer syscalls -p 1234 --where 'duration > 10ms' --stack\n",
+	.source = &source_syscalls,
+	.options = option_table,
+	.options_bytes = sizeof(struct syscalls_options),
+	.value = VALUE_CHOSEN,
+	.row_label = "syscall",
+	.prepare = prepare,
+	.complete_query = complete_query,
+};
