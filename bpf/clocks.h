@@ -12,15 +12,15 @@ const volatile struct wait_settings waits;
 
 /* The time in one state that no event stands for yet. */
 struct account {
-	__u64 owed_ns; /* of waits that were too short or too many for a stack each */
-	__u64 step_ns; /* the next of them gets one when this much is owed */
-	__u64 unplaced_ns; /* of those whose stack could not be had */
+	__u64 owed_ns; /* of short waits that got no stack of their own */
+	__u64 step_ns; /* one is sampled when that reaches this */
+	__u64 unplaced_ns; /* of waits whose stack could not be copied or sent */
 };
 
 struct thread_clock {
 	__u64 since_ns; /* when it last came onto a CPU or left one */
-	__u64 woken_ns; /* 0 until it is */
-	__u64 switches; /* its count of them when it left */
+	__u64 woken_ns; /* 0 until it is woken */
+	__u64 switches; /* its number of context switches when it left the CPU */
 	__u32 state;
 	__u32 is_done; /* it has exited, or its snapshot is taken */
 	struct account accounts[STATE_COUNT];
@@ -34,16 +34,25 @@ struct {
 	__type(value, struct thread_clock);
 } clocks SEC(".maps");
 
-/* What is known of a stretch of a thread's time. */
+/* A span of time that a thread spent in one state. */
 struct stretch {
 	__u64 end_ns, length_ns;
-	__u64 weight_ns; /* 0 if there is nothing to send */
+	__u64 weight_ns; /* the time that its event stands for; 0 if there is nothing to send */
 	__u32 state, flags;
 };
 
 INLINE __u64 switches_of(struct task_struct *task)
 {
 	return task->nvcsw + task->nivcsw;
+}
+
+/*
+ * For a thread that is off its CPU: whether its clock does not know of that. A thread can leave
+ * just while the loader's visit is starting its clock, which then gets the state from before.
+ */
+INLINE bool missed_switch_out(const struct thread_clock *clock, struct task_struct *task)
+{
+	return clock->state == STATE_RUNNING || clock->switches != switches_of(task);
 }
 
 INLINE __u32 state_off_cpu(struct task_struct *task, __u32 kernel_state)
@@ -66,18 +75,18 @@ INLINE struct account *account_of(struct thread_clock *clock, __u64 state)
 }
 
 /* Splits the time off a CPU since since_ns: blocked, and then runnable. */
-INLINE void split_wait(const struct thread_clock *clock, __u64 since_ns, __u64 now_ns,
+INLINE void split_wait(const struct thread_clock *clock, __u32 state, __u64 since_ns, __u64 now_ns,
 		       struct stretch *parts)
 {
 	__u64 woken_ns =
 		clock->woken_ns && waits.subject != WAITS_ON_FUTEXES ? clock->woken_ns : now_ns;
 
-	if (clock->state == STATE_RUNNABLE || woken_ns < since_ns)
+	if (state == STATE_RUNNABLE || woken_ns < since_ns)
 		woken_ns = since_ns;
 	if (woken_ns > now_ns)
 		woken_ns = now_ns;
-	parts[0] = (struct stretch){ woken_ns, woken_ns - since_ns, woken_ns - since_ns,
-				     clock->state, EVENT_ENDS };
+	parts[0] = (struct stretch){ woken_ns, woken_ns - since_ns, woken_ns - since_ns, state,
+				     EVENT_ENDS };
 	parts[1] = (struct stretch){ now_ns, now_ns - woken_ns, now_ns - woken_ns, STATE_RUNNABLE,
 				     EVENT_ENDS };
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Visits threads from the loader's side, for what the scheduler never tells: those that were
- * blocked before we came, and those that stay so. The thread is not stopped. Its saved registers
- * and its stack hold still only while it is off a CPU, so a copy counts only if it has not run
- * meanwhile.
+ * An iterator that the loader runs over all threads, for what no tracepoint tells: threads that
+ * were blocked before the run began, and those that stay blocked to its end. A thread is not
+ * stopped for this. Its saved registers and its stack hold still only while it is off the CPUs, so
+ * a copy is kept only if the thread has not run meanwhile.
  */
 #define SOURCE_VISITS_TASKS
 #include "common.h"
@@ -12,6 +12,7 @@ struct source_context {
 	struct task_struct *task;
 	const struct stretch *stretch;
 	__u64 switches;
+	struct thread_clock *clock; /* if its wait is being cut */
 };
 
 #include "clocks.h"
@@ -23,6 +24,10 @@ __u64 visit_ns;
 
 /* Only one thread of the loader runs this. */
 static struct scratch visit_scratch;
+
+/* Of the wait that is being cut. */
+static __u64 cut_since_ns;
+static bool has_claimed;
 
 /* Pids in the loader's namespace. */
 struct {
@@ -44,6 +49,16 @@ INLINE bool has_held_still(const struct source_context *source)
 	return !is_on_cpu(source->task) && switches_of(source->task) == source->switches;
 }
 
+/* Takes the wait up to now for this visit. It fails if the thread has come back onto a CPU, and
+ * on_switch() has then taken all of it. */
+INLINE bool claim_wait(struct thread_clock *clock)
+{
+	if (!has_claimed)
+		has_claimed = __sync_val_compare_and_swap(&clock->since_ns, cut_since_ns,
+							  visit_ns) == cut_since_ns;
+	return has_claimed;
+}
+
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
 	stretch_input(source->stretch, input, to);
@@ -62,7 +77,7 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 	if (frames)
 		set_kernel_frames(stack,
 				  bpf_get_task_stack(source->task, frames, KERNEL_FRAMES_BYTES, 0));
-	return has_held_still(source);
+	return has_held_still(source) && (!source->clock || claim_wait(source->clock));
 }
 
 /* False if it is lost or withdrawn. */
@@ -95,7 +110,7 @@ INLINE void adopt(struct task_struct *task, struct thread_clock *clock)
 INLINE void snap(struct task_struct *task, struct thread_clock *clock, bool is_last)
 {
 	struct stretch now = { .end_ns = bpf_ktime_get_ns() };
-	struct source_context source = { task, &now, switches_of(task) };
+	struct source_context source = { task, &now, switches_of(task), NULL };
 
 	now.state = state_now(task);
 	if (now.state == STATE_RUNNING && !is_last) {
@@ -110,10 +125,12 @@ INLINE void snap(struct task_struct *task, struct thread_clock *clock, bool is_l
 INLINE void cut(struct task_struct *task, struct thread_clock *clock, bool closes)
 {
 	struct stretch parts[2] = {};
-	struct source_context source = { task, parts, clock->switches };
+	struct source_context source = { task, parts, switches_of(task), clock };
 	__u64 since_ns = clock->since_ns;
 	__u32 state = clock->state;
 
+	if (!is_on_cpu(task) && missed_switch_out(clock, task))
+		state = state_now(task);
 	if (state == STATE_IGNORED || since_ns >= visit_ns)
 		return;
 	if (state == STATE_RUNNING) {
@@ -121,16 +138,20 @@ INLINE void cut(struct task_struct *task, struct thread_clock *clock, bool close
 			clock->accounts[STATE_RUNNING].owed_ns += visit_ns - since_ns;
 		return;
 	}
-	split_wait(clock, since_ns, visit_ns, parts);
-	if (__sync_val_compare_and_swap(&clock->since_ns, since_ns, visit_ns) != since_ns)
-		return;
-	/* If it is awake already, the little that it has waited for a CPU needs no stack. */
+	split_wait(clock, state, since_ns, visit_ns, parts);
 	if (state == STATE_RUNNABLE)
 		parts[0] = parts[1];
-	else
-		clock->accounts[STATE_RUNNABLE].unplaced_ns += parts[1].weight_ns;
 	parts[0].flags |= closes ? EVENT_UNFINISHED : 0;
-	if (parts[0].weight_ns && !send_stretch(&source, true))
+	cut_since_ns = since_ns;
+	has_claimed = false;
+	bool is_sent = parts[0].weight_ns && send_stretch(&source, true);
+
+	if (!claim_wait(clock))
+		return;
+	/* If it is awake already, the little that it has waited for a CPU needs no stack. */
+	if (state != STATE_RUNNABLE)
+		clock->accounts[STATE_RUNNABLE].unplaced_ns += parts[1].weight_ns;
+	if (!is_sent)
 		account_of(clock, state)->unplaced_ns += parts[0].weight_ns;
 }
 
@@ -145,6 +166,14 @@ INLINE void close_accounts(struct task_struct *task, struct thread_clock *clock)
 	}
 }
 
+/* A job of the agent selects its processes in the kernel, so the loader cannot leave others out. */
+INLINE bool is_member(struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+
+	return settings.scope.kind != SCOPE_MEMBERS || bpf_map_lookup_elem(&members, &tgid);
+}
+
 SEC("iter.s/task")
 int visit(struct bpf_iter__task *context)
 {
@@ -153,6 +182,11 @@ int visit(struct bpf_iter__task *context)
 
 	if (!task || task->exit_state)
 		return 0;
+	if (why == VISIT_FORGET || !is_member(task)) {
+		if (bpf_task_storage_get(&clocks, task, NULL, 0))
+			bpf_task_storage_delete(&clocks, task);
+		return 0;
+	}
 	__u32 pid = pid_of(task);
 	bool begins = why != VISIT_CUT && why != VISIT_CLOSE;
 

@@ -1,20 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Follows threads through the scheduler. Every nanosecond goes into exactly one event or into an
- * account, so each thread's totals are exact whatever is sampled.
+ * Follows threads on and off the CPUs. Each thread has a clock (clocks.h), and each nanosecond of
+ * its time goes either into one event or into an account that is sent later. So its totals are
+ * exact, however few of its waits get a stack.
  *
- * Whether a wait deserves a stack is known when it ends, but the switch to its thread runs in the
- * previous one's address space. So we ring a doorbell there: waking the reader of a ring buffer
- * sends this CPU an interrupt, which arrives as soon as the switch is over, in the new thread and
- * before it can return to user space. That works for every kind of wait, and only those that get a
- * stack pay for it.
+ * Whether a wait deserves a stack is known only when it ends, at the switch back to its thread. But
+ * that tracepoint runs in the address space of the previous thread, where the stack cannot be read.
+ * So on_switch() notes the wait and "rings the doorbell": it writes to a perf event of this CPU,
+ * for which the kernel raises an interrupt. That arrives as soon as the switch is over, in the new
+ * thread and before it can return to user space, and on_doorbell() copies the stack there.
+ *
+ * Each CPU needs a doorbell of its own. The kernel drops a request for an irq_work that is already
+ * pending, so with a shared one, only one of two waits that end together would get its interrupt.
  */
 #include "clocks.h"
 #include "send.h"
 
-/* A wait that is not long has its own stack while its CPU's debt allows: each adds this much, and
- * time pays it off. Longer waits may run up more, so that a storm of brief ones does not starve
- * them. */
+/* Short waits get their own stacks at a limited rate. Each such stack adds STACK_DEBT_NS to its
+ * CPU's debt, which the passing of time pays off, and a wait gets none while the debt is above its
+ * limit. The limit grows with the wait's length, so that many brief waits do not crowd out longer
+ * ones. */
 #define STACK_DEBT_NS 2000000ULL
 #define DEBT_BRIEF_MAX_NS (64 * STACK_DEBT_NS)
 #define DEBT_MAX_NS (256 * STACK_DEBT_NS)
@@ -28,7 +33,7 @@ enum scratch_owner {
 };
 
 /* The wait of the thread that has just come onto this CPU. */
-struct arrival {
+struct ended_wait {
 	__u64 thread; /* 0: none */
 	__u64 pc, sp;
 	struct stretch parts[2];
@@ -39,7 +44,7 @@ struct arrival {
 
 struct source_context {
 	const struct stretch *stretch;
-	const struct arrival *arrival;
+	const struct ended_wait *ended;
 	struct bpf_perf_event_data *sample;
 };
 
@@ -47,13 +52,18 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct arrival);
-} arrivals SEC(".maps");
+	__type(value, struct ended_wait);
+} ended_waits SEC(".maps");
 
 struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, DOORBELL_BYTES);
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
 } doorbell SEC(".maps");
+
+/* When the run ended. Clocks stop there, but a wait that ends before the loader has come to cut it
+ * must still be sent. */
+__u64 until_ns = ~0ULL;
 
 DEFINE_CPU_SCRATCHES(SCRATCH_COUNT)
 
@@ -64,7 +74,7 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 
 INLINE bool source_is_in_kernel(const struct source_context *source)
 {
-	return source->arrival || (source->sample && !is_user_mode(&source->sample->regs));
+	return source->ended || (source->sample && !is_user_mode(&source->sample->regs));
 }
 
 INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
@@ -74,9 +84,9 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 
 	if (!frames || !source_is_in_kernel(source))
 		return true;
-	if (source->arrival) {
-		bpf_probe_read_kernel(frames, KERNEL_FRAMES_BYTES, source->arrival->kernel_frames);
-		set_kernel_frames(stack, source->arrival->kernel_frames_bytes);
+	if (source->ended) {
+		bpf_probe_read_kernel(frames, KERNEL_FRAMES_BYTES, source->ended->kernel_frames);
+		set_kernel_frames(stack, source->ended->kernel_frames_bytes);
 	} else {
 		set_kernel_frames(stack,
 				  bpf_get_stack(source->sample, frames, KERNEL_FRAMES_BYTES, 0));
@@ -84,11 +94,24 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 	return true;
 }
 
-INLINE struct arrival *this_arrival(void)
+INLINE struct ended_wait *ended_wait_here(void)
 {
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&arrivals, &zero);
+	return bpf_map_lookup_elem(&ended_waits, &zero);
+}
+
+/* As is_wanted(), but also between the end of the run and the last visit. */
+INLINE bool is_selected(void)
+{
+	return is_in_scope() && (!settings.scope.comm.accepts || comm_matches());
+}
+
+INLINE __u64 clock_time_ns(void)
+{
+	__u64 now_ns = bpf_ktime_get_ns(), end_ns = until_ns;
+
+	return now_ns < end_ns ? now_ns : end_ns;
 }
 
 INLINE struct thread_clock *clock_of(struct task_struct *task)
@@ -109,27 +132,28 @@ INLINE bool send_stretch(const struct source_context *source, enum scratch_owner
 	return send_event(scratch, source, source->stretch->end_ns);
 }
 
-INLINE bool affords_stack(struct arrival *arrival, const struct stretch *part, __u64 now_ns)
+INLINE bool affords_stack(struct ended_wait *ended, const struct stretch *part, __u64 now_ns)
 {
-	__u64 debt_ns = arrival->paid_off_ns > now_ns ? arrival->paid_off_ns - now_ns : 0;
+	__u64 debt_ns = ended->paid_off_ns > now_ns ? ended->paid_off_ns - now_ns : 0;
 
 	if (debt_ns > DEBT_MAX_NS ||
 	    debt_ns > DEBT_BRIEF_MAX_NS + part->length_ns * DEBT_PER_WAITED_NS)
 		return false;
-	arrival->paid_off_ns = now_ns + debt_ns + STACK_DEBT_NS;
+	ended->paid_off_ns = now_ns + debt_ns + STACK_DEBT_NS;
 	return true;
 }
 
 /*
- * The rest are sampled on a clock that runs only during such waits, and so by their length. Its
- * steps start small, for the sake of short-lived threads, and are uneven, to keep out of step with
- * loops.
+ * Decides how much time the event of a wait stands for: its own length, or nothing if it gets no
+ * stack. Short waits beyond the rate limit are sampled by length. Their time is added up, and
+ * whenever the sum passes a step, the current wait is sent for all of it. Steps start small, for
+ * the sake of short-lived threads, and vary at random, so as not to fall in step with a loop.
  */
-INLINE void weigh(struct thread_clock *clock, struct arrival *arrival, struct stretch *part,
-		  __u64 now_ns)
+INLINE void choose_weight(struct thread_clock *clock, struct ended_wait *ended,
+			  struct stretch *part, __u64 now_ns)
 {
 	if (!part->length_ns || part->length_ns >= waits.long_ns ||
-	    affords_stack(arrival, part, now_ns))
+	    affords_stack(ended, part, now_ns))
 		return;
 	struct account *account = account_of(clock, part->state);
 
@@ -146,46 +170,54 @@ INLINE void weigh(struct thread_clock *clock, struct arrival *arrival, struct st
 	account->step_ns = step_ns / 2 + (step_ns * (bpf_get_prandom_u32() & 1023) >> 10);
 }
 
-INLINE void give_up_stack(struct thread_clock *clock, struct arrival *arrival)
+/* Whatever is still unsent goes into the thread's row without a stack. */
+INLINE void keep_time_without_stack(struct thread_clock *clock, struct ended_wait *ended)
 {
 	for (int i = 0; i < 2; i++)
-		account_of(clock, arrival->parts[i].state)->unplaced_ns +=
-			arrival->parts[i].weight_ns;
-	arrival->thread = 0;
+		account_of(clock, ended->parts[i].state)->unplaced_ns += ended->parts[i].weight_ns;
+	ended->thread = 0;
 }
 
-/* An empty record is the least that wakes a reader. */
-INLINE void ring_doorbell(void)
+/* The thread has moved on, and the doorbell's interrupt has not come. */
+INLINE void miss_stack(struct thread_clock *clock, struct ended_wait *ended)
 {
-	void *nothing = bpf_ringbuf_reserve(&doorbell, 0, 0);
-
-	if (nothing)
-		bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+	count_lost(LOSS_WAIT_STACK);
+	keep_time_without_stack(clock, ended);
 }
 
-INLINE void arrive(struct task_struct *task, struct thread_clock *clock, struct arrival *arrival,
-		   __u64 now_ns)
+INLINE void ring_doorbell(void *context)
+{
+	bpf_perf_event_output(context, &doorbell, BPF_F_CURRENT_CPU, &(__u32){ 0 }, sizeof(__u32));
+}
+
+/* True if the wait is to have a stack. */
+INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struct ended_wait *ended,
+		     __u64 now_ns)
 {
 	/* A visit can cut the wait from another CPU. */
 	__u64 since_ns = __sync_lock_test_and_set(&clock->since_ns, now_ns);
-	bool is_wait =
-		clock->state != STATE_RUNNING && clock->state != STATE_IGNORED && since_ns < now_ns;
+
+	/* The thread is runnable by now, so the wakeup tells whether it was blocked. */
+	if (missed_switch_out(clock, task))
+		clock->state =
+			state_off_cpu(task, waits.subject == WAITS_ON_FUTEXES || clock->woken_ns);
+	bool is_wait = clock->state != STATE_IGNORED && since_ns && since_ns < now_ns;
 
 	if (is_wait)
-		split_wait(clock, since_ns, now_ns, arrival->parts);
+		split_wait(clock, clock->state, since_ns, now_ns, ended->parts);
 	clock->state = STATE_RUNNING;
 	if (!is_wait)
-		return;
-	weigh(clock, arrival, &arrival->parts[0], now_ns);
-	weigh(clock, arrival, &arrival->parts[1], now_ns);
-	if (!arrival->parts[0].weight_ns && !arrival->parts[1].weight_ns)
-		return;
-	arrival->thread = task->pid;
-	arrival->pc = program_counter(user_registers(task));
-	arrival->sp = stack_pointer(user_registers(task));
-	arrival->kernel_frames_bytes =
-		bpf_get_task_stack(task, arrival->kernel_frames, KERNEL_FRAMES_BYTES, 0);
-	ring_doorbell();
+		return false;
+	choose_weight(clock, ended, &ended->parts[0], now_ns);
+	choose_weight(clock, ended, &ended->parts[1], now_ns);
+	if (!ended->parts[0].weight_ns && !ended->parts[1].weight_ns)
+		return false;
+	ended->thread = task->pid;
+	ended->pc = program_counter(user_registers(task));
+	ended->sp = stack_pointer(user_registers(task));
+	ended->kernel_frames_bytes =
+		bpf_get_task_stack(task, ended->kernel_frames, KERNEL_FRAMES_BYTES, 0);
+	return true;
 }
 
 INLINE void add_running_time(struct thread_clock *clock, __u64 now_ns)
@@ -204,16 +236,16 @@ int on_switch(__u64 *arguments)
 	bool is_followed = left;
 
 	barrier_var(is_followed); /* or clang ORs the two pointers, which the verifier forbids */
-	if (!(is_followed || come) || !control.is_enabled)
+	if (!(is_followed || come))
 		return 0;
-	struct arrival *arrival = this_arrival();
-	__u64 now_ns = bpf_ktime_get_ns();
+	struct ended_wait *ended = ended_wait_here();
+	__u64 now_ns = clock_time_ns();
 
-	if (!arrival)
+	if (!ended)
 		return 0;
 	if (left) {
-		if (arrival->thread)
-			give_up_stack(left, arrival);
+		if (ended->thread)
+			miss_stack(left, ended);
 		add_running_time(left, now_ns);
 		left->woken_ns = 0;
 		left->switches = switches_of(leaving);
@@ -221,9 +253,9 @@ int on_switch(__u64 *arguments)
 		left->state = state_off_cpu(
 			leaving, (__u8)arguments[0] ? 0 : arguments[3] & leaving->__state);
 	}
-	arrival->thread = 0;
-	if (come)
-		arrive(coming, come, arrival, now_ns);
+	ended->thread = 0;
+	if (come && end_wait(coming, come, ended, now_ns))
+		ring_doorbell(arguments);
 	return 0;
 }
 
@@ -232,20 +264,20 @@ int on_wakeup(__u64 *arguments)
 {
 	struct thread_clock *clock = clock_of((void *)arguments[0]);
 
-	if (clock && !clock->woken_ns && control.is_enabled)
+	if (clock && !clock->woken_ns)
 		clock->woken_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
 /* Global, so that the verifier walks it once. */
-__attribute__((noinline)) int send_part(struct arrival *arrival, __u32 index)
+__attribute__((noinline)) int send_part(struct ended_wait *ended, __u32 index)
 {
-	if (!arrival)
+	if (!ended)
 		return 0;
-	struct stretch *part = &arrival->parts[index & 1];
+	struct stretch *part = &ended->parts[index & 1];
 
 	if (part->weight_ns &&
-	    send_stretch(&(struct source_context){ .stretch = part, .arrival = arrival },
+	    send_stretch(&(struct source_context){ .stretch = part, .ended = ended },
 			 SCRATCH_OF_INTERRUPT))
 		part->weight_ns = 0;
 	return 0;
@@ -254,26 +286,28 @@ __attribute__((noinline)) int send_part(struct arrival *arrival, __u32 index)
 SEC("raw_tp/irq_work_entry")
 int on_doorbell(void *context)
 {
-	struct arrival *arrival = this_arrival();
+	struct ended_wait *ended = ended_wait_here();
 
-	if (!arrival || !arrival->thread)
+	if (!ended || !ended->thread)
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_clock *clock = clock_of(task);
 
-	if (!clock || arrival->thread != (__u32)task->pid)
+	if (!clock || ended->thread != (__u32)task->pid)
 		return 0;
 	/* It has left the cgroup, or taken another name. */
-	if (!is_wanted() && control.is_enabled) {
+	if (!is_selected()) {
 		clock->is_done = true;
 		return 0;
 	}
-	if (arrival->pc == program_counter(user_registers(task)) &&
-	    arrival->sp == stack_pointer(user_registers(task))) {
-		send_part(arrival, 0);
-		send_part(arrival, 1);
+	if (ended->pc != program_counter(user_registers(task)) ||
+	    ended->sp != stack_pointer(user_registers(task))) {
+		miss_stack(clock, ended);
+		return 0;
 	}
-	give_up_stack(clock, arrival);
+	send_part(ended, 0);
+	send_part(ended, 1);
+	keep_time_without_stack(clock, ended);
 	return 0;
 }
 
@@ -346,10 +380,10 @@ int on_exit(void *context)
 {
 	struct thread_clock *clock = clock_of(bpf_get_current_task_btf());
 
-	if (!clock || !is_wanted())
+	if (!clock || !is_selected())
 		return 0;
 	clock->is_done = true;
-	add_running_time(clock, bpf_ktime_get_ns());
+	add_running_time(clock, clock_time_ns());
 	for (__u32 state = 0; state < STATE_COUNT; state++) {
 		struct stretch rest = settle(clock, state, clock->since_ns);
 

@@ -8,5 +8,6 @@ enum loss_cause {
 	LOSS_THREAD_STATE, /* the kernel gave no memory for what we keep about a thread */
 	LOSS_NESTED_TRAMPOLINES, /* the thread has all the return probes that the kernel allows */
 	LOSS_PROGRAM_BUSY, /* the kernel skipped a program that was already running on that CPU */
+	LOSS_WAIT_STACK, /* a thread ran on after a wait before its stack could be copied */
 	LOSS_CAUSE_COUNT
 };

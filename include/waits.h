@@ -40,8 +40,7 @@ enum visit {
 	VISIT_CLOSE, /* sends that, and all time that no event has stood for yet */
 	VISIT_SNAP, /* sends its stack, unless it is on a CPU */
 	VISIT_SNAP_LAST, /* then sends it without one */
+	VISIT_FORGET, /* drops its clock, so that it is part of the next snapshot again */
 };
 
 #define CHOSEN_MAX_COUNT 65536
-/* The doorbell's records are empty, and the loader skips them a few times a second. */
-#define DOORBELL_BYTES (4 << 20)

@@ -38,6 +38,17 @@ def test_each_long_wait_is_counted_with_its_length_and_whole_stack(start, trace)
     assert "running" not in result.counts("state")
 
 
+@pytest.mark.kernel
+def test_waits_that_end_at_once_on_two_cpus_all_get_their_stacks(start, trace):
+    target = start(build("waits.c"), "in-step", 700)
+    tracer = trace("locks", "-p", target.pid, "--each", "--buffer-size", "64M")
+    target.finish()
+    events = tracer.lines()
+    assert [event for event in events if "stack" not in event] == []
+    # A wait can be over before the thread has left its CPU.
+    assert sum(event["name"] == "mutex" for event in events) > 600
+
+
 def test_brief_waits_are_sampled_by_their_length(start, trace):
     result, (longer_ns, brief_ns) = traced(start, trace, "blinks", 5000, "--mode", "wall",
                                            "-F", 1999)

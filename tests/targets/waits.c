@@ -179,6 +179,43 @@ static void brief_lives(long count)
 		pthread_join(spawn(brief_life, 0), NULL);
 }
 
+static pthread_mutex_t held_for_good = PTHREAD_MUTEX_INITIALIZER;
+static long round_count;
+
+/* Each of its waits ends on a whole millisecond, as do those of the threads on other CPUs. */
+KEEP void *wait_in_step(void *cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET((long)cpu, &one);
+	CHECK(sched_setaffinity(0, sizeof(one), &one) == 0);
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (long i = 0; i < round_count; i++) {
+		long ms = (long)clock_ms(CLOCK_REALTIME) + 2;
+		struct timespec until = { ms / 1000, ms % 1000 * 1000000 };
+
+		CHECK(pthread_mutex_timedlock(&held_for_good, &until) != 0);
+	}
+	return NULL;
+}
+
+static void in_step(long count)
+{
+	pthread_t threads[2];
+	cpu_set_t allowed;
+	int started = 0;
+
+	round_count = count;
+	pthread_mutex_lock(&held_for_good);
+	CHECK(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
+	for (long cpu = 0; cpu < CPU_SETSIZE && started < 2; cpu++)
+		if (CPU_ISSET(cpu, &allowed))
+			threads[started++] = spawn(wait_in_step, cpu);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}
+
 KEEP void *ask_for_parent(void *count)
 {
 	for (long i = 0; i < (long)count; i++)
@@ -236,6 +273,7 @@ int main(int argc, char **argv)
 		{ "ping-pong", ping_pong },
 		{ "mixed", mixed },
 		{ "brief-lives", brief_lives },
+		{ "in-step", in_step },
 		{ "calls", calls },
 		{ "calls-32", calls_32 },
 		{ "timed-calls", timed_calls },

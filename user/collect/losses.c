@@ -19,6 +19,9 @@ static const struct {
 				"the kernel skips tracer's program on a CPU where it is running "
 				"already",
 				"trace fewer kinds of event, or accept the gap" },
+	[LOSS_WAIT_STACK] = { "wait_stack",
+			      "a thread ran on before the stack of its wait was copied",
+			      "their time is in the rows that have no stack" },
 };
 
 const char *loss_name(enum loss_cause cause)

@@ -32,7 +32,8 @@ void session_flush_jobs(struct session *session, const job_vec *jobs, enum flush
 	vec_each(jobs, job) {
 		for (bool has_more = (*job)->request.source->flush; has_more;) {
 			has_more = (*job)->request.source->flush(*job, reason);
-			ring_drain(session->ring);
+			/* What a flush sends belongs in the batch that is about to be closed. */
+			ring_drain_until_now(session->ring);
 		}
 	}
 }

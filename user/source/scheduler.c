@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "collect/losses.h"
+#include "kernel/doorbell.h"
 #include "kernel/kernel.h"
 #include "source/profile/source.h"
 #include "visit.skel.h"
@@ -19,10 +20,11 @@ struct scheduler {
 	struct job *job;
 	struct waits_bpf *waits;
 	struct visit_bpf *visit;
-	struct ring_buffer *doorbell;
+	struct doorbell doorbell;
 	struct sampler sampler;
 	uint64_t period_ns;
 	u32_vec chosen;
+	bool has_snapped;
 	int walk_fd; /* -1 between walks */
 	uint64_t adopted_ns, snapshot_ns;
 	uint64_t counted_losses[LOSS_CAUSE_COUNT]; /* of the visits; the job counts the rest */
@@ -51,13 +53,13 @@ static void choose_programs(struct waits_bpf *bpf, enum wait_subject subject)
 				  subject == WAITS_SNAPSHOT || subject == WAITS_AND_RUNNING);
 	if (subject == WAITS_ON_FUTEXES)
 		bpf_program__set_autoload(bpf->progs.on_wakeup, false);
-	if (subject == WAITS_SNAPSHOT)
-		bpf_map__set_max_entries(bpf->maps.doorbell, ARCH_PAGE_BYTES);
 }
 
-static int ignore_record(void *context, void *data, size_t size)
+static int open_doorbell(struct scheduler *scheduler)
 {
-	return 0;
+	if (subject_of(scheduler) == WAITS_SNAPSHOT)
+		return 0;
+	return doorbell_open(&scheduler->doorbell, bpf_map__fd(scheduler->waits->maps.doorbell));
 }
 
 static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
@@ -83,9 +85,8 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	error = job_load(job, waits->skeleton, &settings, &waits->bss->control);
 	if (error)
 		return error;
-	scheduler->doorbell =
-		ring_buffer__new(bpf_map__fd(waits->maps.doorbell), ignore_record, NULL, NULL);
-	return scheduler->doorbell ? 0 : kernel_explain(last_error(), "map a ring buffer");
+	error = open_doorbell(scheduler);
+	return error ? kernel_explain(error, "open a perf event") : 0;
 }
 
 int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns,
@@ -116,7 +117,7 @@ void scheduler_free(struct scheduler *scheduler)
 	sampler_stop(&scheduler->sampler);
 	close_at(&scheduler->walk_fd);
 	vec_free(&scheduler->chosen);
-	ring_buffer__free(scheduler->doorbell);
+	doorbell_close(&scheduler->doorbell);
 	waits_bpf__destroy(scheduler->waits);
 	visit_bpf__destroy(scheduler->visit);
 	free(scheduler);
@@ -162,6 +163,8 @@ static bool walk(struct scheduler *scheduler, enum visit purpose)
 		scheduler->visit->bss->purpose = purpose;
 		scheduler->visit->bss->missed = 0;
 		scheduler->visit->bss->visit_ns = now_ns();
+		if (purpose == VISIT_CLOSE)
+			scheduler->waits->data->until_ns = scheduler->visit->bss->visit_ns;
 		scheduler->walk_fd = bpf_iter_create(bpf_link__fd(scheduler->visit->links.visit));
 	}
 	while (scheduler->walk_fd >= 0 && (size = read(scheduler->walk_fd, &pause, 1)) < 0 &&
@@ -181,9 +184,12 @@ static void adopt(struct scheduler *scheduler)
 	walk(scheduler, VISIT_ADOPT);
 }
 
+/* True if it has more, once the ring is read. */
 static bool snap(struct scheduler *scheduler)
 {
 	if (!scheduler->snapshot_ns) {
+		if (scheduler->has_snapped)
+			walk(scheduler, VISIT_FORGET);
 		choose_processes(scheduler);
 		scheduler->snapshot_ns = now_ns();
 	}
@@ -200,12 +206,22 @@ static bool snap(struct scheduler *scheduler)
 	return true;
 }
 
+bool scheduler_snapshot(struct job *job)
+{
+	struct scheduler *scheduler = scheduler_of(job);
+
+	if (snap(scheduler))
+		return true;
+	sampler_stop(&scheduler->sampler);
+	scheduler->snapshot_ns = 0;
+	scheduler->has_snapped = true;
+	return false;
+}
+
 bool scheduler_flush(struct job *job, enum flush_reason reason)
 {
 	struct scheduler *scheduler = scheduler_of(job);
 
-	if (subject_of(scheduler) == WAITS_SNAPSHOT)
-		return reason == FLUSH_END && snap(scheduler);
 	if (reason != FLUSH_START)
 		return walk(scheduler, reason == FLUSH_END ? VISIT_CLOSE : VISIT_CUT);
 	/* A command is followed from its exec. */
@@ -219,15 +235,16 @@ void scheduler_tick(struct job *job)
 	struct scheduler *scheduler = scheduler_of(job);
 	const struct target *target = scheduler->job->environment->target;
 
-	ring_buffer__consume(scheduler->doorbell);
-	if ((target->comm_glob || target->cgroup_dir) &&
+	if ((target->comm_glob || target->cgroup_dir || job->narrowing) &&
 	    now_ns() > scheduler->adopted_ns + ADOPTION_NS)
 		adopt(scheduler);
 }
 
 int scheduler_follow_cpus(struct job *job)
 {
-	return sampler_renew(&scheduler_of(job)->sampler);
+	struct scheduler *scheduler = scheduler_of(job);
+
+	return open_doorbell(scheduler) ?: sampler_renew(&scheduler->sampler);
 }
 
 void scheduler_close_batch(struct job *job, struct report *batch)

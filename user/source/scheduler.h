@@ -23,6 +23,10 @@ void scheduler_tick(struct job *job);
 int scheduler_follow_cpus(struct job *job);
 void scheduler_close_batch(struct job *job, struct report *batch);
 
+/* In place of scheduler_flush(), for WAITS_SNAPSHOT: sends each thread once. True if it has more,
+ * and is to be called again once the ring is read. */
+bool scheduler_snapshot(struct job *job);
+
 /* As futex_wait_read(), for a sample that is unwound; it also knows interpreters' locks. */
 bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,
 			  struct futex_wait *wait);

@@ -10,6 +10,10 @@
 #include "collect/job.h"
 #include "source/option.h"
 
+/* In the agent, a source that looks once does so again and again. This counter marks the reports of
+ * the intervals in which it did. */
+#define COUNTER_OF_LOOKS "looks"
+
 struct source_setup;
 
 /* Where the value of a source's events comes from. */
@@ -33,7 +37,8 @@ struct source_type {
 	bool looks_once; /* it reports on one moment, so it has no events to follow over time */
 
 	/* For the agent. */
-	const char *row_label; /* what a row's name is called in metrics; NULL: no metrics */
+	const char *row_label; /* what a row's name is called in metrics; NULL: it has none */
+	const char *gauge_name; /* of a source that looks once: the metric that counts its rows */
 	const char *label_key; /* the one of its own keys that has few enough values for a label */
 	bool logs_rows; /* each row is an incident, to be logged and not pushed as a profile */
 
@@ -48,6 +53,11 @@ struct source_type {
 
 /* The first is the default command, and NULL ends them. */
 extern const struct source_type *const source_types[];
+
+static inline bool source_type_has_metrics(const struct source_type *type)
+{
+	return type->row_label || type->gauge_name;
+}
 
 /*
  * A job's request while it is put together. The caller fills in the options and calls

@@ -11,12 +11,14 @@
 /* Running threads are caught by the next of these samples. */
 #define SAMPLE_PERIOD_NS NS_PER_MS
 
-/* A snapshot has one batch, so the graph's rows stay valid until it is finished. */
+/* Each look goes into one batch, so the graph's rows stay valid until that is closed. */
 struct dump {
 	struct scheduler *scheduler;
 	struct primitives primitives;
 	struct surroundings surroundings;
 	struct wait_graph graph;
+	uint64_t next_look_ns;
+	bool is_looking, has_looked; /* in this batch */
 };
 
 static const struct declaration declaration = {
@@ -42,6 +44,23 @@ static int dump_load(struct job *job)
 static const char *dump_site_name(struct job *job, uint32_t site)
 {
 	return "thread";
+}
+
+static bool dump_flush(struct job *job, enum flush_reason reason)
+{
+	const struct dump_options *options = job->request.options;
+	struct dump *dump = job->state;
+	/* Intervals end about once a second, and never quite on time. */
+	bool is_due = options->every_ns ? reason == FLUSH_INTERVAL &&
+						  now_ns() + NS_PER_S / 2 >= dump->next_look_ns :
+					  reason == FLUSH_END;
+
+	if (!dump->is_looking && !is_due)
+		return false;
+	dump->next_look_ns = now_ns() + options->every_ns;
+	dump->has_looked = true;
+	dump->is_looking = scheduler_snapshot(job);
+	return dump->is_looking;
 }
 
 static void add_text(struct report *report, uint32_t row, const char *name, const char *text)
@@ -122,7 +141,7 @@ static void describe_absent_owner(const struct waiter *thread, bool has_all_thre
 		   is_ours ? !status : has_all_threads && !thread->wait.is_shared);
 }
 
-static void dump_finish(struct job *job, struct report *batch)
+static void describe_locks(struct job *job, struct report *batch)
 {
 	struct dump *dump = job->state;
 
@@ -146,6 +165,23 @@ static void dump_finish(struct job *job, struct report *batch)
 	wait_graph_add_deadlocks(&dump->graph, batch);
 }
 
+static void dump_close_batch(struct job *job, struct report *batch)
+{
+	const struct dump_options *options = job->request.options;
+	struct dump *dump = job->state;
+
+	if (!dump->has_looked)
+		return;
+	scheduler_close_batch(job, batch);
+	describe_locks(job, batch);
+	if (options->every_ns)
+		report_add_counter(batch, COUNTER_OF_LOOKS, 1);
+	wait_graph_free(&dump->graph);
+	surroundings_free(&dump->surroundings);
+	primitives_free(&dump->primitives);
+	*dump = (struct dump){ dump->scheduler, .next_look_ns = dump->next_look_ns };
+}
+
 static void dump_release(struct job *job)
 {
 	struct dump *dump = job->state;
@@ -163,9 +199,8 @@ const struct source source_dump = {
 	.load = dump_load,
 	.attach = scheduler_attach,
 	.site_name = dump_site_name,
-	.flush = scheduler_flush,
+	.flush = dump_flush,
 	.describe = dump_describe,
-	.close_batch = scheduler_close_batch,
-	.finish = dump_finish,
+	.close_batch = dump_close_batch,
 	.release = dump_release,
 };

@@ -28,5 +28,7 @@ const struct source_type source_type_dump = {
 	.usual_stack_bytes = MIB,
 	.reads_stacks_in_interrupts = true,
 	.looks_once = true,
+	.gauge_name = "threads",
+	.label_key = "state",
 	.complete_query = complete_query,
 };
