@@ -194,7 +194,7 @@ static void trim_heap(struct agent *agent)
 }
 
 /* For those who collect only logs. One write is one message, which a spool keeps or drops whole. */
-static void print_crashes(const struct report *report)
+static void print_report(const struct report *report)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
@@ -211,13 +211,15 @@ static void print_crashes(const struct report *report)
 static void on_interval(void *context, size_t number, const struct report *interval)
 {
 	struct store *store = store_lock(&((struct agent *)context)->store);
-	CLEANUP(report_free_at) struct report *report = store_add_interval(store, number, interval);
+	bool is_to_be_logged;
+	CLEANUP(report_free_at)
+	struct report *report = store_add_interval(store, number, interval, &is_to_be_logged);
 
 	push_due(store);
 	store_unlock(store);
 	trim_heap(context);
-	if (report->layout == LAYOUT_DEATHS && report->rows.count)
-		print_crashes(report);
+	if (is_to_be_logged)
+		print_report(report);
 }
 
 static void flush(struct store *store)

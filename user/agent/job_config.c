@@ -208,7 +208,7 @@ static void check_keys(const struct reading *reading)
 		{ "where", true },
 		{ "stack", true },
 		{ "export_strings", true },
-		{ "max_series", job->type->row_label },
+		{ "max_series", source_type_has_metrics(job->type) },
 		{ "hist", job->type->value == VALUE_CHOSEN },
 		{ "unit", job->type->value == VALUE_CHOSEN },
 		{ "buckets", has_histogram(job->type) },

@@ -99,6 +99,17 @@ static void visit_series(struct visit *visit, const struct stored_job *job)
 		put_histogram(visit, config, series);
 }
 
+static void visit_last_look(struct visit *visit, const struct stored_job *job)
+{
+	begin_of_job(visit, job->config, job->config->type->gauge_name,
+		     (struct metric){ NULL, METRIC_GAUGE, "", "How many the last look found" });
+	for (const struct series *series = job->series.all; series; series = series->hh.next)
+		put(visit, (double)series->count, 0, &series->labels, NULL);
+	begin_of_job(visit, job->config, "deadlocks",
+		     (struct metric){ NULL, METRIC_GAUGE, "", "Deadlocks at the last look" });
+	put(visit, (double)job->deadlock_count, 0, NULL, NULL);
+}
+
 static void visit_health(struct visit *visit)
 {
 	static const struct {
@@ -228,7 +239,10 @@ void metrics_visit(struct store *store, metric_writer write, void *context)
 	struct visit visit = { .store = store, .write = write, .context = context };
 
 	vec_each(&store->jobs, job)
-		visit_series(&visit, *job);
+		if ((*job)->config->type->gauge_name)
+			visit_last_look(&visit, *job);
+		else
+			visit_series(&visit, *job);
 	visit_health(&visit);
 	visit_pushes(&visit);
 	visit_process(&visit);

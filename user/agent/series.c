@@ -42,7 +42,7 @@ static bool is_taken(const struct series_table *table, const struct job_config *
 	vec_each(&table->key_labels, known)
 		if (*known && streq(*known, name))
 			return true;
-	return streq(name, job->type->row_label);
+	return streq(name, job->type->row_label ?: "");
 }
 
 static void name_keys(struct series_table *table, const struct job_config *job,
@@ -71,7 +71,8 @@ static void label_row(const struct series_table *table, const struct job_config 
 	const struct row_id *id = report_row_id(report, row);
 	struct short_text buffer;
 
-	labels_set(labels, job->type->row_label, report_string(report, id->name));
+	if (job->type->row_label)
+		labels_set(labels, job->type->row_label, report_string(report, id->name));
 	for (size_t i = 0; i < table->key_labels.count; i++)
 		if (table->key_labels.items[i] && id->keys[i].type != KEY_NULL)
 			labels_set(labels, table->key_labels.items[i],
@@ -150,7 +151,7 @@ void series_table_add(struct series_table *table, const struct job_config *job,
 	if (!table->key_labels.count)
 		name_keys(table, job, report);
 	HASH_ITER(hh, table->all, series, next) {
-		if (now > series->used_ns + IDLE_MAX_NS) {
+		if (job->type->looks_once || now > series->used_ns + IDLE_MAX_NS) {
 			HASH_DEL(table->all, series);
 			series_free(series);
 		}

@@ -108,7 +108,18 @@ static bool goes_to(const struct job_config *job, enum channel channel)
 	       (channel == CHANNEL_OTLP_PROFILES || channel == CHANNEL_PYROSCOPE);
 }
 
-struct report *store_add_interval(struct store *store, size_t number, const struct report *untimed)
+/* A look replaces the one before it. Returns whether it shows more deadlocks than that did. */
+static bool begin_look(struct stored_job *job, const struct report *look)
+{
+	uint64_t known = job->deadlock_count;
+
+	history_free(&job->history);
+	job->deadlock_count = look->deadlocks.count ? vec_last(&look->deadlocks)->cycle + 1 : 0;
+	return job->deadlock_count > known;
+}
+
+struct report *store_add_interval(struct store *store, size_t number, const struct report *untimed,
+				  bool *is_to_be_logged)
 {
 	struct report *interval = place_in_time(untimed);
 	CLEANUP(health_free) struct health health = report_health(interval);
@@ -128,9 +139,16 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	job->stacks += health.stacks;
 	job->stacks_complete += health.stacks_complete;
 	job->missed_processes += report_counter(interval, "missed_processes");
-	if (job->config->type->row_label)
-		series_table_add(&job->series, job->config, interval, store->containers);
-	history_add(&job->history, interval, store->config->history_ns);
+	const struct source_type *type = job->config->type;
+	bool is_look = report_counter(interval, COUNTER_OF_LOOKS);
+
+	*is_to_be_logged =
+		is_look ? begin_look(job, interval) : type->logs_rows && interval->rows.count;
+	if (is_look || !type->looks_once) {
+		if (source_type_has_metrics(type))
+			series_table_add(&job->series, job->config, interval, store->containers);
+		history_add(&job->history, interval, store->config->history_ns);
+	}
 	feed_captures(store, job, interval);
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
 		if (store->config->endpoints[channel].url && goes_to(job->config, channel))

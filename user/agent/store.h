@@ -19,6 +19,7 @@ struct stored_job {
 	uint64_t start_unix_ns;
 	uint64_t events, lost, stacks, stacks_complete, missed_processes;
 	uint64_t lost_by[LOSS_CAUSE_COUNT];
+	uint64_t deadlock_count; /* at the last look, of a source that looks once */
 	struct series_table series;
 	struct history history;
 	struct report *unpushed[CHANNEL_COUNT];
@@ -74,8 +75,8 @@ void store_remove_job(struct store *store, struct stored_job *job);
 struct stored_job *store_job_named(const struct store *store, const char *name);
 
 /* Returns a copy of the interval without what may not be exported, for the caller to free. */
-struct report *store_add_interval(struct store *store, size_t number,
-				  const struct report *interval);
+struct report *store_add_interval(struct store *store, size_t number, const struct report *interval,
+				  bool *is_to_be_logged);
 
 /*
  * Waits until the capture is done, or until *is_cancelled is set and store->changed is broadcast.
