@@ -10,12 +10,12 @@ declare -A groups=(
 		python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod
 		libclang-rt-dev systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
-		protobuf-compiler slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
+		protobuf-compiler linux-perf slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
 		default-jdk-headless erlang-base chromium chromium-driver python3-selenium ruby ruby-sidekiq
 		python3-dev python3-flask python3-waitress
 		redis-server prometheus crun podman golang-github-containers-common"
 	[toolchains]="clang-14 clang-19 debootstrap git"
-	[bench]="linux-perf"
+	[bench]="time linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint"
 )
 # Often installed by other means.

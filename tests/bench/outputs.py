@@ -80,4 +80,28 @@ def drawing(folder):
     bar(drawn < 1000, f"it is drawn in under 1 s: {drawn / 1000:.2f}")
 
 
-BENCHMARKS = [writing, drawing]
+def cost(*command):
+    """The peak memory in bytes, and the CPU seconds."""
+    measured = subprocess.run(["/usr/bin/time", "-f", "%M %U %S", *command], check=True, text=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    kib, user, system = map(float, measured.stderr.splitlines()[-1].split())
+    return kib * 1024, user + system
+
+
+def reading(folder):
+    """a report of those stacks is read from each format, and written as a recording"""
+    source = recording(folder, STACKS, "branching")
+    rows, peaks = [], {}
+    for kind in ["tracer", "json", "pprof", "folded"]:
+        path = folder / f"in.{kind}"
+        convert(source, path)
+        peaks[kind], cpu = cost(TRACER, "report", path, "-o", folder / "out.tracer")
+        rows.append([kind, f"{os.path.getsize(path) / MB:.1f}", f"{peaks[kind] / MB:.0f}",
+                     f"{cpu:.2f}"])
+        path.unlink()
+    table(["format", "file MB", "peak MB", "CPU s"], rows)
+    ratio = peaks["json"] / peaks["tracer"]
+    bar(ratio <= 2, f"JSON takes at most twice the memory of a recording: {ratio:.2f}")
+
+
+BENCHMARKS = [writing, reading, drawing]

@@ -72,7 +72,8 @@ def test_mistake_in_a_job_gets_line_key_and_remedy(tmp_path, line, words):
 
 @pytest.mark.parametrize("config, words", [
     (b"", "is empty"),
-    ("{}".encode("utf-16"), "save it as UTF-8"),
+    ("{}".encode("utf-16-le"), "save it as UTF-8"),
+    ('{"jobz": []}'.encode("utf-16"), "jobz"),
     (b'{"jobs": [', "ends too early"),
     (b"[" * 100000, "c.json:1: "),
     (b" " * 2000000, "at most 1 MB"),

@@ -1,7 +1,7 @@
 # Only the parsers, and what they call, are built again for libFuzzer.
 FUZZ_SECONDS ?= 600
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-FUZZED := $(filter $(addprefix user/,base/% arch/% elf/% dwarf/% unwind/% expr/% encode/% format/% report/% \
+FUZZED := $(filter $(addprefix user/,base/% arch/% elf/% dwarf/% unwind/% expr/% encode/% format/% report/% legacy/% \
 	$(addprefix jit/,image.c index.c jitdump.c perf_map.c) uprobe/arguments.c uprobe/pattern.c \
 	$(addprefix agent/,address.c config.c document.c endpoint.c job_config.c job_options.c labels.c) \
 	runtime/lines.c),$(USER_SOURCES))

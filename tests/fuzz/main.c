@@ -1,6 +1,7 @@
 /* One program holds all targets. --target=NAME picks one, and libFuzzer passes over such flags. */
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "base/vec.h"
 #include "fuzz.h"
 
@@ -42,6 +43,7 @@ void fuzz_save(const char *name, const uint8_t *bytes, size_t size)
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+	text_init();
 	for (char **word = *argv; *word; word++) {
 		checks_seeds |= streq(*word, "--seeds");
 		vec_each(&targets, target)

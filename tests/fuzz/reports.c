@@ -10,10 +10,18 @@
 
 static const struct output_style style = { .columns = 80 };
 
+static char *read_as(const struct output_format *format, const void *bytes, size_t size,
+		     struct report **report)
+{
+	CLEANUP(input_close) struct file_input input = input_over(bytes, size);
+
+	return format->read(&input, NULL, report);
+}
+
 static void check_recording_opens(const char *bytes, size_t size, const struct report *original)
 {
 	CLEANUP(report_free_at) struct report *report = NULL;
-	AUTO_FREE char *problem = recording_read(cursor_over(bytes, size), &report);
+	AUTO_FREE char *problem = read_as(&output_recording, bytes, size, &report);
 
 	require(!problem && report->rows.count == original->rows.count);
 }
@@ -59,32 +67,38 @@ FUZZ(recording)
 	CLEANUP(byte_vec_free) byte_vec file = { 0 };
 	struct report *report = NULL;
 
-	if (recording_is(cursor_over(bytes, size)))
-		return use(recording_read(cursor_over(bytes, size), &report), &report, size);
+	if (recording_recognise(cursor_over(bytes, size)))
+		return use(read_as(&output_recording, bytes, size, &report), &report, size);
 	bytes_put(&file, RECORDING_MAGIC, RECORDING_MAGIC_BYTES);
 	bytes_put(&file, &(uint32_t){ RECORDING_VERSION }, 4);
 	vec_reserve(&file, file.count + ZSTD_compressBound(size));
 	file.count +=
 		ZSTD_compress(file.items + file.count, file.capacity - file.count, bytes, size, -5);
-	return use(recording_read(cursor_over(file.items, file.count), &report), &report, size);
+	return use(read_as(&output_recording, file.items, file.count, &report), &report, size);
 }
 
 FUZZ(pprof)
 {
 	struct report *report = NULL;
 
-	return use(pprof_read(cursor_over(bytes, size), NULL, &report), &report, size);
+	return use(read_as(&output_pprof, bytes, size, &report), &report, size);
 }
 
 FUZZ(json)
 {
-	AUTO_FREE char *text = fuzz_text(bytes, size);
 	struct report *report = NULL;
 
-	return use(json_read(text, size, &report), &report, size);
+	return use(read_as(&output_json, bytes, size, &report), &report, size);
 }
 
-/* Through the door that all formats share, with its gzip and UTF-16. */
+FUZZ(perf_script)
+{
+	struct report *report = NULL;
+
+	return use(read_as(&format_perf_script, bytes, size, &report), &report, size);
+}
+
+/* Through report_load(), which also recognises formats, expands gzip and converts UTF-16. */
 FUZZ(folded)
 {
 	struct report *report = NULL;

@@ -174,10 +174,15 @@ def folded():
             gzip.compress(text.encode(), mtime=0)]
 
 
+def perf_script():
+    return [b"a b 4/5 [001] 1.5: 70 cpu-clock:\n\tff f+0x1 (inlined)\n  a.c:3\n"
+            b"\tff g(int) (/a (deleted))\n\nc 6 2.5: 1 faults:  1f [unknown] (/b)\n"]
+
+
 SEEDS = {
     **{make.__name__: make for make in
        [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, expr, config,
-        recording, folded]},
+        recording, folded, perf_script]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "base/vec.h"
 #include "unit.h"
 
@@ -44,6 +45,7 @@ void unit_register(const char *name, CMUnitTestFunction function)
 
 int main(int argc, char **argv)
 {
+	text_init();
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
 	return _cmocka_run_group_tests("unit", tests.items, tests.count, NULL, NULL) != 0;

@@ -94,18 +94,19 @@ static int refuse_syntax(const char *path, const char *text, const char *at)
 /* Takes bytes. */
 static int document_parse(const char *path, char *bytes, size_t size, struct document *document)
 {
-	AUTO_FREE char *owned = bytes;
-	const char *text = after_prefix(owned, BYTE_ORDER_MARK) ?: owned, *end = text;
+	const char *problem = text_to_utf8(&bytes, &size);
+	AUTO_FREE char *text = bytes;
+	const char *end = text;
 
 	*document = (struct document){ .path = path };
-	if (strlen(owned) != size)
+	if (problem)
+		return log_error(-EINVAL, "cannot read %s: %s", path, problem);
+	if (strlen(text) != size)
 		return log_error(-EINVAL, "%s has zero bytes, as UTF-16 does; save it as UTF-8",
 				 path);
 	if (!text[strspn(text, " \t\r\n")])
 		return log_error(-EINVAL, "%s is empty; the least that it can hold is {}", path);
-	/* cJSON would skip a second mark, which we would take for a word. */
-	document->root =
-		after_prefix(text, BYTE_ORDER_MARK) ? NULL : cJSON_ParseWithOpts(text, &end, true);
+	document->root = cJSON_ParseWithOpts(text, &end, true);
 	if (!document->root)
 		return refuse_syntax(path, text, end);
 	number_lines(document->root, &(struct position){ text, 1 });

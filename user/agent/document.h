@@ -5,8 +5,6 @@
 
 #include "base/vec.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct document {
 	const char *path;
 	cJSON *root;

@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 #define TOKEN_MAX_BYTES (8 * KIB)
 #define HOUR_NS (3600 * NS_PER_S)
@@ -133,13 +134,15 @@ char *token_read(const char *path)
 {
 	AUTO_CLOSE int fd = fs_open(O_RDONLY, "%s", path);
 	AUTO_FREE char *text = NULL;
-	int error = fd < 0 ? fd : fs_read_all(fd, TOKEN_MAX_BYTES, &text, NULL);
+	size_t size = 0;
+	int error = fd < 0 ? fd : fs_read_all(fd, TOKEN_MAX_BYTES, &text, &size);
+	const char *problem = error ? strerror(-error) : text_to_utf8(&text, &size);
 
-	if (error) {
-		log_info("cannot read the token in %s: %s", path, strerror(-error));
+	if (problem) {
+		log_info("cannot read the token in %s: %s", path, problem);
 		return NULL;
 	}
-	char *token = trim(text + (after_prefix(text, BYTE_ORDER_MARK) ? 3 : 0));
+	char *token = trim(text);
 	size_t length = 0;
 
 	while (isascii(token[length]) && isgraph(token[length]))

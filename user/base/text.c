@@ -1,33 +1,73 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <iconv.h>
+#include <locale.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
 
 #define SUGGESTION_MAX_LENGTH 128
 
+void text_init(void)
+{
+	setlocale(LC_CTYPE, "C.UTF-8");
+}
+
 size_t utf8_decode(const char *text, uint32_t *code_point)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)text;
+	wchar_t wide = (uint8_t)*text;
+	size_t length = wide < 0x80 ? 1 : mbrtowc(&wide, text, strnlen(text, 4), &(mbstate_t){ 0 });
 
-	*code_point = bytes[0];
-	if (bytes[0] < 0x80)
-		return 1;
-	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-		return 0;
-	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-	uint32_t value = bytes[0] & (0x7f >> length);
+	*code_point = wide;
+	/* glibc takes values beyond the last of Unicode. */
+	return length <= 4 && wide <= 0x10ffff ? length : 0;
+}
 
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		value = value << 6 | (bytes[i] & 0x3f);
+static bool has_utf16_mark(const char *text)
+{
+	return after_prefix(text, "\xff\xfe") || after_prefix(text, "\xfe\xff");
+}
+
+bool text_has_byte_order_mark(const char *text)
+{
+	return after_prefix(text, UTF8_MARK) || has_utf16_mark(text);
+}
+
+static const char *convert_utf16(char **bytes, size_t *size)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1)
+		return "it is UTF-16, which this C library cannot convert; save it as UTF-8";
+	size_t in_left = *size, out_left = 2 * *size;
+	char *in = *bytes, *converted = xcalloc(out_left + 1, 1), *out = converted;
+
+	iconv(converter, &in, &in_left, &out, &out_left);
+	iconv_close(converter);
+	free(*bytes);
+	*bytes = converted;
+	*size = out - converted;
+	return in_left ? "its UTF-16 text is damaged or cut short; save it again, as UTF-8" : NULL;
+}
+
+const char *text_to_utf8(char **bytes, size_t *size)
+{
+	const char *problem = has_utf16_mark(*bytes) ? convert_utf16(bytes, size) : NULL;
+	char *end = *bytes + *size, *out = memmem(*bytes, *size, UTF8_MARK, strlen(UTF8_MARK));
+
+	if (!out)
+		return problem;
+	/* Files that were joined with cat can have a mark each, at the start of a line. */
+	for (const char *in = out; in < end;) {
+		if (after_prefix(in, UTF8_MARK) &&
+		    (out == *bytes || out[-1] == '\n' || out[-1] == '\r'))
+			in += strlen(UTF8_MARK);
+		else
+			*out++ = *in++;
 	}
-	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
-		return 0;
-	*code_point = value;
-	return length;
+	*out = '\0';
+	*size = out - *bytes;
+	return problem;
 }
 
 bool is_control_character(uint32_t code_point)

@@ -1,7 +1,20 @@
-/* Text for people: foreign bytes made harmless, widths, amounts and near matches. */
+/* Text for people: encodings, escapes for untrusted bytes, widths, amounts and suggestions. */
 #pragma once
 
 #include "base/base.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
+
+/* Has libc decode UTF-8, whatever the user's locale. Numbers and messages are not affected. */
+void text_init(void);
+
+/*
+ * Turns a whole file, which is allocated and followed by a zero byte, into UTF-8 without byte order
+ * marks. It converts UTF-16 that has a mark, as PowerShell saves it. Returns NULL, or what is
+ * wrong.
+ */
+const char *text_to_utf8(char **bytes, size_t *size);
+bool text_has_byte_order_mark(const char *text);
 
 /* The length of the valid UTF-8 character at text, or 0 if there is none. */
 size_t utf8_decode(const char *text, uint32_t *code_point);

@@ -1,6 +1,6 @@
 #include <fcntl.h>
-#include <locale.h>
 
+#include "base/text.h"
 #include "cmd/source_command.h"
 
 bool command_at(size_t index, struct command *command)
@@ -33,8 +33,7 @@ int main(int argc, char **argv)
 
 	open_standard_streams();
 	memory_reserve();
-	/* For the widths of characters alone; numbers and messages stay as they are. */
-	setlocale(LC_CTYPE, "C.UTF-8");
+	text_init();
 	if (args_parse(argc, argv, &args))
 		return EXIT_USAGE;
 	if (args.wants_version) {

@@ -9,6 +9,7 @@
 #include "format/load.h"
 #include "report/compare.h"
 #include "report/merge.h"
+#include "report/samples.h"
 #include "report/view.h"
 #include "sym/late.h"
 
@@ -22,38 +23,15 @@ struct report_options {
 	bool limits_growth, uses_regex;
 };
 
-static bool differ(const struct report *a, uint32_t of_a, const struct report *b, uint32_t of_b)
-{
-	return !streq(report_string(a, of_a), report_string(b, of_b));
-}
-
-static bool measure_alike(const struct report *a, const struct report *b)
-{
-	if (a->layout != b->layout || a->sample_types.count != b->sample_types.count ||
-	    a->count_index != b->count_index || a->value_index != b->value_index)
-		return false;
-	for (size_t i = 0; i < a->sample_types.count; i++) {
-		const struct sample_type *of_a = &a->sample_types.items[i],
-					 *of_b = &b->sample_types.items[i];
-		/* Tools differ in what they call the events whose amounts they add up. */
-		bool name_matters = (int)i != a->count_index || a->value_index < 0;
-
-		if ((name_matters && differ(a, of_a->name, b, of_b->name)) ||
-		    differ(a, of_a->unit, b, of_b->unit) || of_a->is_level != of_b->is_level)
-			return false;
-	}
-	return true;
-}
-
 /* Tells the user if the rows of two reports can be neither added nor compared. */
-static int check_alike(const char *a_path, const struct report *a, const char *b_path,
-		       const struct report *b)
+static int check_alike(const char *a_path, struct report *a, const char *b_path, struct report *b)
 {
-	if (differ(a, a->labels.command, b, b->labels.command))
+	reports_match_fractions(a, b);
+	if (!streq(report_string(a, a->labels.command), report_string(b, b->labels.command)))
 		return log_error(-EINVAL,
 				 "%s and %s come from different commands; show them one at a time",
 				 a_path, b_path);
-	if (!measure_alike(a, b))
+	if (!reports_measure_alike(a, b))
 		return log_error(
 			-EINVAL, "%s and %s measure different things; %s", a_path, b_path,
 			a->traits & b->traits & TRAIT_SAMPLED &&
@@ -102,8 +80,7 @@ static int judge(const struct comparison *comparison, double most_percent)
 			 worst.percent, most_percent);
 }
 
-static int compare(const struct args *args, const struct narrowing *narrowing,
-		   const struct report *now)
+static int compare(const struct args *args, const struct narrowing *narrowing, struct report *now)
 {
 	const struct report_options *options = args->own;
 	CLEANUP(report_free_at) struct report *base = NULL;

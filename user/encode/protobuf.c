@@ -107,3 +107,8 @@ bool proto_numbers(struct proto_field field, u64_vec *numbers)
 		vec_push(numbers, cursor_uleb(&field.bytes));
 	return !field.bytes.failed;
 }
+
+bool protobuf_enter_first_field(struct cursor *message)
+{
+	return cursor_uleb(message) == (1 << 3 | WIRE_BYTES) && cursor_uleb(message);
+}

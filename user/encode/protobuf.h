@@ -39,3 +39,6 @@ struct proto_field {
 bool proto_next(struct cursor *message, struct proto_field *field);
 /* Adds a repeated integer's values, whether they are packed or not. False at damage. */
 bool proto_numbers(struct proto_field field, u64_vec *numbers);
+
+/* Steps into the next field. False unless that is number 1, and a message that is not empty. */
+bool protobuf_enter_first_field(struct cursor *message);

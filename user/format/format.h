@@ -1,6 +1,7 @@
-/* The ways to write a report. */
+/* The file formats: how each is written, recognised and read. format.c lists them. */
 #pragma once
 
+#include "format/input.h"
 #include "report/report.h"
 
 /* How a report is to look. JSON and recordings always hold everything. */
@@ -15,13 +16,19 @@ struct output_style {
 
 struct comparison;
 
+enum recognition {
+	RECOGNISED_NOT,
+	RECOGNISED_PERHAPS, /* unless another format is sure */
+	RECOGNISED_SURELY,
+};
+
 /* Writers leave stream errors for the caller to find with ferror(). */
 struct output_format {
 	const char *name;
 	const char *extension, *other_extension; /* the second may be NULL */
 	bool is_for_people;
 	bool is_binary;
-	/* NULL for a timeline, which holds only events. */
+	/* NULL for a timeline, which holds only events, and for a format that is only read. */
 	int (*write)(const struct report *report, const struct output_style *style, FILE *out);
 	/* NULL if it cannot hold one. */
 	int (*write_comparison)(const struct comparison *comparison,
@@ -31,12 +38,23 @@ struct output_format {
 	void (*write_events)(const struct report *report, const struct output_style *style,
 			     void **state, FILE *out);
 	void (*end_events)(void *state);
+
+	/* Looks at the start of a file, which a zero byte follows. It may be NULL. */
+	enum recognition (*recognise)(struct cursor head);
+	/*
+	 * NULL if the format is only written. Returns NULL, or the cause of failure, which the
+	 * caller frees. sample_type, which may be NULL, is what will be chosen afterwards.
+	 */
+	char *(*read)(struct file_input *input, const char *sample_type, struct report **report);
 };
 
 extern const struct output_format output_text, output_json, output_folded, output_recording,
-	output_perfetto, output_pprof, output_otlp, output_html, output_svg;
+	output_perfetto, output_pprof, output_otlp, output_html, output_svg, format_perf_script;
 
-/* NULL past the last. */
+/* The format that is surest of a file's start, or NULL. */
+const struct output_format *format_recognise(struct cursor head);
+
+/* Of the formats that are written; NULL past the last. */
 const char *output_format_name(size_t index);
 
 /* Both tell the user when there is none. */

@@ -1,15 +1,17 @@
 #include "format/load.h"
 
 #include <fcntl.h>
-#include <iconv.h>
 
 #include "base/fs.h"
 #include "base/log.h"
 #include "bucket.h"
-#include "encode/gzip.h"
+#include "format/foreign.h"
+#include "format/format.h"
 #include "format/json/json.h"
 #include "report/samples.h"
 #include "report/view.h"
+
+#define READABLE "a .tracer, .json, .folded or pprof file, or the text of perf script"
 
 const char *row_inconsistency(const struct row *row)
 {
@@ -41,95 +43,60 @@ bool declaration_is_sound(const struct report *report)
 	       report_weight_index(report) >= 0;
 }
 
-/* PowerShell's redirection saves text as UTF-16. */
-static char *convert_utf16(char **bytes, size_t *size)
+static char *read_recognised(struct file_input *input, const char *sample_type,
+			     struct report **report)
 {
-	if (!after_prefix(*bytes, "\xff\xfe") && !after_prefix(*bytes, "\xfe\xff"))
-		return NULL;
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	struct cursor head = input_peek(input);
+	const struct output_format *format = format_recognise(head);
+	const char *advice = input_is_binary(head) ? NULL : foreign_text_advice(head);
 
-	if ((intptr_t)converter == -1)
-		return xstrdup(
-			"it is UTF-16, which this C library cannot convert; save it as UTF-8");
-	size_t in_left = *size, out_left = 2 * *size;
-	char *in = *bytes, *converted = xcalloc(out_left + 1, 1), *out = converted;
+	if (!format ||
+	    (!input->file && strspn((const char *)head.at, JSON_BLANKS) == cursor_left(&head)))
+		return xstrdup("it is empty; give " READABLE);
+	if (!format->read)
+		return xasprintf("it is in the %s format, which tracer writes but does not read; "
+				 "give " READABLE,
+				 format->name);
+	AUTO_FREE char *problem = format->read(input, sample_type, report);
 
-	iconv(converter, &in, &in_left, &out, &out_left);
-	iconv_close(converter);
-	free(*bytes);
-	*bytes = converted;
-	*size = out - converted;
-	return in_left ? xstrdup("its UTF-16 text is damaged or cut short") : NULL;
+	return problem && advice ? xstrdup(advice) : take(problem);
 }
 
-static char *expand(char **bytes, size_t *size)
+static char *read_file(int fd, const char *sample_type, struct report **result)
 {
-	CLEANUP(byte_vec_free) byte_vec expanded = { 0 };
-	int error = gzip_expand(cursor_over(*bytes, *size), LOAD_MAX_BYTES, &expanded);
+	CLEANUP(report_free_at) struct report *report = NULL;
+	CLEANUP(input_close) struct file_input input;
+	struct stat status;
+	bool is_too_large = fstat(fd, &status) == 0 && (uint64_t)status.st_size > INPUT_MAX_BYTES;
 
-	if (error)
-		return xstrdup(error == -EFBIG ? "it expands to more than 2 GiB" :
-						 "its gzip data is damaged or cut short; copy it "
-						 "again, in binary mode");
-	*size = expanded.count;
-	vec_push(&expanded, 0);
-	free(*bytes);
-	*bytes = (char *)take(expanded.items);
-	return NULL;
-}
+	input_open(fd, &input);
+	struct cursor head = input_peek(&input);
+	const char *advice = input_is_binary(head) ? foreign_binary_advice(head) : NULL;
 
-/* A folded stack may start with a brace too, as PHP's {main} does. */
-static bool is_json(const char *text)
-{
-	if (*text != '{')
-		return false;
-	text += 1 + strspn(text + 1, JSON_BLANKS);
-	return !*text || *text == '"' || *text == '}';
-}
+	if (advice)
+		return xstrdup(advice);
+	if (is_too_large)
+		return xstrdup("it is too large; give a file of at most 2 GiB");
+	AUTO_FREE char *problem =
+		input.problem ? NULL : read_recognised(&input, sample_type, &report);
 
-/* Any pprof file has a zero, for its first string is empty. So may text, after a crash. */
-static bool is_binary(const char *bytes, size_t size)
-{
-	return strlen(bytes) < size && strpbrk(bytes, "\x01\x02\x04\x08\x10\x12");
-}
-
-static char *read_any(const char *bytes, size_t size, const char *sample_type,
-		      struct report **report)
-{
-	const char *start = after_prefix(bytes, UTF8_MARK) ?: bytes;
-
-	start += strspn(start, JSON_BLANKS);
-	if (recording_is(cursor_over(bytes, size)))
-		return recording_read(cursor_over(bytes, size), report);
-	if (is_binary(bytes, size))
-		return pprof_read(cursor_over(bytes, size), sample_type, report);
-	if (start == bytes + size)
-		return xstrdup("it is empty; give a .tracer, .json, .folded or pprof file");
-	return is_json(start) ? json_read(bytes, size, report) : folded_read(bytes, size, report);
+	/* What a reader says of an input that ended early is beside the point. */
+	if (input.problem)
+		return xstrdup(input.problem);
+	if (!problem && sample_type)
+		problem = report_choose_sample_type(&report, sample_type);
+	if (!problem)
+		*result = take(report);
+	return take(problem);
 }
 
 int report_load(const char *path, const char *sample_type, struct report **report)
 {
-	AUTO_CLOSE int fd = streq(path, "-") ? dup(STDIN_FILENO) : fs_open(O_RDONLY, "%s", path);
-	AUTO_FREE char *bytes = NULL, *problem = NULL;
-	size_t size = 0;
-	struct stat status;
-	int error = fd < 0 ? fd : 0;
+	int fd = streq(path, "-") ? dup(STDIN_FILENO) : fs_open(O_RDONLY, "%s", path);
 
-	if (!error && fstat(fd, &status) == 0 && (uint64_t)status.st_size > LOAD_MAX_BYTES)
-		error = -EFBIG;
-	if (!error)
-		error = fs_read_all(fd, LOAD_MAX_BYTES, &bytes, &size);
-	if (!bytes)
-		return log_error(error,
-				 "cannot read %s: %s; give a .tracer, .json, .folded or pprof file "
-				 "of at most 2 GiB",
-				 path, strerror(-error));
-	if (gzip_is(cursor_over(bytes, size)))
-		problem = expand(&bytes, &size);
-	problem = problem ?: convert_utf16(&bytes, &size);
-	problem = problem ?: read_any(bytes, size, sample_type, report);
-	if (!problem && sample_type)
-		problem = report_choose_sample_type(report, sample_type);
+	if (fd < 0)
+		return log_error(fd, "cannot read %s: %s; give " READABLE, path, strerror(-fd));
+	AUTO_FREE char *problem = read_file(fd, sample_type, report);
+
 	return problem ? log_error(-EBADMSG, "cannot read %s: %s", path, problem) : 0;
 }

@@ -1,5 +1,7 @@
 #include "jit/perf_map.h"
 
+#include "base/text.h"
+
 static bool is_blank(char c)
 {
 	return c == ' ' || c == '\t' || c == '\r';
@@ -33,7 +35,7 @@ static void parse_line(struct perf_map *map, const char *at, const char *end, ui
 {
 	uint64_t start = 0, size = 0;
 
-	if (end - at >= 3 && !memcmp(at, "\xef\xbb\xbf", 3))
+	if (end - at >= 3 && !memcmp(at, UTF8_MARK, 3))
 		at += 3;
 	at = skip_blanks(at, end);
 	while (end > at && is_blank(end[-1]))

@@ -210,6 +210,29 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 		vec_free(&merge.rows);
 }
 
+static bool differ(const struct report *a, uint32_t of_a, const struct report *b, uint32_t of_b)
+{
+	return !streq(report_string(a, of_a), report_string(b, of_b));
+}
+
+bool reports_measure_alike(const struct report *a, const struct report *b)
+{
+	if (a->layout != b->layout || a->sample_types.count != b->sample_types.count ||
+	    a->count_index != b->count_index || a->value_index != b->value_index)
+		return false;
+	for (size_t i = 0; i < a->sample_types.count; i++) {
+		const struct sample_type *of_a = &a->sample_types.items[i],
+					 *of_b = &b->sample_types.items[i];
+		/* Tools differ in what they call the events whose amounts they add up. */
+		bool name_matters = (int)i != a->count_index || a->value_index < 0;
+
+		if ((name_matters && differ(a, of_a->name, b, of_b->name)) ||
+		    differ(a, of_a->unit, b, of_b->unit) || of_a->is_level != of_b->is_level)
+			return false;
+	}
+	return true;
+}
+
 void report_append(struct report *to, const struct report *from)
 {
 	/* Keys can be added only while no row has been laid out. */

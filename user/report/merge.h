@@ -30,6 +30,8 @@ struct merge_options {
 void report_merge(struct report *to, const struct report *from,
 		  const struct merge_options *options);
 
+/* Whether two reports have the same layout and sample types, so that they can be merged. */
+bool reports_measure_alike(const struct report *a, const struct report *b);
 /* Merges another run, as if it had followed at once. Levels of different targets add up. */
 void report_append(struct report *to, const struct report *from);
 

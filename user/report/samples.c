@@ -129,8 +129,8 @@ static void put_samples_back(const struct report *report, struct row *row)
  */
 static bool is_amount(const struct report *report, int type)
 {
-	return !is_count(report, type) ||
-	       (type == 1 && is_count(report, 0) && streq(type_name(report, 0), "samples"));
+	return !is_count(report, type) || (type && is_count(report, type - 1) &&
+					   has_suffix(type_name(report, type - 1), "samples"));
 }
 
 void report_weigh_by(struct report *report, int type)
@@ -181,7 +181,7 @@ void report_describe_as_profile(struct report *report)
 	bool is_wall = is_time && streq(name, "wall");
 	bool is_off_cpu = is_time && (streq(name, "off_cpu") || streq(name, "delay"));
 	bool is_sampled =
-		!is_wall && !is_off_cpu && (streq(counts, "samples") || streq(name, "cpu"));
+		!is_wall && !is_off_cpu && (has_suffix(counts, "samples") || streq(name, "cpu"));
 	const char *mode = is_wall ? "wall" : is_off_cpu ? "offcpu" : is_sampled ? "cpu" : NULL;
 
 	report->layout = LAYOUT_PROFILE;
@@ -215,6 +215,20 @@ char *report_refuse_sample_type(const struct report *report, const char *name)
 	return problem;
 }
 
+struct report *report_as_profile_of(struct report *report, int type, const char *dropped_key)
+{
+	report_weigh_by(report, type);
+	report_describe_as_profile(report);
+	struct report *renamed = report_new_like(report);
+
+	if (dropped_key)
+		vec_remove(&renamed->key_names, report_key_index(report, dropped_key));
+	report_merge(
+		renamed, report,
+		&(struct merge_options){ .name = report_string(report, report->labels.event) });
+	return renamed;
+}
+
 char *report_choose_sample_type(struct report **report, const char *name)
 {
 	struct report *old = *report;
@@ -231,11 +245,34 @@ char *report_choose_sample_type(struct report **report, const char *name)
 		return NULL;
 	}
 	old->period = 0;
-	report_weigh_by(old, type);
-	report_describe_as_profile(old);
-	*report = report_new_like(old);
-	report_merge(*report, old,
-		     &(struct merge_options){ .name = report_string(old, old->labels.event) });
+	*report = report_as_profile_of(old, type, NULL);
 	report_free(old);
 	return NULL;
+}
+
+static void count_in_billionths(struct report *report, const struct report *model)
+{
+	if (!streq(report_weight_unit(model), UNIT_BILLIONTHS) || model->sample_types.count != 1 ||
+	    report->layout != LAYOUT_PROFILE || report->sample_types.count != 1 ||
+	    report->count_index)
+		return;
+	report->sample_types.count = 0;
+	report->value_index = report_add_sample_type(
+		report, (struct declared_type){ type_name(model, 0), .unit = UNIT_BILLIONTHS });
+	report->count_index = -1;
+	report->period = NS_PER_S;
+	report->traits |= TRAIT_WEIGHS_VALUES;
+	report_describe_as_profile(report);
+	vec_each(&report->rows, row) {
+		struct bucket storage;
+		struct summary value = summary_of(NS_PER_S, row->count, &storage);
+
+		summary_add(&row->value, &value);
+	}
+}
+
+void reports_match_fractions(struct report *a, struct report *b)
+{
+	count_in_billionths(a, b);
+	count_in_billionths(b, a);
 }

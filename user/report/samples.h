@@ -31,6 +31,10 @@ void report_begin_reading(struct report *report);
 void report_weigh_by(struct report *report, int type);
 /* Describes a report as a profile of what it weighs, going by that type's name and unit. */
 void report_describe_as_profile(struct report *report);
+/* Does both, and returns a copy whose rows are named for the type. dropped_key may be NULL. */
+struct report *report_as_profile_of(struct report *report, int type, const char *dropped_key);
+/* If one report has weights with fractions and the other only counts, gives both such weights. */
+void reports_match_fractions(struct report *a, struct report *b);
 /* What --sample-type does. Returns NULL, or the cause of failure, which the caller frees. */
 char *report_choose_sample_type(struct report **report, const char *name);
 /* The cause for a name that the report lacks. The caller frees it. */

@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "encode/gzip.h"
@@ -88,6 +89,24 @@ static char *written(const struct output_format *format, const struct report *re
 	return bytes;
 }
 
+static char *read_as(const struct output_format *format, const void *bytes, size_t size,
+		     const char *sample_type, struct report **report)
+{
+	CLEANUP(input_close) struct file_input input = input_over(bytes, size);
+
+	return format->read(&input, sample_type, report);
+}
+
+static struct file_input input_of_file(const void *bytes, size_t size)
+{
+	int fd = memfd_create("input", MFD_CLOEXEC);
+	struct file_input input;
+
+	assert_int_equal(pwrite(fd, bytes, size, 0), size);
+	input_open(fd, &input);
+	return input;
+}
+
 TEST(recording_and_json_give_back_the_same_report)
 {
 	for (int i = 0; i < 200; i++) {
@@ -97,8 +116,8 @@ TEST(recording_and_json_give_back_the_same_report)
 		AUTO_FREE char *json = written(&output_json, report, &json_size),
 			       *recording = written(&output_recording, report, &size);
 
-		require(!recording_read(cursor_over(recording, size), &recorded));
-		require(!json_read(json, json_size, &parsed));
+		require(!read_as(&output_recording, recording, size, NULL, &recorded));
+		require(!read_as(&output_json, json, json_size, NULL, &parsed));
 		AUTO_FREE char *from_recording = written(&output_json, recorded, &size),
 			       *from_json = written(&output_json, parsed, &size);
 
@@ -153,9 +172,9 @@ TEST(damaged_files_are_refused_or_harmless)
 		size = HEADER_BYTES + ZSTD_compress(packed + HEADER_BYTES,
 						    sizeof(packed) - HEADER_BYTES, body, body_size,
 						    1);
-		refused += survives(recording_read(cursor_over(packed, size), &read), &read);
+		refused += survives(read_as(&output_recording, packed, size, NULL, &read), &read);
 		random_damage((uint8_t *)json, json_size);
-		refused += survives(json_read(json, json_size, &read), &read);
+		refused += survives(read_as(&output_json, json, json_size, NULL, &read), &read);
 	}
 	assert_in_range(refused, 2000, 3999);
 }
@@ -173,24 +192,25 @@ TEST(pprof_and_folded_keep_totals_and_survive_damage)
 
 	for (int i = 0; i < 500; i++) {
 		CLEANUP(report_free_at) struct report *report = random_report("usdt"), *read = NULL;
-		CLEANUP(byte_vec_free) byte_vec pprof = { 0 };
 		size_t size, folded_size;
 		AUTO_FREE char *folded = written(&output_folded, report, &folded_size),
 			       *packed = written(&output_pprof, report, &size);
+		CLEANUP(input_close) struct file_input expanded = input_of_file(packed, size);
+		byte_vec pprof = expanded.buffer;
 
-		require(!gzip_expand(cursor_over(packed, size), MIB, &pprof));
-		require(!pprof_read(cursor_over(pprof.items, pprof.count), NULL, &read));
+		require(!read_as(&output_pprof, pprof.items, pprof.count, NULL, &read));
 		assert_int_equal(events_in(read), events_in(report));
 		report_free(take(read));
-		require(!folded_read(folded, folded_size, &read));
+		require(!read_as(&output_folded, folded, folded_size, NULL, &read));
 		assert_int_equal(events_in(read), events_in(report));
 		report_free(take(read));
 		random_damage(pprof.items, pprof.count);
-		refused += survives(pprof_read(cursor_over(pprof.items, pprof.count),
-					       i % 4 ? NULL : "arg1", &read),
+		refused += survives(read_as(&output_pprof, pprof.items, pprof.count,
+					    i % 4 ? NULL : "arg1", &read),
 				    &read);
 		random_damage((uint8_t *)folded, folded_size);
-		refused += survives(folded_read(folded, folded_size, &read), &read);
+		refused +=
+			survives(read_as(&output_folded, folded, folded_size, NULL, &read), &read);
 	}
 	assert_in_range(refused, 200, 900);
 }
@@ -198,12 +218,57 @@ TEST(pprof_and_folded_keep_totals_and_survive_damage)
 TEST(gzip_stops_at_its_limit)
 {
 	AUTO_FREE void *zeros = xcalloc(8, MIB);
-	CLEANUP(byte_vec_free) byte_vec packed = { 0 }, expanded = { 0 };
+	CLEANUP(byte_vec_free) byte_vec packed = { 0 };
 
 	require(!gzip_compress(zeros, 8 * MIB, &packed));
-	assert_int_equal(gzip_expand(cursor_over(packed.items, packed.count), MIB, &expanded),
-			 -EFBIG);
-	assert_true(expanded.count < 2 * MIB);
+	CLEANUP(input_close) struct file_input input = input_of_file(packed.items, packed.count);
+
+	input.total = INPUT_MAX_BYTES - MIB;
+	input_read_all(&input);
+	require(input.problem && strstr(input.problem, "more than 2 GiB"));
+	assert_true(input.buffer.count < 2 * MIB);
+}
+
+TEST(json_reads_the_same_wherever_a_piece_of_the_input_ends)
+{
+	CLEANUP(report_free_at) struct report *report = random_report("usdt");
+	size_t size, piece_size = 256 * KIB;
+	AUTO_FREE char *json = written(&output_json, report, &size);
+
+	for (size_t cut = 1; cut < MIN(size, 1500); cut++) {
+		AUTO_FREE char *padded = xasprintf("%*s%s", (int)(piece_size - cut), "", json);
+		CLEANUP(input_close)
+		struct file_input input = input_of_file(padded, strlen(padded));
+		CLEANUP(report_free_at) struct report *read = NULL;
+		size_t again_size;
+
+		assert_int_equal(input.buffer.count, piece_size);
+		require(!output_json.read(&input, NULL, &read));
+		AUTO_FREE char *again = written(&output_json, read, &again_size);
+
+		assert_string_equal(again, json);
+	}
+}
+
+TEST(perf_script_and_odd_folded_files_survive_damage)
+{
+	static const char *const texts[] = {
+		"a b 4/5 [001] 1.5: 70 cpu-clock:\n\tff f+0x1 (inlined)\n  a.c:3\n\tff g(int) (/a "
+		"(deleted))\n\nc 6 2.5: 1 faults:  1f [unknown] (/b)\n",
+		"a;b 0.25 1.5\na;c 3 0\n",
+	};
+	const struct output_format *formats[] = { &format_perf_script, &output_folded };
+	int refused = 0;
+
+	for (size_t i = 0; i < 600; i++) {
+		AUTO_FREE char *text = xstrdup(texts[i % 2]);
+		struct report *read = NULL;
+		size_t size = strlen(text);
+
+		random_damage((uint8_t *)text, size);
+		refused += survives(read_as(formats[i % 2], text, size, NULL, &read), &read);
+	}
+	assert_in_range(refused, 1, 599);
 }
 
 TEST(nested_messages_have_their_length_at_every_size)

@@ -1,5 +1,5 @@
 /* Saved reports that no writer of ours makes, but that a reader may be given. */
-#include "format/load.h"
+#include "format/format.h"
 #include "report/compare.h"
 #include "unit.h"
 
@@ -8,7 +8,8 @@
 static struct report *from_json(const char *text)
 {
 	struct report *report = NULL;
-	AUTO_FREE char *problem = json_read(text, strlen(text), &report);
+	CLEANUP(input_close) struct file_input input = input_over(text, strlen(text));
+	AUTO_FREE char *problem = output_json.read(&input, NULL, &report);
 
 	require(!problem);
 	return report;
@@ -17,7 +18,8 @@ static struct report *from_json(const char *text)
 static void assert_json_refused(const char *text, const char *words)
 {
 	CLEANUP(report_free_at) struct report *report = NULL;
-	AUTO_FREE char *problem = json_read(text, strlen(text), &report);
+	CLEANUP(input_close) struct file_input input = input_over(text, strlen(text));
+	AUTO_FREE char *problem = output_json.read(&input, NULL, &report);
 
 	require(problem && strstr(problem, words));
 }

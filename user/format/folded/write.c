@@ -1,6 +1,6 @@
 /* Folded stacks, as flame graph tools read them: outermost;...;innermost COUNT. */
 #include "base/bytes.h"
-#include "format/format.h"
+#include "format/folded/folded.h"
 #include "format/paths.h"
 #include "report/view.h"
 
@@ -74,4 +74,6 @@ const struct output_format output_folded = {
 	.extension = ".folded",
 	.write = folded_write,
 	.write_comparison = folded_write_comparison,
+	.recognise = folded_recognise,
+	.read = folded_read,
 };

@@ -146,9 +146,17 @@ static int html_write_comparison(const struct comparison *comparison,
 	return write_page(comparison->joint, comparison, style, out);
 }
 
+static enum recognition html_recognise(struct cursor head)
+{
+	return strncasecmp((const char *)head.at, "<!DOCTYPE html", strlen("<!DOCTYPE html")) ?
+		       RECOGNISED_NOT :
+		       RECOGNISED_SURELY;
+}
+
 const struct output_format output_html = {
 	.name = "html",
 	.extension = ".html",
 	.write = html_write,
 	.write_comparison = html_write_comparison,
+	.recognise = html_recognise,
 };

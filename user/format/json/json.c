@@ -473,4 +473,6 @@ const struct output_format output_json = {
 	.write = json_write,
 	.write_comparison = json_write_comparison,
 	.write_events = json_write_events,
+	.recognise = json_recognise,
+	.read = json_read,
 };

@@ -1,7 +1,7 @@
 /* What the writer of JSON shares with its reader, and with listings. */
 #pragma once
 
-#include "report/report.h"
+#include "format/format.h"
 
 #define JSON_VERSION 1
 #define JSON_BLANKS " \t\r\n"
@@ -26,3 +26,6 @@ void json_health(FILE *out, const struct report *report);
 void json_string(FILE *out, const char *text);
 /* Everything up to the first row. */
 void json_begin_report(FILE *out, const struct report *report);
+
+enum recognition json_recognise(struct cursor head);
+char *json_read(struct file_input *input, const char *sample_type, struct report **report);

@@ -1,8 +1,10 @@
-/* Reads back what json.c writes: one report, or the stream of them that -i gives. */
-#include <cjson/cJSON.h>
-
+/*
+ * Reads back what json.c writes: one report, or the stream of them that -i gives. Rows are added as
+ * they are parsed. Tools such as jq can reorder members, so the other members are read at the end.
+ */
 #include "base/parse.h"
 #include "format/json/json.h"
+#include "format/json/stream.h"
 #include "format/load.h"
 #include "legacy/legacy.h"
 #include "report/declare.h"
@@ -11,12 +13,15 @@
 #include "report/view.h"
 
 #define EXACT_IN_DOUBLE 9007199254740992.0
-
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+#define RESTORE "restore the file as tracer wrote it"
 
 struct reader {
 	struct report *report;
 	u32_vec frames;
+	cJSON *header; /* the members other than the rows */
+	bool has_rows;
+	size_t row_number; /* of the last row that was read, from 1 */
+	const char *bad_row; /* what is wrong with that row */
 	const char *bad_member; /* the first that was missing or of the wrong kind */
 };
 
@@ -178,7 +183,6 @@ static void read_deadlocks(struct reader *reader, const cJSON *cycles)
 
 static void read_samples(struct reader *reader, const cJSON *samples, struct row *row)
 {
-	const struct report *report = reader->report;
 	const cJSON *sample;
 	int type = 0;
 
@@ -187,9 +191,9 @@ static void read_samples(struct reader *reader, const cJSON *samples, struct row
 		wide_int value = 0;
 
 		if (!to_integer(sample, &value) || value != (int64_t)value ||
-		    type >= (int)report->sample_types.count)
+		    type >= REPORT_MAX_SAMPLE_TYPES)
 			reader->bad_member = "samples";
-		else if (type != report->count_index && type != report->value_index)
+		else
 			row_add_sample(row, type, (int64_t)value);
 		type++;
 	}
@@ -276,116 +280,186 @@ static void read_declaration(struct reader *reader, const cJSON *root)
 	const char *layout = cJSON_GetStringValue(member(root, "layout"));
 	const cJSON *trait;
 
-	if (!layout) {
+	if (layout) {
+		report->layout = layout_named(layout);
+		cJSON_ArrayForEach(trait, member(root, "traits")) report->traits |=
+			trait_named(cJSON_GetStringValue(trait) ?: "");
+		report->count_index = type_index(reader, root, "count_index");
+		report->value_index = type_index(reader, root, "value_index");
+	} else {
 		legacy_declare(report);
-		return;
 	}
-	report->layout = layout_named(layout);
-	cJSON_ArrayForEach(trait, member(root, "traits")) report->traits |=
-		trait_named(cJSON_GetStringValue(trait) ?: "");
-	read_sample_types(reader, member(root, "sample_types"));
-	report->count_index = type_index(reader, root, "count_index");
-	report->value_index = type_index(reader, root, "value_index");
+	if (cJSON_GetArraySize(member(root, "sample_types")))
+		read_sample_types(reader, member(root, "sample_types"));
+	/* Another program can give just the type of the values. */
+	if (!layout && report->value_index == 1 && report->sample_types.count == 1) {
+		report->value_index = 0;
+		report->count_index = -1;
+	}
 	report->has_reading = report_has_levels(report);
 	if (!declaration_is_sound(report))
 		reader->bad_member = "sample_types";
 }
 
+/* The rows' indexes of slices are in terms of this length already. */
+static void set_slice_length(struct report *report, uint64_t slice_ns)
+{
+	struct report without_rows = { .slice_ns = report->slice_ns };
+
+	report_widen_slices(&without_rows, slice_ns);
+	report->slice_ns = without_rows.slice_ns;
+}
+
+/* "samples" repeats a row's count and sum. */
+static void drop_repeated_samples(struct report *report)
+{
+	vec_each(&report->rows, row) {
+		row->samples.count = MIN(row->samples.count, report->sample_types.count);
+		for (int type = 0; type < (int)row->samples.count; type++)
+			if (type == report->count_index || type == report->value_index)
+				row->samples.items[type] = 0;
+	}
+}
+
 static void read_header(struct reader *reader, const cJSON *root)
 {
 	struct report *report = reader->report;
-	const cJSON *first_row = member(root, "rows")->child, *key;
 
 	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
-		report->labels.all[i] = string(reader, root, json_label_names[i]);
+		report->labels.all[i] =
+			string(reader, root, json_label_names[i]) ?: report->labels.all[i];
 	if (!report->labels.command)
 		reader->bad_member = "command";
-	report->labels.unit =
-		report->labels.unit ?: string(reader, member(first_row, "value"), "unit");
 	read_declaration(reader, root);
+	drop_repeated_samples(report);
 	report->period = amount(reader, root, "period", 0);
 	report->start_unix_ns = amount(reader, root, "start_unix_ns", 0);
 	report->duration_ns = amount(reader, root, "duration_ns", 0);
-	report_widen_slices(report, amount(reader, root, "slice_ns", 0));
-	cJSON_ArrayForEach(key, member(first_row, "keys"))
+	set_slice_length(report, amount(reader, root, "slice_ns", 0));
+	read_health(reader, member(root, "health"));
+	read_deadlocks(reader, member(root, "deadlocks"));
+}
+
+static void learn_from_first_row(struct reader *reader, const cJSON *row)
+{
+	struct report *report = reader->report;
+	const cJSON *key;
+
+	report->labels.unit = string(reader, member(row, "value"), "unit");
+	cJSON_ArrayForEach(key, member(row, "keys"))
 	{
 		if (report->key_names.count < REPORT_MAX_KEYS && key->string)
 			vec_push(&report->key_names, report_add_string(report, key->string));
 		else
 			reader->bad_member = "keys";
 	}
-	read_health(reader, member(root, "health"));
-	read_deadlocks(reader, member(root, "deadlocks"));
 }
 
-static char *read_report(const cJSON *root, struct report *report)
+/* After a bad row we only parse, since the file may turn out to be newer, or no report at all. */
+static void read_rows(struct reader *reader, struct json_stream *stream)
 {
-	struct reader reader = { .report = report };
-	const char *problem = NULL;
-	size_t number = 0;
+	for (bool is_first = true; json_stream_has_item(stream, ']', is_first); is_first = false) {
+		CLEANUP(cJSON_Delete_at) cJSON *row = json_stream_value(stream);
 
-	if (!cJSON_IsNumber(member(root, "version")) || !cJSON_IsArray(member(root, "rows")))
+		if (!row || reader->bad_member || reader->bad_row)
+			continue;
+		if (!reader->row_number++)
+			learn_from_first_row(reader, row);
+		reader->bad_row = read_row(reader, row);
+	}
+}
+
+static void read_members(struct reader *reader, struct json_stream *stream)
+{
+	json_stream_expect(stream, '{');
+	for (bool is_first = true; json_stream_has_item(stream, '}', is_first); is_first = false) {
+		CLEANUP(cJSON_Delete_at) cJSON *key = json_stream_value(stream);
+		const char *name = cJSON_GetStringValue(key);
+
+		stream->has_failed |= !name;
+		json_stream_expect(stream, ':');
+		if (!name)
+			return;
+		if ((streq(name, "rows") || streq(name, "hidden_rows")) &&
+		    json_stream_accept(stream, '[')) {
+			reader->has_rows = true;
+			read_rows(reader, stream);
+		} else {
+			cJSON_AddItemToObject(reader->header, name, json_stream_value(stream));
+		}
+	}
+}
+
+static void reader_free(struct reader *reader)
+{
+	cJSON_Delete(reader->header);
+	vec_free(&reader->frames);
+}
+
+static char *read_report(struct json_stream *stream, struct report *report)
+{
+	CLEANUP(reader_free)
+	struct reader reader = { .report = report, .header = cJSON_CreateObject() };
+
+	read_members(&reader, stream);
+	const cJSON *version = member(reader.header, "version");
+
+	if (stream->has_failed)
+		return xasprintf(
+			"the JSON is damaged or cut short at line %zu; copy the file again",
+			stream->newlines + 1);
+	if (!cJSON_IsNumber(version) || !reader.has_rows)
 		return xstrdup("it is JSON, but not a report; make one with tracer -o FILE.json");
-	if (member(root, "version")->valuedouble > JSON_VERSION)
+	if (version->valuedouble > JSON_VERSION)
 		return xstrdup("a newer tracer wrote it; upgrade this one");
-	read_header(&reader, root);
-	for (const cJSON *row = member(root, "rows")->child; row && !problem && !reader.bad_member;
-	     row = row->next, number++)
-		problem = read_row(&reader, row);
-	for (const cJSON *row = member(root, "hidden_rows") ? member(root, "hidden_rows")->child :
-							      NULL;
-	     row && !problem && !reader.bad_member; row = row->next, number++)
-		problem = read_row(&reader, row);
-	vec_free(&reader.frames);
 	if (reader.bad_member)
-		return xasprintf("\"%s\" is missing or out of range%s%.0zu; restore the file as "
-				 "tracer wrote it",
-				 reader.bad_member, number ? " in row " : "", number);
-	return problem ? xasprintf("row %zu is damaged: %s; restore the file as tracer wrote it",
-				   number, problem) :
-			 NULL;
+		return xasprintf("\"%s\" is missing or out of range in row %zu; " RESTORE,
+				 reader.bad_member, reader.row_number);
+	if (reader.bad_row)
+		return xasprintf("row %zu is damaged: %s; " RESTORE, reader.row_number,
+				 reader.bad_row);
+	read_header(&reader, reader.header);
+	return reader.bad_member ?
+		       xasprintf("\"%s\" is missing or out of range; " RESTORE, reader.bad_member) :
+		       NULL;
 }
 
-static size_t line_of(const char *text, const char *at)
+/* A folded stack can start with a brace too, as in {main}. */
+enum recognition json_recognise(struct cursor head)
 {
-	size_t line = 1;
+	const char *text = (const char *)head.at;
 
-	for (; text < at; text++)
-		line += *text == '\n';
-	return line;
+	text += strspn(text, JSON_BLANKS);
+	if (*text != '{')
+		return RECOGNISED_NOT;
+	text += 1 + strspn(text + 1, JSON_BLANKS);
+	return !*text || *text == '"' || *text == '}' ? RECOGNISED_SURELY : RECOGNISED_NOT;
 }
 
-char *json_read(const char *text, size_t size, struct report **result)
+char *json_read(struct file_input *input, const char *sample_type, struct report **result)
 {
 	CLEANUP(report_free_at) struct report *total = NULL;
-	const char *at = after_prefix(text, UTF8_MARK) ?: text, *end = text + size;
+	struct json_stream stream = { .input = input };
 
-	at += strspn(at, JSON_BLANKS);
-	if (*at != '{')
-		return xstrdup("it is not a JSON object");
+	/* DOS's copy command ends a file with Ctrl-Z. */
 	do {
-		CLEANUP(cJSON_Delete_at)
-		cJSON *root = cJSON_ParseWithLengthOpts(at, end - at, &at, false);
 		CLEANUP(report_free_at) struct report *report = report_new();
-
-		if (!root)
-			return xasprintf(
-				"the JSON is damaged or cut short at line %zu; copy the file again",
-				line_of(text, at));
-		char *problem = read_report(root, report);
+		char *problem = read_report(&stream, report);
 
 		if (problem)
 			return problem;
+		if (total && !reports_measure_alike(total, report))
+			return xstrdup("its reports measure different things; give each a file of "
+				       "its own");
 		if (total)
 			report_append(total, report);
 		else
 			total = take(report);
-		at += strspn(at, JSON_BLANKS);
-	} while (at < end && *at != '\x1a');
+	} while ((json_stream_peek(&stream) || stream.has_failed) &&
+		 !json_stream_accept(&stream, '\x1a'));
 	vec_each(&total->rows, row)
 		if (row->count >= ROW_MAX_COUNT)
-			return xstrdup("its counts add up to more than a row can hold; restore the "
-				       "file as tracer wrote it");
+			return xstrdup("its counts add up to more than a row can hold; " RESTORE);
 	*result = take(total);
 	return NULL;
 }

@@ -363,9 +363,20 @@ static int otlp_write(const struct report *report, const struct output_style *st
 	return 0;
 }
 
+/* A request starts with a resource group, that with its resource, and that with an attribute. */
+static enum recognition otlp_recognise(struct cursor head)
+{
+	bool is_otlp = input_is_binary(head);
+
+	for (int depth = 0; depth < 3; depth++)
+		is_otlp &= protobuf_enter_first_field(&head);
+	return is_otlp ? RECOGNISED_SURELY : RECOGNISED_NOT;
+}
+
 const struct output_format output_otlp = {
 	.name = "otlp",
 	.extension = ".otlp",
 	.is_binary = true,
 	.write = otlp_write,
+	.recognise = otlp_recognise,
 };

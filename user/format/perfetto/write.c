@@ -192,10 +192,20 @@ static void perfetto_end_events(void *state)
 	free(timeline);
 }
 
+/* Field 1 of a trace is a packet. In pprof and OTLP, field 1 starts with a low field number. */
+static enum recognition perfetto_recognise(struct cursor head)
+{
+	bool is_trace = input_is_binary(head) && protobuf_enter_first_field(&head) &&
+			cursor_uleb(&head) >> 3 > 6;
+
+	return is_trace ? RECOGNISED_SURELY : RECOGNISED_NOT;
+}
+
 const struct output_format output_perfetto = {
 	.name = "pftrace",
 	.extension = ".pftrace",
 	.is_binary = true,
 	.write_events = perfetto_write_events,
 	.end_events = perfetto_end_events,
+	.recognise = perfetto_recognise,
 };

@@ -186,10 +186,18 @@ static int pprof_write(const struct report *report, const struct output_style *s
 	return error;
 }
 
+/* A protobuf message has no magic number. */
+static enum recognition pprof_recognise(struct cursor head)
+{
+	return input_is_binary(head) ? RECOGNISED_PERHAPS : RECOGNISED_NOT;
+}
+
 const struct output_format output_pprof = {
 	.name = "pprof",
 	.extension = ".pprof",
 	.other_extension = ".pb.gz",
 	.is_binary = true,
 	.write = pprof_write,
+	.recognise = pprof_recognise,
+	.read = pprof_read,
 };

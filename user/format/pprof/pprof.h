@@ -1,6 +1,8 @@
 /* What the writer of pprof shares with its reader. Field numbers are those of profile.proto. */
 #pragma once
 
+#include "format/format.h"
+
 enum {
 	PPROF_SAMPLE_TYPE = 1,
 	PPROF_SAMPLE = 2,
@@ -54,3 +56,5 @@ enum {
 #define PPROF_CUT_LABEL "incomplete"
 /* Our comments are "tracer NAME: TEXT", for a report's labels, its losses and each note. */
 #define PPROF_COMMENT_PREFIX "tracer "
+
+char *pprof_read(struct file_input *input, const char *sample_type, struct report **report);

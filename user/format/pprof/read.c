@@ -351,14 +351,15 @@ static void reader_free(struct reader *reader)
 
 static char *failure(const struct reader *reader)
 {
-	return xasprintf("it is no recording or text, and as a pprof file %s", reader->problem);
+	return xasprintf("it is in no other format that tracer reads, and as a pprof file %s",
+			 reader->problem);
 }
 
-char *pprof_read(struct cursor bytes, const char *sample_type, struct report **result)
+char *pprof_read(struct file_input *input, const char *sample_type, struct report **result)
 {
 	CLEANUP(reader_free) struct reader reader = { .report = report_new() };
 
-	sort_fields(&reader, bytes);
+	sort_fields(&reader, input_read_all(input));
 	if (reader.problem)
 		return failure(&reader);
 	reader.types = (struct pprof_types){ .report = reader.report, .wanted = sample_type };

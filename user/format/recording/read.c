@@ -246,15 +246,17 @@ static bool read_sections(struct cursor body, struct report *report)
 	return report->labels.command && declaration_is_sound(report);
 }
 
-bool recording_is(struct cursor bytes)
+enum recognition recording_recognise(struct cursor head)
 {
-	const uint8_t *magic = cursor_skip(&bytes, RECORDING_MAGIC_BYTES);
+	const uint8_t *magic = cursor_skip(&head, RECORDING_MAGIC_BYTES);
 
-	return magic && !memcmp(magic, RECORDING_MAGIC, RECORDING_MAGIC_BYTES);
+	return magic && !memcmp(magic, RECORDING_MAGIC, RECORDING_MAGIC_BYTES) ? RECOGNISED_SURELY :
+										 RECOGNISED_NOT;
 }
 
-char *recording_read(struct cursor bytes, struct report **result)
+char *recording_read(struct file_input *input, const char *sample_type, struct report **result)
 {
+	struct cursor bytes = input_read_all(input);
 	CLEANUP(report_free_at) struct report *report = report_new();
 
 	cursor_skip(&bytes, RECORDING_MAGIC_BYTES);
@@ -265,7 +267,7 @@ char *recording_read(struct cursor bytes, struct report **result)
 		return xasprintf("it is a recording of version %u, and this tracer reads up to %d; "
 				 "upgrade it",
 				 version, RECORDING_VERSION);
-	AUTO_FREE void *body = size <= LOAD_MAX_BYTES ? malloc(size + 1) : NULL;
+	AUTO_FREE void *body = size <= INPUT_MAX_BYTES ? malloc(size + 1) : NULL;
 
 	if (!body || ZSTD_decompress(body, size, bytes.at, cursor_left(&bytes)) != size ||
 	    !read_sections(cursor_over(body, size), report))

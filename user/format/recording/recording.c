@@ -205,4 +205,6 @@ const struct output_format output_recording = {
 	.extension = ".tracer",
 	.is_binary = true,
 	.write = recording_write,
+	.recognise = recording_recognise,
+	.read = recording_read,
 };

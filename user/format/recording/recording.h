@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "format/format.h"
+
 #define RECORDING_MAGIC "\x89TRACER\n"
 #define RECORDING_MAGIC_BYTES 8
 #define RECORDING_VERSION 3
@@ -20,3 +22,6 @@ enum recording_section {
 	SECTION_DECLARATION = 8,
 	SECTION_SAMPLES = 9,
 };
+
+enum recognition recording_recognise(struct cursor head);
+char *recording_read(struct file_input *input, const char *sample_type, struct report **report);

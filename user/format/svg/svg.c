@@ -87,9 +87,20 @@ static int svg_write_comparison(const struct comparison *comparison,
 	return 0;
 }
 
+static enum recognition svg_recognise(struct cursor head)
+{
+	const char *text = (const char *)head.at;
+
+	return after_prefix(text, "<svg ") ||
+			       (after_prefix(text, "<?xml ") && strstr(text, "<svg ")) ?
+		       RECOGNISED_SURELY :
+		       RECOGNISED_NOT;
+}
+
 const struct output_format output_svg = {
 	.name = "svg",
 	.extension = ".svg",
 	.write = svg_write,
 	.write_comparison = svg_write_comparison,
+	.recognise = svg_recognise,
 };
