@@ -163,8 +163,9 @@ def test_agent_lets_go_of_deleted_programs_but_not_of_one_that_runs(agent, cgrou
     poll(lambda: files_held(running.process.pid, tmp_path / "built") == [f"{paths[0]} (deleted)"],
          "the deleted programs to be closed")
     order(targets[0], "tick 1000")
-    assert running.await_total(1000, "tracer_ticks_events_total").total(
-        "tracer_ticks_events_total") == 1000
+    metrics = running.await_total(1000, "tracer_ticks_events_total")
+    assert metrics.total("tracer_ticks_events_total") == 1000
+    assert metrics.by("tracer_agent_unprobed_files_total", "name") == {"ticks": 0}
 
 
 def test_agent_out_of_descriptors_says_so_and_recovers(agent, cgroup, fickle, start):
@@ -178,7 +179,8 @@ def test_agent_out_of_descriptors_says_so_and_recovers(agent, cgroup, fickle, st
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     running.expect(f"attached to {fickle}")
     order(target, "tick 1000")
-    running.await_total(1000, "tracer_ticks_events_total")
+    metrics = running.await_total(1000, "tracer_ticks_events_total")
+    assert metrics.total("tracer_agent_unprobed_files_total", name="ticks") >= 1
 
 
 class SlowSymbolServer(http.server.ThreadingHTTPServer):

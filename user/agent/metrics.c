@@ -124,6 +124,8 @@ static void visit_health(struct visit *visit)
 		  offsetof(struct stored_job, series.overflowed) },
 		{ "tracer_agent_missed_processes", "Selected processes that could not be followed.",
 		  offsetof(struct stored_job, missed_processes) },
+		{ "tracer_agent_unprobed_files", "Files that lacked the probes of a job.",
+		  offsetof(struct stored_job, unprobed_files) },
 		{ "tracer_agent_stacks", "Stacks that were taken.",
 		  offsetof(struct stored_job, stacks) },
 		{ "tracer_agent_complete_stacks", "Stacks that reached their thread's first frame.",

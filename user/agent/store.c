@@ -139,6 +139,7 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	job->stacks += health.stacks;
 	job->stacks_complete += health.stacks_complete;
 	job->missed_processes += report_counter(interval, "missed_processes");
+	job->unprobed_files += report_counter(interval, "unprobed_files");
 	const struct source_type *type = job->config->type;
 	bool is_look = report_counter(interval, COUNTER_OF_LOOKS);
 

@@ -17,7 +17,7 @@ struct stored_job {
 	struct job_config *config;
 	size_t number; /* in the session */
 	uint64_t start_unix_ns;
-	uint64_t events, lost, stacks, stacks_complete, missed_processes;
+	uint64_t events, lost, stacks, stacks_complete, missed_processes, unprobed_files;
 	uint64_t lost_by[LOSS_CAUSE_COUNT];
 	uint64_t deadlock_count; /* at the last look, of a source that looks once */
 	struct series_table series;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/args.h"
+#include "elf/obstacle.h"
 #include "kernel/kernel.h"
 #include "proc/cgroup.h"
 #include "proc/limits.h"
@@ -154,10 +155,15 @@ static void check_file(struct object *object)
 	bool has_rules =
 		!cfi_open(object, CFI_EH_FRAME, &cfi) || !cfi_open(object, CFI_DEBUG_FRAME, &cfi);
 	bool has_symtab = object_all_symbols(object)->has_symtab;
+	AUTO_FREE char *obstacle = object_obstacle(object);
 
 	if (!object->is_64_bit)
 		say(VERDICT_NOTE, "  file",
-		    "%s: 32-bit, so stacks have only their innermost function", object->path);
+		    "%s: 32-bit, so stacks have only their innermost function, and it cannot be "
+		    "probed",
+		    object->path);
+	else if (obstacle)
+		say(VERDICT_NOTE, "  file", "%s: %s", object->path, obstacle);
 	else
 		say(has_symtab && has_rules ? VERDICT_OK : VERDICT_NOTE, "  file", "%s: %s%s",
 		    object->path,
