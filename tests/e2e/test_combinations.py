@@ -44,8 +44,8 @@ HISTORIES = {
     "newer": History(scenes.start_shell, scenes.start_workload),
     "forked": History(scenes.start_and_warm_up, scenes.fork,
                       is_possible=lambda kind, language: kind.has_children and language.can_fork),
-    "exec": History(scenes.start_and_warm_up, scenes.exec_by("exec")),
-    "exec_in_thread": History(scenes.start_and_warm_up, scenes.exec_by("exec-in-thread")),
+    "exec": History(scenes.start_to_exec, scenes.exec_by("exec")),
+    "exec_in_thread": History(scenes.start_to_exec, scenes.exec_by("exec-in-thread")),
     "joined": History(scenes.start_outside, scenes.join,
                       is_possible=lambda kind, language: kind.can_be_joined),
     "threads": History(scenes.start_and_warm_up, threads=5100),
@@ -62,6 +62,11 @@ JOBS = {
                                   **JOB_BY_PHASE}, watchers.check_marks),
     "syscalls": Job(lambda _: {"type": "syscalls", "calls": "getsid", **JOB_BY_PHASE},
                     watchers.check_marks),
+    "wall": Job(lambda _: {"type": "profile", "mode": "wall", "frequency": 499},
+                watchers.check_wall),
+    "locks": Job(lambda _: {"type": "locks", "by": "comm"}, watchers.check_lock),
+    "dump": Job(lambda _: {"type": "dump", "every": "1s"}, watchers.check_one_stack,
+                looks_once=True),
 }
 
 WATCHERS = {
@@ -120,7 +125,9 @@ def rehearse_until_seen(workload, running):
     try:
         poll(all_have_seen, "the watchers")
     except AssertionError as error:
-        raise AssertionError(f"{list(waiting)} never saw the workload with its frames") from error
+        raise AssertionError("".join(
+            f"\n{name} never saw the workload with its frames: {each.describe_last()}\n{each.log()}"
+            for name, each in waiting.items())) from error
 
 
 @pytest.mark.parametrize("kind, language, history, names", [

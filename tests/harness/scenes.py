@@ -210,13 +210,19 @@ def start_workload(scene):
 def start_and_warm_up(scene):
     scene.start_shell()
     scene.start_workload()
+    scene.workload.rehearse()
+
+
+def start_to_exec(scene):
+    """The exec resets the thread's name, which tells the new program's events from the old."""
+    scene.start_shell()
+    scene.start_workload()
     scene.workload.call(f"name-thread {THREAD_BEFORE_EXEC}")
     scene.workload.rehearse()
 
 
 def fork(scene):
     scene.workload.order("fork")
-    scene.workload.call("name-thread child")
 
 
 def exec_by(action):

@@ -125,6 +125,7 @@ class Job:
     """A row of the table of the agent's jobs."""
     config: Callable  # given the language
     check: Callable
+    looks_once: bool = False
 
 
 @dataclasses.dataclass
@@ -152,7 +153,7 @@ def shows_rehearsal(result, language, pid):
 class RunningCommand:
     def __init__(self, command, scene, history, path):
         self.command, self.scene, self.path = command, scene, path
-        self.is_live, self.read_bytes = command.looks_once, 0
+        self.is_live, self.read_bytes, self.last_rows = command.looks_once, 0, []
         intervals = history.needs_rehearsal(scene) and not command.looks_once
         with scene.tracer_command() as words:
             self.tracer = scene.cleanup.enter_context(contextlib.closing(Tracer(
@@ -166,9 +167,13 @@ class RunningCommand:
     def has_seen(self, pid):
         text = os.pread(self.tracer.output.fileno(), 1 << 30, self.read_bytes).rpartition(b"\n")[0]
         self.read_bytes += len(text)
-        self.is_live |= any(shows_rehearsal(Report(json.loads(line)), self.scene.language, pid)
-                            for line in text.splitlines() if line)
+        for interval in (Report(json.loads(line)) for line in text.splitlines() if line):
+            self.is_live |= shows_rehearsal(interval, self.scene.language, pid)
+            self.last_rows = interval.rows or self.last_rows
         return self.is_live
+
+    def describe_last(self):
+        return describe(self.last_rows)
 
     def while_parked(self, truth):
         if self.command.looks_once:
@@ -196,7 +201,7 @@ class RunningAgent:
         self.watcher, self.scene, self.path = watcher, scene, path
         self.jobs, self.crash_jobs, self.results = {}, [], {}
         self.configure("")
-        self.unseen = set(self.jobs)
+        self.unseen = {name for name, job in watcher.jobs.items() if not job.looks_once}
         with scene.tracer_command() as words:
             self.agent = scene.cleanup.enter_context(contextlib.closing(Agent(
                 "--config", path, *shared_options(history), *scene.target(),
@@ -227,6 +232,9 @@ class RunningAgent:
         self.unseen = {job for job in self.unseen
                        if not shows_rehearsal(self.report(job), self.scene.language, pid)}
         return not self.unseen
+
+    def describe_last(self):
+        return "".join(f"\nthe job {job}:{describe(self.report(job).rows)}" for job in self.unseen)
 
     def while_parked(self, truth):
         """The interval that ends next may have been cut before the workload was done."""
