@@ -25,7 +25,7 @@ test-kernels: on-host ## as root: the tests marked `kernel`, in QEMU (KERNELS='6
 	$(Q)$(MAKE) --no-print-directory -k $(KERNELS:%=on-linux-%)
 
 test-kernels-short: ## as root: every BPF program once, on 6.1, 6.12 and 7.3
-	$(Q)$(MAKE) --no-print-directory -j2 -O test-kernels KERNELS='6.1 6.12 7.3' \
+	$(Q)$(MAKE) --no-print-directory -j3 -O test-kernels KERNELS='6.1 6.12 7.3' \
 		KERNEL_TESTS='$(SHORT_KERNEL_TESTS)'
 
 test-vm: on-linux-$(KERNEL) ## as root: the same tests on one kernel (KERNEL=6.1; T=pattern)
