@@ -1,16 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Each followed thread's time, as the scheduler's programs and the loader's visits both see it. */
+/*
+ * Accounts for the time of each traced thread, by state. The scheduler's programs (waits.bpf.c) and
+ * the task iterator (visit.bpf.c) both use it.
+ *
+ * A stretch is a span of time that a thread spends in one state. A long stretch becomes an event
+ * with its own stack. Short ones are too many for that, so their time is added to an account, and
+ * now and then one of them is sent with the whole amount as its weight. For example, a thousand
+ * waits of 10 us may become one event that weighs 10 ms. The totals stay exact, and only the stacks
+ * are sampled.
+ */
 #pragma once
 
 #include "machine.h"
 #include "waits.h"
 
-/* Of `locks`: any wait that is not on a futex. */
+/* In `locks`, the state of any wait that is not on a futex. */
 #define STATE_IGNORED STATE_COUNT
 
 const volatile struct wait_settings waits;
 
-/* The time in one state that no event stands for yet. */
+/* A thread's time in one state that has not been sent in any event yet. */
 struct account {
 	__u64 owed_ns; /* of short waits that got no stack of their own */
 	__u64 step_ns; /* one is sampled when that reaches this */
@@ -19,14 +28,14 @@ struct account {
 
 struct thread_clock {
 	__u64 since_ns; /* when it last came onto a CPU or left one */
-	__u64 woken_ns; /* 0 until it is woken */
+	__u64 woken_ns; /* when it was woken, or 0 while it is still blocked */
 	__u64 switches; /* its number of context switches when it left the CPU */
 	__u32 state;
 	__u32 is_done; /* it has exited, or its snapshot is taken */
 	struct account accounts[STATE_COUNT];
 };
 
-/* Entries are made only where no lock of the scheduler is held, for that allocates. */
+/* Creating an entry allocates memory, so it is never done while a scheduler lock is held. */
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -74,7 +83,7 @@ INLINE struct account *account_of(struct thread_clock *clock, __u64 state)
 	return &clock->accounts[state < STATE_COUNT ? state : 0];
 }
 
-/* Splits the time off a CPU since since_ns: blocked, and then runnable. */
+/* Splits the time off CPU since since_ns into two stretches: blocked, and then runnable. */
 INLINE void split_wait(const struct thread_clock *clock, __u32 state, __u64 since_ns, __u64 now_ns,
 		       struct stretch *parts)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* For the programs that keep a members map. */
+/* Helpers for the programs that maintain `members`, the map of the processes that are traced. */
 #pragma once
 
 #include "common.h"
@@ -56,7 +56,7 @@ NOINLINE void tell_loader(__u32 pid, __u32 job_number, __u32 flag)
 		__sync_fetch_and_add(&missed_members, 1);
 }
 
-/* Not at exit, for a process still works after that: it has memory to give back. */
+/* Not at sched_process_exit, because a process still runs after that, to free its memory. */
 SEC("raw_tp/sched_process_free")
 int on_free(__u64 *arguments)
 {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Keeps the members map, of the processes that -p, -f and `-- CMD` cover, and answers the loader's
- * questions. */
+/*
+ * Maintains `members`, the map of the processes that -p, -f and `-- CMD` cover. It also has two
+ * programs that the loader runs directly, to find its PID namespace and to name a kernel address.
+ */
 #include "members.h"
 #include "select.h"
 
@@ -59,7 +61,10 @@ static long check_ancestor(__u32 depth, struct task_struct **walk)
 	return !pid || !follows_children;
 }
 
-/* Runs once, after the tracepoints are attached, so that no fork falls between. */
+/*
+ * Adds the processes that already exist. It runs once, after the tracepoints are attached, so that
+ * no fork is missed.
+ */
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)
 {
@@ -110,7 +115,7 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
-/* Until its exec, the command runs our code. */
+/* The command joins only at its exec, because until then it runs tracer's own code. */
 SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Keeps one job's own members map. A process is judged whenever its name, program or cgroup
- * changes, before it runs on, so a job misses no event of a new process and its hot path is one
- * look-up.
+ * Applies a job's `select` patterns, and keeps the processes that match in the job's own `members`
+ * map. A process is matched again whenever its name, program or cgroup changes, before it runs on.
+ * So a job misses no event of a new process, and its hot path is a single lookup.
+ *
+ * The kernel gives a path only as a chain from the leaf to the root. Each glob is therefore
+ * compiled backwards into an automaton (struct path_glob), and is fed the path's bytes in reverse:
+ * /usr/bin/sh is read as "hs/nib/rsu/".
  */
 #include "select.h"
 #include "members.h"
@@ -10,11 +14,11 @@
 #define PATH_MAX_DEPTH 64
 #define NAME_MAX_BYTES 255
 
-const volatile struct scope_settings outer; /* of the session, beyond which nothing is picked */
+const volatile struct scope_settings outer; /* the session's scope; a job selects only within it */
 const volatile __u32 job, glob_count, wanted_fields;
 const volatile bool tells_loader;
 
-/* The loader gives CO-RE only the types that an object knows by their plain names. */
+/* The loader passes CO-RE only the kernel types that an object names, so this names mm_struct. */
 static struct mm_struct unused __attribute__((used));
 
 struct {
@@ -34,7 +38,7 @@ struct walk {
 	const char *process_name;
 	const struct path_glob *glob;
 	__u64 states[PATH_GLOB_WORDS];
-	const char *name; /* of the step in the path that is being read */
+	const char *name; /* the path component that is being read */
 	__u64 length;
 	void *node; /* a dentry or a cgroup */
 	struct mount *mount;
@@ -49,7 +53,7 @@ INLINE __u8 byte_at(const char *address)
 	return byte;
 }
 
-INLINE void step(struct walk *walk, __u8 byte)
+INLINE void advance(struct walk *walk, __u8 byte)
 {
 	const struct path_glob *glob = walk->glob;
 	__u64 may_stay = byte != '/' || glob->field == SELECT_NAME ? ~0ULL : 0, carry = 0;
@@ -70,7 +74,7 @@ static long find_end(__u32 index, struct walk *walk)
 
 static long read_byte(__u32 index, struct walk *walk)
 {
-	step(walk, byte_at(walk->name + walk->length - 1 - index));
+	advance(walk, byte_at(walk->name + walk->length - 1 - index));
 	return 0;
 }
 
@@ -81,8 +85,8 @@ INLINE void read_name(struct walk *walk, const void *name)
 	bpf_loop(walk->length, read_byte, walk, 0);
 }
 
-/* Returns whether it is a match. */
-INLINE bool conclude(struct walk *walk)
+/* Records and returns whether the automaton is in an accepting state. */
+INLINE bool check_match(struct walk *walk)
 {
 	__u64 accepted = 0;
 
@@ -93,12 +97,12 @@ INLINE bool conclude(struct walk *walk)
 	return accepted;
 }
 
-/* Returns whether the walk is over. */
-INLINE bool read_step(struct walk *walk, const void *name)
+/* Feeds in one component of a path. Returns whether that decides the match. */
+INLINE bool read_component(struct walk *walk, const void *name)
 {
 	read_name(walk, name);
-	step(walk, '/');
-	return !walk->glob->is_anchored && conclude(walk);
+	advance(walk, '/');
+	return !walk->glob->is_anchored && check_match(walk);
 }
 
 INLINE struct mount *mount_of(struct vfsmount *part)
@@ -106,8 +110,8 @@ INLINE struct mount *mount_of(struct vfsmount *part)
 	return (void *)part - bpf_core_field_offset(((struct mount *)0)->mnt);
 }
 
-/* The path is the one that the process itself sees. */
-static long climb_files(__u32 depth, struct walk *walk)
+/* One step from a dentry towards the process's own root, so the path is as the process sees it. */
+static long walk_up_files(__u32 depth, struct walk *walk)
 {
 	struct task_struct___paths *task = walk->task;
 	struct dentry *entry = walk->node;
@@ -115,7 +119,7 @@ static long climb_files(__u32 depth, struct walk *walk)
 
 	if (entry == BPF_CORE_READ(task, fs, root.dentry) &&
 	    mount == mount_of(BPF_CORE_READ(task, fs, root.mnt))) {
-		conclude(walk);
+		check_match(walk);
 		return 1;
 	}
 	if (entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
@@ -124,19 +128,19 @@ static long climb_files(__u32 depth, struct walk *walk)
 		return walk->mount == mount;
 	}
 	walk->node = BPF_CORE_READ(entry, d_parent);
-	return read_step(walk, BPF_CORE_READ(entry, d_name.name)) || walk->node == entry;
+	return read_component(walk, BPF_CORE_READ(entry, d_name.name)) || walk->node == entry;
 }
 
-/* A match may end at any level, for a cgroup includes those below it. */
-static long climb_cgroups(__u32 depth, struct walk *walk)
+/* A match may start at any level, because a cgroup includes the cgroups below it. */
+static long walk_up_cgroups(__u32 depth, struct walk *walk)
 {
 	struct cgroup *group = walk->node;
 
 	walk->states[0] |= 1;
 	walk->node = BPF_CORE_READ(group, self.parent, cgroup);
 	if (walk->node)
-		return read_step(walk, BPF_CORE_READ(group, kn, name));
-	conclude(walk);
+		return read_component(walk, BPF_CORE_READ(group, kn, name));
+	check_match(walk);
 	return 1;
 }
 
@@ -148,22 +152,25 @@ static long try_glob(__u32 index, struct walk *walk)
 	if (!glob)
 		return 1;
 	walk->glob = glob;
-	/* This is 1 and then zeroes, in a way that the verifier does not try to follow. */
+	/*
+	 * The initial state is {1, 0, 0, 0}. field >> 8 is 0, but keeps the verifier from tracking
+	 * the exact values.
+	 */
 	for (int i = 0; i < PATH_GLOB_WORDS; i++)
 		walk->states[i] = (glob->field >> 8) + !i;
 	if (glob->field == SELECT_NAME) {
 		read_name(walk, walk->process_name);
-		conclude(walk);
+		check_match(walk);
 	} else if (glob->field == SELECT_EXE) {
 		struct file *program = BPF_CORE_READ(task, mm, exe_file);
 
 		walk->node = BPF_CORE_READ(program, f_path.dentry);
 		walk->mount = mount_of(BPF_CORE_READ(program, f_path.mnt));
 		if (program)
-			bpf_loop(PATH_MAX_DEPTH, climb_files, walk, 0);
+			bpf_loop(PATH_MAX_DEPTH, walk_up_files, walk, 0);
 	} else {
 		walk->node = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-		bpf_loop(PATH_MAX_DEPTH, climb_cgroups, walk, 0);
+		bpf_loop(PATH_MAX_DEPTH, walk_up_cgroups, walk, 0);
 	}
 	return 0;
 }
@@ -175,9 +182,11 @@ INLINE bool is_in_session(struct task_struct___paths *task, __u32 tgid)
 	return outer.kind == SCOPE_ALL || task_is_in_cgroup(task, outer.cgroup_id);
 }
 
-/* Global, so that the verifier walks it once. name is NULL unless the process is about to get it.
+/*
+ * Adds a process to `members` or removes it. name is the name that it is about to get, or NULL. The
+ * function is global, so that the verifier checks it only once.
  */
-__attribute__((noinline)) int judge(__u64 task_address, __u64 name)
+__attribute__((noinline)) int update_membership(__u64 task_address, __u64 name)
 {
 	struct task_struct *task = (void *)task_address;
 	struct walk walk = { .task = (void *)task, .process_name = (const char *)name };
@@ -202,43 +211,50 @@ __attribute__((noinline)) int judge(__u64 task_address, __u64 name)
 	return 0;
 }
 
-/* Runs once, after the tracepoints are attached, so that no process falls between. */
+/*
+ * Matches the processes that already exist. It runs once, after the tracepoints are attached, so
+ * that none is missed.
+ */
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)
 {
 	__u64 task;
 
-	/* The verifier would not pass the pointer itself for a number. */
+	/* The verifier does not let a pointer be passed as a number, so we copy its bits. */
 	bpf_probe_read_kernel(&task, sizeof(task), &(void *){ context->task });
 	if (task)
-		judge(task, 0);
+		update_membership(task, 0);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-	return judge(arguments[1], 0);
+	return update_membership(arguments[1], 0);
 }
 
 SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-	return judge(arguments[0], 0);
+	return update_membership(arguments[0], 0);
 }
 
-/* In an exec it is too early: the loader would still find the old program's files. */
+/*
+ * A rename during an exec is left to on_exec(). Now the loader would still find the old program's
+ * files.
+ */
 SEC("raw_tp/task_rename")
 int on_rename(__u64 *arguments)
 {
 	struct task_struct___paths *task = (void *)arguments[0];
 
-	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? 0 :
-								judge(arguments[0], arguments[1]);
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ?
+		       0 :
+		       update_membership(arguments[0], arguments[1]);
 }
 
 SEC("raw_tp/cgroup_attach_task")
 int on_move(__u64 *arguments)
 {
-	return judge(arguments[2], 0);
+	return update_membership(arguments[2], 0);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* How the kernel side picks the processes of one job. */
+/* How BPF programs select the processes of one job. */
 #pragma once
 
 #include "types.h"
@@ -8,9 +8,9 @@
 #define PATH_GLOB_WORDS 4
 #define PATH_GLOB_MAX_ATOMS (64 * PATH_GLOB_WORDS - 1)
 
-/* An event's flag: no event, but word that its process is now one of the job's. */
+/* A flag for a record that is not an event, but says that its process has joined the job. */
 #define EVENT_SELECTED (1U << 31)
-/* Likewise, word that a running process has entered the cgroup that the session traces. */
+/* The same, for a running process that has entered the cgroup that the session traces. */
 #define EVENT_JOINED (1U << 30)
 
 enum select_field {

@@ -9,7 +9,7 @@
 #include "format/format.h"
 #include "report/view.h"
 
-#define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+#define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
 #define TRIM_EVERY_NS (10 * NS_PER_S)
 #define NO_NUMBER SIZE_MAX
 
@@ -19,15 +19,17 @@ struct agent {
 	struct session *session;
 	struct server *server;
 	char activity[256];
-	uint64_t trimmed_ns; /* the reporter's */
+	uint64_t trimmed_ns; /* used only by the reporter thread */
 };
 
-/* What a config needs beyond what runs. Until it is committed, nothing has changed. */
+/* What a new config adds to the running one. Nothing changes until commit(). */
 struct change {
 	struct config *config;
-	struct server *server; /* NULL: the old one stays */
-	size_t numbers[SESSION_MAX_JOBS]; /* by the config's jobs; NO_NUMBER for one that runs
-					     already */
+	struct server *server; /* NULL if the address has not changed */
+	/*
+	 * The session's number for each of the config's jobs, or NO_NUMBER if the job runs already.
+	 */
+	size_t numbers[SESSION_MAX_JOBS];
 };
 
 /* Only the collector's thread changes the store's config and its list of jobs, so it needs no lock
@@ -119,7 +121,7 @@ static bool moves_server(const struct agent *agent, const struct config *config)
 					address_text(&agent->store.config->listen).text);
 }
 
-/* Takes config. If it cannot be put in force, all stays as it was. */
+/* Takes ownership of config. If it cannot be put in force, nothing changes. */
 static int apply(struct agent *agent, struct config *config)
 {
 	struct change change = { .config = config };
@@ -133,7 +135,10 @@ static int apply(struct agent *agent, struct config *config)
 		config_free(config);
 		return error;
 	}
-	/* In this order, each address is only ever open under the token that came with it. */
+	/*
+	 * The old server stops before the new token applies, and the new one starts after. So no
+	 * address is ever served under another address's token.
+	 */
 	if (change.server)
 		server_free(take(agent->server));
 	commit(agent, &change);
@@ -141,7 +146,7 @@ static int apply(struct agent *agent, struct config *config)
 		agent->server = change.server;
 		error = server_start(agent->server);
 	}
-	/* Loading reads all of the kernel's types. */
+	/* Loading programs has read all of the kernel's BTF, which is free again. */
 	malloc_trim(0);
 	return error;
 }
@@ -184,7 +189,7 @@ static void on_mapped(void *context, const struct process *process)
 	containers_meet(((struct agent *)context)->store.containers, process);
 }
 
-/* Or the heap would stay as large as the worst burst of processes once made it. */
+/* Without this, the heap would stay as large as the worst burst of processes once made it. */
 static void trim_heap(struct agent *agent)
 {
 	if (now_ns() < agent->trimmed_ns + TRIM_EVERY_NS)
@@ -224,7 +229,7 @@ static void on_interval(void *context, size_t number, const struct report *inter
 
 static void flush(struct store *store)
 {
-	uint64_t deadline_ns = now_ns() + FLUSH_PATIENCE_NS;
+	uint64_t deadline_ns = now_ns() + FLUSH_TIMEOUT_NS;
 
 	if (store->config)
 		push_all(store);
@@ -243,7 +248,7 @@ int agent_run(const struct agent_flags *flags, struct config *config,
 	struct agent agent = { .flags = flags };
 	struct session_host host = { &agent, describe, on_mapped, reload };
 
-	/* Each thread's own heap would keep what it once needed. */
+	/* With an arena for each thread, every one would keep its own peak of memory. */
 	mallopt(M_ARENA_MAX, 2);
 	store_init(&agent.store);
 	/* A log collector that stalls must not hold up tracing. */

@@ -23,7 +23,7 @@ static void advance(struct position *position, size_t length)
 			*position->at == '\n' || (*position->at == '\r' && position->at[1] != '\n');
 }
 
-/* Passes a string, a word or an opening bracket of valid JSON, and returns its line. */
+/* Skips a string, a word or an opening bracket of valid JSON, and returns its line. */
 static int pass_token(struct position *position)
 {
 	while (*position->at && ((uint8_t)*position->at <= ' ' || strchr(",:]}", *position->at)))
@@ -91,7 +91,7 @@ static int refuse_syntax(const char *path, const char *text, const char *at)
 	return -EINVAL;
 }
 
-/* Takes bytes. */
+/* Takes ownership of bytes. */
 static int document_parse(const char *path, char *bytes, size_t size, struct document *document)
 {
 	const char *problem = text_to_utf8(&bytes, &size);

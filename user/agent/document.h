@@ -1,4 +1,4 @@
-/* A JSON file that people write. Errors are told to the user, with the line and the key. */
+/* Reads a JSON config file, and reports each mistake with its line and its key. */
 #pragma once
 
 #include <cjson/cJSON.h>
@@ -8,7 +8,7 @@
 struct document {
 	const char *path;
 	cJSON *root;
-	bool has_failed; /* a reader goes on after a mistake, so that one run shows them all */
+	bool has_failed; /* reading goes on after a mistake, so that one run shows them all */
 };
 
 int document_read(const char *path, struct document *document);
@@ -16,25 +16,27 @@ void document_free(struct document *document);
 
 void document_fail(struct document *document, const cJSON *item, const char *format, ...) PRINTF(3);
 
-/* Whether item is an object. Its keys must be among known, which NULL ends; with none, any will do.
+/*
+ * Checks that item is an object whose keys are all in known, a list that ends with NULL. If known
+ * is NULL, any key is accepted.
  */
 bool document_object(struct document *document, const cJSON *item, const char *const *known);
 
 /* NULL if object or the member is missing, or the member is null. */
 const cJSON *document_member(const cJSON *object, const char *key);
 
-/* Each takes an item that may be NULL, and gives otherwise for that and after a mistake. */
+/* Each returns `otherwise` if item is NULL, or after reporting that it has the wrong type. */
 const char *document_string(struct document *document, const cJSON *item, const char *otherwise);
 bool document_flag(struct document *document, const cJSON *item, bool otherwise);
 uint64_t document_number(struct document *document, const cJSON *item, uint64_t min, uint64_t max,
 			 uint64_t otherwise);
 uint64_t document_duration(struct document *document, const cJSON *item, uint64_t min_ns,
 			   uint64_t max_ns, uint64_t otherwise);
-/* The index of its string in choices, which NULL ends. */
+/* Returns the index of the item's string in choices, a list that ends with NULL. */
 int document_choice(struct document *document, const cJSON *item, const char *const *choices,
 		    int otherwise);
 
-/* Goes through an array; any other value stands for an array of itself. */
+/* Iterates over an array. Any other value is treated as an array of that one value. */
 #define document_each(list, item)                                                    \
 	for (const cJSON *item = cJSON_IsArray(list) ? (list)->child : (list); item; \
 	     (item) = (item) == (list) ? NULL : (item)->next)

@@ -16,7 +16,7 @@
 
 const char *const channel_names[] = { "otlp_profiles", "otlp_metrics", "otlp_logs", "pyroscope" };
 
-/* By channel. */
+/* Indexed by enum channel. */
 static const char *const signal_names[] = { "profiles", "metrics", "logs", NULL };
 static const struct {
 	const char *in_variables, *path;
@@ -44,7 +44,7 @@ static struct variable variable_of(const char *start, const char *middle, const 
 	return variable;
 }
 
-/* The signal's own, or else that of all. */
+/* Looks up the variable for one OTLP signal, and else the one for all signals. */
 static struct variable exporter_variable(enum channel channel, const char *option)
 {
 	struct variable own = variable_of("EXPORTER_OTLP_", signals[channel].in_variables, option);
@@ -57,7 +57,7 @@ static bool variable_is(struct variable variable, const char *value)
 	return variable.value && strcasecmp(variable.value, value) == 0;
 }
 
-/* Not its value, which can be a secret. */
+/* The message leaves out the variable's value, which can be a secret. */
 static void refuse(struct document *document, const char *name, const char *wanted)
 {
 	log_info("%s takes %s", name, wanted);
@@ -77,7 +77,7 @@ static uint64_t variable_ms(struct document *document, struct variable variable,
 	return otherwise_ns;
 }
 
-/* In place. */
+/* Removes white space from both ends, in place. */
 static char *trim(char *text)
 {
 	size_t length = strlen(text);
@@ -176,7 +176,7 @@ static void set_url(struct endpoint *endpoint, const char *base, const char *pat
 		xasprintf("%s%s%s", base, !path || has_suffix(base, "/") ? "" : "/", path ?: "");
 }
 
-/* The flag's, or else the config's; or NULL. */
+/* Returns the URL from the flag, or else from the config, or NULL. */
 static const char *read_url(struct document *document, const cJSON *item, const char *flag,
 			    const char *url)
 {
@@ -216,7 +216,7 @@ static void read_headers(struct document *document, const cJSON *item, label_vec
 		labels_set(headers, header->string, document_string(document, header, NULL));
 	}
 	if (path && !token)
-		document_fail(document, file, "the line above is about this");
+		document_fail(document, file, "this is the file that the error above is about");
 	labels_set(headers, "Authorization", bearer);
 }
 

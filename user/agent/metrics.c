@@ -26,7 +26,7 @@ static void put_point(struct visit *visit, const struct metric_point *point)
 	visit->is_first = false;
 }
 
-/* pairs holds names and values in turn, and NULL ends it. */
+/* pairs alternates names and values, and ends with NULL. */
 static void put(struct visit *visit, double value, uint64_t start_unix_ns, const label_vec *base,
 		const char *const *pairs)
 {

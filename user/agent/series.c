@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "report/view.h"
 
-/* Containers come and go, and theirs would fill the table. */
+/* Idle series are dropped, or those of containers that have exited would fill the table. */
 #define IDLE_MAX_NS (3600 * NS_PER_S)
 
 static void series_free(struct series *series)
@@ -79,7 +79,7 @@ static void label_row(const struct series_table *table, const struct job_config 
 				   key_text(report, id->keys[i], &buffer));
 }
 
-/* NULL if it is new and may not be. */
+/* Returns NULL if the series does not exist and may_add is false. */
 static struct series *find(struct series_table *table, const label_vec *labels, bool may_add,
 			   uint64_t start_unix_ns)
 {
@@ -126,7 +126,7 @@ static void add_row(struct series_table *table, const struct job_config *job,
 			      report->start_unix_ns);
 	}
 	if (series) {
-		/* Each time, for a pod's name can be learned late. */
+		/* This is repeated, because a pod's name can become known later. */
 		containers_label(containers, row_container(report, index), &series->labels);
 	} else {
 		labels_free(&labels);

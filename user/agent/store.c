@@ -42,7 +42,7 @@ void store_remove_job(struct store *store, struct stored_job *job)
 	for (size_t i = store->jobs.count; i--;)
 		if (store->jobs.items[i] == job)
 			vec_remove(&store->jobs, i);
-	/* A successor's rows would not fit their reports. */
+	/* A new job of the same name may have other keys, so the captures end here. */
 	vec_each(&store->captures, capture)
 		(*capture)->is_done |= streq((*capture)->job, job->config->name);
 	pthread_cond_broadcast(&store->changed);
@@ -62,7 +62,10 @@ struct stored_job *store_job_named(const struct store *store, const char *name)
 	return NULL;
 }
 
-/* The reporter's intervals have no time axis, and its clock knows of no reload and no suspend. */
+/*
+ * Gives an interval a time slice and a wall-clock start. The reporter's own start time adds up
+ * durations, so it is wrong after a reload or a suspend.
+ */
 static struct report *place_in_time(const struct report *interval)
 {
 	struct report *report = report_new_like(interval);
@@ -75,7 +78,7 @@ static struct report *place_in_time(const struct report *interval)
 	return report;
 }
 
-/* They can hold pieces of strings. */
+/* Registers can hold pieces of a target's secrets. */
 static void drop_registers(struct report *report)
 {
 	vec_each(&report->rows, row)

@@ -1,4 +1,4 @@
-/* What the user wants to know of each event, whatever its source. */
+/* A query says which events to keep, how to group them and which value to measure. */
 #pragma once
 
 #include "expr/expr.h"
@@ -12,7 +12,7 @@ struct query_key {
 
 typedef VEC(struct query_key) query_key_vec;
 
-/* It owns all that it points at. A zeroed query counts events. */
+/* A query owns everything that it points to. A zeroed query counts all events. */
 struct query {
 	query_key_vec keys;
 	query_key_vec details; /* shown for single events, but not grouped by */
@@ -24,13 +24,13 @@ struct query {
 
 void query_free(struct query *query);
 
-/* Takes expr. A key that is there already is not added again. */
+/* Takes ownership of expr. A key that the query already has is not added again. */
 void query_add_key(struct query *query, const char *name, struct expr *expr);
-/* pid, tid and comm. */
+/* Adds the keys pid, tid and comm. */
 void query_add_thread_keys(struct query *query);
 /* Makes the duration the value, unless there is one. */
 void query_default_to_duration(struct query *query);
-/* Takes expr, and keeps only the events that also pass it. */
+/* Takes ownership of expr, and joins it to the filter with &&. */
 void query_add_filter(struct query *query, struct expr *expr);
 
 /* Each parses the whole of parser->source into the query. False on error. */
@@ -38,5 +38,5 @@ bool query_parse_keys(struct query *query, struct expr_parser *parser);
 bool query_parse_value(struct query *query, struct expr_parser *parser);
 bool query_parse_filter(struct query *query, struct expr_parser *parser);
 
-/* All the inputs that the query depends on, its details aside. */
+/* INPUT_BIT() of each input that the keys, the value or the filter read. */
 uint32_t query_inputs(const struct query *query);
