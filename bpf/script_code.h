@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "interpreter.h"
+#include "reader.h"
 #include "script.h"
 #include "stack.h"
 

@@ -2,8 +2,8 @@
 /* In some runtimes a thread uses two stacks: its own, and that of the task that it serves. */
 #pragma once
 
-#include "erlang.h"
-#include "goroutine.h"
+#include "runtime/erlang.h"
+#include "runtime/go.h"
 #include "stack.h"
 
 /* The thread's own stack becomes the first piece, and the task's the second. False if it cannot. */

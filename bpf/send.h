@@ -3,7 +3,7 @@
 #pragma once
 
 #include "evaluate.h"
-#include "scripts.h"
+#include "readers.h"
 #include "second_stack.h"
 
 /* Whether the event happened in the kernel, and so has frames there. */

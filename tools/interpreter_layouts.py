@@ -1,7 +1,7 @@
 """Writes the tables of structure layouts in user/runtime/, by compiling an interpreter's headers.
 
-Usage: interpreter_layouts.py python INCLUDE... > user/runtime/python_layouts.inc
-       interpreter_layouts.py ruby VERSION:SOURCE:INCLUDE... > user/runtime/ruby_layouts.inc
+Usage: interpreter_layouts.py python INCLUDE... > user/runtime/python/layouts.inc
+       interpreter_layouts.py ruby VERSION:SOURCE:INCLUDE... > user/runtime/ruby/layouts.inc
 
 For Python, INCLUDE is an installed include/python3.N. For Ruby, SOURCE holds vm_core.h of the first
 release that the entry is for, and INCLUDE is an installed include/ruby-N.N.0 of the same series.

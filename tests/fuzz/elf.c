@@ -1,9 +1,9 @@
 /* The readers of ELF files. Each input is a whole file. */
 #include "dwarf/dwarf.h"
-#include "elf/go_table.h"
 #include "elf/symbols.h"
 #include "fuzz.h"
 #include "jit/image.h"
+#include "runtime/go/table.h"
 #include "unwind/cfi.h"
 #include "unwind/site.h"
 #include "uprobe/arguments.h"

@@ -7,11 +7,11 @@
 #include "collect/batch.h"
 #include "collect/losses.h"
 #include "collect/stacks.h"
-#include "interpreter.h"
 #include "kernel/kernel.h"
 #include "kernel/scope.h"
 #include "kernel/sums.h"
 #include "proc/tracker.h"
+#include "reader.h"
 
 struct covered {
 	struct process *process;

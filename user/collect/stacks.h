@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "collect/batch.h"
-#include "collect/scripts.h"
+#include "collect/readers.h"
 #include "proc/tracker.h"
 #include "records.h"
 

@@ -1,6 +1,6 @@
 #include "collect/weave.h"
 
-#include "runtime/splice.h"
+#include "collect/splice.h"
 
 struct weaver {
 	const struct scripts *scripts;

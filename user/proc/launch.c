@@ -13,7 +13,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/sudo.h"
-#include "proc/jit_env.h"
+#include "runtime/environment.h"
 
 #define EXIT_NOT_RUN 127
 

@@ -5,7 +5,7 @@
 #include <linux/types.h>
 
 #include "base/bytes.h"
-#include "interpreter.h"
+#include "reader.h"
 #include "report/report.h"
 #include "script.h"
 #include "unwind/unwind.h"

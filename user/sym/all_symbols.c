@@ -4,7 +4,7 @@
 #include "dwarf/dwarf.h"
 #include "elf/debug_file.h"
 #include "elf/debuginfod.h"
-#include "elf/go_table.h"
+#include "runtime/go/table.h"
 
 struct all_symbols {
 	struct symbols merged; /* its names belong to the files, but for Go's */

@@ -2,8 +2,8 @@
 
 #include "dwarf/dwarf.h"
 #include "elf/debug_file.h"
-#include "elf/go_table.h"
 #include "elf/symbols.h"
+#include "runtime/go/table.h"
 #include "sym/tidy.h"
 
 /* Beyond this, it forgets its answers. */

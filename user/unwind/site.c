@@ -1,8 +1,8 @@
 #include "unwind/site.h"
 
 #include "elf/symbols.h"
+#include "runtime/go/unwind.h"
 #include "unwind/cfi.h"
-#include "unwind/go.h"
 
 /* Limits on reading code that has no rules. */
 #define FUNCTION_MAX_BYTES (64 * KIB)

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "python.h"
-#include "ruby.h"
+#include "runtime/python.h"
+#include "runtime/ruby.h"
 #include "scratch.h"
 
 /* By pid in the loader's namespace. */

@@ -1,4 +1,4 @@
-#include "elf/go_table.h"
+#include "runtime/go/table.h"
 
 #include "elf/pages.h"
 

@@ -2,7 +2,7 @@
 /* Reads CRuby's frames. Its JITs keep them as the interpreter does. */
 #pragma once
 
-#include "ruby_objects.h"
+#include "runtime/ruby_objects.h"
 
 #define RUBY_MAGIC_MASK 0x7fff0001
 #define RUBY_MAGIC_CFUNC 0x55550001

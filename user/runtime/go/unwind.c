@@ -1,4 +1,4 @@
-#include "unwind/go.h"
+#include "runtime/go/unwind.h"
 
 static enum go_role role_of(const struct go_function *function)
 {

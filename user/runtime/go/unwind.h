@@ -1,7 +1,7 @@
 /* Unwind rules from Go's tables, and the functions in which its runtime changes stacks. */
 #pragma once
 
-#include "elf/go_table.h"
+#include "runtime/go/table.h"
 #include "unwind/site.h"
 
 /* False if the tables do not cover the address. */

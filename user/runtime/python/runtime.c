@@ -17,7 +17,7 @@ static const struct python_version {
 	struct python_layout layout;
 	struct python_layout published; /* where _PyRuntime itself says each; 0 if it does not */
 } versions[] = {
-#include "runtime/python_layouts.inc"
+#include "runtime/python/layouts.inc"
 };
 
 /* A program that embeds Python need not export it. */

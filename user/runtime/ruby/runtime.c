@@ -15,7 +15,7 @@ static const struct ruby_version {
 	unsigned int numbers[3];
 	struct ruby_layout layout;
 } versions[] = {
-#include "runtime/ruby_layouts.inc"
+#include "runtime/ruby/layouts.inc"
 };
 
 static bool find_layout(const unsigned int *numbers, struct ruby_layout *layout)

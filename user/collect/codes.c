@@ -1,4 +1,4 @@
-#include "runtime/codes.h"
+#include "collect/codes.h"
 
 #include "proc/memory.h"
 

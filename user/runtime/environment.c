@@ -1,5 +1,5 @@
 /* A command may be a script or a launcher, so there is no telling which runtime it will start. */
-#include "proc/jit_env.h"
+#include "runtime/environment.h"
 
 #include "base/log.h"
 

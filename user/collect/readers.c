@@ -1,12 +1,12 @@
-#include "collect/scripts.h"
+#include "collect/readers.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/random.h>
 
 #include "base/hash.h"
+#include "collect/codes.h"
 #include "proc/memory.h"
-#include "runtime/codes.h"
 
 /* A crash waits for its verdict, which a core dump delays; so threads are forgotten only when many.
  */

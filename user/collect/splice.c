@@ -3,7 +3,7 @@
  * script frames, which belongs just inside that. Where a run says which frame is its own, we take
  * that. Otherwise we pair them from the innermost on, which also works if the native stack is cut.
  */
-#include "runtime/splice.h"
+#include "collect/splice.h"
 
 struct splicer {
 	const struct interpreter_file *file;
