@@ -15,7 +15,7 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
 	-Iuser -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Ivmlinux $(WARNINGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Iuser -Ivmlinux $(WARNINGS)
 LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
 # As shared libraries, gcc's two runtimes do not share a log.
 RUNTIMES := $(if $(SANITIZE),$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan))
@@ -52,7 +52,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(BUILD)/toolchain-checked
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
 # Linking drops the DWARF, which would otherwise be embedded too.
-$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o tools/check_bpf_stack.py
+	$(Q)$(PYTHON) tools/check_bpf_stack.py $<
 	$(Q)$(BPFTOOL) gen object $(@D)/$*.linked.o $<
 	$(Q)$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf > $@
 
@@ -73,7 +74,7 @@ $(BUILD)/tracer: $(USER_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(LINK)
 
-$(UNIT_OBJECTS): USER_FLAGS += -Itests/unit
+$(UNIT_OBJECTS): USER_FLAGS += -Itests/unit -Ibpf
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJECTS))
 	@echo "  LINK  $@"
 	$(Q)$(LINK) -lcmocka
@@ -148,7 +149,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(SKELETONS)
 	$(Q)mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%: SHELL := /bin/bash
-$(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit
+$(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit -Ibpf
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
 $(BUILD)/tidy/tests/targets/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 $(WARNINGS)
@@ -156,6 +157,7 @@ $(BUILD)/tidy/tests/targets/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 $(WARNINGS)
 lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
 	$(Q)$(PYTHON) tools/check_layers.py
+	$(Q)$(PYTHON) tools/check_languages.py
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
 	$(Q)shellcheck $(SCRIPTS) tools/templates/tracer.bash.in
@@ -163,7 +165,7 @@ lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, fla
 
 compile_commands.json: $(SKELETONS) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd
 	$(Q)$(PYTHON) tools/compile_commands.py $(USER_SOURCES) $(UNIT_SOURCES) -- \
-		$(CC) $(USER_FLAGS) -Itests/unit > $@
+		$(CC) $(USER_FLAGS) -Itests/unit -Ibpf > $@
 
 clean: ## remove all that was built
 	rm -rf build compile_commands.json

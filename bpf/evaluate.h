@@ -122,8 +122,9 @@ INLINE void read_input(struct cell *to, const struct source_context *source, __u
 	}
 }
 
-/* Runs steps from first up to end. False if a filter drops the event. */
-INLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
+/* Runs steps from first up to end. False if a filter drops the event. It is a function of its
+ * own so that its stack frame is gone again before the event is sent. */
+NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
 {
 	for (__u32 i = first; i < end; i++) {
 		const volatile struct step *step = &settings.program.steps[i];

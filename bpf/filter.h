@@ -66,9 +66,15 @@ INLINE bool is_in_scope(void)
 	return pid && pid != settings.scope.ignored_pid;
 }
 
+/* A program that would do harm by running twice for one event asks this, or is_wanted(). */
+INLINE bool is_current_edition(void)
+{
+	return settings.edition == control.edition;
+}
+
 INLINE bool is_wanted(void)
 {
-	return control.is_enabled && is_in_scope() &&
+	return control.is_enabled && is_in_scope() && is_current_edition() &&
 	       (!settings.scope.comm.accepts || comm_matches());
 }
 

@@ -28,6 +28,9 @@ struct thread {
 	__u8 cells[PROGRAM_MAX_CELL_BYTES];
 	struct call_key held; /* of the call that head and cells hold; depth is 0 if none */
 	__u64 last_pc, last_generation;
+	/* The call that has just returned, and where its return address lay. */
+	struct func_call returned;
+	__u64 returned_sp;
 };
 
 struct source_context {
@@ -36,7 +39,7 @@ struct source_context {
 	__u64 sp; /* at the return address */
 	__u64 flags;
 	__u64 duration_ns;
-	struct func_call call; /* at a return */
+	const struct thread *returned; /* while a return is sent, its thread; all else is unset */
 };
 
 /* The loader sets the size of the values. Calls that never returned age out. */
@@ -84,14 +87,16 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack)
 {
-	if (source->flags & FUNC_ENTRY)
+	const struct thread *thread = source->returned;
+
+	if (!thread)
 		return true;
-	__u64 *slot = copied_word(copy, source->sp);
+	__u64 *slot = copied_word(copy, thread->returned_sp);
 
 	if (slot)
-		*slot = source->call.return_address;
-	stack->registers[REG_SP] = source->sp;
-	stack->registers[REG_PC] = source->call.function;
+		*slot = thread->returned.return_address;
+	stack->registers[REG_SP] = thread->returned_sp;
+	stack->registers[REG_PC] = thread->returned.function;
 	return true;
 }
 
@@ -209,7 +214,7 @@ INLINE void request_landing(const struct func_call *call, const struct call_key 
 NOINLINE bool park(struct thread *thread, const struct source_context *source,
 		   const struct call_key *key)
 {
-	const struct func_call *call = &source->call;
+	const struct func_call *call = &thread->returned;
 	struct call_key parked = *key;
 
 	request_landing(call, key);
@@ -230,15 +235,20 @@ NOINLINE bool park(struct thread *thread, const struct source_context *source,
 	return false;
 }
 
-/* True if the return is wanted. */
-INLINE bool enter(struct thread *thread, struct source_context *source, const struct call_key *key,
-		  __u64 function)
+/* What is left to do once a probe has been handled. */
+enum outcome_flag {
+	WANTS_RETURN = 1,
+	MUST_SEND = 2, /* the event that is now in the scratch */
+};
+
+INLINE int enter(struct thread *thread, struct source_context *source, const struct call_key *key,
+		 __u64 function)
 {
 	if (source->flags & FUNC_LOOPS) {
 		const struct func_call *running = bpf_map_lookup_elem(&calls, key);
 
 		if (running && running->return_address == return_address_at(source->sp))
-			return false;
+			return 0;
 	}
 	bool passes = evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
 
@@ -248,21 +258,27 @@ INLINE bool enter(struct thread *thread, struct source_context *source, const st
 		passes = false;
 	}
 	count_call(key->name, true, !passes && !only_counts);
-	if (passes && (only_counts || announces_calls)) {
-		describe_event(&source->scratch->event, key, only_counts ? 0 : EVENT_BEGINS, 0);
-		record_event(source->scratch, source, 0);
+	int outcome = 0;
+
+	if (passes && only_counts) {
+		describe_event(&source->scratch->event, key, 0, 0);
+		outcome = is_summed(source->scratch) ? 0 : MUST_SEND;
+	} else if (passes && announces_calls) {
+		describe_event(&source->scratch->event, key, EVENT_BEGINS, 0);
+		stamp_event(&source->scratch->event, CURRENT_TASK, bpf_ktime_get_ns());
+		send_plain(source->scratch);
 	}
 	if ((passes && !only_counts) || (source->flags & FUNC_LOOPS)) {
 		remember(thread, source, key, passes && !only_counts ? function : 0);
-		return true;
+		return outcome | WANTS_RETURN;
 	}
 	/* A call that never returned may have left its record here. */
 	if (!only_counts && !(source->flags & FUNC_TRAMPOLINE))
 		bpf_map_delete_elem(&calls, key);
-	return false;
+	return outcome;
 }
 
-/* Takes a call's record into source and the scratch cells. */
+/* Takes a call's record into thread->returned and the scratch cells. */
 INLINE bool recall(struct thread *thread, struct source_context *source, const struct call_key *key)
 {
 	bool is_held = thread->held.depth == key->depth && thread->held.name == key->name;
@@ -270,7 +286,7 @@ INLINE bool recall(struct thread *thread, struct source_context *source, const s
 
 	if (!call)
 		return false;
-	source->call = *call;
+	thread->returned = *call;
 	if (settings.program.entry_steps)
 		copy_cells(source->scratch->cells, (const __u8 *)(call + 1));
 	if (is_held)
@@ -279,30 +295,34 @@ INLINE bool recall(struct thread *thread, struct source_context *source, const s
 		bpf_map_delete_elem(&calls, key);
 	/* A return site can belong to a function that this one only sometimes jumps to. */
 	return (source->flags & FUNC_TRAMPOLINE) ||
-	       source->call.return_address == return_address_at(source->sp);
+	       thread->returned.return_address == return_address_at(source->sp);
 }
 
-INLINE void leave(struct thread *thread, struct source_context *source, const struct call_key *key)
+INLINE int leave(struct thread *thread, struct source_context *source, const struct call_key *key)
 {
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!recall(thread, source, key) || only_counts || !source->call.function)
-		return;
+	if (!recall(thread, source, key) || only_counts || !thread->returned.function)
+		return 0;
 	if (source->flags & FUNC_TAIL_JUMP) {
 		if (!(source->flags & FUNC_GO) && park(thread, source, key))
-			return;
+			return 0;
 		__sync_fetch_and_add(&tail_jumps, 1);
 	}
-	count_call(source->call.name, false, true);
-	source->duration_ns = now_ns - source->call.start_ns;
+	count_call(thread->returned.name, false, true);
+	source->duration_ns = now_ns - thread->returned.start_ns;
 	if (!evaluate(source->scratch->cells, source, settings.program.entry_steps,
 		      settings.program.step_count))
-		return;
+		return 0;
 	describe_event(&source->scratch->event, key,
 		       announces_calls ? EVENT_ENDS | EVENT_WAS_ANNOUNCED : EVENT_ENDS,
 		       source->duration_ns);
-	source->scratch->event.key.site = source->call.name;
-	record_event(source->scratch, source, now_ns);
+	source->scratch->event.key.site = thread->returned.name;
+	if (is_summed(source->scratch))
+		return 0;
+	source->scratch->event.time_ns = now_ns;
+	thread->returned_sp = source->sp;
+	return MUST_SEND;
 }
 
 /* Global, so that the verifier walks it once, however often it is called. */
@@ -321,13 +341,11 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	/* These two run after the return has taken its address off the stack. */
 	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
 	make_key(&key, &source, name);
-	if (thread && source.scratch)
-		leave(thread, &source, &key);
-	return 0;
+	return thread && source.scratch ? leave(thread, &source, &key) : 0;
 }
 
 /* Apart from handle(), so that its stack does not add to that of leave_call(). */
-NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
+NOINLINE int enter_call(struct pt_regs *regs, __u64 cookie_bits)
 {
 	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
 	struct source_context source = { .regs = regs,
@@ -340,16 +358,30 @@ NOINLINE bool enter_call(struct pt_regs *regs, __u64 cookie_bits)
 
 	if (!thread || !source.scratch) {
 		count_lost(LOSS_THREAD_STATE);
-		return false;
+		return 0;
 	}
 	/* While probes are being replaced, the new one has just seen this very entry. */
 	if (thread->last_pc == pc && thread->last_generation > cookie.generation)
-		return false;
+		return 0;
 	thread->last_pc = pc;
 	thread->last_generation = cookie.generation;
 	source.sp += cookie.pushed_bytes;
 	make_key(&key, &source, cookie.name);
 	return enter(thread, &source, &key, pc - cookie.distance);
+}
+
+/* Sends the event that enter_call() or leave_call() has left in the scratch. It runs after them and
+ * not inside them, so that their stack frames do not add to those of the readers. */
+__attribute__((noinline)) int send_call(int is_entry)
+{
+	struct scratch *scratch = thread_scratch();
+	struct thread *thread = thread_calls();
+
+	if (scratch && thread)
+		send_event(scratch,
+			   &(struct source_context){ .returned = is_entry ? NULL : thread },
+			   is_entry ? bpf_ktime_get_ns() : scratch->event.time_ns);
+	return 0;
 }
 
 /* A call that a spare state holds must outlast it. */
@@ -370,15 +402,18 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 		return false;
 	/* At a landing, the call that parked last ends first. */
 	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
-		leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i);
-	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)))
-		leave_call(regs, func_cookie_pack(cookie), cookie.name);
-	bool wants_return =
-		(cookie.flags & FUNC_ENTRY) && enter_call(regs, func_cookie_pack(cookie));
+		if (leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i))
+			send_call(false);
+	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)) &&
+	    leave_call(regs, func_cookie_pack(cookie), cookie.name))
+		send_call(false);
+	int outcome = cookie.flags & FUNC_ENTRY ? enter_call(regs, func_cookie_pack(cookie)) : 0;
 
+	if (outcome & MUST_SEND)
+		send_call(true);
 	if (has_spare_states)
 		release_spare_states();
-	return wants_return;
+	return outcome & WANTS_RETURN;
 }
 
 SEC("uprobe.s")

@@ -1,37 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Sends an interpreter's frames. They are read here, for they live on the heap and change at once.
+ * Runs the readers of the runtimes in a thread's process, and sends the frames that they read.
  *
- * Calls may nest eight deep and share 512 bytes of stack, so the readers work in the scratch. That
- * also keeps the verifier quick: it does not follow what is stored there.
+ * One loop serves all of them: each round either starts a reader or reads one frame. Nested loops
+ * would be plainer, but BPF calls may nest only eight deep, and the readers need most of that.
  */
 #pragma once
 
-#include "runtime/python.h"
-#include "runtime/ruby.h"
+#include "runtime/list.h"
 #include "scratch.h"
+#include "script_code.h"
 
-/* By pid in the loader's namespace. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, INTERPRETERS_MAX_COUNT);
-	__type(key, __u32);
-	__type(value, struct interpreter);
-} interpreters SEC(".maps");
+	__uint(max_entries, READER_MAX_ENTRIES);
+	__type(key, struct reader_key);
+	__type(value, struct reader);
+} readers SEC(".maps");
 
-struct script_sending {
-	struct script_chunk *chunk;
-	struct interpreter *interpreter;
+struct reading {
+	struct workspace *space;
 	subject_t subject;
 };
 
-INLINE bool is_kind(const struct interpreter *interpreter, enum interpreter_kind kind)
-{
-	return (settings.interpreters >> kind & 1) && interpreter->kind == kind;
-}
-
-/* False if the ring is full. */
+/* Returns false if the ring is full. */
 INLINE bool send_chunk(struct script_chunk *chunk)
 {
 	__u64 size = __builtin_offsetof(struct script_chunk, frames) +
@@ -44,74 +37,98 @@ INLINE bool send_chunk(struct script_chunk *chunk)
 	return !error;
 }
 
-static long add_script_frame(__u32 index, struct script_sending *sending)
+INLINE void start_reader(struct workspace *space, struct reader *reader, subject_t subject)
 {
-	struct script_chunk *chunk = sending->chunk;
-	int reading = READ_NOTHING;
-
-	__builtin_memset(&chunk->sketch, 0, sizeof(chunk->sketch));
-	if (is_kind(sending->interpreter, INTERPRETER_PYTHON))
-		reading = read_python_frame(chunk, sending->interpreter, sending->subject);
-	else if (is_kind(sending->interpreter, INTERPRETER_RUBY))
-		reading = read_ruby_frame(chunk, sending->interpreter, sending->subject);
-	if (reading == READ_CODE) {
-		publish_code(chunk, sending->interpreter->seed, sending->subject);
-		next_frame(chunk)->key = chunk->sketch.key;
+	space->chunk.walk = (struct script_walk){ 0 };
+	space->chunk.reader_id = reader->id;
+	space->chunk.event.key.site = reader->kind;
+	space->chunk.count = 0;
+#define START(number, start, read_frame)                      \
+	if (has_reader(number) && reader->kind == (number)) { \
+		space->record.readers |= 1 << (number);       \
+		start(space, reader, subject);                \
+		return;                                       \
 	}
-	chunk->count += reading != READ_NOTHING;
+	FOR_EACH_READER(START)
+#undef START
+}
+
+INLINE int call_reader(struct workspace *space, struct reader *reader, subject_t subject)
+{
+#define READ(number, start, read_frame)                     \
+	if (has_reader(number) && reader->kind == (number)) \
+		return read_frame(space, reader, subject);
+	FOR_EACH_READER(READ)
+#undef READ
+	return READ_NOTHING;
+}
+
+/* Reads one frame, and sends the chunk if that fills it or ends the walk. */
+INLINE void add_frame(struct workspace *space, struct reader *reader, subject_t subject)
+{
+	struct script_chunk *chunk = &space->chunk;
+
+	__builtin_memset(&space->code, 0, sizeof(space->code));
+	__builtin_memset(next_frame(space), 0, sizeof(struct script_frame));
+	int result = call_reader(space, reader, subject);
+
+	if (result == READ_CODE) {
+		publish_code(space, reader->seed, subject);
+		next_frame(space)->key = space->code.key;
+	}
+	chunk->count += result != READ_NOTHING;
 	if (!chunk->walk.next) {
 		chunk->walk.flags |= SCRIPT_ENDS;
-		return 1;
+	} else if (!--space->frames_left) {
+		chunk->walk.flags |= SCRIPT_TOO_DEEP;
+		chunk->walk.next = 0;
 	}
-	if (chunk->count == SCRIPT_CHUNK_FRAMES && !send_chunk(chunk)) {
-		chunk->walk.flags |= SCRIPT_HAS_GAP;
+	/* The loader takes a walk whose last chunk never comes for a cut stack. */
+	if ((!chunk->walk.next || chunk->count == SCRIPT_CHUNK_FRAMES) && !send_chunk(chunk))
+		chunk->walk.next = 0;
+}
+
+static long advance_readers(__u32 round, struct reading *reading)
+{
+	struct workspace *space = reading->space;
+	struct reader *reader = bpf_map_lookup_elem(&readers, &space->reader_key);
+
+	if (!reader)
 		return 1;
+	if (space->chunk.walk.next) {
+		add_frame(space, reader, reading->subject);
+	} else {
+		space->frames_left = SCRIPT_MAX_FRAMES;
+		start_reader(space, reader, reading->subject);
 	}
+	space->reader_key.index += !space->chunk.walk.next;
 	return 0;
 }
 
-NOINLINE struct interpreter *interpreter_of(subject_t subject)
+/* A process that the loader has not heard of yet may be a fork, with its parent's runtimes. */
+NOINLINE void choose_readers(struct reader_key *key, subject_t subject)
 {
 	struct task_struct *task = task_of(subject), *parent = BPF_CORE_READ(task, real_parent);
-	__u32 pid = pid_of(subject);
-	struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &pid);
 
-	/* The loader has not heard of this fork yet. */
-	if (interpreter ||
-	    BPF_CORE_READ(parent, mm, start_stack) != BPF_CORE_READ(task, mm, start_stack))
-		return interpreter;
-	pid = task_id_in(BPF_CORE_READ(parent, group_leader), &settings.scope.pid_namespace);
-	return bpf_map_lookup_elem(&interpreters, &pid);
+	*key = (struct reader_key){ pid_of(subject), 0 };
+	if (!bpf_map_lookup_elem(&readers, key) &&
+	    BPF_CORE_READ(parent, mm, start_stack) == BPF_CORE_READ(task, mm, start_stack))
+		key->pid = task_id_in(BPF_CORE_READ(parent, group_leader),
+				      &settings.scope.pid_namespace);
 }
 
-/* For the event in the scratch, which is stamped. */
-VERIFIED_ONCE int send_script_frames(struct scratch *scratch, subject_t subject)
+/* For the event in the scratch, which has its time and its thread already. */
+VERIFIED_ONCE int run_readers(struct scratch *scratch, subject_t subject)
 {
-	/* Some kernels verify a global function even if nothing calls it. */
-	if (!settings.interpreters || !scratch)
+	if (!settings.readers || !scratch || (scratch->space.record.flags & STACK_NO_USER))
 		return 0;
-	struct interpreter *interpreter = interpreter_of(subject);
-	struct script_chunk *chunk = &scratch->script;
+	struct workspace *space = &scratch->space;
 
-	chunk->own_stack.address = 0;
-	if (!interpreter || (task_of(subject)->flags & PF_IO_WORKER))
-		return 0;
-	chunk->walk = (struct script_walk){ 0 };
-	if (is_kind(interpreter, INTERPRETER_PYTHON))
-		start_python(&chunk->walk, &interpreter->python, subject);
-	else if (is_kind(interpreter, INTERPRETER_RUBY))
-		start_ruby(chunk, &interpreter->ruby, subject);
-	if (!chunk->walk.next)
-		return 0;
-	chunk->event = scratch->event;
-	chunk->event.flags = EVENT_SCRIPT_FRAMES;
-	chunk->event.key.site = interpreter->kind;
-	chunk->interpreter_id = interpreter->id;
-	chunk->count = 0;
-	if (bpf_loop(SCRIPT_MAX_FRAMES, add_script_frame,
-		     &(struct script_sending){ chunk, interpreter, subject },
-		     0) == SCRIPT_MAX_FRAMES)
-		chunk->walk.flags |= SCRIPT_TOO_DEEP;
-	send_chunk(chunk);
+	choose_readers(&space->reader_key, subject);
+	space->chunk.event = scratch->event;
+	space->chunk.event.flags = EVENT_SCRIPT_FRAMES;
+	space->chunk.walk.next = 0;
+	bpf_loop(READERS_PER_PROCESS * (SCRIPT_MAX_FRAMES + 1), advance_readers,
+		 &(struct reading){ space, subject }, 0);
 	return 0;
 }

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "filter.h"
-#include "script.h"
+#include "workspace.h"
 
 struct scratch {
 	struct event event;
 	__u8 cells[PROGRAM_MAX_CELL_BYTES];
-	struct script_chunk script;
+	struct workspace space;
 };
 
 /* For programs that cannot be preempted: one for each that can interrupt another. */

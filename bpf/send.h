@@ -4,7 +4,7 @@
 
 #include "evaluate.h"
 #include "readers.h"
-#include "second_stack.h"
+#include "stack.h"
 
 /* Whether the event happened in the kernel, and so has frames there. */
 INLINE bool source_is_in_kernel(const struct source_context *source);
@@ -37,9 +37,7 @@ INLINE void count_unsent(__u32 size)
 /* For source_finish_stack(): the room for kernel frames, and then how many bytes went there. */
 INLINE void *kernel_frames_of(struct stack_copy *copy)
 {
-	return bpf_dynptr_data(&copy->record,
-			       sizeof(struct event) + settings.program.sent_bytes +
-				       sizeof(struct stack_record),
+	return bpf_dynptr_data(&copy->record, stack_record_offset() + sizeof(struct stack_record),
 			       KERNEL_FRAMES_BYTES);
 }
 
@@ -50,30 +48,24 @@ INLINE void set_kernel_frames(struct stack_record *stack, long bytes)
 
 NOINLINE bool send_with_stack(struct scratch *scratch, const struct source_context *source)
 {
-	struct stack_plan plan = { .kernel_frame_room =
-					   source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0 };
+	struct stack_copy copy = { .space = &scratch->space, .subject = SUBJECT_OF(source) };
+	struct stack_record *stack = &scratch->space.record;
 
-	plan_stack(&plan, SUBJECT_OF(source));
-	plan_second_stack(&plan, SUBJECT_OF(source));
-	if (settings.interpreters)
-		plan_around(&plan, &scratch->script.own_stack, SUBJECT_OF(source));
-	FORGET_OUTCOME(&plan);
-	struct stack_copy copy = { .subject = SUBJECT_OF(source),
-				   .offset = sizeof(struct event) + settings.program.sent_bytes };
-	__u32 size = copy.offset + stack_record_bytes(&plan);
+	stack->kernel_frame_room = source_is_in_kernel(source) ? KERNEL_MAX_FRAMES : 0;
+	__u32 size = ring_record_bytes(stack);
 	__u64 wake = wake_flag(size);
-	struct stack_record *stack = NULL;
 
-	if (!bpf_ringbuf_reserve_dynptr(&events, size, 0, &copy.record)) {
-		bpf_dynptr_write(&copy.record, 0, scratch,
-				 sizeof(struct event) + settings.program.sent_bytes, 0);
-		stack = copy_stack(&copy, &plan);
-	}
-	if (!stack) {
+	if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &copy.record)) {
 		count_unsent(size);
-	} else if (source_finish_stack(source, &copy, stack)) {
-		bpf_ringbuf_submit_dynptr(&copy.record, wake);
-		return true;
+	} else {
+		copy_pieces(&copy, size);
+		if (source_finish_stack(source, &copy, stack)) {
+			bpf_dynptr_write(&copy.record, 0, scratch, stack_record_offset(), 0);
+			bpf_dynptr_write(&copy.record, stack_record_offset(), stack, sizeof(*stack),
+					 0);
+			bpf_ringbuf_submit_dynptr(&copy.record, wake);
+			return true;
+		}
 	}
 	bpf_ringbuf_discard_dynptr(&copy.record, BPF_RB_NO_WAKEUP);
 	return false;
@@ -105,7 +97,10 @@ INLINE bool send_event(struct scratch *scratch, const struct source_context *sou
 	stamp_event(&scratch->event, SUBJECT_OF(source), time_ns);
 	if (!settings.stack_max_bytes || (scratch->event.flags & (EVENT_BEGINS | EVENT_NO_STACK)))
 		return send_plain(scratch);
-	if (settings.interpreters)
-		send_script_frames(scratch, SUBJECT_OF(source));
+	/* These phases follow each other, so the BPF stack needs only what the deepest one does. */
+	begin_plan(&scratch->space, SUBJECT_OF(source));
+	if (settings.readers)
+		run_readers(scratch, SUBJECT_OF(source));
+	finish_plan(&scratch->space, SUBJECT_OF(source));
 	return send_with_stack(scratch, source);
 }

@@ -15,8 +15,6 @@ typedef struct task_struct *subject_t;
 #define SUBJECT_OF(source) ((source)->task)
 /* Linux 6.1 lets no task be passed to a global function. */
 #define VERIFIED_ONCE NOINLINE
-/* So the verifier follows every outcome of one, unless a copy onto itself makes it forget them. */
-#define FORGET_OUTCOME(result) bpf_probe_read_kernel(result, sizeof(*(result)), result)
 
 INLINE struct task_struct *task_of(subject_t subject)
 {
@@ -57,7 +55,6 @@ typedef int subject_t;
 /* The verifier walks a global function once, and does not follow its outcomes through the rest.
  * Were it not weak, clang would leave unused arguments unset, which the verifier refuses. */
 #define VERIFIED_ONCE __attribute__((noinline, weak))
-#define FORGET_OUTCOME(result)
 
 INLINE struct task_struct *task_of(subject_t subject)
 {

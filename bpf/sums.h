@@ -58,19 +58,19 @@ INLINE bool add_to_table(void *table, const struct event_key *key, __u64 magnitu
 	return true;
 }
 
-INLINE bool sum_event(struct scratch *scratch)
+/* The event's cells must follow its key. Returns false if it has to be sent instead. */
+INLINE bool sum_event(struct event_key *key)
 {
 	__u32 table = *(volatile __u32 *)&control.sums_in_use & 1;
 	__u64 *writers = bpf_map_lookup_elem(&sum_writers, &table), magnitude = 0;
 
 	if (!writers)
 		return false;
-	struct event_key *key = &scratch->event.key;
-
 	key->bucket = BUCKET_NONE;
 	key->cpu = bpf_get_smp_processor_id();
 	if (settings.program.has_value) {
-		struct cell value = *(struct cell *)(scratch->cells + settings.program.key_bytes);
+		struct cell value =
+			*(struct cell *)((__u8 *)(key + 1) + settings.program.key_bytes);
 
 		if (!is_integer(&value))
 			return false;
@@ -81,18 +81,23 @@ INLINE bool sum_event(struct scratch *scratch)
 	}
 	__sync_fetch_and_add(writers, 1);
 	/* The loader may have switched tables before it could see us. */
-	bool is_summed = *(volatile __u32 *)&control.sums_in_use == table &&
-			 (table ? add_to_table(&sums_1, key, magnitude) :
-				  add_to_table(&sums_0, key, magnitude));
+	bool is_added = *(volatile __u32 *)&control.sums_in_use == table &&
+			(table ? add_to_table(&sums_1, key, magnitude) :
+				 add_to_table(&sums_0, key, magnitude));
 
 	__sync_fetch_and_add(writers, -1);
-	return is_summed;
+	return is_added;
+}
+
+INLINE bool is_summed(struct scratch *scratch)
+{
+	return settings.sums_in_kernel && sum_event(&scratch->event.key);
 }
 
 /* time_ns is 0 unless the source has read the clock already. */
 INLINE void record_event(struct scratch *scratch, const struct source_context *source,
 			 __u64 time_ns)
 {
-	if (!settings.sums_in_kernel || !sum_event(scratch))
+	if (!is_summed(scratch))
 		send_event(scratch, source, time_ns ?: bpf_ktime_get_ns());
 }

@@ -28,7 +28,7 @@ INLINE bool source_is_in_kernel(const struct source_context *source)
 
 /* The commonest queries fit on our stack, which saves looking for the thread's space. */
 struct small_scratch {
-	struct event event;
+	struct event_key key;
 	__u8 cells[64];
 };
 

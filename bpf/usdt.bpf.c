@@ -55,6 +55,29 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 	return true;
 }
 
+/* Returns false if the event has yet to be recorded. These two are functions of their own so that
+ * their stack frames do not add up. */
+NOINLINE bool sum_small(const struct source_context *source)
+{
+	struct small_scratch small = { .key.site = source->site->name };
+
+	return !evaluate(small.cells, source, 0, settings.program.step_count) ||
+	       sum_event(&small.key);
+}
+
+NOINLINE void record_in_thread_scratch(const struct source_context *source)
+{
+	struct scratch *scratch = thread_scratch();
+
+	if (!scratch) {
+		count_lost(LOSS_THREAD_STATE);
+	} else if (evaluate(scratch->cells, source, 0, settings.program.step_count)) {
+		scratch->event.key.site = source->site->name;
+		record_event(scratch, source, 0);
+	}
+	thread_scratch_release();
+}
+
 SEC("uprobe.s")
 int on_probe(struct pt_regs *regs)
 {
@@ -63,17 +86,8 @@ int on_probe(struct pt_regs *regs)
 		return 0;
 	__u32 index = bpf_get_attach_cookie(regs);
 	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
-	struct small_scratch small = {};
-	struct scratch *scratch = is_small() ? (void *)&small : thread_scratch();
 
-	if (!scratch)
-		count_lost(LOSS_THREAD_STATE);
-	if (source.site && scratch &&
-	    evaluate(scratch->cells, &source, 0, settings.program.step_count)) {
-		scratch->event.key.site = source.site->name;
-		record_event(scratch, &source, 0);
-	}
-	if (!is_small())
-		thread_scratch_release();
+	if (source.site && !(is_small() && sum_small(&source)))
+		record_in_thread_scratch(&source);
 	return 0;
 }

@@ -22,8 +22,9 @@ __u32 purpose; /* an enum visit */
 __u32 missed; /* the threads that a snapshot has yet to catch */
 __u64 visit_ns;
 
-/* Only one thread of the loader runs this. */
+/* Only one thread of the loader runs this program, so these need not take room on its stack. */
 static struct scratch visit_scratch;
+static struct stretch parts[2];
 
 /* Of the wait that is being cut. */
 static __u64 cut_since_ns;
@@ -124,7 +125,6 @@ INLINE void snap(struct task_struct *task, struct thread_clock *clock, bool is_l
 
 INLINE void cut(struct task_struct *task, struct thread_clock *clock, bool closes)
 {
-	struct stretch parts[2] = {};
 	struct source_context source = { task, parts, switches_of(task), clock };
 	__u64 since_ns = clock->since_ns;
 	__u32 state = clock->state;
@@ -138,6 +138,7 @@ INLINE void cut(struct task_struct *task, struct thread_clock *clock, bool close
 			clock->accounts[STATE_RUNNING].owed_ns += visit_ns - since_ns;
 		return;
 	}
+	__builtin_memset(parts, 0, sizeof(parts));
 	split_wait(clock, state, since_ns, visit_ns, parts);
 	if (state == STATE_RUNNABLE)
 		parts[0] = parts[1];

@@ -230,6 +230,8 @@ INLINE void add_running_time(struct thread_clock *clock, __u64 now_ns)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
+	if (!is_current_edition())
+		return 0;
 	struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
 	struct thread_clock *left = clock_of(leaving), *come = clock_of(coming);
 

@@ -33,6 +33,13 @@ enum arch_register {
 /* A function may keep data this far below its stack pointer. */
 #define ARCH_RED_ZONE_BYTES 128
 
+/* From the thread pointer: the C library's vector of thread-local blocks, with one block for each
+ * file, and the program's last thread-local word. */
+#define ARCH_TLS_VECTOR_AT 8
+#define ARCH_TLS_LAST_WORD_AT (-8)
+/* No address in user space has a higher bit than these. */
+#define ARCH_USER_ADDRESS_BITS 47
+
 #define ARCH_BREAKPOINT_BYTE 0xcc
 #define ARCH_BREAKPOINT_BYTES 1
 

@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "program.h"
+#include "stack_piece.h"
 #include "syscall_id.h"
 
 #define KERNEL_MAX_FRAMES 127
@@ -59,10 +60,12 @@ enum stack_flag {
 };
 
 struct stack_extent {
-	__u64 address, size;
+	__u64 address;
+	__u32 size;
+	__u32 kind;
 };
 
-/* Room for kernel frames follows it, and then the bytes of both pieces. */
+/* Room for kernel frames follows it, and then the bytes of each piece in turn. */
 struct stack_record {
 	__u64 registers[REG_COUNT];
 	__u64 first_sp;
@@ -70,13 +73,14 @@ struct stack_record {
 			  */
 	__u32 syscall; /* the one that the thread is in, as in syscall_id.h */
 	__u32 own_tid; /* what the thread itself gets from gettid() */
-	struct stack_extent pieces[2];
+	struct stack_extent pieces[PIECE_KIND_COUNT]; /* a list, which an empty piece ends */
 	__u8 next_code[NEXT_CODE_BYTES];
-	__u32 flags;
+	__u16 flags;
+	__u16 readers; /* a bit for each kind of reader that has run for this event */
 	__u16 kernel_frame_room, kernel_frame_count;
 };
 
-_Static_assert(sizeof(struct stack_record) == 208, "shared layout");
+_Static_assert(sizeof(struct stack_record) == 240, "shared layout");
 
 /* The events of one key and bucket. All have one sign, so these are magnitudes. */
 struct sum {

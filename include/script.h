@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * An interpreter's frames. They go ahead of the event that they belong to, in chunks with its
- * thread and time. A frame names its code by a hash of the code's names and lines, never by its
+ * The frames that a reader has read. They go through the ring ahead of the event that they belong
+ * to, in chunks that carry its thread and time.
+ *
+ * A frame names its code by a hash of the code's names and lines, never by its
  * address, which may be freed and used again. Those contents are sent once, when the hash is new.
  */
 #pragma once
@@ -11,8 +13,6 @@
 #define SCRIPT_CHUNK_FRAMES 16
 #define SCRIPT_MAX_FRAMES 4096
 #define SCRIPT_CODES_MAX_COUNT 65536
-#define SCRIPT_HASHED_WORDS 16
-#define SCRIPT_BLOCK_BYTES 256
 #define SCRIPT_TEXT_MAX_BYTES 4096
 #define SCRIPT_TABLE_MAX_BYTES 262144
 
@@ -25,75 +25,61 @@ enum code_part {
 	PART_COUNT,
 };
 
+/* Where one part lies in the target's memory. */
 struct code_span {
 	__u64 address;
 	__u32 size;
 	__u32 unit; /* the bytes of a character; 0 for UTF-8 and tables */
 };
 
-enum code_flag {
-	CODE_OF_SINGLETON = 1,
-};
-
-/* In a record, the parts' bytes follow it. */
-struct code_sketch {
-	__u64 key;
+/* One function of a script. In a record, the bytes of its parts follow it. */
+struct code_description {
+	__u64 key; /* a hash of the rest, unless the reader has a cheaper one */
 	struct code_span parts[PART_COUNT];
 	__u32 first_line;
-	__u16 flags;
-	__u16 unread; /* a bit for each part that lay on an absent page */
+	__u16 flags; /* the runtime's own */
+	/* A bit for each part that lay on an absent page. Any bit wakes the loader at once. */
+	__u16 unread;
 };
 
 enum script_frame_flag {
-	SCRIPT_ENTERED = 1, /* C called it: it is the outermost of one run of the loop */
-	SCRIPT_IS_NATIVE = 2, /* a method in C, whose function is at address */
-	SCRIPT_ON_STACK = 4, /* address lies in the native frame of that loop */
-	SCRIPT_IN_LOOP = 8, /* address lies in the loop's code */
+	SCRIPT_ENTERED = 1, /* C called it: it is the outermost frame of one run of the loop */
+	SCRIPT_IS_NATIVE = 2, /* it is written in C, and address is that of the C function */
+	SCRIPT_ON_STACK = 4, /* address lies in the native frame of the loop that runs it */
+	SCRIPT_IN_LOOP = 8, /* address lies in the loop's machine code */
 };
 
 struct script_frame {
-	__u64 key; /* 0 if it only marks an entry */
+	__u64 key; /* of its code; 0 if it only marks an entry from C */
 	__u64 address;
+	__u64 own[2]; /* whatever else the reader has to tell its runtime */
 	__u32 position; /* in its instructions, in the runtime's own unit */
 	__u32 flags;
 };
 
 enum script_flag {
-	SCRIPT_ENDS = 1, /* the last chunk of a whole stack */
-	SCRIPT_HAS_GAP = 2,
-	SCRIPT_COLLECTS = 4, /* garbage, unless it is waiting for the lock */
-	SCRIPT_MAY_WANT_LOCK = 8, /* it is in no wait of its own choosing */
-	SCRIPT_TOO_DEEP = 16,
+	SCRIPT_ENDS = 1, /* this is the last chunk of a whole stack */
+	SCRIPT_HAS_GAP = 2, /* some frame could not be read or sent */
+	SCRIPT_COLLECTS = 4, /* the thread collects garbage, unless it waits for the global lock */
+	SCRIPT_TOO_DEEP = 8,
 };
 
-/* Where a walk stands between two chunks. */
+/* The state of one walk over a thread's frames. Each chunk carries it as it stood then. */
 struct script_walk {
-	__u64 next, end; /* frames; next is 0 at the end */
-	__u64 lock_address; /* of Python's GIL */
-	__u64 vm; /* Ruby's */
-	__u32 flags;
+	__u64 next; /* the frame to read next; 0 at the end */
+	__u64 own[8]; /* these and own_flags are the reader's, and start as 0 */
+	__u16 own_flags;
+	__u16 flags;
 	__u32 chunk_index;
 };
 
-struct code_copying {
-	__u32 part, done; /* the bytes of that part */
-	__u64 offset; /* in the record */
-};
-
+/* A record ends with the last frame that is in use. */
 struct script_chunk {
 	struct event event;
-	__u64 interpreter_id;
+	__u64 reader_id;
 	struct script_walk walk;
 	__u64 count;
 	struct script_frame frames[SCRIPT_CHUNK_FRAMES];
-
-	/* The kernel side's room to work in. A record ends with the last frame. */
-	struct stack_extent
-		own_stack; /* the interpreter's, which a native stack's copy leaves out */
-	struct code_sketch sketch;
-	struct code_copying copying;
-	__u64 words[SCRIPT_HASHED_WORDS];
-	__u8 block[SCRIPT_BLOCK_BYTES + 8]; /* the start of one structure */
 };
 
-_Static_assert(sizeof(struct script_chunk) == 1024, "shared layout");
+_Static_assert(sizeof(struct script_chunk) == 800, "shared layout");

@@ -42,17 +42,21 @@ struct settings {
 	__u32 stack_max_bytes; /* 0: no stacks */
 	__u32 wake_bytes; /* the loader is woken when the ring holds this much */
 	__u16 sums_in_kernel;
-	__u16 interpreters; /* a bit for each enum interpreter_kind whose frames are read */
+	__u16 readers; /* a bit for each kind of reader that is loaded; see reader.h */
+	__u64 edition; /* see control */
 };
 
-_Static_assert(sizeof(struct settings) == 4688, "shared layout");
+_Static_assert(sizeof(struct settings) == 4696, "shared layout");
 
 /* Shared while a program runs. */
 struct control {
 	__u32 is_enabled;
 	__u32 sums_in_use; /* 0 or 1; the loader empties the other table */
 	__u64 zero; /* always; but the verifier cannot know */
-	__u64 unused[6]; /* keeps the counters off the cache line that every event reads */
+	/* To gain a reader, a job loads its programs again. For a moment both editions are
+	 * attached, and only the one with this number acts. */
+	__u64 edition;
+	__u64 unused[5]; /* keeps the counters off the cache line that every event reads */
 	__u64 lost[LOSS_CAUSE_COUNT];
 	__u64 null_filters; /* events dropped because --where was null */
 };

@@ -181,12 +181,6 @@ INLINE __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-/* Go keeps its current goroutine just below the thread pointer. */
-INLINE __u64 possible_goroutine(subject_t subject)
-{
-	return peek_word(subject, thread_pointer(task_of(subject)) - 8);
-}
-
 struct signal_search {
 	subject_t subject;
 	__u64 top, interrupted_sp;

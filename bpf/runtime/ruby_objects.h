@@ -2,9 +2,10 @@
 /* Reads CRuby's strings, arrays, symbols and the names of its classes. */
 #pragma once
 
-#include "script_code.h"
+#include "runtime/ruby/settings.h"
+#include "runtime/toolkit.h"
 
-/* What has held from 3.1 to 4.0. */
+/* These are the same in every version from 3.1 to 4.0. */
 #define RUBY_TYPE_MASK 0x1f
 #define RUBY_T_CLASS 0x02
 #define RUBY_T_STRING 0x05
@@ -20,10 +21,18 @@
 #define RUBY_TABLE_ENTRY_BYTES 24 /* hash, key and value */
 #define RUBY_MAX_VARIABLES 128
 
-/* Immediates, such as nil, have none. */
+KEEP_TYPE(ruby_settings);
+
+/* The words of script_walk.own. */
+enum ruby_word {
+	RUBY_VM, /* the rb_vm_t */
+	RUBY_STACK_END, /* where the control frames end */
+};
+
+/* An object's RBasic.flags; 0 for an immediate value such as nil, which is no pointer. */
 INLINE __u64 ruby_flags(subject_t subject, __u64 value)
 {
-	return value < ARCH_PAGE_BYTES || value % 8 ? 0 : peek_word(subject, value);
+	return value < LOWEST_ADDRESS || value % 8 ? 0 : peek_word(subject, value);
 }
 
 INLINE bool ruby_is_imemo(__u64 flags, __u32 type)
@@ -44,7 +53,7 @@ INLINE __u64 ruby_element(subject_t subject, __u64 array, __u64 index)
 					      peek_word(subject, array + RUBY_ARRAY_POINTER_AT)));
 }
 
-/* Returns whether it is one. */
+/* Notes where the bytes of a string lie. Returns false if the value is no string. */
 VERIFIED_ONCE int read_ruby_string(struct code_span *part, const struct ruby_layout *layout,
 				   __u64 string, subject_t subject)
 {
@@ -52,7 +61,7 @@ VERIFIED_ONCE int read_ruby_string(struct code_span *part, const struct ruby_lay
 		__u64 flags, class, size, pointer;
 	} head;
 
-	if (!part || !layout || string < ARCH_PAGE_BYTES || string % 8 ||
+	if (!has_reader(RUBY_READER) || !part || !layout || string < LOWEST_ADDRESS || string % 8 ||
 	    peek(subject, &head, sizeof(head), string) ||
 	    (head.flags & RUBY_TYPE_MASK) != RUBY_T_STRING)
 		return false;
@@ -66,22 +75,29 @@ VERIFIED_ONCE int read_ruby_string(struct code_span *part, const struct ruby_lay
 	return true;
 }
 
-/* symbols is where the table lies: arrays of each name's string and symbol, in an array. */
-VERIFIED_ONCE int read_ruby_name(struct code_span *part, const struct ruby_layout *layout,
-				 __u64 symbols, __u64 id, subject_t subject)
+/* The string that names an ID. symbols is the address of ruby_global_symbols.ids, an array of
+ * arrays that hold a string and a symbol for each ID. */
+INLINE __u64 ruby_name_of(subject_t subject, const struct ruby_layout *layout, __u64 symbols,
+			  __u64 id)
 {
-	if (!layout)
-		return false;
 	__u64 serial = id > layout->last_operator_id ? id >> RUBY_ID_SCOPE_BITS : id;
 	__u64 array =
 		ruby_element(subject, peek_word(subject, symbols), serial / RUBY_IDS_IN_ARRAY);
 
-	return read_ruby_string(part, layout,
-				ruby_element(subject, array, serial % RUBY_IDS_IN_ARRAY * 2),
-				subject);
+	return ruby_element(subject, array, serial % RUBY_IDS_IN_ARRAY * 2);
 }
 
-/* For an instance variable of a class, before 3.3. It lies in the chunk's words. */
+VERIFIED_ONCE int read_ruby_name(struct code_span *part, const struct ruby_layout *layout,
+				 __u64 symbols, __u64 id, subject_t subject)
+{
+	if (!has_reader(RUBY_READER) || !layout)
+		return false;
+	return read_ruby_string(part, layout, ruby_name_of(subject, layout, symbols, id), subject);
+}
+
+/* Before 3.3, a class's name is one of its instance variables, which lie in an st_table in 3.1 and
+ * are described by shapes in 3.2. This is the state of a search for one. It lies in space->words.
+ */
 struct variable_search {
 	__u64 wanted_id; /* 0 asks for the first */
 	__u64 values;
@@ -123,18 +139,19 @@ static long try_ruby_variable(__u32 index, struct ruby_work *work)
 	return search->wanted_id || !layout->vm_shapes;
 }
 
-VERIFIED_ONCE int find_ruby_variable(struct script_chunk *chunk, const struct ruby_layout *layout,
+VERIFIED_ONCE int find_ruby_variable(struct workspace *space, const struct ruby_layout *layout,
 				     __u64 class, __u64 id, subject_t subject)
 {
-	if (!chunk || !layout)
+	if (!has_reader(RUBY_READER) || !space || !layout)
 		return 0;
-	struct variable_search *search = (void *)chunk->words;
+	struct variable_search *search = (void *)space->words;
 	__u64 count = RUBY_MAX_VARIABLES;
 
 	*search = (struct variable_search){ .wanted_id = id };
 	if (layout->vm_shapes) {
 		search->values = peek_word(subject, class + layout->class_variables);
-		search->shapes = peek_word(subject, chunk->walk.vm + layout->vm_shapes);
+		search->shapes =
+			peek_word(subject, space->chunk.walk.own[RUBY_VM] + layout->vm_shapes);
 		search->shape = peek_word(subject, class) >> 32;
 	} else {
 		__u64 table =
@@ -150,35 +167,36 @@ VERIFIED_ONCE int find_ruby_variable(struct script_chunk *chunk, const struct ru
 }
 
 /* The name of a method's class; or, of a singleton class, the name of the class that it is for. */
-VERIFIED_ONCE int read_ruby_owner(struct script_chunk *chunk, struct ruby_interpreter *ruby,
-				  __u64 class, subject_t subject)
+VERIFIED_ONCE int read_ruby_owner(struct workspace *space, struct ruby_settings *ruby, __u64 class,
+				  subject_t subject)
 {
-	if (!chunk || !ruby)
+	if (!has_reader(RUBY_READER) || !space || !ruby)
 		return 0;
 	const struct ruby_layout *layout = &ruby->layout;
-	const struct variable_search *search = (void *)chunk->words;
+	const struct variable_search *search = (void *)space->words;
 	__u64 flags = ruby_flags(subject, class);
 
 	if ((flags & RUBY_TYPE_MASK) == RUBY_T_CLASS && (flags & layout->singleton_flag)) {
 		if (!layout->class_attached)
-			find_ruby_variable(chunk, layout, class, 0, subject);
+			find_ruby_variable(space, layout, class, 0, subject);
 		class = layout->class_attached ?
 				peek_word(subject, class + layout->class_attached) :
 				search->found_value;
-		chunk->sketch.flags = CODE_OF_SINGLETON;
+		space->code.flags = RUBY_CODE_OF_SINGLETON;
 		flags = ruby_flags(subject, class);
 	}
 	if ((flags & RUBY_TYPE_MASK & ~1) != RUBY_T_CLASS) /* or a module */
 		return 0;
-	/* Object's first variable is its name, which tells us the id of all such. */
+	/* The first variable of the class Object is its name, so that gives us the ID to look for.
+	 */
 	if (!layout->class_path && !ruby->path_id) {
-		find_ruby_variable(chunk, layout, peek_word(subject, ruby->object_class), 0,
+		find_ruby_variable(space, layout, peek_word(subject, ruby->object_class), 0,
 				   subject);
 		ruby->path_id = search->found_id;
 	}
 	if (!layout->class_path)
-		find_ruby_variable(chunk, layout, class, ruby->path_id ?: ~0ULL, subject);
-	return read_ruby_string(&chunk->sketch.parts[PART_OWNER], layout,
+		find_ruby_variable(space, layout, class, ruby->path_id ?: ~0ULL, subject);
+	return read_ruby_string(&space->code.parts[PART_OWNER], layout,
 				layout->class_path ?
 					peek_word(subject, class + layout->class_path) :
 					search->found_value,

@@ -181,7 +181,10 @@ def test_an_unknown_version_gets_native_frames_and_a_note(unknown, start, tmp_pa
     wait_until_asleep(target.pid)
     result = report("dump", "-p", target.pid)
     assert f"is {unknown}, whose frames this tracer cannot read" in result.notes
-    assert result.completeness == 1 and not any(map(script_frames, result.rows))
+    assert not any(map(script_frames, result.rows))
+    # The native frames are all there, but a stack is whole only with its script's.
+    assert result.health["incomplete"] == {"interpreter_frames": 1}
+    assert "_start" in names(result.rows[0]) or "__libc_start_main" in names(result.rows[0])
 
 
 def test_a_build_that_hides_its_frames_gets_a_note(tmp_path):

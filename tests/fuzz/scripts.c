@@ -1,6 +1,7 @@
 /* Interpreters' tables of lines, which are copied from a target's memory. */
 #include "fuzz.h"
-#include "runtime/lines.h"
+#include "runtime/python/lines.h"
+#include "runtime/ruby/lines.h"
 
 /* An input is a first line, a position, the size of Ruby's index, that index, and the table. */
 FUZZ(script_lines)

@@ -88,8 +88,9 @@ int frame_layout_infer(const struct code *code, uint64_t vaddr, struct frame_lay
  */
 struct frame_layout frame_layout_usual(const struct code *next);
 
-/* That of a Go function whose stack pointer is so far below its return address. */
-struct frame_layout frame_layout_of_go(int32_t frame_bytes);
+/* That of a function whose stack pointer is so far below its return address, and which saves the
+ * frame pointer first if it has a frame at all. */
+struct frame_layout frame_layout_of_size(int32_t frame_bytes);
 
 /* That of code which has only pushed. size includes the return address. */
 struct frame_layout frame_layout_of_pushes(int32_t size, bool saves_frame_pointer);

@@ -4,6 +4,7 @@
 #include "base/spool.h"
 #include "cmd/deliver.h"
 #include "kernel/kernel.h"
+#include "runtime/jit.h"
 #include "session/session.h"
 
 /* Where a run's reports go. */
@@ -66,10 +67,10 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 	unsigned int launch_flags = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (requests[i].source->mapped)
+		if (requests[i].source->mapped || requests[i].query->has_stack)
 			launch_flags |= LAUNCH_FIND_FILES;
 		if (requests[i].query->has_stack && !args->target.keeps_environment)
-			launch_flags |= LAUNCH_ASK_FOR_JIT_NAMES;
+			launch.choose_variables = runtime_environment_for;
 	}
 	if (status || prepare_target(args, launch_flags, &launch) || streams_open(args, &streams))
 		return status ?: EXIT_FAILURE;

@@ -26,6 +26,9 @@ void batch_free(struct batch *batch)
 	for (uint32_t id = 0; id < intern_count(&batch->places); id++)
 		place_release(intern_bytes(&batch->places, id));
 	interner_free(&batch->places);
+	interner_free(&batch->memo_keys);
+	vec_free(&batch->memo_ends);
+	vec_free(&batch->memo_ids);
 	report_free(batch->report);
 	free(batch);
 }
@@ -46,6 +49,27 @@ uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is
 uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)
 {
 	return report_add_frame(batch->report, frame) * TAG_COUNT + TAG_FRAME;
+}
+
+void batch_remember(struct batch *batch, const struct memo_key *key, const u32_vec *ids,
+		    size_t first)
+{
+	intern(&batch->memo_keys, key, sizeof(*key));
+	for (size_t i = first; i < ids->count; i++)
+		vec_push(&batch->memo_ids, ids->items[i]);
+	vec_push(&batch->memo_ends, batch->memo_ids.count);
+}
+
+bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec *ids)
+{
+	uint32_t memo = intern_find(&batch->memo_keys, key, sizeof(*key));
+
+	if (memo == INTERN_NONE)
+		return false;
+	for (size_t i = memo ? batch->memo_ends.items[memo - 1] : 0;
+	     i < batch->memo_ends.items[memo]; i++)
+		vec_push(ids, batch->memo_ids.items[i]);
+	return true;
 }
 
 struct naming {

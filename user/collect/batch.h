@@ -6,6 +6,8 @@
 struct batch {
 	struct report *report; /* its stacks hold ids of places */
 	struct interner places;
+	struct interner memo_keys; /* see batch_remember() */
+	u32_vec memo_ends, memo_ids;
 	bool has_unread_file; /* its symbols should be read soon, before it can be overwritten */
 	uint64_t null_values, stack_bytes, unlisted_events;
 };
@@ -13,10 +15,21 @@ struct batch {
 struct batch *batch_new(const struct report *model);
 void batch_free(struct batch *batch);
 
-/* Both give an id for a stack.  */
+/* Both give an id for a stack. */
 uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing);
 /* A frame that has its names already, as strings of the batch's report. */
 uint32_t batch_add_frame(struct batch *batch, const struct frame *frame);
+
+/* What a runtime's frame is known by, before it has names. */
+struct memo_key {
+	uint64_t owner, identity[3];
+};
+
+/* Remembers that a key stands for the ids from first on, so that it need not be named again. */
+void batch_remember(struct batch *batch, const struct memo_key *key, const u32_vec *ids,
+		    size_t first);
+/* Appends those ids. Returns false if the key is new to this batch. */
+bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec *ids);
 
 /* Names the batch's frames, and merges it into a report. */
 void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,

@@ -7,11 +7,11 @@
 #include "collect/batch.h"
 #include "collect/losses.h"
 #include "collect/stacks.h"
+#include "kernel/editions.h"
 #include "kernel/kernel.h"
 #include "kernel/scope.h"
 #include "kernel/sums.h"
 #include "proc/tracker.h"
-#include "reader.h"
 
 struct covered {
 	struct process *process;
@@ -62,6 +62,26 @@ static int narrow(struct job *job, const struct selector *selector)
 	return error;
 }
 
+/*
+ * A reader that is loaded late misses the stacks of its runtime's first few dozen milliseconds. For
+ * a source that samples, those are a few among many. Any other may get only one stack, as of a
+ * short script that crashes, so it loads every reader from the start if new processes can join its
+ * target. So does a source with uprobes, since moving those would lose the calls in flight.
+ */
+static uint16_t wanted_readers(const struct job *job)
+{
+	const struct source *source = job->request.source;
+	const struct target *target = job->environment->target;
+	bool samples = source->follow_cpus;
+	bool can_grow = target->kind != TARGET_PIDS || target->follows_children;
+
+	if (!job->request.query->has_stack)
+		return 0;
+	if (source->mapped || (!samples && can_grow))
+		return UINT16_MAX;
+	return stacks_needed_readers(job->environment->stacks);
+}
+
 int job_new(const struct job_request *request, const struct selector *selector,
 	    const struct job_environment *environment, uint32_t index, struct job **result)
 {
@@ -70,8 +90,8 @@ int job_new(const struct job_request *request, const struct selector *selector,
 	*job = (struct job){ .request = *request,
 			     .environment = environment,
 			     .index = index,
-			     .interpreters = INTERPRETERS_ALL,
 			     .model = report_new() };
+	job->readers = wanted_readers(job);
 	label_model(job);
 	if (plan_compile(request->query, &job->plan))
 		return log_error(-E2BIG,
@@ -101,6 +121,7 @@ void job_free(struct job *job)
 	batch_free(job->batch);
 	report_free(job->model);
 	sums_free(job->sums);
+	vec_free(&job->objects);
 	plan_free(&job->plan);
 	free(job->activity);
 	if (job->narrowing) {
@@ -179,7 +200,7 @@ struct settings job_settings(const struct job *job)
 		.program = job->plan.program,
 		.job = job->index,
 		.stack_max_bytes = job->request.query->has_stack ? environment->stack_max_bytes : 0,
-		.interpreters = job->request.query->has_stack ? job->interpreters : 0,
+		.readers = job->readers,
 		.wake_bytes = environment->ring_bytes / 8,
 		.sums_in_kernel =
 			!job->request.query->has_stack && !job->request.query->lists_events &&
@@ -199,7 +220,34 @@ int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct
 	if (error)
 		return kernel_explain(error, "load the tracing program");
 	job->control = control;
+	vec_push(&job->objects, { skeleton, control });
 	return 0;
+}
+
+bool job_lacks_readers(const struct job *job)
+{
+	return wanted_readers(job) & ~job->readers;
+}
+
+void job_add_readers(struct job *job, struct kernel_types *types)
+{
+	const struct source *source = job->request.source;
+	int error = types ? 0 : -ENOENT;
+
+	job->readers |= wanted_readers(job);
+	log_debug("loading job %u again, with the readers %#x", job->index, job->readers);
+	vec_each(&job->objects, object)
+		error = error ?:
+				editions_renew(object->skeleton, object->control, job->readers,
+					       types);
+	/* Perf events hold on to the program that they were opened with. */
+	int sampling_error = source->follow_cpus ? source->follow_cpus(job) : 0;
+
+	if (error || sampling_error)
+		report_add_note(job->batch->report,
+				"a runtime appeared during the run, and its reader could not be "
+				"loaded (%s); start tracer again to see its frames",
+				strerror(-(error ?: sampling_error)));
 }
 
 struct batch *job_take_batch(struct job *job)

@@ -83,6 +83,11 @@ struct job_environment {
 	struct session *session;
 };
 
+struct loaded_object {
+	struct bpf_object_skeleton *skeleton;
+	volatile struct control *control;
+};
+
 struct job {
 	struct job_request request;
 	const struct job_environment *environment;
@@ -93,7 +98,8 @@ struct job {
 	void *state; /* the source's own */
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
 	bool is_estimated;
-	uint16_t interpreters; /* as in struct settings; a source may clear bits before it loads */
+	uint16_t readers; /* as in struct settings */
+	VEC(struct loaded_object) objects;
 	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;
@@ -122,6 +128,11 @@ struct settings job_settings(const struct job *job);
 /* Loads an opened skeleton whose settings are filled in. Both structures are those in its data. */
 int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct settings *settings,
 	     struct control *control);
+
+/* Whether some process has a runtime whose reader the job's programs were loaded without. */
+bool job_lacks_readers(const struct job *job);
+/* Loads its programs again with those readers. A failure becomes a note, and is not tried again. */
+void job_add_readers(struct job *job, struct kernel_types *types);
 
 /* Takes the batch that has been filled, with the kernel's counters added, and starts another. */
 struct batch *job_take_batch(struct job *job);

@@ -5,290 +5,288 @@
 #include <sys/random.h>
 
 #include "base/hash.h"
-#include "collect/codes.h"
-#include "proc/memory.h"
+#include "runtime/codes.h"
 
-/* A crash waits for its verdict, which a core dump delays; so threads are forgotten only when many.
- */
+/* A crash waits for its verdict, which a core dump can delay for long. So we forget a thread's
+ * frames only in a process that has many threads. */
 #define THREADS_USUAL_MAX_COUNT 256
 #define FRAMES_PATIENCE_NS (2 * NS_PER_S)
-#define UNKNOWN_MAX_NOTES 4
-/* More stacks than an interpreter yields before it runs its first script. */
-#define SILENCE_MAX_STACKS 100
 
-/* A process that runs an interpreter. */
-struct host {
-	const struct process *process;
-	struct interpreter_file *file; /* the host holds its object */
-	uint64_t bias;
-	struct thread *threads;
-	uint64_t bare_stacks; /* inside the interpreter, before the first with frames */
-	bool has_answered;
-	UT_hash_handle hh;
-};
-
-struct thread {
-	uint32_t tid;
+/* The latest frames that one reader has sent for one thread. */
+struct walk {
+	struct walk_key {
+		uint64_t reader_id, tid;
+	} key;
 	uint64_t time_ns;
-	struct script_walk walk;
+	struct script_walk state;
 	VEC(struct script_frame) frames;
 	UT_hash_handle hh;
 };
 
-struct scripts {
-	int interpreters_fd, known_codes_fd;
-	uint64_t seed, latest_ns;
-	struct host *hosts;
-	struct codes codes;
-	string_vec unknown; /* notes on versions */
-	uint64_t untold; /* processes that did not fit in the kernel's table */
+/* A process that has entries in the kernel's map, or had them until its pid went to another. */
+struct served {
+	const struct process *process;
+	bool owns_entries;
+	struct walk *walks;
+	UT_hash_handle hh;
 };
 
-struct scripts *scripts_new(void)
-{
-	struct scripts *scripts = xcalloc(1, sizeof(*scripts));
+struct readers {
+	struct instances *instances;
+	int entries_fd, known_codes_fd;
+	uint16_t needed;
+	uint64_t seed, latest_ns;
+	struct served *served;
+	struct codes codes;
+	bool has_overflowed; /* some reader got no entry */
+};
 
-	scripts->interpreters_fd = scripts->known_codes_fd = -1;
-	/* Or one target could choose the names of another's frames. */
-	if (getrandom(&scripts->seed, sizeof(scripts->seed), GRND_INSECURE) < 0)
-		scripts->seed = now_ns();
-	return scripts;
+struct readers *readers_new(struct instances *instances)
+{
+	struct readers *readers = xcalloc(1, sizeof(*readers));
+
+	readers->instances = instances;
+	readers->entries_fd = readers->known_codes_fd = -1;
+	/* With a known seed, one target could choose the names of another's frames. */
+	if (getrandom(&readers->seed, sizeof(readers->seed), GRND_INSECURE) < 0)
+		readers->seed = now_ns();
+	return readers;
 }
 
-static void thread_free(struct thread *thread)
+void readers_free(struct readers *readers)
 {
-	vec_free(&thread->frames);
-	free(thread);
-}
-
-static void host_free(struct host *host)
-{
-	hash_release_all(host->threads, thread_free);
-	object_unref(host->file->object);
-	free(host);
-}
-
-void scripts_free(struct scripts *scripts)
-{
-	if (!scripts)
+	if (!readers)
 		return;
-	hash_release_all(scripts->hosts, host_free);
-	close_at(&scripts->interpreters_fd);
-	close_at(&scripts->known_codes_fd);
-	codes_free(&scripts->codes);
-	string_vec_free(&scripts->unknown);
-	free(scripts);
+	close_at(&readers->entries_fd);
+	close_at(&readers->known_codes_fd);
+	codes_free(&readers->codes);
+	free(readers);
 }
 
-static int share_map(struct bpf_object *object, const char *name, int *fd)
+/* We make the maps ourselves, because processes can be found before any program is loaded. */
+static int create_maps(struct readers *readers)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+
+	if (readers->entries_fd < 0)
+		readers->entries_fd =
+			bpf_map_create(BPF_MAP_TYPE_HASH, "readers", sizeof(struct reader_key),
+				       sizeof(struct reader), READER_MAX_ENTRIES, &options);
+	if (readers->known_codes_fd < 0)
+		readers->known_codes_fd =
+			bpf_map_create(BPF_MAP_TYPE_HASH, "known_codes", sizeof(uint64_t),
+				       sizeof(uint8_t), SCRIPT_CODES_MAX_COUNT, &options);
+	return MIN(MIN(readers->entries_fd, readers->known_codes_fd), 0);
+}
+
+static int share_map(struct bpf_object *object, const char *name, int fd)
 {
 	struct bpf_map *map = bpf_object__find_map_by_name(object, name);
 
-	if (!map)
-		return 0;
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
-
-	if (*fd < 0)
-		*fd = bpf_map_create(bpf_map__type(map), name, bpf_map__key_size(map),
-				     bpf_map__value_size(map), bpf_map__max_entries(map), &options);
-	return *fd < 0 ? *fd : bpf_map__reuse_fd(map, *fd);
+	return map ? bpf_map__reuse_fd(map, fd) : 0;
 }
 
-int scripts_share(struct scripts *scripts, struct bpf_object *object)
+int readers_share(struct readers *readers, struct bpf_object *object)
 {
-	return share_map(object, "interpreters", &scripts->interpreters_fd) ?:
-		       share_map(object, "known_codes", &scripts->known_codes_fd);
+	return create_maps(readers)					 ?:
+		       share_map(object, "readers", readers->entries_fd) ?:
+		       share_map(object, "known_codes", readers->known_codes_fd);
 }
 
-static struct host *find_host(const struct scripts *scripts, const struct process *process)
+uint16_t readers_needed(const struct readers *readers)
 {
-	struct host *host;
-
-	HASH_FIND_PTR(scripts->hosts, &process, host);
-	return host;
+	return readers->needed;
 }
 
-static void note_unknown(struct scripts *scripts, const struct interpreter_file *file)
+/* NULL if the file needs none, or is of a version that it cannot read. */
+static const struct runtime_reader *reader_for(const struct runtime_file *file)
 {
-	AUTO_FREE char *note =
-		xasprintf("%s is %s%s %s, whose frames this tracer cannot read, so its stacks have "
-			  "native frames alone; docs/runtimes.md lists the versions that it can",
-			  file->object->path, file->is_known ? "a build of " : "",
-			  file->runtime->name, file->version);
-
-	vec_each(&scripts->unknown, known)
-		if (streq(*known, note))
-			return;
-	if (scripts->unknown.count < UNKNOWN_MAX_NOTES)
-		vec_push(&scripts->unknown, take(note));
+	return file->is_readable ? file->runtime->reader : NULL;
 }
 
-static void note_if_silent(struct scripts *scripts, const struct host *host)
+void readers_expect(struct readers *readers, struct object *object)
 {
-	if (!host->has_answered && host->bare_stacks > SILENCE_MAX_STACKS)
-		note_unknown(scripts, host->file);
+	const runtime_file_vec *files = runtime_files_of(object);
+
+	vec_each(files, file)
+		if (reader_for(file))
+			readers->needed |= 1U << reader_for(file)->number;
 }
 
-void scripts_mapped(struct scripts *scripts, const struct process *process,
-		    const struct mapping *mapping)
+static struct served *find_served(const struct readers *readers, const struct process *process)
 {
-	struct interpreter_file *file =
-		mapping->object ? interpreter_file_of(mapping->object) : NULL;
-	uint32_t pid = process->pid;
-	uint64_t bias;
+	struct served *served;
 
-	if (find_host(scripts, process))
+	HASH_FIND_PTR(readers->served, &process, served);
+	return served;
+}
+
+static void delete_entries(struct readers *readers, struct served *served)
+{
+	struct reader_key key = { .pid = served->process->pid };
+
+	while (served->owns_entries && bpf_map_delete_elem(readers->entries_fd, &key) == 0)
+		key.index++;
+	served->owns_entries = false;
+}
+
+static void add_entry(struct readers *readers, const struct instance *instance, uint32_t index)
+{
+	const struct runtime_process *runtime = &instance->runtime;
+	const struct runtime_reader *reader = runtime->runtime->reader;
+	struct reader_key key = { runtime->process->pid, index };
+	struct reader entry = { .id = instance->id,
+				.seed = hash_mix(readers->seed, runtime->file->object->id),
+				.kind = reader->number };
+
+	readers->needed |= 1U << reader->number;
+	if (reader->configure)
+		reader->configure(runtime, entry.settings);
+	/* An entry that is there already keeps what its reader has learned. */
+	int error = index >= READERS_PER_PROCESS ?
+			    -E2BIG :
+		    create_maps(readers) ?:
+			    bpf_map_update_elem(readers->entries_fd, &key, &entry, BPF_NOEXIST);
+
+	readers->has_overflowed |= error && error != -EEXIST;
+}
+
+void readers_mapped(struct readers *readers, const struct process *process, bool has_gained)
+{
+	const instance_vec *instances = instances_of(readers->instances, process);
+	struct served *served;
+	uint32_t count = 0;
+
+	/* Whatever had this pid before an exec or a reuse is gone. */
+	for (const struct process *earlier = process->earlier; earlier; earlier = earlier->earlier)
+		if ((served = find_served(readers, earlier)))
+			delete_entries(readers, served);
+	if (!has_gained)
 		return;
-	/* What had this pid before an exec or a reuse is gone. */
-	if (process->earlier && find_host(scripts, process->earlier))
-		bpf_map_delete_elem(scripts->interpreters_fd, &pid);
-	if (file && !file->is_known)
-		note_unknown(scripts, file);
-	if (!file || !file->is_known || mapping_bias(mapping, &bias))
+	vec_each(instances, instance)
+		if (reader_for((*instance)->runtime.file))
+			add_entry(readers, *instance, count++);
+	if (!count || find_served(readers, process))
 		return;
-	struct host *host = xcalloc(1, sizeof(*host));
-	struct interpreter interpreter = file->interpreter;
-
-	*host = (struct host){ .process = process, .file = file, .bias = bias };
-	object_ref(file->object);
-	HASH_ADD_PTR(scripts->hosts, process, host);
-	interpreter.seed = hash_mix(scripts->seed, interpreter.id);
-	file->runtime->relocate(&interpreter, bias);
-	scripts->untold +=
-		bpf_map_update_elem(scripts->interpreters_fd, &pid, &interpreter, BPF_ANY) != 0;
+	served = xcalloc(1, sizeof(*served));
+	*served = (struct served){ .process = process, .owns_entries = true };
+	HASH_ADD_PTR(readers->served, process, served);
 }
 
-void scripts_forget(struct scripts *scripts, const struct process *process)
+static void walk_free(struct walk *walk)
 {
-	struct host *host = find_host(scripts, process);
-	uint32_t pid = process->pid;
-	bool has_heir = false;
-
-	if (!host)
-		return;
-	note_if_silent(scripts, host);
-	HASH_DEL(scripts->hosts, host);
-	host_free(host);
-	for (host = scripts->hosts; host; host = host->hh.next)
-		has_heir |= host->process->pid == process->pid;
-	if (!has_heir)
-		bpf_map_delete_elem(scripts->interpreters_fd, &pid);
+	vec_free(&walk->frames);
+	free(walk);
 }
 
-void scripts_tick(struct scripts *scripts)
+void readers_forget(struct readers *readers, const struct process *process)
+{
+	struct served *served = find_served(readers, process);
+
+	if (!served)
+		return;
+	delete_entries(readers, served);
+	HASH_DEL(readers->served, served);
+	hash_release_all(served->walks, walk_free);
+	free(served);
+}
+
+void readers_tick(struct readers *readers)
 {
 	uint64_t key;
 
-	for (struct host *host = scripts->hosts; host; host = host->hh.next) {
-		struct thread *thread, *next;
+	for (struct served *served = readers->served; served; served = served->hh.next) {
+		struct walk *walk, *next;
 
-		HASH_ITER(hh, host->threads, thread, next) {
-			if (HASH_COUNT(host->threads) > THREADS_USUAL_MAX_COUNT &&
-			    thread->time_ns + FRAMES_PATIENCE_NS < scripts->latest_ns) {
-				HASH_DEL(host->threads, thread);
-				thread_free(thread);
+		HASH_ITER(hh, served->walks, walk, next) {
+			if (HASH_COUNT(served->walks) > THREADS_USUAL_MAX_COUNT &&
+			    walk->time_ns + FRAMES_PATIENCE_NS < readers->latest_ns) {
+				HASH_DEL(served->walks, walk);
+				walk_free(walk);
 			}
 		}
 	}
-	if (!codes_make_room(&scripts->codes))
+	if (!codes_make_room(&readers->codes))
 		return;
 	/* Programs go on adding keys, so this needs a bound. */
 	for (size_t i = 0; i < 2 * (size_t)SCRIPT_CODES_MAX_COUNT &&
-			   bpf_map_get_next_key(scripts->known_codes_fd, NULL, &key) == 0;
+			   bpf_map_get_next_key(readers->known_codes_fd, NULL, &key) == 0;
 	     i++)
-		bpf_map_delete_elem(scripts->known_codes_fd, &key);
+		bpf_map_delete_elem(readers->known_codes_fd, &key);
 }
 
-void scripts_add_health(struct scripts *scripts, struct report *report)
+void readers_add_notes(const struct readers *readers, struct report *report)
 {
-	for (const struct host *host = scripts->hosts; host; host = host->hh.next)
-		note_if_silent(scripts, host);
-	vec_each(&scripts->unknown, note)
-		report_add_note(report, "%s", *note);
-	if (scripts->untold)
-		report_add_note(report,
-				"more than %d processes ran interpreters at once, and the rest "
-				"have native frames alone",
-				INTERPRETERS_MAX_COUNT);
+	if (readers->has_overflowed)
+		report_add_note(
+			report,
+			"tracer reads at most %d runtimes at once, and %d in one process; the "
+			"rest have native frames alone",
+			READER_MAX_ENTRIES, READERS_PER_PROCESS);
 }
 
-static struct thread *find_thread(const struct host *host, uint32_t tid)
+static struct walk *find_walk(const struct served *served, struct walk_key key)
 {
-	struct thread *thread;
+	struct walk *walk;
 
-	HASH_FIND(hh, host->threads, &tid, sizeof(tid), thread);
-	return thread;
+	HASH_FIND(hh, served->walks, &key, sizeof(key), walk);
+	return walk;
 }
 
-static void add_chunk(struct host *host, const struct script_chunk *chunk)
+static void add_chunk(struct served *served, const struct script_chunk *chunk)
 {
-	struct thread *thread = find_thread(host, chunk->event.tid);
+	struct walk_key key = { chunk->reader_id, chunk->event.tid };
+	struct walk *walk = find_walk(served, key);
 
-	if (!thread) {
-		thread = xcalloc(1, sizeof(*thread));
-		thread->tid = chunk->event.tid;
-		HASH_ADD(hh, host->threads, tid, sizeof(thread->tid), thread);
+	if (!walk) {
+		walk = xcalloc(1, sizeof(*walk));
+		walk->key = key;
+		HASH_ADD(hh, served->walks, key, sizeof(key), walk);
 	}
 	if (!chunk->walk.chunk_index) {
-		thread->time_ns = chunk->event.time_ns;
-		thread->frames.count = 0;
-	} else if (thread->time_ns != chunk->event.time_ns ||
-		   thread->walk.chunk_index + 1 != chunk->walk.chunk_index) {
+		walk->time_ns = chunk->event.time_ns;
+		walk->frames.count = 0;
+	} else if (walk->time_ns != chunk->event.time_ns ||
+		   walk->state.chunk_index + 1 != chunk->walk.chunk_index) {
 		return;
 	}
-	host->has_answered = true;
-	thread->walk = chunk->walk;
+	walk->state = chunk->walk;
 	for (size_t i = 0; i < MIN(chunk->count, SCRIPT_CHUNK_FRAMES); i++)
-		vec_push(&thread->frames, chunk->frames[i]);
+		vec_push(&walk->frames, chunk->frames[i]);
 }
 
-void scripts_receive(struct scripts *scripts, const struct process *process,
+void readers_receive(struct readers *readers, const struct process *process,
 		     const struct event *event, struct cursor *record)
 {
-	struct host *host = find_host(scripts, process);
+	struct served *served = find_served(readers, process);
 	struct script_chunk chunk = { .event = *event };
 
-	scripts->latest_ns = MAX(scripts->latest_ns, event->time_ns);
+	readers->latest_ns = MAX(readers->latest_ns, event->time_ns);
 	if (event->flags & EVENT_SCRIPT_CODE) {
-		codes_add(&scripts->codes, runtime_of_kind(event->key.site), (pid_t)event->tid,
-			  record);
+		runtime_each(runtime)
+			if (runtime->reader && runtime->reader->number == event->key.site)
+				codes_add(&readers->codes, runtime->reader, (pid_t)event->tid,
+					  record);
 		return;
 	}
 	cursor_copy(record, (char *)&chunk + sizeof(*event),
-		    MIN(cursor_left(record),
-			offsetof(struct script_chunk, own_stack) - sizeof(*event)));
-	if (host && chunk.interpreter_id == host->file->interpreter.id)
-		add_chunk(host, &chunk);
+		    MIN(cursor_left(record), sizeof(chunk) - sizeof(*event)));
+	if (served)
+		add_chunk(served, &chunk);
 }
 
-struct script_stack scripts_find(const struct scripts *scripts, const struct process *process,
-				 const struct event *event)
+void readers_find_frames(const struct readers *readers, const struct instance *instance,
+			 struct runtime_stack *stack)
 {
-	const struct host *host = find_host(scripts, process);
-	const struct thread *thread = host ? find_thread(host, event->tid) : NULL;
+	const struct served *served = find_served(readers, instance->runtime.process);
+	const struct walk *walk =
+		served ? find_walk(served, (struct walk_key){ instance->id, stack->event->tid }) :
+			 NULL;
 
-	if (!host)
-		return (struct script_stack){ 0 };
-	if (!thread || thread->time_ns != event->time_ns)
-		return (struct script_stack){ .file = host->file, .bias = host->bias };
-	return (struct script_stack){ host->file, host->bias, thread->frames.items,
-				      thread->frames.count, thread->walk };
-}
-
-void scripts_count_bare(struct scripts *scripts, const struct process *process,
-			const unwound_vec *native)
-{
-	struct host *host = find_host(scripts, process);
-	bool is_inside = false;
-
-	if (!host || host->has_answered)
+	stack->codes = &readers->codes;
+	if (!walk || walk->time_ns != stack->event->time_ns)
 		return;
-	vec_each(native, frame)
-		is_inside |= interpreter_file_is_plumbing(host->file, frame);
-	host->bare_stacks += is_inside;
-}
-
-const struct script_code *scripts_code(const struct scripts *scripts, uint64_t key)
-{
-	return codes_find(&scripts->codes, key);
+	stack->frames = walk->frames.items;
+	stack->count = walk->frames.count;
+	stack->walk = walk->state;
 }

@@ -1,41 +1,34 @@
-/* Tells the kernel side which processes run an interpreter, and holds the frames that it sends. */
+/* Tells the kernel side which readers each process needs, and holds the frames that they send. */
 #pragma once
 
-#include "base/cursor.h"
-#include "runtime/runtime.h"
+#include "collect/instances.h"
+#include "runtime/stacks.h"
 
 struct bpf_object;
-struct scripts;
+struct readers;
 
-struct scripts *scripts_new(void);
-void scripts_free(struct scripts *scripts);
+struct readers *readers_new(struct instances *instances);
+void readers_free(struct readers *readers);
 
-/* As the functions of stacks.h. */
-int scripts_share(struct scripts *scripts, struct bpf_object *object);
-void scripts_mapped(struct scripts *scripts, const struct process *process,
-		    const struct mapping *mapping);
-void scripts_forget(struct scripts *scripts, const struct process *process);
-void scripts_tick(struct scripts *scripts);
-void scripts_add_health(struct scripts *scripts, struct report *report);
+/* Makes an object that is not loaded yet use our maps. */
+int readers_share(struct readers *readers, struct bpf_object *object);
+
+/* A bit for each kind of reader that some process has needed so far. */
+uint16_t readers_needed(const struct readers *readers);
+/* Adds those that a file will need, once a process maps it. */
+void readers_expect(struct readers *readers, struct object *object);
+
+/* A process has mapped a file; has_gained says whether that gave it an instance. */
+void readers_mapped(struct readers *readers, const struct process *process, bool has_gained);
+/* Call it while the process still has its instances. */
+void readers_forget(struct readers *readers, const struct process *process);
+/* Call it a few times a second. */
+void readers_tick(struct readers *readers);
+void readers_add_notes(const struct readers *readers, struct report *report);
 
 /* A record of EVENT_SCRIPT_FRAMES or EVENT_SCRIPT_CODE. */
-void scripts_receive(struct scripts *scripts, const struct process *process,
+void readers_receive(struct readers *readers, const struct process *process,
 		     const struct event *event, struct cursor *record);
-
-/* It is valid until the next record. */
-struct script_stack {
-	struct interpreter_file *file; /* NULL if the process runs no interpreter that we know */
-	uint64_t bias;
-	const struct script_frame *frames;
-	size_t count;
-	struct script_walk walk; /* as it ended */
-};
-
-/* The frames that went ahead of an event. */
-struct script_stack scripts_find(const struct scripts *scripts, const struct process *process,
-				 const struct event *event);
-/* For a stack that came with no frames. A process whose stacks all do so gets a note. */
-void scripts_count_bare(struct scripts *scripts, const struct process *process,
-			const unwound_vec *native);
-/* NULL if it was lost. */
-const struct script_code *scripts_code(const struct scripts *scripts, uint64_t key);
+/* Gives a stack the frames that went ahead of its event. They are valid until the next record. */
+void readers_find_frames(const struct readers *readers, const struct instance *instance,
+			 struct runtime_stack *stack);

@@ -1,13 +1,31 @@
 /*
- * Each time that C enters the interpreter, there is one native frame of its loop and one run of
- * script frames, which belongs just inside that. Where a run says which frame is its own, we take
- * that. Otherwise we pair them from the innermost on, which also works if the native stack is cut.
+ * Each time that C calls into an interpreter, the native stack gains one frame of the interpreter's
+ * loop. That frame then runs any number of script frames, which we call its run. A reader marks the
+ * outermost frame of each run as SCRIPT_ENTERED. Splicing puts each run just inside its own loop.
+ * Here a script calls a sort in C, which calls back into the script:
+ *
+ *	native, from the innermost	script			spliced
+ *	memcmp				compare (entered)	memcmp
+ *	loop				main			compare
+ *	sort				<module> (entered)	loop
+ *	loop							sort
+ *	start							main
+ *								<module>
+ *								loop
+ *								start
+ *
+ * Where an interpreter keeps a mark of each entry on the native stack, the reader sends its
+ * address (SCRIPT_ON_STACK), and the run belongs to the native frame around that address. The other
+ * interpreters leave no such evidence, so their runs and loops are paired from the innermost on,
+ * which also works if the native stack is cut. Either way, a loop that is left without a run means
+ * that script frames are missing. Only the innermost is excused, since it may be just starting or
+ * ending.
  */
 #include "collect/splice.h"
 
 struct splicer {
-	const struct interpreter_file *file;
-	const struct mixed_stack *stack;
+	const struct runtime_file *file;
+	const struct runtime_stack *stack;
 	const bool *is_loop;
 	size_t at; /* the native frames before this are spoken for */
 };
@@ -22,7 +40,7 @@ static size_t next_loop(const struct splicer *splicer)
 		if (splicer->is_loop[i])
 			return i;
 		if (splicer->stack->is_native_whole &&
-		    interpreter_file_holds(splicer->file, &native->items[i]))
+		    runtime_file_holds(splicer->file, &native->items[i]))
 			last_own = i;
 	}
 	return last_own;
@@ -42,20 +60,22 @@ static size_t frame_around(const struct splicer *splicer, uint64_t address)
 static size_t place_native_method(struct splicer *splicer, uint64_t address, size_t loop)
 {
 	const struct unwound_frame *native = splicer->stack->native->items;
-	bool is_own = object_segment_at(splicer->file->object, address - splicer->stack->bias);
+	bool is_own =
+		object_segment_at(splicer->file->object, address - splicer->stack->process->bias);
 
 	for (size_t i = splicer->at; i < loop; i++)
 		if (native[i].address - native[i].elf_vaddr + native[i].function_vaddr == address)
 			return splicer->at = i + 1;
 	for (size_t i = splicer->at + 1; is_own && i < loop; i++)
-		if (interpreter_file_holds(splicer->file, &native[i - 1]) &&
-		    !interpreter_file_holds(splicer->file, &native[i]))
+		if (runtime_file_holds(splicer->file, &native[i - 1]) &&
+		    !runtime_file_holds(splicer->file, &native[i]))
 			return splicer->at = i;
 	return loop;
 }
 
-/* Loops less runs. At the innermost end, one can be there a moment before the other. */
-static long count_surplus(const struct mixed_stack *stack, const bool *is_loop)
+/* How many more loops than runs there are. A loop and its run do not begin or end at one instant,
+ * so the innermost of either may lack the other. */
+static long count_surplus(const struct runtime_stack *stack, const bool *is_loop)
 {
 	long surplus = 0;
 
@@ -69,10 +89,24 @@ static long count_surplus(const struct mixed_stack *stack, const bool *is_loop)
 	return stack->is_native_whole ? surplus : 0;
 }
 
-void splice_frames(const struct interpreter_file *file, const struct mixed_stack *stack,
-		   const bool *is_loop, uint32_t *depths)
+static bool has_loop_without_run(const struct runtime_stack *stack, const bool *is_loop,
+				 const uint32_t *depths)
 {
-	struct splicer splicer = { file, stack, is_loop, 0 };
+	bool is_innermost = true;
+
+	for (size_t i = 0, next = 0; i < stack->native->count; i++) {
+		while (next < stack->count && depths[next] < i)
+			next++;
+		if (is_loop[i] && !is_innermost && (next == stack->count || depths[next] != i))
+			return true;
+		is_innermost &= !is_loop[i];
+	}
+	return false;
+}
+
+bool splice_frames(const struct runtime_stack *stack, const bool *is_loop, uint32_t *depths)
+{
+	struct splicer splicer = { stack->process->file, stack, is_loop, 0 };
 	long surplus = count_surplus(stack, is_loop);
 
 	if (surplus == 1)
@@ -98,4 +132,5 @@ void splice_frames(const struct interpreter_file *file, const struct mixed_stack
 	}
 	for (size_t i = stack->count; i-- > 1;)
 		depths[i - 1] = MIN(depths[i - 1], depths[i]);
+	return !has_loop_without_run(stack, is_loop, depths);
 }

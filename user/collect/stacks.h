@@ -1,14 +1,23 @@
-/* Turns the kernel's copy of a stack into places. */
+/* Turns the kernel's copy of a stack into places and frames. */
 #pragma once
 
 #include "base/cursor.h"
 #include "collect/batch.h"
-#include "collect/readers.h"
+#include "collect/instances.h"
 #include "proc/tracker.h"
-#include "records.h"
+#include "runtime/stacks.h"
 
 struct bpf_object;
 struct stacks;
+
+/* One runtime's share of a stack. */
+struct strand {
+	struct runtime_stack stack;
+	struct instance *instance;
+	/* If it has script frames to splice: for each, the number of native frames inside it. */
+	u32_vec depths;
+	const char *cut_reason; /* NULL unless some of those frames are missing */
+};
 
 /* It points into the record that it was read from. */
 struct stack_capture {
@@ -16,12 +25,14 @@ struct stack_capture {
 	struct cursor kernel_frames;
 	struct stack_memory memory;
 
-	/* Once it is unwound. */
+	/* These are set once it is unwound, and are valid until the next stack is. */
 	struct process *process; /* NULL if it has no part in user space */
 	unwound_vec *frames;
 	enum unwind_end end;
-	struct script_stack script;
-	bool waits_for_interpreter; /* for its global lock */
+	struct strand *strands; /* one for each runtime in the process */
+	size_t strand_count;
+	const struct strand *waits_in; /* the runtime that has explained its wait, or NULL */
+	struct runtime_wait wait;
 };
 
 struct stacks *stacks_new(void);
@@ -34,7 +45,7 @@ void stacks_receive(struct stacks *stacks, struct tracker *tracker, const struct
 /* Reads the stack record at the cursor. False if there is none. */
 bool stack_capture_read(struct cursor *record, struct stack_capture *capture);
 
-/* Unwinds from the capture's registers. Its frames are valid until the next call. */
+/* Unwinds from the capture's registers. The capture must not move afterwards. */
 void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct event *event,
 		   struct stack_capture *capture);
 
@@ -44,6 +55,10 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 
 /* Makes an object that is not loaded yet use the maps that stacks are read with. */
 int stacks_share(struct stacks *stacks, struct bpf_object *object);
+/* For settings.readers: those that the processes seen so far need, and the expected files. */
+uint16_t stacks_needed_readers(const struct stacks *stacks);
+void stacks_expect(struct stacks *stacks, struct object *object);
+
 /* It hears of every mapping and of every process that is forgotten, and a few times a second. */
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping);
 void stacks_forget(struct stacks *stacks, struct process *process);

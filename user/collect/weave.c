@@ -1,118 +1,185 @@
 #include "collect/weave.h"
 
-#include "collect/splice.h"
+#include "runtime/codes.h"
+
+/* How far one strand has been woven in. */
+struct progress {
+	const struct strand *strand;
+	const struct runtime_stacks *operations;
+	size_t next; /* of its script frames */
+	const char *activity; /* until that has been added */
+	bool has_frames, folds_plumbing;
+};
 
 struct weaver {
-	const struct scripts *scripts;
 	const struct event *event;
 	const struct stack_capture *capture;
 	struct batch *batch;
 	u32_vec *ids;
-	size_t native_count; /* added so far */
-	bool has_script, has_gap;
+	struct progress strands[INSTANCES_PER_PROCESS];
+	named_frame_vec names;
+	const char *cut_reason;
 };
 
-static void add_native_up_to(struct weaver *weaver, size_t end)
+static void add_named(struct weaver *weaver, const struct progress *progress, enum frame_kind kind,
+		      const struct named_frame *named)
 {
-	const struct stack_capture *capture = weaver->capture;
-
-	for (; weaver->native_count < end; weaver->native_count++) {
-		const struct unwound_frame *frame = &capture->frames->items[weaver->native_count];
-		struct place place = place_of(frame, capture->process, weaver->event->time_ns);
-		/* Its JIT's code stands for the same functions as its frames do. */
-		bool is_plumbing =
-			weaver->has_script &&
-			(interpreter_file_is_plumbing(capture->script.file, frame) ||
-			 (place.kind == PLACE_JIT && capture->script.file->runtime->has_jit));
-
-		vec_push(weaver->ids, batch_add_place(weaver->batch, &place, is_plumbing));
-	}
-}
-
-static void add_named(struct weaver *weaver, const char *name, const char *path, uint32_t line)
-{
-	const struct interpreter_file *file = weaver->capture->script.file;
+	const struct runtime_file *file = progress->strand->stack.process->file;
 	struct report *report = weaver->batch->report;
-	struct frame frame = { .kind = FRAME_INTERPRETED,
-			       .language = report_add_string(report, file->runtime->language),
-			       .runtime = report_add_string(report, file->runtime->frame_runtime),
-			       .function = report_add_string(report, name),
-			       .module = report_add_string(
-				       report, path && *path ? path : file->object->path),
-			       .file = report_add_string(report, path),
-			       .line = line };
+	struct frame frame = {
+		.kind = kind,
+		.flags = (named->is_inlined ? FRAME_INLINED : 0) |
+			 (named->is_plumbing ? FRAME_PLUMBING : 0),
+		.language = report_add_string(report, file->runtime->language),
+		.runtime = report_add_string(report, file->runtime->frame_runtime),
+		.function = report_add_string(report, named->function),
+		.module = report_add_string(
+			report, named->file && *named->file ? named->file : file->object->path),
+		.file = report_add_string(report, named->file),
+		.line = named->line,
+	};
 
 	vec_push(weaver->ids, batch_add_frame(weaver->batch, &frame));
 }
 
-static void add_script_frame(struct weaver *weaver, const struct script_frame *frame)
+static void add_activity(struct weaver *weaver, struct progress *progress)
 {
-	const struct interpreter_file *file = weaver->capture->script.file;
-	const struct script_code *code =
-		frame->key ? scripts_code(weaver->scripts, frame->key) : NULL;
-
-	/* Python's own frame around __init__ has that as its file too. */
-	if (code && *code->name &&
-	    !(streq(code->name, "__init__") && streq(code->file, "__init__")))
-		add_named(weaver, code->name, code->file,
-			  frame->flags & SCRIPT_IS_NATIVE ?
-				  0 :
-				  file->runtime->line_at(file, code, frame->position));
-	else
-		weaver->has_gap |= frame->key && !(code && *code->name);
+	if (progress->activity)
+		add_named(weaver, progress,
+			  progress->strand->depths.count ? FRAME_INTERPRETED : FRAME_JIT,
+			  &(struct named_frame){ .function = take(progress->activity) });
 }
 
-static void add_activity(struct weaver *weaver)
+static void add_script_frame(struct weaver *weaver, struct progress *progress)
 {
-	const struct stack_capture *capture = weaver->capture;
+	const struct runtime_stack *stack = &progress->strand->stack;
+	const struct script_frame *frame = &stack->frames[progress->next++];
+	const struct runtime_reader *reader = stack->process->runtime->reader;
+	struct memo_key key = { .identity = { frame->key, frame->position } };
+	size_t first = weaver->ids->count;
 
-	if (capture->waits_for_interpreter)
-		add_named(weaver, capture->script.file->runtime->lock_label, NULL, 0);
-	else if (capture->script.walk.flags & SCRIPT_COLLECTS)
-		add_named(weaver, "[garbage collection]", NULL, 0);
-}
+	if (!frame->key || batch_recall(weaver->batch, &key, weaver->ids))
+		return;
+	const struct script_code *code = codes_find(stack->codes, frame->key);
 
-static const char *add_both(struct weaver *weaver)
-{
-	const struct script_stack *script = &weaver->capture->script;
-	const unwound_vec *native = weaver->capture->frames;
-	struct mixed_stack stack = { native, weaver->capture->end == UNWIND_COMPLETE,
-				     script->frames, script->count, script->bias };
-	AUTO_FREE bool *is_loop = xcalloc(native->count + 1, sizeof(*is_loop));
-	AUTO_FREE uint32_t *depths = xcalloc(script->count + 1, sizeof(*depths));
-	size_t loop_count = 0;
-
-	script->file->runtime->find_loops(script->file, &stack, is_loop);
-	for (size_t i = 0; i < native->count; i++)
-		loop_count += is_loop[i];
-	for (size_t i = 0; i < script->count; i++)
-		weaver->has_script |= script->frames[i].key != 0;
-	/* The first loop can be on its way in or out. */
-	if (!weaver->has_script)
-		return loop_count > 1 ? "interpreter_frames" : NULL;
-	splice_frames(script->file, &stack, is_loop, depths);
-	for (size_t i = 0; i < script->count; i++) {
-		add_native_up_to(weaver, depths[i]);
-		if (!i)
-			add_activity(weaver);
-		add_script_frame(weaver, &script->frames[i]);
+	if (!code || (code->name && !*code->name)) {
+		weaver->cut_reason = CUT_RUNTIME_FRAMES;
+		return;
 	}
-	if (script->walk.flags & SCRIPT_TOO_DEEP)
-		return "frame_limit";
-	return weaver->has_gap || (script->walk.flags & (SCRIPT_ENDS | SCRIPT_HAS_GAP)) !=
-					  SCRIPT_ENDS ?
-		       "interpreter_frames" :
-		       NULL;
+	bool has_line = reader->line_at && !(frame->flags & SCRIPT_IS_NATIVE);
+
+	if (code->name)
+		add_named(weaver, progress, FRAME_INTERPRETED,
+			  &(struct named_frame){
+				  .function = code->name,
+				  .file = code->file,
+				  .line = has_line ? reader->line_at(stack->process->file, code,
+								     frame->position) :
+						     0 });
+	batch_remember(weaver->batch, &key, weaver->ids, first);
 }
 
-const char *weave(const struct scripts *scripts, const struct event *event,
-		  const struct stack_capture *capture, struct batch *batch, u32_vec *ids)
+/* Returns false if its runtime cannot tell what it is. */
+static bool add_claimed_frame(struct weaver *weaver, struct progress *progress,
+			      const struct unwound_frame *frame)
 {
-	struct weaver weaver = {
-		.scripts = scripts, .event = event, .capture = capture, .batch = batch, .ids = ids
-	};
-	const char *cut_reason = capture->script.file ? add_both(&weaver) : NULL;
+	struct memo_key key = { .owner = progress->strand->instance->serial };
+	bool has_identity = frame->identity[0] || frame->identity[1] || frame->identity[2];
 
-	add_native_up_to(&weaver, capture->frames->count);
-	return cut_reason;
+	add_activity(weaver, progress);
+	memcpy(key.identity, frame->identity, sizeof(key.identity));
+	if (has_identity && batch_recall(weaver->batch, &key, weaver->ids))
+		return true;
+	size_t first = weaver->ids->count;
+
+	weaver->names.count = 0;
+	if (!progress->operations->name_frame(frame->owner, frame, &weaver->names)) {
+		weaver->cut_reason = CUT_RUNTIME_FRAMES;
+		return false;
+	}
+	vec_each(&weaver->names, named)
+		add_named(weaver, progress, FRAME_JIT, named);
+	if (has_identity)
+		batch_remember(weaver->batch, &key, weaver->ids, first);
+	return true;
+}
+
+static bool is_plumbing_of(const struct progress *progress, const struct unwound_frame *frame)
+{
+	const struct runtime_stack *stack = &progress->strand->stack;
+
+	if (!progress->folds_plumbing)
+		return false;
+	return progress->operations->is_plumbing ? progress->operations->is_plumbing(stack, frame) :
+						   runtime_owns_code(stack->process->file, frame);
+}
+
+static void add_native_frame(struct weaver *weaver, const struct unwound_frame *frame)
+{
+	bool is_plumbing = false;
+
+	for (size_t i = 0; i < weaver->capture->strand_count; i++) {
+		struct progress *progress = &weaver->strands[i];
+
+		if (frame->owner == &progress->strand->stack &&
+		    add_claimed_frame(weaver, progress, frame))
+			return;
+		if (!is_plumbing_of(progress, frame))
+			continue;
+		is_plumbing = true;
+		/* On a thread of the runtime's own, the activity stands for its machinery. */
+		if (!progress->has_frames)
+			add_activity(weaver, progress);
+	}
+	struct place place = place_of(frame, weaver->capture->process, weaver->event->time_ns);
+
+	vec_push(weaver->ids, batch_add_place(weaver->batch, &place, is_plumbing));
+}
+
+static struct progress begin_strand(const struct stack_capture *capture,
+				    const struct strand *strand)
+{
+	const struct runtime_stack *stack = &strand->stack;
+	struct progress progress = { .strand = strand,
+				     .operations = runtime_stack_operations(stack) };
+
+	for (size_t i = 0; i < strand->depths.count && !progress.has_frames; i++)
+		progress.has_frames = stack->frames[i].key;
+	for (size_t i = 0; i < stack->native->count && progress.operations->name_frame; i++)
+		progress.has_frames |= stack->native->items[i].owner == stack;
+	if (progress.operations->activity)
+		progress.activity = progress.operations->activity(
+			stack, capture->waits_in == strand ? &capture->wait : NULL);
+	progress.folds_plumbing = progress.has_frames || progress.activity;
+	return progress;
+}
+
+/* Adds the script frames that have this many native frames inside them. */
+static void add_script_frames(struct weaver *weaver, struct progress *progress, size_t depth)
+{
+	const u32_vec *depths = &progress->strand->depths;
+
+	while (progress->next < depths->count && depths->items[progress->next] <= depth) {
+		add_activity(weaver, progress);
+		add_script_frame(weaver, progress);
+	}
+}
+
+const char *weave(const struct event *event, const struct stack_capture *capture,
+		  struct batch *batch, u32_vec *ids)
+{
+	struct weaver weaver = { .event = event, .capture = capture, .batch = batch, .ids = ids };
+
+	for (size_t i = 0; i < capture->strand_count; i++) {
+		weaver.strands[i] = begin_strand(capture, &capture->strands[i]);
+		weaver.cut_reason = weaver.cut_reason ?: capture->strands[i].cut_reason;
+	}
+	for (size_t depth = 0; depth <= capture->frames->count; depth++) {
+		for (size_t i = 0; i < capture->strand_count; i++)
+			add_script_frames(&weaver, &weaver.strands[i], depth);
+		if (depth < capture->frames->count)
+			add_native_frame(&weaver, &capture->frames->items[depth]);
+	}
+	vec_free(&weaver.names);
+	return weaver.cut_reason;
 }

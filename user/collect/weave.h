@@ -1,8 +1,11 @@
-/* Makes one stack of a thread's native frames and those of its interpreter. */
+/* Makes one stack out of a thread's native frames and those of the runtimes in its process. */
 #pragma once
 
 #include "collect/stacks.h"
 
-/* Appends the ids. Returns why the script's frames are not whole, or NULL. */
-const char *weave(const struct scripts *scripts, const struct event *event,
-		  const struct stack_capture *capture, struct batch *batch, u32_vec *ids);
+/* The reason of a stack that lacks some of a runtime's frames. */
+#define CUT_RUNTIME_FRAMES "interpreter_frames"
+
+/* Appends the ids, innermost first. Returns why some runtime's frames are not whole, or NULL. */
+const char *weave(const struct event *event, const struct stack_capture *capture,
+		  struct batch *batch, u32_vec *ids);

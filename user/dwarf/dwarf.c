@@ -172,8 +172,8 @@ void dwarf_frames_at(struct dwarf *dwarf, uint64_t elf_vaddr, source_frame_vec *
 			return;
 		read_names(unit, entry, &frame.symbol, &name);
 		frame.symbol = frame.symbol ?: name;
-		/* Julia's symbols lose characters, and its names need no scope. */
-		frame.name = unit->is_julia ? name : NULL;
+		frame.name = name;
+		frame.dwarf_language = unit->language;
 		vec_push(frames, frame);
 		frame.file = call_file->form ? lines_file(skeleton, call_file->number) : NULL;
 		frame.line = entry.values[FIELD_CALL_LINE].number;

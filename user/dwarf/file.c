@@ -8,7 +8,6 @@
 
 #define HEADER_MAX_BYTES 64
 #define UNITS_MAX_COUNT (4 << 20)
-#define LANGUAGE_JULIA 0x1f
 
 struct dwarf_file *dwarf_file_new(struct object *object, enum dwarf_role role)
 {
@@ -124,7 +123,7 @@ static void read_root(struct unit *unit)
 		unit->base_address = value_address(unit, &values[FIELD_LOW_PC]);
 	unit->has_lines = values[FIELD_LINES].form;
 	unit->line_offset = values[FIELD_LINES].number;
-	unit->is_julia = values[FIELD_LANGUAGE].number == LANGUAGE_JULIA;
+	unit->language = values[FIELD_LANGUAGE].number;
 	unit->folder = copy_string(unit, &values[FIELD_FOLDER]);
 	unit->split_name = copy_string(unit, &values[FIELD_SPLIT_NAME]);
 }

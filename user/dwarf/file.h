@@ -33,7 +33,8 @@ struct unit {
 	/* From its root entry. */
 	uint64_t base_address, addr_base, str_offsets_base, rnglists_base, ranges_base;
 	uint64_t line_offset, split_id;
-	bool has_lines, is_julia;
+	uint16_t language;
+	bool has_lines;
 	char *folder, *split_name;
 
 	/* A skeleton has the lines and addresses, and its split unit all the rest. */

@@ -9,9 +9,10 @@
 /* One function of a chain of inlined calls. Its strings are NULL if unknown. */
 struct source_frame {
 	const char *symbol; /* as the linker would know it, or else the plain name */
-	const char *name; /* for people, in a language where that is not the demangled symbol */
+	const char *name; /* as the source has it, without its scope */
 	const char *file;
 	uint32_t line;
+	unsigned int dwarf_language; /* the DW_AT_language of its unit, or 0 */
 };
 
 /* Innermost first; the last is the function that was called. */

@@ -55,9 +55,12 @@ static void add_entry(struct symbols *symbols, const struct object *object, cons
 	default:
 		return;
 	}
-	/* Go spells module versions with an @, where ELF appends symbol versions. */
-	if (!object->is_go)
-		*strchrnul(name + 1, '@') = '\0';
+	/* ELF appends a symbol's version with an @. After a package's path, it is part of the name.
+	 */
+	char *mark = *name ? strpbrk(name + 1, "@./") : NULL;
+
+	if (mark && *mark == '@')
+		*mark = '\0';
 	/* _init and _fini have no size, but each has a section to itself. */
 	if (!symbol.size && symbol.elf_vaddr == section->sh_addr &&
 	    (streq(name, "_init") || streq(name, "_fini")))

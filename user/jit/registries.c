@@ -6,27 +6,29 @@
 #include "base/log.h"
 #include "elf/symbols.h"
 #include "proc/memory.h"
+#include "runtime/runtime.h"
 
 #define VISIT_MAX_NS (3 * NS_PER_MS)
 #define REGISTRIES_MAX_COUNT 16
-/* The one version whose layout we know. */
-#define JULIA_LIBRARY "libjulia-codegen.so.1.12"
 
 struct anchor {
 	const struct registry_type *type;
 	uint64_t elf_vaddr;
 };
 
-static bool is_known_julia(const struct object *object)
+static const struct registry_type *private_registry_in(struct object *object)
 {
-	const char *rest = after_prefix(path_base(object->path), JULIA_LIBRARY);
+	const runtime_file_vec *files = runtime_files_of(object);
 
-	return rest && (!*rest || *rest == '.');
+	vec_each(files, file)
+		if (file->registry)
+			return file->registry;
+	return NULL;
 }
 
 static void *anchor_load(struct object *object)
 {
-	struct anchor anchor = { is_known_julia(object) ? &registry_julia : &registry_gdb, 0 };
+	struct anchor anchor = { private_registry_in(object) ?: &registry_gdb, 0 };
 
 	if (!object->is_64_bit ||
 	    !object_scan_for_symbol(object, anchor.type->symbol, &anchor.elf_vaddr))
@@ -67,20 +69,20 @@ static void examine(struct registries *registries, const struct process *process
 		  mapping->object->path);
 	vec_push(&registries->all,
 		 { anchor->type, address, 0, xcalloc(1, anchor->type->state_bytes) });
-	registries->has_julia |= anchor->type == &registry_julia;
+	registries->has_private |= anchor->type != &registry_gdb;
 }
 
-/* False if the deadline came first. Julia's own has all that it tells debuggers. */
+/* False if the deadline came first. */
 static bool discover(struct registries *registries, const struct process *process,
 		     uint64_t deadline_ns)
 {
-	if (registries->has_julia || registries->examined_mappings == process->mappings.count)
+	if (registries->has_private || registries->examined_mappings == process->mappings.count)
 		return true;
 	vec_each(&process->mappings, mapping)
-		if (mapping->object && is_known_julia(mapping->object))
+		if (mapping->object && private_registry_in(mapping->object))
 			examine(registries, process, mapping);
 	vec_each(&process->mappings, mapping) {
-		if (!mapping->object || registries->has_julia)
+		if (!mapping->object || registries->has_private)
 			continue;
 		bool is_new = !mapping->object->slots[OBJECT_JIT_ANCHOR].owner;
 
@@ -103,7 +105,7 @@ bool registries_refresh(struct registries *registries, const struct process *pro
 		struct registry_visit visit = { registries->memory_fd, registries->index,
 						registry->current_ns, now + VISIT_MAX_NS };
 
-		if (registries->has_julia && registry->type != &registry_julia)
+		if (registries->has_private && registry->type == &registry_gdb)
 			continue;
 		enum registry_news news =
 			registry->type->read(registry->state, registry->anchor, &visit);

@@ -16,7 +16,7 @@ struct registries {
 	int memory_fd;
 	VEC(struct registry) all;
 	size_t examined_mappings; /* how many the process had when all were examined */
-	bool has_julia;
+	bool has_private; /* a runtime's own, which holds all that it tells debuggers */
 	uint64_t changed_ns;
 };
 

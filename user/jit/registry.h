@@ -28,5 +28,5 @@ struct registry_type {
 	void (*release)(void *state);
 };
 
-/* The list that debuggers know, and the private one of Julia 1.12. */
-extern const struct registry_type registry_gdb, registry_julia;
+/* The list that debuggers know. A runtime may have a private one, which then replaces this. */
+extern const struct registry_type registry_gdb;

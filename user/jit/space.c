@@ -4,7 +4,7 @@
 #include "jit/jitdump.h"
 #include "jit/map_file.h"
 #include "jit/registries.h"
-#include "jit/runtimes.h"
+#include "runtime/jit.h"
 
 #define LIVELY_NS (2 * NS_PER_S)
 /* Code that replaces other code can get the wrong name for as long as we do not look. */
@@ -19,7 +19,7 @@ struct jit_space {
 	pid_t pid;
 	/* For all the rest. Only the collector writes that, but any thread may open an image. */
 	pthread_mutex_t lock;
-	const struct jit_runtime *runtime;
+	const struct runtime *runtime;
 	size_t examined_mappings;
 	struct registries registries;
 	struct jitdump dump;
@@ -77,7 +77,7 @@ bool jit_space_refresh(struct jit_space *space, struct process *process)
 {
 	pthread_mutex_lock(&space->lock);
 	if (!space->runtime && space->examined_mappings != process->mappings.count)
-		space->runtime = jit_runtime_of(process);
+		space->runtime = runtime_with_jit_in(process);
 	space->examined_mappings = process->mappings.count;
 	if (process->jitdump_fd >= 0) {
 		log_debug("reading the jitdump of pid %d", space->pid);
@@ -107,7 +107,7 @@ uint64_t jit_space_patience_ns(const struct jit_space *space)
 
 	if (changed_ns && now_ns() < changed_ns + LIVELY_NS)
 		return LIVELY_PATIENCE_NS;
-	return space->registries.has_julia || !jit_index_is_empty(space->registries.index) ?
+	return space->registries.has_private || !jit_index_is_empty(space->registries.index) ?
 		       REGISTRY_PATIENCE_NS :
 		       UINT64_MAX;
 }
@@ -164,11 +164,11 @@ const struct jit_rules *jit_space_rules(struct jit_space *space, uint64_t addres
 
 bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t time_ns)
 {
-	const char *const *names = space->runtime ? space->runtime->first_frames : NULL;
+	const char *const *names = space->runtime ? space->runtime->jit->first_frames : NULL;
 	const struct jit_code *code =
 		names && *names ? jit_space_find(space, address, time_ns).code : NULL;
 
-	for (size_t i = 0; code && i < ARRAY_SIZE(space->runtime->first_frames); i++)
+	for (size_t i = 0; code && i < ARRAY_SIZE(space->runtime->jit->first_frames); i++)
 		if (strstr(code->name, names[i]))
 			return true;
 	return false;
@@ -176,30 +176,38 @@ bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t 
 
 bool jit_space_has_map(const struct jit_space *space)
 {
-	return space->map.tail.fd >= 0 || space->dump_tail.fd >= 0 || space->registries.has_julia ||
-	       !jit_index_is_empty(space->registries.index);
+	return space->map.tail.fd >= 0 || space->dump_tail.fd >= 0 ||
+	       space->registries.has_private || !jit_index_is_empty(space->registries.index);
 }
 
-const char *jit_space_frame_pointer_remedy(struct jit_space *space)
+const struct runtime *jit_space_runtime(struct jit_space *space)
 {
 	pthread_mutex_lock(&space->lock);
-	const char *remedy = space->runtime ? space->runtime->frame_pointer_remedy : NULL;
+	const struct runtime *runtime = space->runtime;
 
 	pthread_mutex_unlock(&space->lock);
-	return remedy;
+	return runtime;
+}
+
+static char *remedy_for(const char *remedy, pid_t pid)
+{
+	const char *mark = strstr(remedy, "PID");
+
+	return mark ? xasprintf("%.*s%d%s", (int)(mark - remedy), remedy, pid, mark + 3) :
+		      xstrdup(remedy);
 }
 
 static char *advise(const struct jit_space *space)
 {
 	const struct map_file *map = &space->map;
-	const struct jit_runtime *runtime = space->runtime;
+	const struct runtime_jit *runtime = space->runtime ? space->runtime->jit : NULL;
 
 	if (map->refusal)
 		return xasprintf(
 			"%s was not used, because %s; remove it and let the runtime write its own",
 			map->path, map->refusal);
 	if (map->tail.fd >= 0 && runtime && runtime->unlisted_remedy) {
-		AUTO_FREE char *remedy = jit_remedy_for(runtime->unlisted_remedy, space->pid);
+		AUTO_FREE char *remedy = remedy_for(runtime->unlisted_remedy, space->pid);
 
 		return xasprintf("%s does not list that code; %s", map->path, remedy);
 	}
@@ -210,7 +218,7 @@ static char *advise(const struct jit_space *space)
 			       "when it exits");
 	if (!jit_index_is_empty(space->registries.index))
 		return xstrdup("its runtime had not listed that code when tracer last looked");
-	AUTO_FREE char *remedy = runtime ? jit_remedy_for(runtime->remedy, space->pid) :
+	AUTO_FREE char *remedy = runtime ? remedy_for(runtime->remedy, space->pid) :
 					   xasprintf("have its runtime write %s", map->path);
 
 	return xasprintf("it has no perf map; %s", remedy);

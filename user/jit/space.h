@@ -35,8 +35,8 @@ bool jit_space_starts_stack(struct jit_space *space, uint64_t address, uint64_t 
 
 /* Whether it has any source of names. */
 bool jit_space_has_map(const struct jit_space *space);
-/* How to have its code keep frame pointers, or NULL. The text is constant. */
-const char *jit_space_frame_pointer_remedy(struct jit_space *space);
+/* The runtime that makes the code, or NULL if we do not recognise it. */
+const struct runtime *jit_space_runtime(struct jit_space *space);
 /* Why code may lack names, and how to get them. The caller frees it. */
 char *jit_space_advice(struct jit_space *space);
 /* Lines and records that were malformed, or beyond a limit. */

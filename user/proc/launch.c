@@ -13,7 +13,6 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/sudo.h"
-#include "runtime/environment.h"
 
 #define EXIT_NOT_RUN 127
 
@@ -120,6 +119,8 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 
 	if (flags & LAUNCH_FIND_FILES)
 		linked_files(launch->program, argv, run_helper, &identity, &launch->files);
+	if (launch->choose_variables)
+		launch->choose_variables(launch->program, &launch->files, &launch->variables);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
 		return log_error(last_error(), "cannot start %s: %m", argv[0]);
 	pid_t pid = fork();
@@ -129,16 +130,30 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 		close(sockets[0]);
 		if (flags & LAUNCH_STDOUT_TO_STDERR)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
-		if (flags & LAUNCH_ASK_FOR_JIT_NAMES)
-			jit_env_set();
+		vec_each(&launch->variables, variable)
+			putenv(*variable);
 		run_child(launch->program, argv, &identity, sockets[1]);
 	}
 	error = pid < 0 ? log_error(last_error(), "cannot start %s: %m", argv[0]) : 0;
 	close(sockets[1]);
 	launch->socket_fd = sockets[0];
 	launch->pid = MAX(pid, 0);
-	launch->asks_for_jit_names = flags & LAUNCH_ASK_FOR_JIT_NAMES;
 	return error;
+}
+
+static void announce_variables(const struct launch *launch)
+{
+	AUTO_FREE char *names = NULL;
+
+	vec_each(&launch->variables, variable) {
+		AUTO_FREE char *before = names;
+
+		names = xasprintf("%s%s%.*s", before ?: "", before ? ", " : "",
+				  (int)strcspn(*variable, "="), *variable);
+	}
+	if (names)
+		log_info("for JIT names, the command gets %s; --no-jit-env leaves them alone",
+			 names);
 }
 
 int launch_release(struct launch *launch)
@@ -146,8 +161,7 @@ int launch_release(struct launch *launch)
 	AUTO_CLOSE int fd = take_fd(&launch->socket_fd);
 	int error = 0;
 
-	if (launch->asks_for_jit_names)
-		jit_env_announce();
+	announce_variables(launch);
 	/* A successful exec closes the other end, and we read nothing. */
 	if (send(fd, "", 1, MSG_NOSIGNAL) != 1 || read(fd, &error, sizeof(error)) < 0)
 		error = last_error();
@@ -186,4 +200,5 @@ void launch_free(struct launch *launch)
 	}
 	free(take(launch->program));
 	object_vec_free(&launch->files);
+	string_vec_free(&launch->variables);
 }

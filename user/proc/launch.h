@@ -8,15 +8,19 @@
 enum launch_flag {
 	LAUNCH_STDOUT_TO_STDERR = 1,
 	LAUNCH_FIND_FILES = 2,
-	LAUNCH_ASK_FOR_JIT_NAMES = 4,
 };
 
 struct launch {
+	/* The caller may set this first, to add variables to the command's environment. */
+	void (*choose_variables)(const char *program, const object_vec *files,
+				 string_vec *variables);
+	string_vec variables; /* each as NAME=VALUE */
+
 	pid_t pid;
 	char *program; /* the file that will run */
 	object_vec files; /* those that it will map, if they were asked for */
 	int socket_fd;
-	bool asks_for_jit_names, has_exited;
+	bool has_exited;
 	int exit_status; /* as a shell gives it */
 };
 

@@ -135,13 +135,14 @@ static uint64_t next_field(char **text, int base)
 	return value;
 }
 
-bool procfs_next_mapping(char **text, struct mapping_record *record)
+bool procfs_next_any_mapping(char **text, struct mapping_record *record)
 {
 	for (char *line; (line = text_next_line(text));) {
 		record->start = next_field(&line, 16);
 		record->end = next_field(&line, 16);
-		if (strnlen(line, 5) < 5 || line[2] != 'x')
+		if (strnlen(line, 5) < 5)
 			continue;
+		record->is_executable = line[2] == 'x';
 		record->is_writable = line[1] == 'w';
 		record->is_shared = line[3] == 's';
 		line += 5;
@@ -153,5 +154,13 @@ bool procfs_next_mapping(char **text, struct mapping_record *record)
 		record->path = line + strspn(line, " ");
 		return true;
 	}
+	return false;
+}
+
+bool procfs_next_mapping(char **text, struct mapping_record *record)
+{
+	while (procfs_next_any_mapping(text, record))
+		if (record->is_executable)
+			return true;
 	return false;
 }

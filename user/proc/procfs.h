@@ -33,8 +33,10 @@ struct mapping_record {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode;
 	const char *path;
-	bool is_writable, is_shared; /* known only from /proc */
+	bool is_executable, is_writable, is_shared; /* known only from /proc */
 };
 
 /* Parses the next executable mapping from the text of a maps file, in place. */
 bool procfs_next_mapping(char **text, struct mapping_record *record);
+/* The same for mappings of every kind. */
+bool procfs_next_any_mapping(char **text, struct mapping_record *record);

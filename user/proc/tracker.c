@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/log.h"
+#include "proc/moved_code.h"
 #include "proc/sideband.h"
 
 #define LOST_PATHS_MAX_COUNT 4096
@@ -197,6 +198,7 @@ static void add_mapping(struct tracker *tracker, struct process *process,
 	}
 	if (error == -ENOEXEC) {
 		mapping.kind = MAPPING_GENERATED;
+		moved_code_find(process, &mapping);
 	} else if (error) {
 		log_debug("cannot open %s of pid %d: %s", record->path, process->pid,
 			  strerror(-error));
@@ -217,9 +219,34 @@ static void add_mapping(struct tracker *tracker, struct process *process,
 	announce(tracker, process, added);
 }
 
+/* Code that was moved before we came follows a mapping of its file, which may hold no code. */
+static bool add_moved_code(struct tracker *tracker, struct process *process,
+			   const struct mapping_record *before, const struct mapping_record *record,
+			   uint64_t born_ns)
+{
+	struct mapping mapping = { record->start, record->end, .born_ns = born_ns };
+	CLEANUP(object_unref_at) struct object *object = NULL;
+
+	if (!before->inode || before->inode == record->inode || before->end != record->start ||
+	    (record->inode && !has_suffix(record->path, " (deleted)")) ||
+	    file_cache_open(tracker->files, process->live_tid, process->root, before, 0, &object))
+		return false;
+	vec_each(&object->segments, segment) {
+		uint64_t bias =
+			before->start - before->file_offset + segment->p_offset - segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD &&
+		    moved_code_match(process->live_tid, object, bias, &mapping)) {
+			announce(tracker, process, process_add_mapping(process, mapping));
+			return true;
+		}
+	}
+	return false;
+}
+
 static void read_mappings(struct tracker *tracker, struct process *process, uint64_t born_ns)
 {
-	struct mapping_record record;
+	struct mapping_record record, before = { 0 };
 
 	process->reread_ns = now_ns();
 	process->live_tid = procfs_live_thread(process->pid);
@@ -229,8 +256,10 @@ static void read_mappings(struct tracker *tracker, struct process *process, uint
 	refresh_root(process);
 	AUTO_FREE char *text = fs_read_text("/proc/%d/maps", process->live_tid);
 
-	for (char *rest = text; procfs_next_mapping(&rest, &record);)
-		add_mapping(tracker, process, &record, 0, born_ns);
+	for (char *rest = text; procfs_next_any_mapping(&rest, &record); before = record)
+		if (record.is_executable &&
+		    !add_moved_code(tracker, process, &before, &record, born_ns))
+			add_mapping(tracker, process, &record, 0, born_ns);
 }
 
 static struct process *adopt(struct tracker *tracker, pid_t pid, uint64_t born_ns)
@@ -360,12 +389,9 @@ bool tracker_reread(struct tracker *tracker, struct process *process)
 	if (process->died_ns || now_ns() < process->reread_ns + REREAD_MIN_NS)
 		return false;
 	tracker_drain(tracker);
-	if (process->died_ns)
-		return false;
-	size_t count = process->mappings.count;
-
-	read_mappings(tracker, process, process->born_ns);
-	return process->mappings.count != count;
+	if (!process->died_ns)
+		read_mappings(tracker, process, process->born_ns);
+	return true;
 }
 
 bool tracker_is_live(const struct tracker *tracker, pid_t pid)

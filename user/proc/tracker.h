@@ -40,7 +40,8 @@ void tracker_drain(struct tracker *tracker);
 
 /* The process as it was at time_ns. It stays valid until the next tracker_tidy(). */
 struct process *tracker_find(struct tracker *tracker, pid_t pid, uint64_t time_ns);
-/* Reads /proc again, at most once a second, for an address that no record explains. */
+/* Reads /proc again, at most once a second, for an address that no record explains. Returns true
+ * if it has, and then no pointer to any process's mappings is valid any longer. */
 bool tracker_reread(struct tracker *tracker, struct process *process);
 
 /* Whether the tracker follows a process with this pid that has not died yet. */

@@ -3,72 +3,48 @@
 #include <fnmatch.h>
 
 #include "base/log.h"
-#include "elf/symbols.h"
-
-static const struct runtime *const runtimes[] = {
-	[INTERPRETER_PYTHON] = &runtime_python, [INTERPRETER_RUBY] = &runtime_ruby
-};
-
-const struct runtime *runtime_of_kind(enum interpreter_kind kind)
-{
-	return runtimes[kind];
-}
 
 static void *recognise(struct object *object)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
-		struct interpreter_file found = { .runtime = runtimes[i], .object = object };
+	runtime_file_vec *files = xcalloc(1, sizeof(*files));
 
-		if (!runtimes[i]->recognise(&found))
+	runtime_each(runtime) {
+		struct runtime_file file = {
+			.runtime = runtime,
+			.object = object,
+			.is_alone = runtime->file_glob &&
+				    fnmatch(runtime->file_glob, path_base(object->path),
+					    FNM_EXTMATCH) == 0,
+		};
+
+		if (runtime->recognise ? !runtime->recognise(&file) : !file.is_alone)
 			continue;
-		log_debug("%s holds %s %s, whose layout is %s", found.object->path,
-			  runtimes[i]->name, found.version, found.is_known ? "known" : "unknown");
-		found.interpreter.kind = i;
-		found.interpreter.id = found.object->id;
-		found.is_alone = fnmatch(runtimes[i]->file_glob, path_base(found.object->path),
-					 FNM_EXTMATCH) == 0;
-		return memcpy(xcalloc(1, sizeof(found)), &found, sizeof(found));
+		log_debug("%s holds %s %s, whose layout is %s", object->path, runtime->name,
+			  file.version, file.is_readable ? "known" : "unknown");
+		vec_push(files, file);
 	}
-	return NULL;
+	return files;
 }
 
 static void release(void *data)
 {
-	struct interpreter_file *file = data;
+	runtime_file_vec *files = data;
 
-	if (!file)
-		return;
-	vec_free(&file->loops);
-	vec_free(&file->loop_bodies);
-	free(file);
+	vec_each(files, file)
+		if (file->state)
+			(file->runtime->release_file ?: free)(file->state);
+	vec_free(files);
+	free(files);
 }
 
-struct interpreter_file *interpreter_file_of(struct object *object)
+const runtime_file_vec *runtime_files_of(struct object *object)
 {
-	static const struct object_extension extension = { recognise, release, OBJECT_INTERPRETER };
+	static const struct object_extension extension = { recognise, release, OBJECT_RUNTIMES };
 
 	return object_extension(object, &extension);
 }
 
-bool interpreter_file_holds(const struct interpreter_file *file, const struct unwound_frame *frame)
-{
-	return frame->mapping && frame->mapping->object == file->object;
-}
-
-bool interpreter_file_is_plumbing(const struct interpreter_file *file,
-				  const struct unwound_frame *frame)
-{
-	if (!interpreter_file_holds(file, frame))
-		return false;
-	const struct symbol *symbol =
-		file->is_alone ? NULL :
-				 symbols_find(object_symbols(file->object), frame->elf_vaddr);
-
-	return !symbol || fnmatch(file->runtime->symbol_glob, symbol->name, FNM_EXTMATCH) == 0;
-}
-
-void interpreter_file_read(const struct interpreter_file *file, uint64_t elf_vaddr, void *out,
-			   size_t size)
+void runtime_file_read(const struct runtime_file *file, uint64_t elf_vaddr, void *out, size_t size)
 {
 	CLEANUP(blob_free) struct blob blob = { 0 };
 

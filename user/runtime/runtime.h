@@ -1,81 +1,86 @@
-/* Interpreters whose own frames we show. Each is one struct runtime here, and one reader in bpf/.
+/*
+ * All that tracer knows about a language is a runtime: one folder here, and one line in list.c.
+ * No other code names a language.
+ *
+ * A runtime has three lifetimes:
+ *
+ *	struct runtime		the kind, such as Python: a constant table of operations
+ *	struct runtime_file	a file that holds it, with its version and layout, worked out once
+ *	struct runtime_process	a process that has that file mapped, with addresses and caches
+ *
+ * A process may hold several runtimes, and even two of one kind. Every operation is optional. They
+ * come in groups, by the part of tracer that calls them, and a runtime leaves a group NULL if it
+ * needs none of it. Unless a group says otherwise, its operations run on the collector's thread.
  */
 #pragma once
 
-#include <linux/types.h>
-
-#include "base/bytes.h"
+#include "proc/linked.h"
+#include "proc/process.h"
 #include "reader.h"
-#include "report/report.h"
-#include "script.h"
-#include "unwind/unwind.h"
 
-/* What has been learned of a file that holds an interpreter. For the collector's thread. */
-struct interpreter_file {
+struct runtime_file {
 	const struct runtime *runtime;
 	struct object *object; /* which owns this */
-	char version[32];
-	unsigned int minor;
-	bool is_alone; /* the file holds nothing else */
-	bool is_known; /* otherwise only the members above are set */
-	struct interpreter interpreter; /* with ELF addresses */
-	u64_vec loops, loop_bodies; /* the runtime's own, for find_loops() */
+	char version[32]; /* for people; "" if it is not known */
+	bool is_alone; /* the file holds nothing but the runtime */
+	bool is_readable; /* tracer knows how this version lays out its frames */
+	const struct registry_type *registry; /* a list of JIT code that the file keeps, or NULL */
+	void *state; /* the runtime's own; once it is recognised, only the collector may change it
+		      */
 };
 
-/* A function of a script. */
-struct script_code {
-	char *name, *file; /* either may be "" */
-	byte_vec lines, line_index;
-	uint32_t first_line;
-};
-
-/* A thread's frames of both kinds, each innermost first. */
-struct mixed_stack {
-	const unwound_vec *native;
-	bool is_native_whole;
-	const struct script_frame *frames;
-	size_t count;
-	uint64_t bias; /* of the interpreter's file */
+struct runtime_process {
+	const struct runtime *runtime;
+	struct runtime_file *file;
+	struct process *process;
+	uint64_t bias; /* what is added to the file's ELF addresses in this process */
+	bool is_attached; /* only then are the operations on stacks called, but for find_loops() */
+	void *state; /* the runtime's own */
 };
 
 struct runtime {
-	const char *name; /* "Python" */
-	const char *language, *frame_runtime; /* for struct frame; the second may be NULL */
-	bool has_jit; /* generated code in its process is its own, and only pushes */
-	const char *lock_name, *lock_label; /* "GIL", and the frame of a thread that waits for it */
-	const char *file_glob; /* a file so named holds nothing but the interpreter */
-	const char *symbol_glob; /* in any other file, the functions that are the interpreter's */
+	const char *name; /* for people: "Python" */
+	const char *language, *frame_runtime; /* for struct frame; either may be NULL */
+	const char *file_glob; /* a file with such a name holds nothing but this runtime */
+	const char *symbol_glob; /* in any other file, the functions that are the runtime's */
 
-	/* False if the file holds no such interpreter. It must be quick then. */
-	bool (*recognise)(struct interpreter_file *file);
-	/* Turns the interpreter's ELF addresses into those of a process. */
-	void (*relocate)(struct interpreter *interpreter, uint64_t bias);
-	/* From the texts that the kernel side found; owner is "" if there is none. The caller frees
-	 * it. */
-	char *(*qualify)(const char *name, const char *owner, uint16_t code_flags);
-	/* 0 if it is not known. */
-	uint32_t (*line_at)(const struct interpreter_file *file, const struct script_code *code,
-			    uint32_t position);
-	/* Marks the native frames of which there is one for each entry from C. */
-	void (*find_loops)(struct interpreter_file *file, const struct mixed_stack *stack,
-			   bool *is_loop);
-	/* For a thread that sleeps on the futex at that address. */
-	bool (*waits_for_lock)(const struct interpreter_file *file, const struct script_walk *walk,
-			       const unwound_vec *native, uint64_t futex_address);
+	/*
+	 * Returns whether the file holds this runtime, and if so fills in the rest. Any thread may
+	 * call it, once for each file that a target maps, so it must be quick to say no. Without
+	 * it, a file is recognised by file_glob.
+	 */
+	bool (*recognise)(struct runtime_file *file);
+	void (*release_file)(void *state); /* free() is the default */
+
+	/*
+	 * Prepares to read a process whose file is readable. If the runtime has not started up yet,
+	 * it returns -EAGAIN, and is called again before later stacks. Any other error is final.
+	 */
+	int (*attach)(struct runtime_process *process);
+	void (*detach)(struct runtime_process *process); /* called even if attach() has failed */
+
+	/*
+	 * Set if its locks or tasks can wait without a thread that sleeps on a futex of their own.
+	 * It is a clause that says what `dump` and `locks` therefore miss, and where to look.
+	 */
+	const char *unseen_waits;
+
+	const struct runtime_stacks *stacks; /* runtime/stacks.h */
+	const struct runtime_reader *reader; /* runtime/stacks.h */
+	const struct runtime_tables *tables; /* runtime/tables.h */
+	const struct runtime_jit *jit; /* runtime/jit.h */
 };
 
-extern const struct runtime runtime_python, runtime_ruby;
+/* NULL ends it. */
+extern const struct runtime *const runtime_list[];
 
-const struct runtime *runtime_of_kind(enum interpreter_kind kind);
+#define runtime_each(item) \
+	for (const struct runtime *const *next_ = runtime_list, *item; ((item) = *next_); next_++)
 
-/* NULL if the file holds no interpreter. The object owns the result. */
-struct interpreter_file *interpreter_file_of(struct object *object);
+typedef VEC(struct runtime_file) runtime_file_vec;
 
-bool interpreter_file_holds(const struct interpreter_file *file, const struct unwound_frame *frame);
-/* Whether a native frame is the interpreter's own, and not that of a program which embeds it. */
-bool interpreter_file_is_plumbing(const struct interpreter_file *file,
-				  const struct unwound_frame *frame);
+/* The runtimes that a file holds; nearly always none. The object owns them. For any thread. */
+const runtime_file_vec *runtime_files_of(struct object *object);
 
-/* For runtimes: up to size bytes at an address, with zeros for the rest. */
-void interpreter_file_read(const struct interpreter_file *file, uint64_t elf_vaddr, void *out,
-			   size_t size);
+/* Reads size bytes at an ELF address. What the file does not have becomes zeros. */
+void runtime_file_read(const struct runtime_file *file, uint64_t elf_vaddr, void *out, size_t size);

@@ -21,6 +21,20 @@ int session_load_job(struct session *session, const struct job_request *request,
 	return error;
 }
 
+void session_add_readers(struct session *session)
+{
+	struct kernel_types *types = NULL;
+
+	vec_each(&session->jobs, job) {
+		if (!job_lacks_readers(*job))
+			continue;
+		if (!types)
+			kernel_types_new(&types);
+		job_add_readers(*job, types);
+	}
+	kernel_types_free(types);
+}
+
 void session_drain_sums(struct session *session, const job_vec *jobs, uint64_t patience_ns)
 {
 	vec_each(jobs, job)

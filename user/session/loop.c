@@ -154,6 +154,7 @@ static void collect(struct session *session)
 
 	for (;;) {
 		tracker_drain(tracker);
+		session_add_readers(session);
 		uint64_t names_delay_ns = jit_watch_refresh(session->jit);
 		bool is_drained = ring_drain(session->ring);
 		uint64_t now = now_ns();

@@ -44,6 +44,8 @@ void session_keep_collecting(struct session *session);
 /* session_jobs.c */
 int session_load_job(struct session *session, const struct job_request *request,
 		     const struct selector *selector, size_t *number);
+/* Gives each job the readers of the runtimes that have appeared since it was loaded. */
+void session_add_readers(struct session *session);
 void session_start_jobs(struct session *session, const job_vec *jobs);
 void session_flush_jobs(struct session *session, const job_vec *jobs, enum flush_reason reason);
 void session_drain_sums(struct session *session, const job_vec *jobs, uint64_t patience_ns);

@@ -67,6 +67,7 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		.target = options->target,
 		.scope = session->scope,
 		.stacks = session->collector.stacks,
+		.tracker = session->collector.tracker,
 		.kernel_types = types,
 		.command_files = options->launch ? &options->launch->files : NULL,
 		.ring_bytes = ring_bytes,
@@ -75,38 +76,19 @@ static int load_jobs(struct session *session, const struct job_request *requests
 		.keep_collecting = session_keep_collecting,
 		.session = session,
 	};
-	/* A host may add any job later. */
-	session->has_stacks = options->host;
-	for (size_t i = 0, number; !error && i < count; i++) {
+	for (size_t i = 0, number; !error && i < count; i++)
 		error = session_load_job(session, &requests[i], NULL, &number);
-		session->has_stacks |= requests[i].query->has_stack;
-		session->lists_events |= requests[i].query->lists_events;
-	}
 	kernel_types_free(take(session->environment.kernel_types));
 	return error;
 }
 
 static int open_buffers(struct session *session)
 {
-	struct tracker_listener listener = { session, on_mapped, on_forgotten };
-	const struct session_host *host = session->options.host;
-	uint32_t inputs = host ? INPUTS_OF_PROCESS : 0;
-
-	vec_each(&session->jobs, job)
-		inputs |= query_inputs((*job)->request.query);
-
-	session->collector.tracker =
-		tracker_new(session->options.target, listener,
-			    (inputs & INPUTS_OF_PROCESS) || session->lists_events);
-	session->environment.tracker = session->collector.tracker;
-	session->cpus_stamp = perf_event_cpus_stamp();
 	int error = ring_new(scope_ring_fd(session->scope), on_event, session, &session->ring);
 
-	error = error						  ?:
-			tracker_start(session->collector.tracker) ?:
-								    session_watch_buffers(session);
+	error = error ?: session_watch_buffers(session);
 	error = error ?:
-			reporter_new(host ? SESSION_MAX_JOBS : session->jobs.count,
+			reporter_new(session->options.host ? SESSION_MAX_JOBS : session->jobs.count,
 				     session->options.sink, scope_kernel_namer(session->scope),
 				     &session->reporter);
 	return error ? kernel_explain(error, "open the kernel's event buffers") : 0;
@@ -118,12 +100,40 @@ static void adopt_processes(struct session *session)
 
 	if (session->options.launch) {
 		tracker_expect(session->collector.tracker, session->options.launch->pid);
+		vec_each(&session->options.launch->files, file)
+			stacks_expect(session->collector.stacks, *file);
 		return;
 	}
 	/* A process can change its name, or fork one that does. */
 	target_list(session->options.target, false, &pids);
 	vec_each(&pids, pid)
 		tracker_adopt(session->collector.tracker, (pid_t)*pid);
+}
+
+/* This comes before the jobs are loaded, so that they load only the readers that are needed. */
+static int track_processes(struct session *session, const struct job_request *requests,
+			   size_t count)
+{
+	struct tracker_listener listener = { session, on_mapped, on_forgotten };
+	const struct session_options *options = &session->options;
+	/* A host may add any job later. */
+	uint32_t inputs = options->host ? INPUTS_OF_PROCESS : 0;
+
+	session->has_stacks = options->host;
+	for (size_t i = 0; i < count; i++) {
+		inputs |= query_inputs(requests[i].query);
+		session->has_stacks |= requests[i].query->has_stack;
+		session->lists_events |= requests[i].query->lists_events;
+	}
+	session->collector.tracker = tracker_new(
+		options->target, listener, (inputs & INPUTS_OF_PROCESS) || session->lists_events);
+	session->cpus_stamp = perf_event_cpus_stamp();
+	int error = tracker_start(session->collector.tracker);
+
+	if (error)
+		return kernel_explain(error, "open the kernel's event buffers");
+	adopt_processes(session);
+	return 0;
 }
 
 int session_new(const struct session_options *options, const struct job_request *requests,
@@ -145,12 +155,17 @@ int session_new(const struct session_options *options, const struct job_request 
 						       options->host, session->epoll_fd);
 	if (error)
 		return kernel_explain(error, "watch the target");
-	error = load_jobs(session, requests, count) ?: open_buffers(session);
+	error = track_processes(session, requests, count)   ?:
+			load_jobs(session, requests, count) ?:
+							      open_buffers(session);
 	if (error)
 		return error;
-	adopt_processes(session);
-	vec_each(&session->jobs, job)
+	tracker_drain(session->collector.tracker);
+	vec_each(&session->jobs, job) {
+		if (!options->launch)
+			job_rescan(*job);
 		error = error ?: (*job)->request.source->attach(*job);
+	}
 	if (!error)
 		*result = take(session);
 	return error;

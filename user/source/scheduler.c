@@ -290,9 +290,9 @@ bool scheduler_read_futex(struct primitives *primitives, const struct sample *sa
 	if (!sample->has_stack ||
 	    !futex_wait_read(primitives, sample->event, &stack->record, stack->frames, wait))
 		return false;
-	if (stack->waits_for_interpreter) {
+	if (stack->waits_in && stack->wait.global_lock) {
 		wait->primitive = (struct primitive){ .kind = LOCK_INTERPRETER };
-		wait->given_name = stack->script.file->runtime->lock_name;
+		wait->given_name = stack->wait.global_lock;
 		wait->is_timed = false;
 	}
 	return true;

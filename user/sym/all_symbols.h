@@ -4,8 +4,8 @@
 #include "elf/symbols.h"
 
 /*
- * Adds those of its debug file, which debuginfod may have to send, and of Go's tables. So it is not
- * for the collector's thread. The object owns the result.
+ * Adds those of its debug file, which debuginfod may have to send, and of a runtime's tables. So it
+ * is not for the collector's thread. The object owns the result.
  */
 const struct symbols *object_all_symbols(struct object *object);
 

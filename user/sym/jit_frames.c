@@ -7,14 +7,24 @@
 #define MODULE "[jit]"
 #define NOTEWORTHY_CUT_SHARE 0.01
 
-static bool add_from_image(struct object *image, uint64_t address, enum naming_detail detail,
+static void set_language(struct frame *frame, const struct runtime *runtime, struct report *report)
+{
+	if (!runtime)
+		return;
+	frame->language = report_add_string(report, runtime->language);
+	frame->runtime = report_add_string(report, runtime->frame_runtime);
+}
+
+static bool add_from_image(struct jit_space *space, struct jit_spot spot, enum naming_detail detail,
 			   struct report *report, u32_vec *frames)
 {
-	struct naming_request request = { address, address, detail,
+	struct object *image = jit_space_image(space, spot.code->details->image);
+	struct naming_request request = { spot.offset, spot.offset, detail,
 					  .model = { .kind = FRAME_JIT,
 						     .module = report_add_string(report, MODULE),
-						     .file_offset = address } };
+						     .file_offset = spot.offset } };
 
+	set_language(&request.model, jit_space_runtime(space), report);
 	return image && namer_name(object_namer(image), &request, report, frames);
 }
 
@@ -26,8 +36,7 @@ bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_d
 	const struct jit_details *details = spot.code->details;
 
 	if (details && details->image)
-		return add_from_image(jit_space_image(space, details->image), spot.offset, detail,
-				      report, frames);
+		return add_from_image(space, spot, detail, report, frames);
 	CLEANUP(jit_label_free) struct jit_label label = tidy_jit_label(spot.code->name);
 	size_t rank = details && detail == NAME_WITH_LINES ?
 			      vec_rank(&details->lines, offset, spot.offset) :
@@ -46,6 +55,7 @@ bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_d
 		.line = line ? line->line : label.line,
 	};
 
+	set_language(&frame, label.runtime ?: jit_space_runtime(space), report);
 	vec_push(frames, report_add_frame(report, &frame));
 	return true;
 }

@@ -3,15 +3,16 @@
 #include "dwarf/dwarf.h"
 #include "elf/debug_file.h"
 #include "elf/symbols.h"
-#include "runtime/go/table.h"
+#include "runtime/tables.h"
 #include "sym/tidy.h"
 
 /* Beyond this, it forgets its answers. */
 #define ANSWERS_MAX_BYTES (16 * MIB)
 
 /* Ids of the namer's strings, of which the first is empty. */
-struct named_frame {
+struct answer_frame {
 	uint32_t function, symbol, file, line;
+	bool is_from_tables;
 };
 
 struct answers {
@@ -21,14 +22,14 @@ struct answers {
 	uint64_t report_serial;
 	struct interner addresses;
 	u32_vec ends; /* for each address, where its frames end */
-	VEC(struct named_frame) frames;
+	VEC(struct answer_frame) frames;
 };
 
 struct namer {
 	struct object *program, *debug, *shared; /* the last two may be NULL */
 	bool is_open;
 	struct dwarf *dwarf;
-	struct go_table *go;
+	struct open_tables own;
 	source_frame_vec found;
 	struct answers answers;
 };
@@ -39,7 +40,7 @@ struct namer *namer_new(struct object *debug, struct object *shared)
 
 	namer->program = debug;
 	namer->shared = shared;
-	namer->go = go_table_open(debug);
+	namer->own = runtime_tables_open(debug);
 	return namer;
 }
 
@@ -58,7 +59,7 @@ void namer_free(struct namer *namer)
 	if (!namer)
 		return;
 	dwarf_close(namer->dwarf);
-	go_table_close(namer->go);
+	runtime_tables_close(&namer->own);
 	vec_free(&namer->found);
 	answers_free(&namer->answers);
 	free(namer);
@@ -92,7 +93,7 @@ static struct object *dwarf_holder(const struct namer *namer)
 
 bool namer_has_lines(struct namer *namer)
 {
-	return namer->go || object_has_dwarf(dwarf_holder(namer));
+	return namer->own.tables || object_has_dwarf(dwarf_holder(namer));
 }
 
 bool namer_lacks_parts(const struct namer *namer)
@@ -124,14 +125,14 @@ static void find_in_dwarf(struct namer *namer, uint64_t elf_vaddr)
 		dwarf_frames_at(namer->dwarf, elf_vaddr, &namer->found);
 }
 
-/* True if they are Go's, whose names need no tidying. */
+/* Returns whether they come from a runtime's tables, whose names need no tidying. */
 static bool find_frames(struct namer *namer, const struct naming_request *request)
 {
 	source_frame_vec *found = &namer->found;
 
 	found->count = 0;
-	if (namer->go && !object_was_rewritten(namer->program))
-		go_table_frames_at(namer->go, request->elf_vaddr, found);
+	if (namer->own.tables && !object_was_rewritten(namer->program))
+		namer->own.runtime->tables->frames_at(namer->own.tables, request->elf_vaddr, found);
 	if (found->count && request->detail == NAME_FUNCTION) {
 		found->items[0] = (struct source_frame){ .symbol = vec_last(found)->symbol };
 		found->count = 1;
@@ -171,18 +172,22 @@ static uint32_t add_tidied(struct answers *answers, uint32_t symbol)
 static void add_answer(struct namer *namer, const struct naming_request *request)
 {
 	struct answers *answers = &namer->answers;
-	bool is_go = find_frames(namer, request);
+	bool is_from_tables = find_frames(namer, request);
 
 	vec_each(&namer->found, found) {
-		struct named_frame frame = { .symbol = add_string(answers, found->symbol),
-					     .file = add_string(answers, found->file),
-					     .line = found->line };
-		AUTO_FREE char *name = found->name ? tidy_source_name(found->name) : NULL;
+		struct answer_frame frame = { .symbol = add_string(answers, found->symbol),
+					      .file = add_string(answers, found->file),
+					      .line = found->line };
+		AUTO_FREE char *name =
+			found->name ? tidy_source_name(found->name, found->dwarf_language) : NULL;
+
+		frame.is_from_tables = is_from_tables;
 
 		if (name)
 			frame.function = add_string(answers, name);
 		else
-			frame.function = is_go ? frame.symbol : add_tidied(answers, frame.symbol);
+			frame.function =
+				is_from_tables ? frame.symbol : add_tidied(answers, frame.symbol);
 		/* An inlined call without a name would pass for its caller. */
 		if (frame.function || found == vec_last(&namer->found))
 			vec_push(&answers->frames, frame);
@@ -195,7 +200,7 @@ static uint32_t find_answer(struct namer *namer, const struct naming_request *re
 	struct answers *answers = &namer->answers;
 
 	if (answers->strings.bytes + answers->addresses.bytes +
-		    answers->frames.count * sizeof(struct named_frame) >
+		    answers->frames.count * sizeof(struct answer_frame) >
 	    ANSWERS_MAX_BYTES)
 		answers_free(answers);
 	if (!intern_count(&answers->strings))
@@ -228,7 +233,7 @@ bool namer_name(struct namer *namer, const struct naming_request *request, struc
 	size_t start = id ? answers->ends.items[id - 1] : 0, end = answers->ends.items[id];
 
 	for (size_t i = start; i < end; i++) {
-		const struct named_frame *named = &answers->frames.items[i];
+		const struct answer_frame *named = &answers->frames.items[i];
 		struct frame frame = request->model;
 
 		frame.function = export_string(answers, named->function, report);
@@ -237,6 +242,8 @@ bool namer_name(struct namer *namer, const struct naming_request *request, struc
 				       export_string(answers, named->symbol, report);
 		frame.file = export_string(answers, named->file, report);
 		frame.line = named->line;
+		if (named->is_from_tables)
+			frame.language = report_add_string(report, namer->own.runtime->language);
 		frame.flags |= i + 1 < end ? FRAME_INLINED : 0;
 		if (frame.function)
 			frame.file_offset = frame.elf_vaddr = 0;

@@ -1,6 +1,6 @@
 /*
- * Names the addresses of one file from the best that it has: Go's tables, DWARF and symbols, its
- * own or its debug file's. It remembers its answers. For one thread's use.
+ * Names the addresses of one file from the best that it has: a runtime's tables, DWARF and symbols,
+ * its own or its debug file's. It remembers its answers. For one thread's use.
  */
 #pragma once
 

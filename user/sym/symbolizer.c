@@ -2,6 +2,7 @@
 
 #include "elf/debuginfod.h"
 #include "report/merge.h"
+#include "runtime/jit.h"
 #include "sym/demangle.h"
 #include "sym/downloads.h"
 #include "sym/jit_frames.h"
@@ -169,7 +170,8 @@ static bool name_jit_late(const struct symbolizer *symbolizer, struct jit_space 
 
 static void remember_runtime(struct symbolizer *symbolizer, struct jit_space *space)
 {
-	const char *remedy = jit_space_frame_pointer_remedy(space);
+	const struct runtime *runtime = jit_space_runtime(space);
+	const char *remedy = runtime ? runtime->jit->frame_pointer_remedy : NULL;
 
 	vec_each(&symbolizer->frame_pointer_remedies, known)
 		if (*known == remedy)

@@ -77,22 +77,15 @@ static void shorten_arguments(char *name)
 	}
 }
 
-/* NAME from julia_NAME_123, in any of its calling conventions. NULL if it has another form. */
-static char *tidy_julia_symbol(const char *symbol)
+/* NULL unless the symbol has the form that some runtime gives its generated functions. */
+static char *tidy_generated_symbol(const char *symbol)
 {
-	const char *name = after_prefix(symbol, "julia_")	  ?:
-				   after_prefix(symbol, "japi1_") ?:
-								    after_prefix(symbol, "japi3_");
+	char *name = NULL;
 
-	/* That is a wrapper, and no part of the function that it calls. */
-	if (after_prefix(symbol, "jfptr_"))
-		name = symbol;
-	const char *number = name ? strrchr(name, '_') : NULL;
-
-	if (!number || number == name || !isdigit((uint8_t)number[1]) ||
-	    number[1 + strspn(number + 1, "0123456789.")])
-		return NULL;
-	return xstrndup(name, number - name);
+	runtime_each(runtime)
+		if (!name && runtime->jit && runtime->jit->tidy_symbol)
+			name = runtime->jit->tidy_symbol(symbol);
+	return name;
 }
 
 char *tidy_symbol(const char *symbol)
@@ -100,83 +93,37 @@ char *tidy_symbol(const char *symbol)
 	/* glibc calls its own functions by these aliases. */
 	const char *plain = after_prefix(symbol, "__GI_") ?: symbol;
 	AUTO_FREE char *stem = xstrndup(plain, symbol_stem_length(plain));
-	char *name = demangle(stem) ?: tidy_julia_symbol(stem);
+	char *name = demangle(stem) ?: tidy_generated_symbol(stem);
 
 	if (name)
 		shorten_arguments(name);
 	return name ?: take(stem);
 }
 
-char *tidy_source_name(const char *name)
+char *tidy_source_name(const char *name, unsigned int dwarf_language)
 {
-	/* Julia ends the name of an inlined function with a semicolon. */
-	return xstrndup(name, strlen(name) - (strlen(name) > 1 && has_suffix(name, ";")));
+	char *tidied = NULL;
+
+	runtime_each(runtime)
+		if (!tidied && runtime->jit && runtime->jit->tidy_source_name)
+			tidied = runtime->jit->tidy_source_name(name, dwarf_language);
+	return tidied;
 }
 
-/* Cuts :NUMBER off the end. */
-static uint32_t cut_number(char *text)
-{
-	char *colon = strrchr(text, ':');
-
-	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
-		return 0;
-	*colon = '\0';
-	return strtoul(colon + 1, NULL, 10);
-}
-
-/* V8 writes KIND:, a mark for the tier, the function's name, and then SCRIPT:LINE:COLUMN. */
-static bool tidy_v8(const char *text, struct jit_label *label)
-{
-	static const char *const kinds[] = { "JS:",	"LazyCompile:", "Function:",
-					     "Script:", "Eval:",	"InterpretedFunction:" };
-	const char *name = NULL;
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds) && !name; i++)
-		name = after_prefix(text, kinds[i]);
-	if (!name)
-		return false;
-	name += strspn(name, "~^+*'");
-	/* Both can hold spaces: "get size", or a folder's name. */
-	const char *space = strstr(name, " /") ?: strstr(name, " file:") ?: strrchr(name, ' ');
-
-	if (!space) {
-		label->function = xstrdup(*name ? name : text);
-		return true;
-	}
-	label->script = xstrdup(after_prefix(space + 1, "file://") ?: space + 1);
-	uint32_t column = cut_number(label->script);
-
-	label->line = cut_number(label->script) ?: column;
-	label->function = space > name ? xstrndup(name, space - name) :
-					 xasprintf("(anonymous %s:%u)", path_base(label->script),
-						   label->line);
-	return true;
-}
-
-/* .NET ends a method's signature with its tier: ()[OptimizedTier1] */
-static size_t length_without_tier(const char *text)
-{
-	const char *tier = strrchr(text, '[');
-
-	return tier && tier > text && tier[-1] == ')' && has_suffix(tier, "]") &&
-			       strstr(text, "::") ?
-		       (size_t)(tier - text) :
-		       strlen(text);
-}
-
+/* A label is recognised by its form, since a program may embed a runtime under any name. */
 struct jit_label tidy_jit_label(const char *text)
 {
 	struct jit_label label = { 0 };
 
-	if (tidy_v8(text, &label))
-		return label;
-	/* Erlang starts its labels with a dollar, and gives a function's header one of its own. */
-	AUTO_FREE char *bare = xstrndup(text, length_without_tier(text));
-	const char *name = bare + (*bare == '$' && strchr(bare, ':'));
-
-	replace_all(bare, "-CodeInfoPrologue", "");
-	label.function = tidy_julia_symbol(name)	 ?:
-				 after_prefix(name, "_") ? tidy_symbol(name) :
-							   xstrdup(name);
+	runtime_each(runtime) {
+		if (runtime->jit && runtime->jit->read_label &&
+		    runtime->jit->read_label(text, &label)) {
+			label.runtime = runtime;
+			return label;
+		}
+	}
+	label.function = tidy_generated_symbol(text)	 ?:
+				 after_prefix(text, "_") ? tidy_symbol(text) :
+							   xstrdup(text);
 	return label;
 }

@@ -6,8 +6,7 @@
 int stack_memory_read(const struct stack_memory *memory, uint64_t address, size_t size,
 		      uint64_t *value)
 {
-	/* The thread's own stack comes last, and is far more often the one. */
-	for (size_t i = ARRAY_SIZE(memory->pieces); i--;) {
+	for (size_t i = 0; i < ARRAY_SIZE(memory->pieces); i++) {
 		const struct stack_piece *piece = &memory->pieces[i];
 		struct cursor cursor = cursor_over(piece->bytes, piece->size);
 

@@ -3,6 +3,7 @@
 
 #include "arch.h"
 #include "base/base.h"
+#include "stack_piece.h"
 
 enum location_kind {
 	LOCATION_UNSPECIFIED, /* unchanged if the ABI preserves the register, otherwise lost */
@@ -44,10 +45,15 @@ struct stack_piece {
 	const uint8_t *bytes;
 };
 
-/* The second piece is the stack that a handler on an alternate stack interrupted. */
 struct stack_memory {
-	struct stack_piece pieces[2];
+	struct stack_piece pieces[PIECE_KIND_COUNT]; /* by their kinds; most are empty */
 };
+
+static inline bool stack_memory_holds(const struct stack_memory *memory, enum stack_piece_kind kind,
+				      uint64_t address)
+{
+	return address - memory->pieces[kind].address < memory->pieces[kind].size;
+}
 
 int stack_memory_read(const struct stack_memory *memory, uint64_t address, size_t size,
 		      uint64_t *value);

@@ -1,7 +1,7 @@
 #include "unwind/site.h"
 
 #include "elf/symbols.h"
-#include "runtime/go/unwind.h"
+#include "runtime/tables.h"
 #include "unwind/cfi.h"
 
 /* Limits on reading code that has no rules. */
@@ -20,7 +20,7 @@ struct gap {
 struct unwind_data {
 	struct cfi *tables[2];
 	bool tried_debug_frame;
-	struct go_table *go;
+	struct open_tables own; /* of the runtime that built the file */
 	VEC(struct gap) gaps;
 };
 
@@ -29,7 +29,7 @@ static void *unwind_data_load(struct object *object)
 	struct unwind_data *data = xcalloc(1, sizeof(*data));
 
 	cfi_open(object, CFI_EH_FRAME, &data->tables[CFI_EH_FRAME]);
-	data->go = go_table_open(object);
+	data->own = runtime_tables_open(object);
 	return data;
 }
 
@@ -39,7 +39,7 @@ static void unwind_data_release(void *opaque)
 
 	cfi_free(data->tables[CFI_EH_FRAME]);
 	cfi_free(data->tables[CFI_DEBUG_FRAME]);
-	go_table_close(data->go);
+	runtime_tables_close(&data->own);
 	vec_each(&data->gaps, gap)
 		vec_free(&gap->entries);
 	vec_free(&data->gaps);
@@ -62,8 +62,9 @@ static struct cfi *find_table(struct unwind_data *data, const struct object *obj
 	for (size_t i = 0; i < ARRAY_SIZE(data->tables); i++) {
 		struct vaddr_range found;
 
-		/* Go's rules leave out its frame pointer, and run on past a goroutine's start. */
-		if (i == CFI_DEBUG_FRAME && !data->tried_debug_frame && !object->is_go) {
+		/* Beside its own tables, a runtime's .debug_frame is a poor copy that leaves out
+		 * the frame pointer and runs on past a stack's first frame. */
+		if (i == CFI_DEBUG_FRAME && !data->tried_debug_frame && !data->own.runtime) {
 			data->tried_debug_frame = true;
 			cfi_open(object, CFI_DEBUG_FRAME, &data->tables[i]);
 		}
@@ -236,7 +237,7 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	struct unwind_data *data = unwind_data_of(object);
 	struct vaddr_range range, next;
 
-	*site = (struct site){ .function_vaddr = elf_vaddr, .is_go = object->is_go };
+	*site = (struct site){ .function_vaddr = elf_vaddr };
 	if (!object->is_64_bit || object_was_rewritten(object))
 		return;
 	read_surroundings(object, elf_vaddr, site);
@@ -246,7 +247,8 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 		site->function_vaddr = elf_vaddr + 1;
 		return;
 	}
-	if (data->go && go_describe_site(data->go, elf_vaddr, site))
+	if (data->own.runtime &&
+	    data->own.runtime->tables->describe_site(data->own.tables, elf_vaddr, site))
 		return;
 	site->precedes_entry = !site->ends_call && find_table(data, object, elf_vaddr + 1, &next) &&
 			       next.start == elf_vaddr + 1;

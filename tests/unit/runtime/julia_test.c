@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/fs.h"
-#include "jit/registry.h"
+#include "runtime/julia/registry.h"
 #include "unit.h"
 
 #define NODE_COUNT 31

@@ -50,16 +50,16 @@ TEST(own_stack_equals_libgccs_and_a_damaged_one_ends)
 	uint64_t sp = input.registers.values[REG_SP], size = (uint64_t)__libc_stack_end - sp;
 	AUTO_FREE uint8_t *bytes = copy_stack(sp, size);
 
-	input.memory.pieces[1] = (struct stack_piece){ sp, size, bytes };
+	input.memory.pieces[PIECE_THREAD] = (struct stack_piece){ sp, size, bytes };
 	assert_int_equal(unwind(unwinder, &input, &frames), UNWIND_COMPLETE);
 	require(frames.count > 4 && frames.count <= (size_t)depth);
 	for (size_t i = 1; i < frames.count; i++)
 		assert_int_equal(frames.items[frames.count - i].address + 1, truth[depth - i]);
 
-	input.memory.pieces[1].size = 64;
+	input.memory.pieces[PIECE_THREAD].size = 64;
 	input.is_clipped = true;
 	assert_int_equal(unwind(unwinder, &input, &frames), UNWIND_STACK_LIMIT);
-	input.memory.pieces[1].size = size;
+	input.memory.pieces[PIECE_THREAD].size = size;
 	for (int i = 0; i < 2000; i++) {
 		random_damage(bytes, size);
 		unwind(unwinder, &input, &frames);

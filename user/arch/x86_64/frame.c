@@ -308,7 +308,7 @@ struct frame_layout frame_layout_usual(const struct code *next)
 	return layout;
 }
 
-struct frame_layout frame_layout_of_go(int32_t frame_bytes)
+struct frame_layout frame_layout_of_size(int32_t frame_bytes)
 {
 	struct frame_layout layout = { .cfa_register = REG_SP,
 				       .cfa_offset = MIN(frame_bytes, FRAME_MAX_BYTES) + 8 };

@@ -5,9 +5,10 @@
  * Code is never freed, so the map's size tells whether we have it all. New code mostly follows
  * other new code, so we look there first, and seldom need to read the whole tree again.
  */
+#include "runtime/julia/registry.h"
+
 #include "base/fs.h"
 #include "base/intern.h"
-#include "jit/registry.h"
 
 #define TREE_MAX_DEPTH 64
 #define NODES_MAX_COUNT (4 << 20)

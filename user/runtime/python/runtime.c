@@ -1,7 +1,10 @@
 /* CPython 3.9 to 3.15. */
+#include <fnmatch.h>
+
 #include "elf/exported.h"
 #include "elf/symbols.h"
-#include "runtime/lines.h"
+#include "runtime/python/lines.h"
+#include "runtime/python/settings.h"
 #include "unwind/site.h"
 
 #define PUBLISHED_COOKIE "xdebugpy"
@@ -20,6 +23,14 @@ static const struct python_version {
 #include "runtime/python/layouts.inc"
 };
 
+struct python_file {
+	unsigned int minor;
+	struct python_settings settings; /* with ELF addresses */
+	u64_vec loop_parts; /* the starts of the functions that make up the interpreter's loop */
+};
+
+_Static_assert(sizeof(struct python_settings) <= 8 * READER_SETTINGS_WORDS, "it must fit");
+
 /* A program that embeds Python need not export it. */
 static uint64_t address_of(struct object *object, const char *name)
 {
@@ -31,26 +42,26 @@ static uint64_t address_of(struct object *object, const char *name)
 	return elf_vaddr;
 }
 
-/* As sys.hexversion. Older ones have no such constant, but each added functions. */
-static uint32_t read_version(const struct interpreter_file *file)
+/* As sys.hexversion. Before 3.11 there is no such constant, but each version added functions. */
+static uint32_t read_version(const struct runtime_file *file)
 {
 	uint32_t version;
 
-	interpreter_file_read(file, address_of(file->object, "Py_Version"), &version,
-			      sizeof(version));
+	runtime_file_read(file, address_of(file->object, "Py_Version"), &version, sizeof(version));
 	if (version || !address_of(file->object, "PyFrame_GetCode"))
 		return version;
 	return 3 << 24 | (address_of(file->object, "PyIter_Send") ? 10 : 9) << 16 |
 	       RELEASE_FINAL << 4;
 }
 
-static bool read_published(const struct interpreter_file *file,
+/* From 3.13, _PyRuntime starts with _Py_DebugOffsets, which gives most of the layout. */
+static bool read_published(const struct runtime_file *file, uint64_t runtime_vaddr,
 			   const struct python_version *version, struct python_layout *layout)
 {
 	uint32_t places[sizeof(*layout) / 4], offsets[sizeof(*layout) / 4];
 	uint64_t words[PUBLISHED_MAX_WORDS];
 
-	interpreter_file_read(file, file->interpreter.python.runtime, words, sizeof(words));
+	runtime_file_read(file, runtime_vaddr, words, sizeof(words));
 	memcpy(places, &version->published, sizeof(places));
 	memcpy(offsets, layout, sizeof(offsets));
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
@@ -66,18 +77,20 @@ static bool read_published(const struct interpreter_file *file,
 	return memcmp(words, PUBLISHED_COOKIE, strlen(PUBLISHED_COOKIE)) == 0;
 }
 
-static bool python_recognise(struct interpreter_file *file)
+static bool python_recognise(struct runtime_file *file)
 {
-	struct python_interpreter *python = &file->interpreter.python;
+	uint64_t runtime_vaddr = address_of(file->object, "_PyRuntime");
 
-	python->runtime = address_of(file->object, "_PyRuntime");
-	if (!python->runtime && !object_exported(file->object, "PyEval_EvalFrameEx", NULL))
+	if (!runtime_vaddr && !object_exported(file->object, "PyEval_EvalFrameEx", NULL))
 		return false;
+	struct python_file *own = file->state = xcalloc(1, sizeof(*own));
+	struct python_settings *python = &own->settings;
 	uint32_t hex = read_version(file);
 
-	file->minor = hex >> 16 & 255;
+	python->runtime = runtime_vaddr;
+	own->minor = hex >> 16 & 255;
 	if (hex)
-		snprintf(file->version, sizeof(file->version), "%u.%u%s", hex >> 24, file->minor,
+		snprintf(file->version, sizeof(file->version), "%u.%u%s", hex >> 24, own->minor,
 			 (hex >> 4 & 15) < RELEASE_CANDIDATE ? " (a preview)" : "");
 	else
 		snprintf(file->version, sizeof(file->version), "before 3.9");
@@ -87,35 +100,50 @@ static bool python_recognise(struct interpreter_file *file)
 	    !python->code_type)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		if (versions[i].minor != file->minor)
+		if (versions[i].minor != own->minor)
 			continue;
 		python->layout = versions[i].layout;
-		file->is_known = !versions[i].published.thread_id ||
-				 read_published(file, &versions[i], &python->layout);
+		file->is_readable =
+			!versions[i].published.thread_id ||
+			read_published(file, runtime_vaddr, &versions[i], &python->layout);
 	}
 	return true;
 }
 
-static void python_relocate(struct interpreter *interpreter, uint64_t bias)
+static void python_release_file(void *state)
 {
-	interpreter->python.runtime += bias;
-	interpreter->python.code_type += bias;
+	struct python_file *own = state;
+
+	vec_free(&own->loop_parts);
+	free(own);
 }
 
-static char *python_qualify(const char *name, const char *owner, uint16_t code_flags)
+static void python_configure(const struct runtime_process *process, void *out)
 {
-	return xstrdup(name);
+	struct python_settings *settings = out;
+
+	*settings = ((const struct python_file *)process->file->state)->settings;
+	settings->runtime += process->bias;
+	settings->code_type += process->bias;
 }
 
-static uint32_t line_at(const struct interpreter_file *file, const struct script_code *code,
+/* From 3.13, Python puts a frame of its own around __init__, with that as its file too. */
+static char *python_qualify(const char *name, const char *owner, const char *file,
+			    uint16_t code_flags)
+{
+	return streq(name, "__init__") && streq(file, "__init__") ? NULL : xstrdup(name);
+}
+
+static uint32_t line_at(const struct runtime_file *file, const struct script_code *code,
 			uint32_t position)
 {
-	return python_line_at(file->minor, code, (int32_t)position);
+	return python_line_at(((const struct python_file *)file->state)->minor, code,
+			      (int32_t)position);
 }
 
 /* The compiler moves the loop's rare cases elsewhere, and a stripped file does not name those
  * parts. */
-static void find_loop_parts(struct interpreter_file *file)
+static void find_loop_parts(const struct runtime_file *file, u64_vec *parts)
 {
 	uint64_t start = address_of(file->object, "_PyEval_EvalFrameDefault");
 	const struct symbols *symbols = object_symbols(file->object);
@@ -123,9 +151,8 @@ static void find_loop_parts(struct interpreter_file *file)
 	CLEANUP(blob_free) struct blob blob = { 0 };
 	struct insn insn;
 
-	vec_push(&file->loops, start);
-	if (!loop || file->interpreter.python.layout.frame_owner ||
-	    object_read_vaddr(file->object, start, MIN(loop->size, LOOP_MAX_BYTES), &blob))
+	vec_push(parts, start);
+	if (!loop || object_read_vaddr(file->object, start, MIN(loop->size, LOOP_MAX_BYTES), &blob))
 		return;
 	struct code code = { blob.bytes, blob.size, start };
 
@@ -136,41 +163,88 @@ static void find_loop_parts(struct interpreter_file *file)
 		struct site site;
 
 		site_describe(file->object, insn.target_vaddr, &site);
-		u64_vec_add(&file->loops, site.function_vaddr);
+		u64_vec_add(parts, site.function_vaddr);
 	}
 }
 
-static void python_find_loops(struct interpreter_file *file, const struct mixed_stack *stack,
-			      bool *is_loop)
+static bool python_find_loops(const struct runtime_stack *stack, bool *is_loop)
 {
-	if (!file->loops.count)
-		find_loop_parts(file);
+	const struct runtime_file *file = stack->process->file;
+	struct python_file *own = file->state;
+
+	if (!own->loop_parts.count)
+		find_loop_parts(file, &own->loop_parts);
 	vec_each(stack->native, frame)
-		*is_loop++ = interpreter_file_holds(file, frame) &&
-			     u64_vec_has(&file->loops, frame->function_vaddr);
+		*is_loop++ = runtime_file_holds(file, frame) &&
+			     u64_vec_has(&own->loop_parts, frame->function_vaddr);
+	return true;
 }
 
-static bool python_waits_for_lock(const struct interpreter_file *file,
-				  const struct script_walk *walk, const unwound_vec *native,
-				  uint64_t futex_address)
+static const struct object *object_of(const struct unwound_frame *frame)
 {
-	return walk->lock_address &&
-	       futex_address - walk->lock_address < file->interpreter.python.layout.gil_bytes;
+	return frame->mapping ? frame->mapping->object : NULL;
 }
+
+/*
+ * A greenlet starts on top of its parent's native stack, and whichever greenlet runs next
+ * overwrites what lies above. So its stack ends where the greenlet module has called out of itself.
+ */
+static size_t python_find_task_root(const struct runtime_stack *stack, size_t inside)
+{
+	const struct unwound_frame *frames = stack->native->items;
+
+	for (size_t i = MAX(inside, 1); i < stack->native->count; i++) {
+		const struct object *object = object_of(&frames[i]);
+
+		if (object && object != object_of(&frames[i - 1]) &&
+		    object != stack->process->file->object &&
+		    fnmatch("_greenlet.*so", path_base(object->path), 0) == 0)
+			return i + 1;
+	}
+	return 0;
+}
+
+static bool python_explain_wait(const struct runtime_stack *stack, uint64_t futex_address,
+				struct runtime_wait *wait)
+{
+	const struct python_file *own = stack->process->file->state;
+	uint64_t gil = stack->walk.own[PYTHON_GIL];
+
+	wait->global_lock = "GIL";
+	return gil && futex_address - gil < own->settings.layout.gil_bytes;
+}
+
+static const char *python_activity(const struct runtime_stack *stack,
+				   const struct runtime_wait *wait)
+{
+	if (wait)
+		return "[waiting for the GIL]";
+	return stack->walk.flags & SCRIPT_COLLECTS ? GARBAGE_COLLECTION : NULL;
+}
+
+static const struct runtime_stacks python_stacks = {
+	.find_task_root = python_find_task_root,
+	.activity = python_activity,
+	.explain_wait = python_explain_wait,
+};
+
+static const struct runtime_reader python_reader = {
+	.number = PYTHON_READER,
+	.configure = python_configure,
+	.find_loops = python_find_loops,
+	.qualify = python_qualify,
+	.line_at = line_at,
+};
 
 const struct runtime runtime_python = {
 	.name = "Python",
 	.language = "python",
 	.frame_runtime = "cpython",
-	.lock_name = "GIL",
-	.lock_label = "[waiting for the GIL]",
 	.file_glob = "?(lib)python*",
 	.symbol_glob = "@(?(_)Py|pymain_|pyrun_|run_mod|run_eval_|builtin_|cfunction_|slot_|*_"
 		       "vectorcall)*",
 	.recognise = python_recognise,
-	.relocate = python_relocate,
-	.qualify = python_qualify,
-	.line_at = line_at,
-	.find_loops = python_find_loops,
-	.waits_for_lock = python_waits_for_lock,
+	.release_file = python_release_file,
+	.stacks = &python_stacks,
+	.reader = &python_reader,
 };

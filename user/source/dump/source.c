@@ -3,7 +3,6 @@
 #include "arch/syscall.h"
 #include "base/fs.h"
 #include "report/declare.h"
-#include "runtime/survey.h"
 #include "source/scheduler.h"
 #include "wait/call.h"
 #include "wait/graph.h"
@@ -34,10 +33,6 @@ static int dump_load(struct job *job)
 
 	report_declare(job->model, &declaration);
 	job->activity = xstrdup("one look at each thread");
-	/* Loading the readers would take a third of our time, and no process can start one later.
-	 */
-	if (job->environment->target->kind == TARGET_PIDS)
-		job->interpreters = interpreters_running_in(job->environment->target);
 	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, &dump->scheduler);
 }
 
@@ -89,15 +84,15 @@ static void describe_call(struct dump *dump, const struct sample *sample, struct
 	free(wait.object);
 }
 
-static void note_goroutines(const struct sample *sample, struct report *report)
+static void note_unseen_waits(const struct sample *sample, struct report *report)
 {
-	vec_each(sample->stack.frames, frame)
-		if (frame->mapping && frame->mapping->object && frame->mapping->object->is_go)
-			report_add_note(report,
-					"pid %u is a Go program: these are its threads, and parked "
-					"goroutines, which have none, are not shown; its "
-					"/debug/pprof/goroutine lists those",
-					sample->event->pid);
+	for (size_t i = 0; i < sample->stack.strand_count; i++) {
+		const struct runtime *runtime = sample->stack.strands[i].stack.process->runtime;
+
+		if (runtime->unseen_waits)
+			report_add_note(report, "pid %u runs %s: %s", sample->event->pid,
+					runtime->name, runtime->unseen_waits);
+	}
 }
 
 static void dump_describe(struct job *job, const struct sample *sample, uint32_t row)
@@ -124,7 +119,7 @@ static void dump_describe(struct job *job, const struct sample *sample, uint32_t
 	add_number(report, row, "in_once",
 		   primitive_is_in_once(&dump->primitives, stack->frames,
 					is_on_futex ? wait.depth : 0));
-	note_goroutines(sample, report);
+	note_unseen_waits(sample, report);
 }
 
 /* A lock shows ids of its own namespace, so we can look for an owner only if that is ours. */

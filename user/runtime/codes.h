@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "runtime/runtime.h"
+#include "base/intern.h"
+#include "runtime/stacks.h"
 
 struct code_table {
 	struct interner keys;
@@ -18,7 +19,7 @@ struct codes {
 void codes_free(struct codes *codes);
 
 /* Reads a record of EVENT_SCRIPT_CODE, which came from that thread. */
-void codes_add(struct codes *codes, const struct runtime *runtime, pid_t tid,
+void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t tid,
 	       struct cursor *record);
 /* NULL if it was lost. */
 const struct script_code *codes_find(const struct codes *codes, uint64_t key);

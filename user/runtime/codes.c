@@ -1,4 +1,4 @@
-#include "collect/codes.h"
+#include "runtime/codes.h"
 
 #include "proc/memory.h"
 
@@ -25,7 +25,7 @@ void codes_free(struct codes *codes)
 
 static void put_utf8(byte_vec *out, uint32_t point)
 {
-	/* Python keeps a path's undecodable bytes as these surrogates. */
+	/* These surrogates stand for bytes of a path that could not be decoded (PEP 383). */
 	if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
 		vec_push(out, (uint8_t)point);
 		return;
@@ -50,42 +50,46 @@ static char *to_text(const byte_vec *bytes, uint32_t unit)
 	return (char *)text.items;
 }
 
-static byte_vec read_part(const struct code_sketch *sketch, enum code_part index, pid_t tid,
-			  struct cursor *record)
+static byte_vec read_part(const struct code_description *description, enum code_part index,
+			  pid_t tid, struct cursor *record)
 {
-	const struct code_span *part = &sketch->parts[index];
+	const struct code_span *part = &description->parts[index];
 	struct cursor sent = cursor_split(record, part->size);
 	byte_vec bytes = { 0 };
 
 	bytes_put(&bytes, sent.start, cursor_left(&sent));
-	if ((sketch->unread >> index & 1) &&
+	if ((description->unread >> index & 1) &&
 	    memory_read(tid, part->address, bytes.items, bytes.count))
 		bytes.count = 0;
 	return bytes;
 }
 
-void codes_add(struct codes *codes, const struct runtime *runtime, pid_t tid, struct cursor *record)
+void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t tid,
+	       struct cursor *record)
 {
 	struct code_table *table = &codes->current;
-	struct code_sketch sketch;
+	struct code_description description;
 	byte_vec parts[PART_COUNT];
 	char *texts[PART_LINES];
 
-	cursor_copy(record, &sketch, sizeof(sketch));
-	if (intern(&table->keys, &sketch.key, sizeof(sketch.key)) < table->codes.count)
+	cursor_copy(record, &description, sizeof(description));
+	if (intern(&table->keys, &description.key, sizeof(description.key)) < table->codes.count)
 		return;
 	table->bytes += cursor_left(record);
 	for (int i = 0; i < PART_COUNT; i++)
-		parts[i] = read_part(&sketch, i, tid, record);
+		parts[i] = read_part(&description, i, tid, record);
 	for (int i = 0; i < PART_LINES; i++) {
-		texts[i] = to_text(&parts[i], sketch.parts[i].unit);
+		texts[i] = to_text(&parts[i], description.parts[i].unit);
 		vec_free(&parts[i]);
 	}
-	vec_push(&table->codes,
-		 { runtime->qualify(texts[PART_NAME], texts[PART_OWNER], sketch.flags),
-		   texts[PART_FILE], parts[PART_LINES], parts[PART_LINE_INDEX],
-		   sketch.parts[PART_LINES].size && !parts[PART_LINES].count ? 0 :
-									       sketch.first_line });
+	char *name = reader->qualify ? reader->qualify(texts[PART_NAME], texts[PART_OWNER],
+						       texts[PART_FILE], description.flags) :
+				       xstrdup(texts[PART_NAME]);
+
+	vec_push(&table->codes, { name, texts[PART_FILE], parts[PART_LINES], parts[PART_LINE_INDEX],
+				  description.parts[PART_LINES].size && !parts[PART_LINES].count ?
+					  0 :
+					  description.first_line });
 	free(texts[PART_NAME]);
 	free(texts[PART_OWNER]);
 }

@@ -1,0 +1,174 @@
+/* CPython's reader, on an interpreter that is laid out as each version's table says. */
+#include "runtime/fake_thread.h"
+
+#include "runtime/python.h"
+#include "runtime/python/lines.h"
+
+#define OBJECT_BYTES 768
+#define THREAD_ID 0x7f0000001000
+/* One byte a character, compact, ASCII. */
+#define TEXT_STATE (1 | 8 | 16)
+
+static const struct {
+	unsigned int minor;
+	struct python_layout layout, published;
+} versions[] = {
+#include "runtime/python/layouts.inc"
+};
+
+struct fake_python {
+	struct fake_thread thread;
+	const struct python_layout *layout;
+	uint64_t code_type, state, frame, cframe;
+};
+
+static uint64_t new_object(struct fake_python *python)
+{
+	return fake_new(&python->thread, OBJECT_BYTES);
+}
+
+static uint64_t new_text(struct fake_python *python, const char *text)
+{
+	const struct python_layout *layout = python->layout;
+	uint64_t object = new_object(python);
+
+	put_word(object + layout->text_length, strlen(text));
+	put_u32(object + layout->text_state, TEXT_STATE << layout->text_kind_bit);
+	memcpy((char *)object + layout->text_data, text, strlen(text) + 1);
+	return object;
+}
+
+static uint64_t push_frame(struct fake_python *python)
+{
+	const struct python_layout *layout = python->layout;
+	uint64_t frame = new_object(python);
+
+	put_word(frame + layout->frame_previous, python->frame);
+	put_word((layout->thread_cframe ? python->cframe : python->state) + layout->thread_frame,
+		 frame);
+	return python->frame = frame;
+}
+
+/* Returns the address that marks this entry on the native stack, in the versions that have one. */
+static uint64_t call(struct fake_python *python, const char *name, bool is_from_c)
+{
+	const struct python_layout *layout = python->layout;
+	uint64_t code = new_object(python), mark = 0;
+
+	if (is_from_c && layout->thread_cframe) {
+		mark = new_object(python);
+		put_word(mark + layout->thread_frame + 8, python->cframe);
+		put_word(python->state + layout->thread_cframe, python->cframe = mark);
+	}
+	if (is_from_c && layout->frame_owner) {
+		mark = push_frame(python);
+		*(uint8_t *)(mark + layout->frame_owner) = layout->first_entry_owner;
+	}
+	uint64_t frame = push_frame(python);
+
+	put_word(code + layout->object_type, python->code_type);
+	put_word(code + layout->code_name, new_text(python, name));
+	put_word(code + layout->code_file, new_text(python, "shop.py"));
+	put_word(code + layout->code_lines, new_object(python));
+	put_u32(code + layout->code_first_line, 7);
+	put_word(frame + layout->frame_code, code);
+	put_u32(frame + layout->frame_position,
+		(layout->code_instructions ? code + layout->code_instructions : 0) + 6);
+	if (layout->frame_is_entry)
+		*(uint8_t *)(frame + layout->frame_is_entry) = is_from_c;
+	return mark;
+}
+
+/* The current thread is the second in the list. */
+static struct fake_python *python_new(const struct python_layout *layout)
+{
+	struct fake_python *python = xcalloc(1, sizeof(*python));
+	struct python_settings *settings = (void *)python->thread.reader.settings;
+	uint64_t interpreter = new_object(python), other_state = new_object(python);
+
+	python->layout = layout;
+	python->code_type = new_object(python);
+	python->state = new_object(python);
+	*settings = (struct python_settings){ new_object(python), python->code_type, *layout };
+	put_word(settings->runtime + layout->runtime_interpreters, interpreter);
+	put_word(interpreter + layout->interpreter_threads, other_state);
+	put_word(other_state + layout->thread_next, python->state);
+	put_word(python->state + layout->thread_id, THREAD_ID);
+	python->thread.space.thread_pointer = THREAD_ID;
+	return python;
+}
+
+static void check_version(const struct python_layout *layout)
+{
+	static const char *const names[] = { "compare", "main", "<module>" };
+	AUTO_FREE struct fake_python *python = python_new(layout);
+	struct fake_thread *thread = &python->thread;
+	uint64_t marks[2];
+	size_t named = 0, entries = 0;
+
+	marks[1] = call(python, names[2], true);
+	call(python, names[1], false);
+	marks[0] = call(python, names[0], true);
+	size_t count = fake_read(thread, start_python, read_python_frame);
+
+	for (const struct fake_frame *at = thread->frames; at < thread->frames + count; at++) {
+		if (at->frame.flags & SCRIPT_ON_STACK) {
+			require(entries < ARRAY_SIZE(marks));
+			assert_int_equal(at->frame.address, marks[entries++]);
+		}
+		if (!at->code.first_line)
+			continue;
+		require(named < ARRAY_SIZE(names));
+		assert_part_is(at, PART_NAME, names[named++]);
+		assert_part_is(at, PART_FILE, "shop.py");
+		assert_int_equal(at->frame.position, 6);
+	}
+	assert_int_equal(named, ARRAY_SIZE(names));
+	assert_int_equal(entries, layout->thread_cframe ? 2 : 0);
+	assert_false(thread->space.chunk.walk.flags & SCRIPT_HAS_GAP);
+
+	thread->space.thread_pointer++;
+	assert_int_equal(fake_read(thread, start_python, read_python_frame), 0);
+	thread->space.thread_pointer--;
+	fake_read_damaged(thread, start_python, read_python_frame);
+}
+
+/* From 3.13 on, most of the layout comes from the interpreter itself and not from our table. */
+TEST(python_reader_finds_its_thread_and_each_frame_in_every_tabled_version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
+		if (!versions[i].published.thread_id)
+			check_version(&versions[i].layout);
+}
+
+TEST(python_frame_whose_code_was_freed_leaves_a_gap)
+{
+	AUTO_FREE struct fake_python *python = python_new(&versions[0].layout);
+
+	call(python, "outer", true);
+	put_word(python->frame + python->layout->frame_code, new_object(python));
+	call(python, "inner", true);
+	assert_int_equal(fake_read(&python->thread, start_python, read_python_frame), 1);
+	assert_true(python->thread.space.chunk.walk.flags & SCRIPT_HAS_GAP);
+}
+
+/* Each table says: 4 bytes of instructions on line 11, and then 2 on line 14. */
+TEST(python_line_tables_of_all_three_forms_give_the_same_lines)
+{
+	static const struct {
+		unsigned int minor, unit;
+		uint8_t bytes[4];
+	} tables[] = { { 9, 1, { 0, 1, 4, 3 } },
+		       { 10, 2, { 4, 1, 2, 3 } },
+		       { 11, 1, { 0xe9, 2, 0xe8, 6 } } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		struct script_code code = { .lines = { (uint8_t *)tables[i].bytes, 4, 4 },
+					    .first_line = 10 };
+
+		for (unsigned int offset = 0; offset < 6; offset += 2)
+			assert_int_equal(python_line_at(tables[i].minor, &code,
+							(int32_t)(offset / tables[i].unit)),
+					 offset < 4 ? 11 : 14);
+	}
+}

@@ -1,0 +1,131 @@
+#include "kernel/editions.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+#include "base/vec.h"
+
+typedef VEC(struct bpf_link *) link_vec;
+
+DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
+
+static void link_vec_free(link_vec *links)
+{
+	vec_each(links, link)
+		bpf_link__destroy(*link);
+	vec_free(links);
+}
+
+/* Where the variable `settings` lies among an object's constants. */
+static ssize_t settings_offset(const struct bpf_object *object)
+{
+	const struct btf *btf = bpf_object__btf(object);
+	int id = btf__find_by_name_kind(btf, ".rodata", BTF_KIND_DATASEC);
+	const struct btf_type *section = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (int i = 0; section && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+
+		if (streq(btf__name_by_offset(btf, btf__type_by_id(btf, variable->type)->name_off),
+			  "settings"))
+			return variable->offset;
+	}
+	return -ENOENT;
+}
+
+static int copy_constants(struct bpf_map *to, struct bpf_map *from, ssize_t offset,
+			  uint16_t readers, uint64_t edition)
+{
+	size_t size;
+	const void *old = bpf_map__initial_value(from, &size);
+
+	if (!old || offset < 0)
+		return -ENOENT;
+	AUTO_FREE uint8_t *bytes = memcpy(xrealloc(NULL, size), old, size);
+	struct settings *settings = (void *)(bytes + offset);
+
+	settings->readers = readers;
+	settings->edition = edition;
+	return bpf_map__set_initial_value(to, bytes, size);
+}
+
+/* Two objects from the same bytes list their maps and programs in the same order. */
+static int prepare(struct bpf_object *fresh, const struct bpf_object *old, uint16_t readers,
+		   uint64_t edition)
+{
+	struct bpf_program *program, *old_program = NULL;
+	struct bpf_map *map, *old_map = NULL;
+	int error = 0;
+
+	bpf_object__for_each_map(map, fresh) {
+		old_map = bpf_object__next_map(old, old_map);
+		if (!bpf_map__autocreate(old_map))
+			error = error ?: bpf_map__set_autocreate(map, false);
+		else if (has_suffix(bpf_map__name(map), ".rodata"))
+			error = error ?:
+					copy_constants(map, old_map, settings_offset(old), readers,
+						       edition);
+		else
+			error = error ?: bpf_map__reuse_fd(map, bpf_map__fd(old_map));
+	}
+	bpf_object__for_each_program(program, fresh) {
+		old_program = bpf_object__next_program(old, old_program);
+		error = error ?:
+				bpf_program__set_autoload(program,
+							  bpf_program__autoload(old_program));
+	}
+	return error;
+}
+
+static const struct bpf_prog_skeleton *entry_of(const struct bpf_object_skeleton *skeleton,
+						int index)
+{
+	return (void *)((char *)skeleton->progs + (ptrdiff_t)index * skeleton->prog_skel_sz);
+}
+
+/* Appends a link for each of the skeleton's programs, or NULL if that one is not attached. */
+static int attach(struct bpf_object *fresh, const struct bpf_object_skeleton *skeleton,
+		  link_vec *links)
+{
+	for (int i = 0; i < skeleton->prog_cnt; i++) {
+		const struct bpf_prog_skeleton *entry = entry_of(skeleton, i);
+
+		vec_push(links, *entry->link ? bpf_program__attach(bpf_object__find_program_by_name(
+						       fresh, entry->name)) :
+					       NULL);
+		if (*entry->link && !*vec_last(links))
+			return last_error();
+	}
+	return 0;
+}
+
+int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
+		   uint16_t readers, struct kernel_types *types)
+{
+	CLEANUP(bpf_object__close_at)
+	struct bpf_object *fresh = bpf_object__open_mem(skeleton->data, skeleton->data_sz,
+							kernel_types_open_options(types));
+	CLEANUP(link_vec_free) link_vec links = { 0 };
+	int error = fresh ? prepare(fresh, *skeleton->obj, readers, control->edition + 1) :
+			    last_error();
+
+	error = error					   ?:
+			kernel_types_prepare(types, fresh) ?:
+			bpf_object__load(fresh)		   ?:
+							     attach(fresh, skeleton, &links);
+	if (error)
+		return error;
+	control->edition++;
+	for (size_t i = 0; i < links.count; i++) {
+		const struct bpf_prog_skeleton *entry = entry_of(skeleton, (int)i);
+		struct bpf_link *old_link = *entry->link;
+
+		*entry->link = links.items[i];
+		links.items[i] = old_link;
+		if (bpf_program__autoload(*entry->prog))
+			dup3(bpf_program__fd(bpf_object__find_program_by_name(fresh, entry->name)),
+			     bpf_program__fd(*entry->prog), O_CLOEXEC);
+	}
+	return 0;
+}

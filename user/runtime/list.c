@@ -1,0 +1,24 @@
+/* Every runtime. If several in one process make code, the first is the one that advice is for. */
+#include "runtime/runtime.h"
+
+/* clang-format off */
+#define FOR_EACH_RUNTIME(USE) \
+	USE(runtime_node) \
+	USE(runtime_deno) \
+	USE(runtime_java) \
+	USE(runtime_julia) \
+	USE(runtime_dotnet) \
+	USE(runtime_erlang) \
+	USE(runtime_ruby) \
+	USE(runtime_python) \
+	USE(runtime_go) \
+	USE(runtime_wasmtime) \
+	/* This ends the list. */
+/* clang-format on */
+
+#define DECLARE(name) extern const struct runtime name;
+#define ADDRESS(name) &(name),
+
+FOR_EACH_RUNTIME(DECLARE)
+
+const struct runtime *const runtime_list[] = { FOR_EACH_RUNTIME(ADDRESS) NULL };
