@@ -103,21 +103,6 @@ def test_nodes_jitdump_gives_lines(profile, tmp_path):
     assert {frame["line"] for frame in jit_frames(result) if frame["function"] == "fib"} == {2, 3}
 
 
-def test_java_is_named_from_the_map_that_it_writes_at_exit(profile, tmp_path):
-    assert_named_and_whole(profile(runtimes.command("java", SECONDS, tmp_path)),
-                           "long Busy.fib(int)", "JavaMain")
-
-
-def test_running_java_is_told_the_exact_command_and_that_works(start, trace, cleanup, tmp_path):
-    target = start(*runtimes.command("java", 600, tmp_path), env=PLAIN)
-    cleanup.callback(Path(f"/tmp/perf-{target.pid}.map").unlink, missing_ok=True)
-    notes = report("-p", target.pid, "-F", 999, "-d", "300ms").notes
-    assert "no frame pointer; start java with -XX:+PreserveFramePointer" in notes
-    tracer = trace("-p", target.pid, "-F", 999)
-    subprocess.run(re.search(r"run `(jcmd \d+ .*?)`", notes)[1].split(), check=True)
-    assert tracer.interrupt().wait().within("long Busy.fib(int)")
-
-
 def test_erlang_is_whole_on_its_own_stack_and_through_the_emulator(profile, tmp_path):
     result = profile(runtimes.command("erlang", SECONDS, tmp_path))
     assert_named_and_whole(result, "busy:fib/1", "busy:loop/1", "busy:main/1")

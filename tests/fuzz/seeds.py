@@ -118,6 +118,11 @@ def script_lines():
             whole(150, ruby_index, b"".join(struct.pack("I8x", 1 + i) for i in range(40)))]
 
 
+def hotspot():
+    """Both layouts, interrupted in the body of the compiled method, with nothing damaged."""
+    return [struct.pack("<BHBBB", is_new, 0x930, 8, 0, 0) for is_new in (0, 1)]
+
+
 def expr():
     return [text.encode() for text in [
         'pid, str(arg0, 32), *(uint32_t*)(arg1 + 8) >> 2, probe != "a\\x3ab", str(arg1, arg2)',
@@ -181,8 +186,8 @@ def perf_script():
 
 SEEDS = {
     **{make.__name__: make for make in
-       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, expr, config,
-        recording, folded, perf_script]},
+       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, hotspot, expr,
+        config, recording, folded, perf_script]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

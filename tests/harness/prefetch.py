@@ -2,10 +2,12 @@
 
 import shutil
 
-from harness import conda, interpreters, runtimes
+from harness import conda, interpreters, java, runtimes
 
 if shutil.which("micromamba"):
     runtimes.julia()
+    for version in java.VERSIONS:
+        java.home(version)
     conda.program("opentelemetry-proto", "python")
     for version in interpreters.PYTHONS + interpreters.RUBIES:
         interpreters.interpreter(version)

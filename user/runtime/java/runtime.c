@@ -1,5 +1,132 @@
-/* HotSpot. */
+/* Java on HotSpot: finding a JVM, and what to do about one that we cannot read. */
+#include "base/log.h"
+#include "elf/exported.h"
+#include "proc/memory.h"
+#include "runtime/java/jvm.h"
 #include "runtime/jit.h"
+
+#define LIBRARY "libjvm.so"
+
+static bool publishes_layout(const struct object *object)
+{
+	return object_exported(object, "gHotSpotVMStructs", NULL);
+}
+
+static bool java_recognise(struct runtime_file *file)
+{
+	file->is_readable = file->object->is_native && publishes_layout(file->object);
+	if (!file->is_readable && !streq(path_base(file->object->path), LIBRARY))
+		return false;
+	file->state = xcalloc(1, sizeof(struct jvm_file));
+	return true;
+}
+
+static void java_release_file(void *state)
+{
+	struct jvm_file *file = state;
+
+	vec_free(&file->processes);
+	interner_free(&file->functions);
+	vec_free(&file->activities);
+	free(file);
+}
+
+/* The main thread outlives the others under the usual launcher, but not in every program. */
+static int read_process(void *context, uint64_t address, void *out, size_t size)
+{
+	const struct process *process = ((struct runtime_process *)context)->process;
+
+	/* After an exec or an exit, the pid stands for other memory. */
+	if (process->died_ns)
+		return -ESRCH;
+	return memory_read(process->main_thread_exited ? process->live_tid : process->pid, address,
+			   out, size);
+}
+
+static uint64_t find_symbol(void *context, const char *name)
+{
+	const struct runtime_process *process = context;
+	uint64_t elf_vaddr = object_exported(process->file->object, name, NULL);
+
+	return elf_vaddr ? elf_vaddr + process->bias : 0;
+}
+
+static int java_attach(struct runtime_process *process)
+{
+	struct jvm_file *file = process->file->state;
+	struct jvm *jvm = process->state;
+	const char *missing;
+
+	/* Until the JVM maps its code cache, the library may still be half initialised. */
+	if (!process->process->has_generated_code)
+		return -EAGAIN;
+	if (!jvm) {
+		jvm = process->state = xcalloc(1, sizeof(*jvm));
+		jvm->vm = (struct vm){ .read = read_process, .context = process };
+		jvm->heap.vm = &jvm->vm;
+		jvm->threads.heap = &jvm->heap;
+		vec_push(&file->processes, jvm);
+	} else if (vm_has(&jvm->vm, VM_CALL_STUB_RETURN) &&
+		   !vm_get_static(&jvm->vm, VM_CALL_STUB_RETURN)) {
+		return -EAGAIN;
+	}
+	int error = vm_read_layout(&jvm->vm, find_symbol, &missing);
+
+	if (!error) {
+		missing = "code heap";
+		error = code_cache_init(&jvm->code, &jvm->vm);
+	}
+	if (error == -ENOTSUP && read_process(process, process->bias, &(char){ 0 }, 1) == -ESRCH)
+		return -ESRCH;
+	if (error == -ENOTSUP)
+		log_debug("the JVM of pid %d publishes no %s", process->process->pid, missing);
+	return error;
+}
+
+static void java_detach(struct runtime_process *process)
+{
+	struct jvm_file *file = process->file->state;
+	struct jvm *jvm = take(process->state);
+
+	if (!jvm)
+		return;
+	for (size_t i = file->processes.count; i--;)
+		if (file->processes.items[i] == jvm)
+			vec_remove(&file->processes, i);
+	code_cache_free(&jvm->code);
+	java_heap_free(&jvm->heap);
+	java_threads_free(&jvm->threads);
+	interner_free(&jvm->non_monitors);
+	free(jvm);
+}
+
+/* The JDK's launchers link libjli.so, and load the JVM later from a place beside their folder. */
+static bool java_reads_command(const char *program, const object_vec *files)
+{
+	static const char *const folders[] = { "lib/server", "lib/amd64/server",
+					       "jre/lib/amd64/server" };
+	AUTO_FREE char *launcher = realpath(program, NULL);
+	bool is_launcher = false;
+
+	vec_each(files, file)
+		is_launcher |= streq(path_base((*file)->path), "libjli.so");
+	for (size_t i = 0; launcher && is_launcher && i < ARRAY_SIZE(folders); i++) {
+		AUTO_FREE char *path =
+			xasprintf("%.*s../%s/" LIBRARY, (int)(path_base(launcher) - launcher),
+				  launcher, folders[i]);
+		CLEANUP(object_unref_at) struct object *library = NULL;
+
+		if (!object_open(path, &library))
+			return publishes_layout(library);
+	}
+	return false;
+}
+
+static const struct runtime_stacks java_stacks = {
+	.unwind_frame = java_unwind_frame,
+	.name_frame = java_name_frame,
+	.activity = java_activity,
+};
 
 static const struct runtime_jit java_jit = {
 	.remedy = "run `jcmd PID Compiler.perfmap` while tracing",
@@ -10,15 +137,21 @@ static const struct runtime_jit java_jit = {
 		      "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
 		      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
 		      "DumpPerfMapAtExit" },
+	.reads_command = java_reads_command,
 };
 
 const struct runtime runtime_java = {
 	.name = "Java",
 	.language = "java",
 	.frame_runtime = "jvm",
-	.file_glob = "libjvm.so",
+	.file_glob = LIBRARY,
+	.recognise = java_recognise,
+	.release_file = java_release_file,
+	.attach = java_attach,
+	.detach = java_detach,
 	.unseen_waits =
 		"its monitors and locks look like condition variables from outside, so their "
 		"owners and deadlocks were not checked; jstack lists those",
+	.stacks = &java_stacks,
 	.jit = &java_jit,
 };
