@@ -1,24 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Runs the steps of include/program.h. They are constants to the verifier, so it follows the loop
- * exactly: every offset is known to it, and the cases that no step uses are removed.
+ * Evaluates the expressions of --by, --where and --hist, which the loader has compiled into the
+ * steps of include/program.h. Each step reads and writes cells: typed values in a scratch buffer.
+ *
+ * The steps are read-only data, so the verifier treats them as constants and follows the loop
+ * exactly. It therefore knows every offset, and removes the cases that no step uses.
  */
 #pragma once
 
 #include "scratch.h"
 #include "subject.h"
 
-/* Each source says what it knows of an event, and defines how its own inputs are read. */
+/* Each source defines this context for its events, and the function that reads its own inputs. */
 struct source_context;
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to);
 
 INLINE long read_user(void *out, __u32 size, __u64 address)
 {
 #ifdef SOURCE_VISITS_TASKS
-	/* No source that does so has an input which is an address. */
+	/* A source that iterates over other tasks has no input that is an address. */
 	return -1;
 #elif defined(SOURCE_MAY_SLEEP)
-	/* This one waits for a page that is not in memory yet. */
+	/* Unlike bpf_probe_read_user(), this faults in a page that is not in memory yet. */
 	return bpf_copy_from_user(out, size, (void *)address);
 #else
 	return bpf_probe_read_user(out, size, (void *)address);
@@ -47,8 +50,10 @@ NOINLINE void read_string(struct cell *to, const struct cell *from, __u32 length
 	__u64 address = from->bits;
 	long size = -1;
 
-	/* A read that fails clears its buffer. Keys are compared whole, so the padding must be
-	 * zero. */
+	/*
+	 * Keys are compared whole, so the padding must be zero. A read that fails clears its
+	 * buffer, which serves as memset().
+	 */
 	bpf_probe_read_kernel(bytes, string_room(length), NULL);
 	*to = cell_null();
 	if (!is_integer(from) || (limit && !is_integer(limit)))
@@ -62,8 +67,10 @@ NOINLINE void read_string(struct cell *to, const struct cell *from, __u32 length
 			*to = (struct cell){ limit->bits > length, CELL_STRING };
 		return;
 	}
-	/* The string helper cannot wait for a page, so on failure we touch the two that it may
-	 * need. */
+	/*
+	 * The string helper cannot fault a page in. If it fails, we touch each of the two pages
+	 * that the string may span, and try again.
+	 */
 	for (__u64 attempt = 0; attempt < 3; attempt++) {
 		size = bpf_probe_read_user_str(bytes, length + 2, (void *)address);
 		if (size >= 0 || read_user(&touched, 1, address + attempt * length))
@@ -85,7 +92,10 @@ NOINLINE void compare_strings(struct cell *to, const struct cell *a, const struc
 	*to = cell_is_null(*a) || cell_is_null(*b) ? cell_null() : cell_signed(!difference);
 }
 
-/* These two are global, so that the verifier walks their many paths once, and not once a step. */
+/*
+ * These two functions are global, so that the verifier checks their many paths once and not for
+ * every step.
+ */
 __attribute__((noinline)) int apply_operator(struct cell *to, const struct cell *a,
 					     const struct cell *b, __u8 operation)
 {
@@ -122,8 +132,7 @@ INLINE void read_input(struct cell *to, const struct source_context *source, __u
 	}
 }
 
-/* Runs steps from first up to end. False if a filter drops the event. It is a function of its
- * own so that its stack frame is gone again before the event is sent. */
+/* Runs the steps from first up to end. Returns false if a filter drops the event. */
 NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 first, __u32 end)
 {
 	for (__u32 i = first; i < end; i++) {

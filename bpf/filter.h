@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Whether the current task is one that the user pointed at. */
+/* Decides whether the current task is in the target, and counts lost events. */
 #pragma once
 
 #include "common.h"
@@ -25,6 +25,9 @@ INLINE __u32 current_tid(void)
 	return task_id_in((void *)bpf_get_current_task(), &settings.scope.pid_namespace);
 }
 
+/*
+ * Runs the automaton of --comm on the process's name. Each bit of `states` is a place in the glob.
+ */
 NOINLINE bool comm_matches(void)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -38,7 +41,7 @@ NOINLINE bool comm_matches(void)
 	return states & glob->accepts;
 }
 
-/* The helper for this needs a kind of map that sleeping programs may not use. */
+/* bpf_current_task_under_cgroup() needs a kind of map that sleepable programs may not use. */
 NOINLINE bool is_in_cgroup(void)
 {
 	for (int level = 0; level < CGROUP_MAX_DEPTH; level++) {

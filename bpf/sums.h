@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Sums events without stacks in the kernel, by key, bucket and CPU. There are two tables: programs
- * fill one while the loader empties the other. Whatever cannot be summed goes through the ring.
+ * Sums events that have no stack in the kernel, so that they need not cross the ring. An entry of a
+ * table is the count, sum, minimum and maximum for one key, histogram bucket and CPU.
+ *
+ * There are two tables: programs fill one while the loader empties the other. An event that cannot
+ * be summed, for example because the table is full, is sent through the ring instead.
  */
 #pragma once
 
@@ -19,7 +22,7 @@ struct sum_table {
 	__uint(value_size, sizeof(struct sum));
 } sums_0 SEC(".maps"), sums_1 SEC(".maps");
 
-/* How many programs are inside each table, so that the loader knows when it has one to itself. */
+/* How many programs are writing to each table. The loader waits for 0 before it empties one. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 2);
@@ -27,8 +30,11 @@ struct {
 	__type(value, __u64);
 } sum_writers SEC(".maps");
 
-/* We can be preempted, so even what belongs to one CPU needs atomics. */
-INLINE bool extend(__u64 *extreme, __u64 magnitude, bool upward)
+/*
+ * Raises a maximum or lowers a minimum. Uprobe programs can be preempted, so even an entry that
+ * belongs to one CPU needs atomics. Returns false if it lost the race too often.
+ */
+INLINE bool update_extreme(__u64 *extreme, __u64 magnitude, bool upward)
 {
 	for (int i = 0; i < EXCHANGE_MAX_TRIES; i++) {
 		__u64 seen = *(volatile __u64 *)extreme;
@@ -49,7 +55,8 @@ INLINE bool add_to_table(void *table, const struct event_key *key, __u64 magnitu
 					    &(struct sum){ 1, magnitude, 0, magnitude, magnitude },
 					    BPF_NOEXIST);
 	if (settings.program.has_value) {
-		if (!extend(&sum->min, magnitude, false) || !extend(&sum->max, magnitude, true))
+		if (!update_extreme(&sum->min, magnitude, false) ||
+		    !update_extreme(&sum->max, magnitude, true))
 			return false;
 		if (__sync_fetch_and_add(&sum->total_low, magnitude) + magnitude < magnitude)
 			__sync_fetch_and_add(&sum->total_high, 1);
@@ -80,7 +87,7 @@ INLINE bool sum_event(struct event_key *key)
 		key->bucket = cell_is_negative(value) ? -bucket : bucket;
 	}
 	__sync_fetch_and_add(writers, 1);
-	/* The loader may have switched tables before it could see us. */
+	/* The loader may have switched tables before it could see our count, so we check again. */
 	bool is_added = *(volatile __u32 *)&control.sums_in_use == table &&
 			(table ? add_to_table(&sums_1, key, magnitude) :
 				 add_to_table(&sums_0, key, magnitude));

@@ -6,7 +6,7 @@
 #include "dwarf/split.h"
 #include "elf/debug_file.h"
 
-/* Of each section, between two lookups. */
+/* How much of each section may stay in memory from one lookup to the next. */
 #define KEPT_MAX_BYTES (32 * MIB)
 #define ORIGINS_MAX_DEPTH 8
 
@@ -14,7 +14,10 @@ struct dwarf {
 	struct dwarf_file *file, *shared;
 	struct split_files splits;
 	bool lacks_shared;
-	/* Owned by unit offsets: those that .debug_aranges lists, and those that it leaves out. */
+	/*
+	 * The address ranges of units, each with its unit's offset as the owner. `listed` come from
+	 * .debug_aranges, and `unlisted` from the units that it leaves out.
+	 */
 	range_vec listed, unlisted;
 	u64_vec listed_units; /* sorted */
 	bool read_unlisted;
@@ -36,7 +39,8 @@ static void read_listed_units(struct dwarf *dwarf)
 
 		if (size != 8 || cursor_u8(&set))
 			continue;
-		cursor_skip(&set, encoding.offset_size == 4 ? 4 : 8); /* to a multiple of 16 */
+		/* pads the header to 16 bytes */
+		cursor_skip(&set, encoding.offset_size == 4 ? 4 : 8);
 		vec_push(&dwarf->listed_units, unit);
 		while (cursor_left(&set)) {
 			uint64_t start = cursor_u64(&set);
@@ -92,7 +96,7 @@ static void trim(struct dwarf_file *file)
 		pages_trim(&file->sections[i], KEPT_MAX_BYTES);
 }
 
-/* Goes through the units, from NULL to NULL. */
+/* Returns the first unit if unit is NULL, and NULL after the last. */
 static struct unit *next_unit(struct dwarf_file *file, const struct unit *unit)
 {
 	trim(file);

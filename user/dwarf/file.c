@@ -63,7 +63,7 @@ uint64_t dwarf_read_length(struct cursor *cursor, struct encoding *encoding)
 	return length == UINT32_MAX ? cursor_u64(cursor) : length;
 }
 
-/* The end is set even if the rest makes no sense, unless that cannot be told either. */
+/* Sets unit->end whenever the length is valid, so that a scan can skip a unit that we reject. */
 static bool read_header(struct dwarf_file *file, uint64_t offset, struct unit *unit)
 {
 	struct pages *info = &file->sections[SECTION_INFO];
@@ -128,7 +128,7 @@ static void read_root(struct unit *unit)
 	unit->split_name = copy_string(unit, &values[FIELD_SPLIT_NAME]);
 }
 
-/* NULL if there is none, or it was opened before. */
+/* Returns NULL if the header is invalid, or the unit was opened before. */
 static struct unit *open_unit(struct unit_slot *slot, struct dwarf_file *file)
 {
 	struct unit header;
@@ -176,7 +176,10 @@ struct unit *dwarf_file_split_unit(struct dwarf_file *file, const struct contrib
 
 	if (!unit)
 		return NULL;
-	/* In DWARF 5 each of these tables has a header, and the unit does not say where it ends. */
+	/*
+	 * A split unit has no attributes for these bases. In DWARF 5 they follow each table's
+	 * header.
+	 */
 	size_t header_size = unit->encoding.version >= 5 ? 2 * unit->encoding.offset_size : 0;
 
 	unit->abbrev_offset += parts->abbrev;

@@ -18,7 +18,7 @@ enum dwarf_section {
 	SECTION_COUNT,
 };
 
-/* How large the values of a unit or a line table are. */
+/* The version and the field sizes that a unit or a line table was written with. */
 struct encoding {
 	uint8_t version, offset_size, address_size;
 };
@@ -37,7 +37,10 @@ struct unit {
 	bool has_lines;
 	char *folder, *split_name;
 
-	/* A skeleton has the lines and addresses, and its split unit all the rest. */
+	/*
+	 * With -gsplit-dwarf, the program keeps a skeleton unit with the line table and the
+	 * addresses. The entries are in a split unit, in a .dwo or .dwp file.
+	 */
 	struct unit *skeleton, *split;
 	bool sought_split;
 	struct function_index *functions;
@@ -52,15 +55,15 @@ struct unit_slot {
 struct dwarf_file {
 	struct object *object;
 	bool owns_object;
-	struct dwarf_file *shared; /* dwz's; not owned */
+	struct dwarf_file *shared; /* dwz's supplementary file; not owned */
 	struct pages sections[SECTION_COUNT];
-	VEC(struct unit_slot) units; /* those before scanned_end */
+	VEC(struct unit_slot) units; /* the units that start before scanned_end */
 	uint64_t scanned_end;
 	struct abbrev_table *abbrev_tables;
 };
 
 enum dwarf_role {
-	DWARF_MAIN, /* its object may own it in turn, so it holds no reference */
+	DWARF_MAIN, /* holds no reference to its object, which may be its owner */
 	DWARF_SHARED,
 	DWARF_SPLIT, /* the names of its sections end in .dwo */
 };
@@ -68,7 +71,7 @@ enum dwarf_role {
 struct dwarf_file *dwarf_file_new(struct object *object, enum dwarf_role role);
 void dwarf_file_free(struct dwarf_file *file);
 
-/* Gives every unit its slot. */
+/* Reads the headers of all units, so that `units` is complete. */
 void dwarf_file_scan(struct dwarf_file *file);
 /* The unit that holds an offset of .debug_info, or NULL. The file owns it. */
 struct unit *dwarf_file_unit_at(struct dwarf_file *file, uint64_t offset);
@@ -78,7 +81,7 @@ struct contribution {
 	uint64_t info, abbrev, str_offsets, rnglists;
 };
 
-/* The same for a split unit. */
+/* Opens the split unit with those parts. Returns NULL if it is missing or was opened before. */
 struct unit *dwarf_file_split_unit(struct dwarf_file *file, const struct contribution *parts,
 				   struct unit *skeleton);
 

@@ -20,7 +20,7 @@ struct identity {
 	bool changes;
 	uid_t uid;
 	gid_t gid;
-	const struct passwd *entry; /* NULL for a bare number */
+	const struct passwd *entry; /* NULL for a uid that has no entry in passwd */
 };
 
 static int choose_identity(const char *user, struct identity *identity)
@@ -114,7 +114,7 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 				 "cannot run %s: not found; check the name, or give its full path "
 				 "(sudo resets PATH)",
 				 argv[0]);
-	/* Were it ignored, the kernel would discard the command's exit status. */
+	/* If SIGCHLD were ignored, the kernel would discard the command's exit status. */
 	sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
 
 	if (flags & LAUNCH_FIND_FILES)

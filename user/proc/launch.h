@@ -1,4 +1,4 @@
-/* The child for `tracer -- CMD`: forked at once, but held before exec until all is attached. */
+/* The child of `tracer -- CMD`. It is forked early, and waits to exec until tracer is attached. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,22 +18,23 @@ struct launch {
 
 	pid_t pid;
 	char *program; /* the file that will run */
-	object_vec files; /* those that it will map, if they were asked for */
+	object_vec files; /* the files that it will map, with LAUNCH_FIND_FILES */
 	int socket_fd;
 	bool has_exited;
 	int exit_status; /* as a shell gives it */
 };
 
 /*
- * Call it before any thread exists and before limits or signal masks change, for the child inherits
- * them. user may be NULL: then sudo's caller, if there is one. Errors are told to the user.
+ * Forks the child. Call it before any thread exists, and before limits or signal masks change,
+ * because the child inherits them. If user is NULL, the child runs as sudo's caller, if there is
+ * one. Reports its own errors.
  */
 int launch_prepare(char **argv, const char *user, unsigned int flags, struct launch *launch);
 
 /* Lets the child exec, and returns once it has. */
 int launch_release(struct launch *launch);
 
-/* Reaps the child if it has exited, waiting up to timeout_ms (-1: for good). */
+/* Waits up to timeout_ms, or forever with -1, and returns whether the child has exited. */
 bool launch_wait(struct launch *launch, int timeout_ms);
 
 /* A child that was never released exits without running anything. */

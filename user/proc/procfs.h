@@ -16,13 +16,15 @@ struct process_status {
 
 int procfs_status(pid_t pid, struct process_status *status);
 
-/* When the process was forked, on the wall clock, to a tick. */
+/* When the process was forked, in wall-clock time, to the nearest clock tick. */
 int procfs_start_time(pid_t pid, uint64_t *unix_ns);
 
-/* Appends the numbers that name entries of a folder. */
+/* Appends the names of a folder's entries that are numbers, such as pids or descriptors. */
 void procfs_list(const char *folder, u32_vec *numbers);
 
-/* A thread through which the process can be read, for the main one may have exited; or 0. */
+/*
+ * Returns a live thread of the process, whose main thread may have exited, or 0 if there is none.
+ */
 pid_t procfs_live_thread(pid_t pid);
 
 /* The rank that an MPI launcher or Slurm gave the process. -EAGAIN while it is still in exec. */
