@@ -41,6 +41,7 @@ struct workspace {
 	__u64 frames_left; /* that it may still read */
 	struct script_chunk chunk;
 	struct code_description code; /* of the frame that is being read */
+	__u64 kept[WORKSPACE_WORDS]; /* a reader's for a whole walk; unlike walk.own, not sent */
 	__u64 words[WORKSPACE_WORDS]; /* free for a reader's use within one call */
 	__u8 block[WORKSPACE_BLOCK_BYTES + 8]; /* the start of one structure; see peek_block() */
 

@@ -83,7 +83,7 @@ void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t t
 		vec_free(&parts[i]);
 	}
 	char *name = reader->qualify ? reader->qualify(texts[PART_NAME], texts[PART_OWNER],
-						       texts[PART_FILE], description.flags) :
+						       texts[PART_FILE], &description) :
 				       xstrdup(texts[PART_NAME]);
 
 	vec_push(&table->codes, { name, texts[PART_FILE], parts[PART_LINES], parts[PART_LINE_INDEX],

@@ -120,7 +120,7 @@ struct runtime_reader {
 	/* A function's name, from its parts; owner is "" if it has none. NULL hides its frames. The
 	 * caller frees it. By default it is the name alone. */
 	char *(*qualify)(const char *name, const char *owner, const char *file,
-			 uint16_t code_flags);
+			 const struct code_description *code);
 	/* 0 if it is not known. */
 	uint32_t (*line_at)(const struct runtime_file *file, const struct script_code *code,
 			    uint32_t position);
@@ -140,3 +140,7 @@ static inline bool runtime_file_holds(const struct runtime_file *file,
 
 /* Whether it is also the runtime's own code, and not that of a program which embeds it. */
 bool runtime_owns_code(const struct runtime_file *file, const struct unwound_frame *frame);
+
+/* Appends the ELF address at which a function starts, and those of the parts that the compiler has
+ * split off for its rare cases, which a stripped file does not name. */
+void runtime_find_function_parts(const struct runtime_file *file, uint64_t start, u64_vec *parts);

@@ -5,13 +5,11 @@
 #include "elf/symbols.h"
 #include "runtime/python/lines.h"
 #include "runtime/python/settings.h"
-#include "unwind/site.h"
 
 #define PUBLISHED_COOKIE "xdebugpy"
 #define PUBLISHED_MAX_WORDS 256
 #define PUBLISHED_FREE_THREADED_WORD 2
 #define OFFSET_MAX MIB
-#define LOOP_MAX_BYTES MIB
 #define RELEASE_FINAL 0xf
 #define RELEASE_CANDIDATE 0xc
 
@@ -129,7 +127,7 @@ static void python_configure(const struct runtime_process *process, void *out)
 
 /* From 3.13, Python puts a frame of its own around __init__, with that as its file too. */
 static char *python_qualify(const char *name, const char *owner, const char *file,
-			    uint16_t code_flags)
+			    const struct code_description *code)
 {
 	return streq(name, "__init__") && streq(file, "__init__") ? NULL : xstrdup(name);
 }
@@ -141,39 +139,15 @@ static uint32_t line_at(const struct runtime_file *file, const struct script_cod
 			      (int32_t)position);
 }
 
-/* The compiler moves the loop's rare cases elsewhere, and a stripped file does not name those
- * parts. */
-static void find_loop_parts(const struct runtime_file *file, u64_vec *parts)
-{
-	uint64_t start = address_of(file->object, "_PyEval_EvalFrameDefault");
-	const struct symbols *symbols = object_symbols(file->object);
-	const struct symbol *loop = symbols_find(symbols, start);
-	CLEANUP(blob_free) struct blob blob = { 0 };
-	struct insn insn;
-
-	vec_push(parts, start);
-	if (!loop || object_read_vaddr(file->object, start, MIN(loop->size, LOOP_MAX_BYTES), &blob))
-		return;
-	struct code code = { blob.bytes, blob.size, start };
-
-	for (uint64_t at = start; insn_decode(&code, at, &insn) == 0; at += insn.length) {
-		/* A jump can be a tail call; a branch is not. */
-		if (insn.flow != FLOW_BRANCH || insn.target_vaddr - start < loop->size)
-			continue;
-		struct site site;
-
-		site_describe(file->object, insn.target_vaddr, &site);
-		u64_vec_add(parts, site.function_vaddr);
-	}
-}
-
 static bool python_find_loops(const struct runtime_stack *stack, bool *is_loop)
 {
 	const struct runtime_file *file = stack->process->file;
 	struct python_file *own = file->state;
 
 	if (!own->loop_parts.count)
-		find_loop_parts(file, &own->loop_parts);
+		runtime_find_function_parts(file,
+					    address_of(file->object, "_PyEval_EvalFrameDefault"),
+					    &own->loop_parts);
 	vec_each(stack->native, frame)
 		*is_loop++ = runtime_file_holds(file, frame) &&
 			     u64_vec_has(&own->loop_parts, frame->function_vaddr);

@@ -154,7 +154,7 @@ static void ruby_configure(const struct runtime_process *process, void *out)
 
 /* As Ruby's own backtraces do from 3.4 on: "block in Invoice#total". */
 static char *ruby_qualify(const char *name, const char *owner, const char *file,
-			  uint16_t code_flags)
+			  const struct code_description *code)
 {
 	const char *method = name;
 
@@ -165,7 +165,7 @@ static char *ruby_qualify(const char *name, const char *owner, const char *file,
 	    (*method == '<' && strchr(method, '>') && !streq(method, "<=>")))
 		return xstrdup(name);
 	return xasprintf("%.*s%s%c%s", (int)(method - name), name, owner,
-			 code_flags & RUBY_CODE_OF_SINGLETON ? '.' : '#',
+			 code->flags & RUBY_CODE_OF_SINGLETON ? '.' : '#',
 			 *method ? method : "[unnamed]");
 }
 
