@@ -175,6 +175,14 @@ static const char *lost_path(struct tracker *tracker, const struct mapping_recor
 	return intern_bytes(&tracker->lost_paths, intern(&tracker->lost_paths, path, strlen(path)));
 }
 
+/* Shared memory that no file backs. It has an inode, which can be opened only while it is mapped.
+ */
+static bool is_shared_anonymous(const struct mapping_record *record)
+{
+	return streq(record->path, "/dev/zero (deleted)") ||
+	       streq(record->path, "/anon_hugepage (deleted)");
+}
+
 /* mapped_ns is 0 for a mapping that /proc shows now. */
 static void add_mapping(struct tracker *tracker, struct process *process,
 			const struct mapping_record *record, uint64_t mapped_ns, uint64_t born_ns)
@@ -192,7 +200,7 @@ static void add_mapping(struct tracker *tracker, struct process *process,
 		error = mapping.object ? 0 : -ENOENT;
 	} else if (after_prefix(record->path, "[uprobes")) {
 		error = -ENOENT;
-	} else if (record->inode) {
+	} else if (record->inode && !is_shared_anonymous(record)) {
 		error = file_cache_open(tracker->files, process->live_tid, process->root, record,
 					mapped_ns, &mapping.object);
 	}
