@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import conda, interpreters, java, runtimes
+from harness import conda, interpreters, php, java, runtimes
 
 if shutil.which("micromamba"):
     runtimes.julia()
@@ -11,3 +11,5 @@ if shutil.which("micromamba"):
     conda.program("opentelemetry-proto", "python")
     for version in interpreters.PYTHONS + interpreters.RUBIES:
         interpreters.interpreter(version)
+    for series in php.SERIES:
+        php.program(series, "php")

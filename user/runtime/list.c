@@ -11,6 +11,7 @@
 	USE(runtime_erlang) \
 	USE(runtime_ruby) \
 	USE(runtime_python) \
+	USE(runtime_php) \
 	USE(runtime_go) \
 	USE(runtime_wasmtime) \
 	/* This ends the list. */

@@ -1,0 +1,47 @@
+"""Programs from the next release of Debian. They are unpacked under build/, never installed."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import TOP
+
+SUITE = "trixie"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+
+
+def download(packages, folder):
+    """apt gets lists of its own, so that the machine's stay as they are."""
+    mirrors = subprocess.check_output(
+        ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"], text=True).split()
+    if not mirrors:
+        pytest.skip(f"{packages[0]} comes from Debian {SUITE}, and apt knows no mirror of Debian")
+    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {SUITE} main\n")
+    (folder / "lists/partial").mkdir(parents=True)
+    apt = ["apt-get", "-qq", f"-oDir::Etc::SourceList={folder}/sources.list",
+           "-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists",
+           f"-oDir::Cache={folder}/lists", "-oAPT::Sandbox::User=root"]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "download", *packages], check=True, cwd=folder)
+    return sorted(folder.glob("*.deb"))
+
+
+def unpacked(name, packages):
+    """The folder that holds the files of those packages, and of the C library that they need."""
+    root = TOP / "build" / "debian" / name
+    if not root.exists():
+        root.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=root.parent) as folder:
+            for package in download([*packages, "libc6"], Path(folder)):
+                subprocess.run(["dpkg-deb", "-x", package, f"{folder}/root"], check=True)
+            Path(folder, "root").rename(root)
+    return root
+
+
+def command(root, program):
+    """The words that start a program in such a folder with its own C library."""
+    return [root / LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", root / LIBRARIES,
+            root / program]

@@ -1,0 +1,5 @@
+<?php
+// scenes.php includes this.
+
+Shop\mark('includes');
+eval("\n\nShop\\mark('includes');");
