@@ -9,23 +9,33 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 export PYTHONDONTWRITEBYTECODE := 1
 
+# Each architecture is a folder in user/arch. Only that of the compiler's target is built.
+ARCH_NAME := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2> /dev/null || uname -m)))
+ifeq ($(wildcard user/arch/$(ARCH_NAME)),)
+$(error tracer has not been ported to $(ARCH_NAME); user/arch/architecture.h says what that takes)
+endif
+include user/arch/$(ARCH_NAME)/arch.mk
+ARCH_FLAGS := -DARCH_REGISTERS_HEADER='"arch/$(ARCH_NAME)/registers.h"' \
+	-DARCH_BPF_HEADER='"arch/$(ARCH_NAME).h"'
+sources_in = $(sort $(shell find $1 -name '*.c' \( ! -path '$1/arch/*/*' -o -path '$1/arch/$(ARCH_NAME)/*' \)))
+
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # With -fno-math-errno, square roots need no libm, which every start would have to load.
 USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
-	-Iuser -Iinclude -isystem $(BUILD)/bpf $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
+	-Iuser -Iinclude -isystem $(BUILD)/bpf $(ARCH_FLAGS) $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Iuser -Ivmlinux $(WARNINGS)
-LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty -lZydis -lm -pthread
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Iuser -Ivmlinux $(ARCH_FLAGS) $(WARNINGS)
+LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty $(ARCH_LIBS) -lm -pthread
 # As shared libraries, gcc's two runtimes do not share a log.
 RUNTIMES := $(if $(SANITIZE),$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(RUNTIMES) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/bpf/%.skel.h)
-USER_SOURCES := $(sort $(shell find user -name '*.c'))
+USER_SOURCES := $(call sources_in,user)
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
-UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
+UNIT_SOURCES := $(call sources_in,tests/unit)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
 PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text data colours tree flame strip \
@@ -43,7 +53,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z_.0-9-]*\):.*## /\1|/p' Makefile tests/*/*.mk | awk -F'|' '{ printf "%-24s%s\n", $$1, $$2 }'
 
 $(BUILD)/toolchain-checked:
-	$(Q)tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)'
+	$(Q)tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)' $(ARCH_LIBS_HEADER)
 	$(Q)mkdir -p $(@D) && touch $@
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(BUILD)/toolchain-checked
@@ -157,6 +167,7 @@ $(BUILD)/tidy/tests/targets/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 $(WARNINGS)
 lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
 	$(Q)$(PYTHON) tools/check_layers.py
+	$(Q)$(PYTHON) tools/check_architecture.py
 	$(Q)$(PYTHON) tools/check_languages.py
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)

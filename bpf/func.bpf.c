@@ -12,12 +12,13 @@
 
 const volatile bool only_counts, announces_calls;
 const volatile __u32 counter_row_mask;
+const volatile struct calling_convention conventions[FUNC_MAX_CONVENTIONS];
 
 __u8 is_muted[FUNC_MAX_NAMES];
 __u64 tail_jumps;
 
 struct call_key {
-	__u64 goroutine; /* its stack moves, so there depth counts from the top */
+	__u64 task; /* if the convention has one; its stack moves, so depth counts from the top */
 	__u64 depth; /* grows toward the callee */
 	__u32 process, name;
 };
@@ -36,8 +37,8 @@ struct thread {
 struct source_context {
 	const struct pt_regs *regs;
 	struct scratch *scratch;
-	__u64 sp; /* at the return address */
-	__u64 flags;
+	__u64 sp; /* as it was at the function's first instruction */
+	__u32 flags, convention;
 	__u64 duration_ns;
 	const struct thread *returned; /* while a return is sent, its thread; all else is unset */
 };
@@ -66,21 +67,41 @@ struct {
 
 DEFINE_PREEMPTIBLE_STATE(thread_calls, struct thread)
 
+INLINE const volatile struct calling_convention *convention_numbered(__u32 number)
+{
+	return &conventions[number % FUNC_MAX_CONVENTIONS];
+}
+
+/* Global, so that the verifier walks its many paths once and not once an argument. */
+__attribute__((noinline)) int read_argument(struct pt_regs *regs, __u32 convention_number,
+					    __u32 index, __u64 entry_sp, struct cell *to)
+{
+	const volatile struct calling_convention *convention =
+		convention_numbered(convention_number);
+	__u32 in_registers = convention->register_count;
+
+	if (!to)
+		return 0;
+	if (index < in_registers)
+		*to = cell_signed(register_value(
+			regs, convention->argument_registers[index % CONVENTION_MAX_REGISTERS]));
+	else
+		*to = read_cell(entry_sp + convention->stack_arguments_at +
+					sizeof(__u64) * (index - in_registers),
+				sizeof(__u64) | FORMAT_SIGNED);
+	return 0;
+}
+
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
-	bool is_go = source->flags & FUNC_GO;
-	enum arch_convention convention = is_go ? CONVENTION_GO : CONVENTION_C;
-	__u8 in_registers = arch_register_argument_count(convention);
-
 	if (input >= ARGUMENT_MAX_COUNT && (source->flags & FUNC_TAIL_JUMP))
 		*to = cell_null();
 	else if (input >= ARGUMENT_MAX_COUNT)
 		*to = cell_signed(input == INPUT_DURATION ? source->duration_ns :
 							    return_value(source->regs));
-	else if (input < in_registers)
-		*to = cell_signed(argument_in_register(source->regs, convention, input));
 	else
-		*to = read_cell(source->sp + 8 + 8 * (input - in_registers), 8 | FORMAT_SIGNED);
+		read_argument((struct pt_regs *)source->regs, source->convention, input, source->sp,
+			      to);
 }
 
 /* At a return, the stack is made to look as it did at the entry. */
@@ -91,24 +112,21 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 
 	if (!thread)
 		return true;
-	__u64 *slot = copied_word(copy, thread->returned_sp);
-
-	if (slot)
-		*slot = thread->returned.return_address;
-	stack->registers[REG_SP] = thread->returned_sp;
-	stack->registers[REG_PC] = thread->returned.function;
+	rewind_to_entry(
+		stack->registers, copied_word(copy, return_address_slot(thread->returned_sp)),
+		thread->returned.function, thread->returned_sp, thread->returned.return_address);
 	return true;
 }
 
 /* A function that jumped here may have a return probe, which has replaced the address. */
-NOINLINE __u64 return_address_at(__u64 sp)
+NOINLINE __u64 return_address_at(const struct pt_regs *regs, __u64 sp)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct return_instance *pending = BPF_CORE_READ(task, utask, return_instances);
 
 	if (pending && BPF_CORE_READ(pending, stack) == sp)
 		return BPF_CORE_READ(pending, orig_ret_vaddr);
-	return peek_word(CURRENT_TASK, sp);
+	return read_return_address(CURRENT_TASK, regs, sp);
 }
 
 /* The kernel's MAX_URETPROBE_DEPTH. It silently omits the return probes of deeper calls. */
@@ -121,15 +139,28 @@ NOINLINE bool is_out_of_trampolines(void)
 	return task->utask->depth >= TRAMPOLINES_MAX_DEPTH;
 }
 
+/* Global for the same reason as read_argument(). */
+__attribute__((noinline)) int key_by_task(struct pt_regs *regs, __u32 convention_number,
+					  struct call_key *key)
+{
+	const volatile struct calling_convention *convention =
+		convention_numbered(convention_number);
+
+	if (!key || !convention->has_task)
+		return 0;
+	key->task = register_value(regs, convention->task_register);
+	key->depth += peek_word(CURRENT_TASK, key->task + convention->task_stack_top_at) + 1;
+	return 0;
+}
+
 INLINE void make_key(struct call_key *key, const struct source_context *source, __u16 name)
 {
 	*key = (struct call_key){ .depth = -source->sp,
 				  .process = bpf_get_current_pid_tgid() >> 32,
 				  .name = name };
-	if (source->flags & FUNC_GO) {
-		key->goroutine = goroutine_in_register(source->regs);
-		key->depth += peek_word(CURRENT_TASK, key->goroutine + 8) + 1;
-	}
+	/* C's convention has no task. */
+	if (source->convention)
+		key_by_task((struct pt_regs *)source->regs, source->convention, key);
 }
 
 INLINE void count_call(__u16 name, bool enters, bool leaves)
@@ -186,7 +217,7 @@ INLINE void remember(struct thread *thread, const struct source_context *source,
 	thread->head.function = function;
 	thread->head.name = key->name;
 	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
-		thread->head.return_address = return_address_at(source->sp);
+		thread->head.return_address = return_address_at(source->regs, source->sp);
 	thread->head.start_ns = bpf_ktime_get_ns();
 	if (!(source->flags & FUNC_TRAMPOLINE))
 		release_to_map(thread);
@@ -218,7 +249,7 @@ NOINLINE bool park(struct thread *thread, const struct source_context *source,
 	struct call_key parked = *key;
 
 	request_landing(call, key);
-	if ((__u8)peek_word(CURRENT_TASK, call->return_address) != ARCH_BREAKPOINT_BYTE)
+	if (!has_breakpoint_at(CURRENT_TASK, call->return_address))
 		return false;
 	for (int i = 0; i < PARKED_MAX_COUNT; i++) {
 		parked.name = PARKED_FIRST + i;
@@ -247,7 +278,8 @@ INLINE int enter(struct thread *thread, struct source_context *source, const str
 	if (source->flags & FUNC_LOOPS) {
 		const struct func_call *running = bpf_map_lookup_elem(&calls, key);
 
-		if (running && running->return_address == return_address_at(source->sp))
+		if (running &&
+		    running->return_address == return_address_at(source->regs, source->sp))
 			return 0;
 	}
 	bool passes = evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
@@ -295,7 +327,7 @@ INLINE bool recall(struct thread *thread, struct source_context *source, const s
 		bpf_map_delete_elem(&calls, key);
 	/* A return site can belong to a function that this one only sometimes jumps to. */
 	return (source->flags & FUNC_TRAMPOLINE) ||
-	       thread->returned.return_address == return_address_at(source->sp);
+	       thread->returned.return_address == return_address_at(source->regs, source->sp);
 }
 
 INLINE int leave(struct thread *thread, struct source_context *source, const struct call_key *key)
@@ -305,7 +337,7 @@ INLINE int leave(struct thread *thread, struct source_context *source, const str
 	if (!recall(thread, source, key) || only_counts || !thread->returned.function)
 		return 0;
 	if (source->flags & FUNC_TAIL_JUMP) {
-		if (!(source->flags & FUNC_GO) && park(thread, source, key))
+		if (!key->task && park(thread, source, key))
 			return 0;
 		__sync_fetch_and_add(&tail_jumps, 1);
 	}
@@ -332,14 +364,15 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	struct source_context source = { .regs = regs,
 					 .scratch = thread_scratch(),
 					 .sp = stack_pointer(regs),
-					 .flags = cookie.flags };
+					 .flags = cookie.flags,
+					 .convention = cookie.convention };
 	/* Not an argument, for Linux 6.1 would no longer know it for a map's value. Without it, the
 	 * call was counted as lost at its entry, or stays unreturned. */
 	struct thread *thread = thread_calls();
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */
-	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? 8 : 0;
+	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? ARCH_CALL_PUSH_BYTES : 0;
 	make_key(&key, &source, name);
 	return thread && source.scratch ? leave(thread, &source, &key) : 0;
 }
@@ -351,7 +384,8 @@ NOINLINE int enter_call(struct pt_regs *regs, __u64 cookie_bits)
 	struct source_context source = { .regs = regs,
 					 .scratch = thread_scratch(),
 					 .sp = stack_pointer(regs),
-					 .flags = cookie.flags };
+					 .flags = cookie.flags,
+					 .convention = cookie.convention };
 	struct thread *thread = thread_calls();
 	__u64 pc = program_counter(regs);
 	struct call_key key;

@@ -2,4 +2,5 @@
 /* What BPF programs know of the processor. Only this file includes a header from bpf/arch/. */
 #pragma once
 
-#include "arch/x86_64.h"
+/* The Makefile names bpf/arch/NAME.h. user/arch/architecture.h says what it must define. */
+#include ARCH_BPF_HEADER

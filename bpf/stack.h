@@ -117,7 +117,7 @@ static long restore_caller(__u32 index, struct stack_copy *copy)
 
 	if (!pending)
 		return 1;
-	__u64 *slot = copied_word(copy, BPF_CORE_READ(pending, stack));
+	__u64 *slot = copied_word(copy, return_address_slot(BPF_CORE_READ(pending, stack)));
 
 	if (slot && *slot == copy->space->trampoline)
 		*slot = BPF_CORE_READ(pending, orig_ret_vaddr);

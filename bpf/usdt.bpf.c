@@ -24,9 +24,9 @@ __attribute__((noinline)) int read_operand(struct pt_regs *regs, const struct op
 	__u64 value = operand->offset;
 
 	if (operand->base != NO_REGISTER)
-		value += register_at(regs, operand->base);
+		value += register_value(regs, operand->base);
 	if (operand->index != NO_REGISTER)
-		value += register_at(regs, operand->index) << (operand->scale_bits & 3);
+		value += register_value(regs, operand->index) << (operand->scale_bits & 3);
 	if (operand->flags & OPERAND_FROM_SITE)
 		value += program_counter(regs);
 	if (operand->flags & OPERAND_FROM_THREAD)

@@ -2,20 +2,20 @@
 /* What kernel and loader share about function probes. */
 #pragma once
 
-#include "types.h"
+#include "arch.h"
 
 #define FUNC_MAX_NAMES 32768
 /* For probes that belong to no function. */
 #define FUNC_NO_NAME (FUNC_MAX_NAMES - 1)
+#define FUNC_MAX_CONVENTIONS 4
 
 enum func_flag {
 	FUNC_ENTRY = 1,
 	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
 	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
-	FUNC_GO = 8,
-	FUNC_LOOPS = 16, /* the entry is passed again within one call */
-	FUNC_SAMPLE = 32, /* the loader is timing a probe on itself */
-	FUNC_LANDING = 64, /* in a caller, where calls that left by such a jump come back */
+	FUNC_LOOPS = 8, /* the entry is passed again within one call */
+	FUNC_SAMPLE = 16, /* the loader is timing a probe on itself */
+	FUNC_LANDING = 32, /* in a caller, where calls that left by such a jump come back */
 };
 
 /* All that a probe needs to know fits in its cookie. */
@@ -23,7 +23,8 @@ struct func_cookie {
 	__u16 name;
 	__u8 flags;
 	__u8 generation; /* counts the times that the probes were placed anew */
-	__u16 distance; /* from the function's start to an entry probe */
+	__u8 convention; /* as runtime_convention() numbers them */
+	__u8 distance; /* from the function's start to an entry probe */
 	__u16 pushed_bytes; /* by then */
 };
 

@@ -4,7 +4,7 @@
 
 #define SYSCALL_NUMBER_MASK 0x3fffU /* a larger number counts as this one */
 #define SYSCALL_IS_32_BIT 0x4000U
-#define SYSCALL_IS_X32 0x8000U
+/* The bit above that one is for an architecture that has a third table. */
 #define SYSCALL_MASK 0xffffU
 #define SYSCALL_NONE SYSCALL_MASK
 /* In the site of a call that has returned, the error lies above the rest. */

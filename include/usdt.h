@@ -19,7 +19,7 @@ enum operand_flag {
 struct operand {
 	__s64 offset;
 	__u8 flags, format;
-	__u8 base, index; /* byte offsets into the saved registers, or NO_REGISTER */
+	__u8 base, index; /* each an enum arch_register, or NO_REGISTER */
 	__u8 scale_bits;
 	__u8 unused[3];
 };

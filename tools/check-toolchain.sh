@@ -1,14 +1,14 @@
 #!/bin/bash
 # Names what the build lacks, before a compiler does so less clearly.
-# Usage: check-toolchain.sh CC CLANG BPFTOOL
+# Usage: check-toolchain.sh CC CLANG BPFTOOL [HEADER...]
 set -u
 
 missing=()
-for tool in "$@"; do
+for tool in "${@:1:3}"; do
 	command -v "${tool%% *}" > /dev/null || missing+=("$tool")
 done
 for header in bpf/libbpf.h gelf.h dwarf.h zlib.h zstd.h cjson/cJSON.h libiberty/demangle.h \
-	Zydis/Zydis.h uthash.h lzma.h libdeflate.h elfutils/debuginfod.h curses.h microhttpd.h curl/curl.h; do
+	"${@:4}" uthash.h lzma.h libdeflate.h elfutils/debuginfod.h curses.h microhttpd.h curl/curl.h; do
 	$1 -E -include "$header" - < /dev/null &> /dev/null || missing+=("$header")
 done
 if ((${#missing[@]})); then

@@ -57,17 +57,6 @@ struct bpf_dynptr {
 	__u64 opaque[2];
 };
 
-struct pt_regs {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	__u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
-struct bpf_perf_event_data {
-	struct pt_regs regs;
-	__u64 sample_period;
-	__u64 addr;
-};
-
 /* What moves between kernels. */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -111,10 +100,6 @@ struct uprobe_task {
 	unsigned int depth;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct bpf_run_ctx;
 
 struct bpf_session_run_ctx {
@@ -122,7 +107,7 @@ struct bpf_session_run_ctx {
 };
 
 struct thread_info {
-	__u32 status, cpu;
+	__u32 cpu;
 };
 
 typedef struct {
@@ -155,7 +140,6 @@ struct task_struct {
 	struct pid *thread_pid;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct uprobe_task *utask;
-	struct thread_struct thread;
 };
 
 struct seq_file;

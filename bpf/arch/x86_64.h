@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the kernel side must know of x86-64. */
+/* What BPF programs know of x86-64. They include it as "machine.h". */
 #pragma once
 
 #include "subject.h"
@@ -26,6 +26,44 @@
 #define CONTEXT_BELOW_FPU_STATE 408
 #define CONTEXT_SP_AT 120
 #define CONTEXT_FPU_STATE_AT 184
+
+/* The stable ABI. */
+
+struct pt_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct bpf_perf_event_data {
+	struct pt_regs regs;
+	__u64 sample_period;
+	__u64 addr;
+};
+
+/* The members of the kernel's structures that only this architecture has. CO-RE finds their
+ * places, and ignores what follows three underscores in a name. */
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+struct thread_info___x86 {
+	__u32 status;
+};
+
+struct task_struct___x86 {
+	struct thread_info___x86 thread_info;
+	struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+INLINE struct task_struct___x86 *x86_task(struct task_struct *task)
+{
+	return (void *)task;
+}
 
 /* The registers that the task will return to user space with. */
 INLINE const struct pt_regs *user_registers(struct task_struct *task)
@@ -70,7 +108,7 @@ INLINE __u32 stack_flags_of(const struct pt_regs *regs)
 /* A 64-bit process can make 32-bit calls too, so it is the call that tells, and not the process. */
 INLINE __u32 syscall_id(struct task_struct *task, __u32 number)
 {
-	__u32 table = task->thread_info.status & TS_COMPAT ? SYSCALL_IS_32_BIT : 0;
+	__u32 table = x86_task(task)->thread_info.status & TS_COMPAT ? SYSCALL_IS_32_BIT : 0;
 
 	if (!table && (number & ~SYSCALL_NUMBER_MASK) == X32_SYSCALL_BIT)
 		return SYSCALL_IS_X32 | (number & SYSCALL_NUMBER_MASK);
@@ -112,73 +150,84 @@ INLINE __u64 frame_pointer(const struct pt_regs *regs)
 	return regs->bp;
 }
 
-INLINE __u64 goroutine_in_register(const struct pt_regs *regs)
-{
-	return regs->r14;
-}
-
-/* The verifier allows reads of a context only at fixed offsets, and a helper would cost more than
- * all these tests. */
-INLINE __u64 register_at(const struct pt_regs *regs, __u8 offset)
+/* number is an enum arch_register. The verifier allows reads of a context only at fixed offsets,
+ * and a helper would cost more than all these tests. */
+INLINE __u64 register_value(const struct pt_regs *regs, __u8 number)
 {
 	__u64 value;
 
-#define TRY(name)                                                                         \
-	if (offset == __builtin_offsetof(struct pt_regs, name)) {                         \
+#define TRY(wanted, name)                                                                 \
+	if (number == (wanted)) {                                                         \
 		asm volatile("%0 = *(u64 *)(%1 + %2)"                                     \
 			     : "=r"(value)                                                \
 			     : "r"(regs), "i"(__builtin_offsetof(struct pt_regs, name))); \
 		return value;                                                             \
 	}
-	TRY(di);
-	TRY(si);
-	TRY(dx);
-	TRY(ax);
-	TRY(cx);
-	TRY(bx);
-	TRY(bp);
-	TRY(sp);
-	TRY(r8);
-	TRY(r9);
-	TRY(r10);
-	TRY(r11);
-	TRY(r12);
-	TRY(r13);
-	TRY(r14);
-	TRY(r15);
+	TRY(REG_DI, di);
+	TRY(REG_SI, si);
+	TRY(REG_DX, dx);
+	TRY(REG_AX, ax);
+	TRY(REG_CX, cx);
+	TRY(REG_BX, bx);
+	TRY(REG_FP, bp);
+	TRY(REG_SP, sp);
+	TRY(REG_8, r8);
+	TRY(REG_9, r9);
+	TRY(REG_10, r10);
+	TRY(REG_11, r11);
+	TRY(REG_12, r12);
+	TRY(REG_13, r13);
+	TRY(REG_14, r14);
+	TRY(REG_15, r15);
 #undef TRY
 	return 0;
 }
 
 INLINE __u64 return_value(const struct pt_regs *regs)
 {
-	return register_at(regs, __builtin_offsetof(struct pt_regs, ax));
-}
-
-INLINE __u64 argument_in_register(const struct pt_regs *regs, enum arch_convention convention,
-				  __u8 argument)
-{
-#define WORD(number, name) (__builtin_offsetof(struct pt_regs, name) / 8 << 4 * (number))
-	const __u64 words = WORD(REG_AX, ax) | WORD(REG_DX, dx) | WORD(REG_CX, cx) |
-			    WORD(REG_BX, bx) | WORD(REG_SI, si) | WORD(REG_DI, di) |
-			    WORD(REG_FP, bp) | WORD(REG_8, r8) | WORD(REG_9, r9) |
-			    WORD(REG_10, r10) | WORD(REG_11, r11);
-#undef WORD
-
-	return register_at(regs,
-			   8 * (words >> 4 * arch_argument_register(convention, argument) & 15));
+	return register_value(regs, REG_AX);
 }
 
 INLINE __u64 syscall_argument(const struct pt_regs *regs, __u32 id, __u8 argument)
 {
 	return id & SYSCALL_IS_32_BIT ?
-		       (__u32)argument_in_register(regs, CONVENTION_SYSCALL_32, argument) :
-		       argument_in_register(regs, CONVENTION_SYSCALL, argument);
+		       (__u32)register_value(regs, x86_syscall_register(true, argument)) :
+		       register_value(regs, x86_syscall_register(false, argument));
+}
+
+/* In the next three, entry_sp is the stack pointer at a function's first instruction. */
+
+/* Where on the stack the call has put the return address; 0 if it is in a register. */
+INLINE __u64 return_address_slot(__u64 entry_sp)
+{
+	return entry_sp;
+}
+
+/* Of a thread that is in a function's prologue, or about to leave the function. */
+INLINE __u64 read_return_address(subject_t subject, const struct pt_regs *regs, __u64 entry_sp)
+{
+	return peek_word(subject, entry_sp);
+}
+
+/* Makes a copy of the registers and the stack look as they did at a function's entry. slot is the
+ * copy of return_address_slot(), or NULL. */
+INLINE void rewind_to_entry(__u64 *registers, __u64 *slot, __u64 function, __u64 entry_sp,
+			    __u64 return_address)
+{
+	if (slot)
+		*slot = return_address;
+	registers[REG_SP] = entry_sp;
+	registers[REG_PC] = function;
+}
+
+INLINE bool has_breakpoint_at(subject_t subject, __u64 address)
+{
+	return (__u8)peek_word(subject, address) == X86_BREAKPOINT_OPCODE;
 }
 
 INLINE __u64 thread_pointer(struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return x86_task(task)->thread.fsbase;
 }
 
 struct signal_search {

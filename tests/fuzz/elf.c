@@ -43,7 +43,7 @@ static bool applies(const struct rule *rule, uint64_t elf_vaddr)
 {
 	static const uint64_t words[64] = { 0x1010, 0x1020, -1ULL, 1ULL << 63 };
 	struct stack_memory memory = { { { 0x1000, sizeof(words), (const uint8_t *)words } } };
-	struct registers callee = { .known = (1U << REG_COUNT) - 1 }, caller;
+	struct registers callee = { .known = ALL_REGISTERS }, caller;
 
 	for (int number = 0; number < REG_COUNT; number++)
 		callee.values[number] = number == REG_PC ? elf_vaddr : 0x1000 + 8 * number;
@@ -77,9 +77,9 @@ FUZZ(unwind)
 	return has_rule;
 }
 
-static bool is_saved_register(uint8_t offset)
+static bool is_saved_register(uint8_t number)
 {
-	return offset == NO_REGISTER || (offset % 8 == 0 && offset < 21 * 8);
+	return number == NO_REGISTER || number < REG_COUNT;
 }
 
 FUZZ(usdt)

@@ -16,8 +16,3 @@ struct operand_symbols {
 	const char *(*resolve)(const void *context, const char *name, enum symbol_use use,
 			       int64_t *value);
 };
-
-/* Parses what follows "SIZE@", and sets all of operand but its format. Returns NULL, or why it
- * cannot be read. */
-const char *operand_parse(const char *text, const struct operand_symbols *symbols,
-			  struct operand *operand);

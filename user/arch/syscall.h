@@ -1,14 +1,17 @@
 /* System calls, by the ids of syscall_id.h. */
 #pragma once
 
-#include <linux/types.h>
-
-#include "base/base.h"
-#include "syscall_id.h"
+#include "arch/architecture.h"
 
 /* NULL if it is newer than our tables, or none. */
-const char *syscall_name(uint32_t id);
+static inline const char *syscall_name(uint32_t id)
+{
+	return arch.syscall_name(id);
+}
 
 /* The arguments, from the registers of a thread that is inside the call. */
-void syscall_arguments(uint32_t id, const __u64 *registers,
-		       uint64_t arguments[SYSCALL_ARGUMENT_COUNT]);
+static inline void syscall_arguments(uint32_t id, const __u64 *registers,
+				     uint64_t arguments[SYSCALL_ARGUMENT_COUNT])
+{
+	arch.syscall_arguments(id, registers, arguments);
+}

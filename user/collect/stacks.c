@@ -90,7 +90,7 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 	struct unwind_input input = {
 		.process = process,
 		.time_ns = event->time_ns,
-		.registers.known = (1U << REG_COUNT) - 1,
+		.registers.known = ALL_REGISTERS,
 		.memory = capture->memory,
 		.first_sp = stack->first_sp,
 		.next_code = { stack->next_code, sizeof(stack->next_code), 0 },

@@ -1,5 +1,6 @@
 #include "elf/dynamic.h"
 
+#include "arch/architecture.h"
 #include "base/cursor.h"
 
 #define SYMBOL_NAME_MAX_BYTES 4096
@@ -38,11 +39,11 @@ static void read_table(const struct object *object, const struct section *table,
 		Elf64_Rela entry;
 
 		cursor_copy(&cursor, &entry, sizeof(entry));
-		uint32_t type = ELF64_R_TYPE(entry.r_info);
+		enum relocation_kind kind = arch.relocation_type(ELF64_R_TYPE(entry.r_info)).kind;
 
-		if (type == R_X86_64_IRELATIVE)
+		if (kind == RELOCATION_IFUNC)
 			vec_push(relocations, { entry.r_offset, NULL, entry.r_addend });
-		else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+		else if (kind == RELOCATION_IMPORT)
 			vec_push(relocations,
 				 { entry.r_offset,
 				   symbol_name(&symbols, &strings, ELF64_R_SYM(entry.r_info)), 0 });
@@ -83,8 +84,8 @@ const struct relocation *relocations_find(const relocation_vec *relocations, uin
 
 size_t relocation_size(uint32_t type, bool *is_relative)
 {
-	*is_relative = type == R_X86_64_PC32 || type == R_X86_64_PC64;
-	if (type == R_X86_64_64 || type == R_X86_64_PC64)
-		return 8;
-	return type == R_X86_64_32 || type == R_X86_64_32S || type == R_X86_64_PC32 ? 4 : 0;
+	struct relocation_type described = arch.relocation_type(type);
+
+	*is_relative = described.kind == RELOCATION_RELATIVE;
+	return *is_relative || described.kind == RELOCATION_ABSOLUTE ? described.size : 0;
 }

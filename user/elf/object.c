@@ -31,7 +31,6 @@ static void read_build_id(struct object *object, uint64_t file_offset, uint64_t 
 	if (object_read(object, file_offset, MIN(size, BUILD_ID_NOTES_MAX_BYTES), &blob))
 		return;
 	for (struct cursor notes = cursor_over(blob.bytes, blob.size); note_next(&notes, &note);) {
-		object->is_go |= streq(note.owner, "Go");
 		if (note.type == NT_GNU_BUILD_ID && streq(note.owner, "GNU"))
 			build_id_spell(note.data, object->build_id);
 	}
@@ -107,7 +106,6 @@ static int read_headers(struct object *object)
 
 	if (note && !*object->build_id)
 		read_build_id(object, note->header.sh_offset, note->header.sh_size);
-	object->is_go |= object_section(object, ".go.buildinfo") != NULL;
 	return 0;
 }
 

@@ -54,7 +54,6 @@ struct object {
 	uint16_t elf_type, elf_machine; /* e_type and e_machine */
 	bool is_64_bit, has_other_byte_order;
 	bool is_native; /* its code is of our own kind, so we may decode, unwind and probe it */
-	bool is_go;
 	VEC(GElf_Phdr) segments;
 	VEC(struct section) sections;
 

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#define PAGE_BYTES (4 * KIB)
+#define READ_UNIT_BYTES (4 * KIB)
 /* Up to this size, one read is cheaper than keeping track. */
 #define SMALL_BYTES (32 * KIB)
 #define STRING_MAX_BYTES (64 * KIB)
@@ -50,7 +50,7 @@ static void prepare(struct pages *pages)
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 		pages->is_read =
-			bytes == MAP_FAILED ? NULL : calloc(pages->size / PAGE_BYTES + 1, 1);
+			bytes == MAP_FAILED ? NULL : calloc(pages->size / READ_UNIT_BYTES + 1, 1);
 		if (pages->is_read) {
 			madvise(bytes, pages->size, MADV_NOHUGEPAGE);
 			blob = (struct blob){ bytes, pages->size };
@@ -64,14 +64,14 @@ static void prepare(struct pages *pages)
 
 static int read_missing(struct pages *pages, size_t from, size_t to)
 {
-	for (size_t page = from / PAGE_BYTES; page * PAGE_BYTES < to; page++) {
-		size_t first = page, start = page * PAGE_BYTES;
+	for (size_t page = from / READ_UNIT_BYTES; page * READ_UNIT_BYTES < to; page++) {
+		size_t first = page, start = page * READ_UNIT_BYTES;
 
-		while (page * PAGE_BYTES < to && !pages->is_read[page])
+		while (page * READ_UNIT_BYTES < to && !pages->is_read[page])
 			page++;
 		if (page == first)
 			continue;
-		size_t size = MIN(page * PAGE_BYTES, pages->size) - start;
+		size_t size = MIN(page * READ_UNIT_BYTES, pages->size) - start;
 		int error = pages->read_bytes + size > OBJECT_READ_MAX_BYTES ?
 				    -EFBIG :
 				    object_read_into(pages->object, pages->file_offset + start,
@@ -117,6 +117,6 @@ void pages_trim(struct pages *pages, size_t max_bytes)
 	if (pages->read_bytes <= max_bytes)
 		return;
 	madvise(pages->bytes, pages->size, MADV_DONTNEED);
-	memset(pages->is_read, false, pages->size / PAGE_BYTES + 1);
+	memset(pages->is_read, false, pages->size / READ_UNIT_BYTES + 1);
 	pages->read_bytes = 0;
 }

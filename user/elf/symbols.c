@@ -1,6 +1,6 @@
 #include "elf/symbols.h"
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "base/cursor.h"
 #include "base/log.h"
 #include "elf/dynamic.h"

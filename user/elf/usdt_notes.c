@@ -1,6 +1,6 @@
 #include "elf/usdt_notes.h"
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "base/log.h"
 #include "elf/note.h"
 
@@ -17,7 +17,7 @@ static bool is_at_no_op(const struct object *object, uint64_t elf_vaddr)
 	struct insn insn;
 
 	return segment && (segment->p_flags & PF_X) &&
-	       !object_read_vaddr(object, elf_vaddr, INSN_MAX_BYTES, &blob) &&
+	       !object_read_vaddr(object, elf_vaddr, ARCH_INSN_MAX_BYTES, &blob) &&
 	       !insn_decode(&(struct code){ blob.bytes, blob.size, elf_vaddr }, elf_vaddr, &insn) &&
 	       insn.is_padding && insn.flow == FLOW_NEXT;
 }

@@ -54,7 +54,7 @@ static void add_image(const struct entry *entry, const struct registry_visit *vi
 
 	/* Some runtimes list a format of their own, for a plug-in of the debugger. */
 	if (!bytes || fs_read_at(visit->memory_fd, entry->image, bytes, entry->size) ||
-	    object_from_image(take(bytes), entry->size, "[jit]", &object) || !object->is_64_bit)
+	    object_from_image(take(bytes), entry->size, "[jit]", &object) || !object->is_native)
 		return;
 	const struct jit_code *code = jit_index_new_image(
 		visit->index, &(struct jit_image){ .bytes = object->image, .size = entry->size });

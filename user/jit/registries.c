@@ -30,7 +30,7 @@ static void *anchor_load(struct object *object)
 {
 	struct anchor anchor = { private_registry_in(object) ?: &registry_gdb, 0 };
 
-	if (!object->is_64_bit ||
+	if (!object->is_native ||
 	    !object_scan_for_symbol(object, anchor.type->symbol, &anchor.elf_vaddr))
 		return NULL;
 	return memcpy(xrealloc(NULL, sizeof(anchor)), &anchor, sizeof(anchor));

@@ -14,13 +14,13 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "arch/architecture.h"
 #include "base/fs.h"
 #include "base/log.h"
 #include "proc/limits.h"
 #include "proc/procfs.h"
 
 #define VERSION(major, minor, patch) ((major)*100000000L + (minor)*100000L + (patch))
-#define SYSCALL_URETPROBE 335
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 bool kernel_has_capability(int capability)
@@ -227,7 +227,7 @@ static int try_trampoline_call(bool is_filtered)
 {
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, arch.trampoline_syscall, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
@@ -241,7 +241,7 @@ static int try_trampoline_call(bool is_filtered)
 				    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 					  &(struct sock_fprog){ ARRAY_SIZE(steps), steps })))
 			_exit(EPERM);
-		_exit(syscall(SYSCALL_URETPROBE) ? errno : 0);
+		_exit(syscall(arch.trampoline_syscall) ? errno : 0);
 	}
 	return pid > 0 && waitpid(pid, &status, 0) == pid && WIFEXITED(status) ?
 		       WEXITSTATUS(status) :
@@ -251,7 +251,8 @@ static int try_trampoline_call(bool is_filtered)
 bool kernel_trampoline_meets_seccomp(void)
 {
 	/* Older kernels have no such system call, and newer ones exempt it from seccomp. */
-	return try_trampoline_call(true) == EPERM && try_trampoline_call(false) != ENOSYS;
+	return arch.trampoline_syscall && try_trampoline_call(true) == EPERM &&
+	       try_trampoline_call(false) != ENOSYS;
 }
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,

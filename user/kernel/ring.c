@@ -2,8 +2,6 @@
 
 #include <bpf/libbpf.h>
 
-#include "arch.h"
-
 /* The longest that we read before the loop may attend to anything else. */
 #define DRAIN_MAX_NS (10 * NS_PER_MS)
 #define RING_MIN_BYTES (8 * MIB)
@@ -21,7 +19,7 @@ size_t ring_choose_bytes(size_t wanted_bytes, size_t stack_max_bytes)
 	size_t for_cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN) * MIB, RING_USUAL_MAX_BYTES);
 	size_t for_stacks = MIN(16 * stack_max_bytes, 64 * MIB);
 	size_t least = wanted_bytes ?: MAX(MAX(for_cpus, for_stacks), RING_MIN_BYTES);
-	size_t bytes = ARCH_PAGE_BYTES;
+	size_t bytes = getpagesize();
 
 	while (bytes < least)
 		bytes *= 2;

@@ -69,6 +69,7 @@ struct runtime {
 	const struct runtime_reader *reader; /* runtime/stacks.h */
 	const struct runtime_tables *tables; /* runtime/tables.h */
 	const struct runtime_jit *jit; /* runtime/jit.h */
+	const struct runtime_probes *probes; /* runtime/probes.h */
 };
 
 /* NULL ends it. */

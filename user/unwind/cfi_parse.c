@@ -242,7 +242,8 @@ static void execute(struct interpreter *state)
 	case DW_CFA_nop:
 		break;
 	default:
-		set_location(state, op, cursor_uleb(program));
+		if (!(arch.ignored_cfi_opcodes >> op & 1))
+			set_location(state, op, cursor_uleb(program));
 	}
 }
 

@@ -1,6 +1,6 @@
 #include "unwind/rule.h"
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "unwind/dwarf_expr.h"
 
 int stack_memory_read(const struct stack_memory *memory, uint64_t address, size_t size,
@@ -77,14 +77,16 @@ int rule_apply(const struct rule *rule, const struct stack_memory *memory,
 	context.cfa = &cfa;
 	*caller = *callee;
 	caller->values[REG_SP] = cfa;
-	caller->known = (callee->known & arch_preserved_registers()) | 1 << REG_SP;
+	caller->known = (callee->known & arch.preserved_registers) | REGISTER_BIT(REG_SP);
 	for (int number = 0; number < REG_COUNT; number++) {
 		if (rule->registers[number].kind == LOCATION_UNSPECIFIED && number != REG_PC)
 			continue;
 		error = recover(rule, number, &context, &caller->values[number]);
 		if (error && (number == REG_PC || number == REG_SP))
 			return error;
-		caller->known = (caller->known & ~(1U << number)) | (uint32_t)!error << number;
+		caller->known = error ? caller->known & ~REGISTER_BIT(number) :
+					caller->known | REGISTER_BIT(number);
 	}
+	caller->values[REG_PC] &= arch.code_address_mask;
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* How to get from one frame's registers to its caller's. */
 #pragma once
 
-#include "arch.h"
+#include "arch/architecture.h"
 #include "base/base.h"
 #include "stack_piece.h"
 
@@ -35,7 +35,7 @@ struct rule {
 
 struct registers {
 	uint64_t values[REG_COUNT];
-	uint32_t known; /* a bit for each */
+	register_set known;
 };
 
 /* A copy of some of a thread's stack. */

@@ -90,7 +90,7 @@ static void find_entries(struct object *object, const GElf_Phdr *segment, struct
 	vec_push(&found, range->start);
 	vec_push(&found, object->entry_vaddr);
 	if (!object_read_vaddr(object, from, range->end - from + CALLER_MAX_DISTANCE, &blob))
-		code_find_entries(&(struct code){ blob.bytes, blob.size, from }, range->start,
+		arch.find_entries(&(struct code){ blob.bytes, blob.size, from }, range->start,
 				  range->end, &found);
 	vec_each(&object_symbols(object)->code, symbol) {
 		if (symbol->elf_vaddr < range->end &&
@@ -142,6 +142,9 @@ struct rule rule_from_layout(const struct frame_layout *layout)
 		if (layout->saved_at[number])
 			rule.registers[number] =
 				(struct location){ layout->saved_at[number], LOCATION_AT_OFFSET };
+	if (!layout->saved_at[REG_PC] && arch.link_register)
+		rule.registers[REG_PC] = (struct location){ __builtin_ctzll(arch.link_register),
+							    LOCATION_IN_REGISTER };
 	if (layout->is_outermost)
 		rule.registers[REG_PC].kind = LOCATION_UNDEFINED;
 	return rule;
@@ -155,8 +158,8 @@ static bool infer_from(const struct object *object, struct vaddr_range code, uin
 
 	if (object_read_vaddr(object, code.start, MIN(code.end - code.start, FUNCTION_MAX_BYTES),
 			      &blob) ||
-	    frame_layout_infer(&(struct code){ blob.bytes, blob.size, code.start }, elf_vaddr,
-			       &layout))
+	    arch.infer_frame(&(struct code){ blob.bytes, blob.size, code.start }, elf_vaddr,
+			     &layout))
 		return false;
 	site->source = RULE_INFERRED;
 	site->rule = rule_from_layout(&layout);
@@ -212,20 +215,20 @@ static void read_surroundings(const struct object *object, uint64_t elf_vaddr, s
 
 	if (!segment)
 		return;
-	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, INSN_MAX_BYTES);
+	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, ARCH_INSN_MAX_BYTES);
 	uint64_t from = elf_vaddr + 1 - before;
 
-	if (object_read_vaddr(object, from, before + INSN_MAX_BYTES, &blob))
+	if (object_read_vaddr(object, from, before + ARCH_INSN_MAX_BYTES, &blob))
 		return;
-	site->ends_call = code_ends_with_call(&(struct code){ blob.bytes, before, from });
-	site->precedes_sigreturn = code_is_sigreturn(
+	site->ends_call = arch.ends_with_call(&(struct code){ blob.bytes, before, from });
+	site->precedes_sigreturn = arch.is_sigreturn(
 		&(struct code){ blob.bytes + before, blob.size - before, elf_vaddr + 1 });
 }
 
 /* The kernel's signal frame, for trampolines that do not describe it, such as musl's. */
 static struct rule signal_rule(void)
 {
-	struct frame_layout layout = frame_layout_signal();
+	struct frame_layout layout = arch.signal_frame();
 	struct rule rule = rule_from_layout(&layout);
 
 	rule.is_signal_frame = true;
@@ -238,7 +241,7 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	struct vaddr_range range, next;
 
 	*site = (struct site){ .function_vaddr = elf_vaddr };
-	if (!object->is_64_bit || object_was_rewritten(object))
+	if (!object->is_native || object_was_rewritten(object))
 		return;
 	read_surroundings(object, elf_vaddr, site);
 	if (site->precedes_sigreturn) {

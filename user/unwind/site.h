@@ -1,7 +1,7 @@
 /* All that a file tells the unwinder about one address in its code. For one thread's use. */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "elf/object.h"
 #include "unwind/rule.h"
 

@@ -190,14 +190,15 @@ bool step_over_pushes(struct unwinder *unwinder, const struct object *calling_fi
 	const uint64_t *registers = callee->registers.values;
 
 	for (int32_t size = 8; size <= PUSHES_MAX_BYTES; size += 8) {
-		struct frame_layout layout = frame_layout_of_pushes(
-			size, registers[REG_FP] == registers[REG_SP] + size - 16);
+		struct frame_layout layout =
+			arch.frame_of_pushes(size, registers[REG_FP] - registers[REG_SP]);
 		struct rule rule = rule_from_layout(&layout);
 
 		if (step_try_rule(unwinder, &rule, callee, caller) || !caller->site ||
 		    !caller->site->ends_call || caller->frame.mapping->object != calling_file)
 			continue;
-		caller->registers.known &= 1 << REG_SP | 1 << REG_FP | 1 << REG_PC;
+		caller->registers.known &=
+			REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_FP) | REGISTER_BIT(REG_PC);
 		return true;
 	}
 	return false;
@@ -223,7 +224,7 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 		if (error == -EFAULT || keeps_frame_pointer)
 			return error ?: -ESRCH;
 	}
-	struct frame_layout layout = frame_layout_usual(callee->depth ? NULL : &input->next_code);
+	struct frame_layout layout = arch.usual_frame(callee->depth ? NULL : &input->next_code);
 	struct rule rule = rule_from_layout(&layout);
 	struct position from = *callee;
 
@@ -235,7 +236,8 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 		from.registers.values[REG_SP] = 0;
 	error = step_try_rule(unwinder, &rule, &from, caller);
 	/* We cannot tell what else the function saved. */
-	caller->registers.known &= 1 << REG_SP | 1 << REG_FP | 1 << REG_PC;
+	caller->registers.known &=
+		REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_FP) | REGISTER_BIT(REG_PC);
 	return error ?: step_looks_like_caller(caller) ? 0 : -ESRCH;
 }
 

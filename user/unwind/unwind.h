@@ -1,7 +1,7 @@
 /* Registers and a copy of the stack in, addresses out. It needs no live process or privilege. */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "proc/process.h"
 #include "unwind/rule.h"
 

@@ -1,5 +1,6 @@
 #include "uprobe/arguments.h"
 
+#include "arch/architecture.h"
 #include "arch/operand.h"
 #include "elf/symbols.h"
 
@@ -44,12 +45,11 @@ static const char *resolve(const void *opaque, const char *name, enum symbol_use
 		return "its symbol is of the wrong kind";
 	uint64_t origin = use == USE_ADDRESS ? site->elf_vaddr : 0;
 
-	/* A program's own block ends at the thread pointer. The linker rewrites its code to count
-	 * from there, but not its notes. */
+	/* The linker rewrites a program's code to count from the thread pointer, but not its notes.
+	 */
 	if (use == USE_THREAD_OFFSET ||
 	    (use == USE_MODULE_OFFSET && object_is_program(site->object)))
-		origin = block->p_memsz +
-			 (-(block->p_vaddr + block->p_memsz) & (MAX(block->p_align, 1) - 1));
+		origin = -(uint64_t)arch.program_tls_offset(block);
 	*value = (int64_t)(symbol->elf_vaddr - origin);
 	return NULL;
 }
@@ -68,7 +68,7 @@ static struct usdt_argument parse_argument(const char *word, const struct operan
 		word = end + 1 + argument.is_float;
 	}
 	argument.text = xstrdup(word);
-	argument.problem = operand_parse(word, symbols, &argument.operand);
+	argument.problem = arch.parse_operand(word, symbols, &argument.operand);
 	if (argument.size != 4 && argument.size != 8 &&
 	    (argument.is_float || (argument.size != 1 && argument.size != 2))) {
 		argument.problem = "no expression can hold its type";
@@ -90,9 +90,11 @@ void usdt_arguments_parse(struct object *object, const struct usdt_note *note,
 	     *(at += strspn(at, " ")) && arguments->count < ARGUMENT_MAX_COUNT;) {
 		size_t length = 0;
 
+		/* An address in parentheses or brackets may contain spaces. */
 		for (bool is_inside = false; at[length] && (at[length] != ' ' || is_inside);
 		     length++)
-			is_inside = at[length] == '(' || (is_inside && at[length] != ')');
+			is_inside = strchr("([", at[length]) ||
+				    (is_inside && !strchr(")]", at[length]));
 		AUTO_FREE char *word = xstrndup(at, length);
 
 		vec_push(arguments, parse_argument(word, &symbols));

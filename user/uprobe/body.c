@@ -10,7 +10,6 @@
 #include "sym/all_symbols.h"
 
 #define BODY_MAX_BYTES MIB
-#define SHORT_JUMP_BYTES 130
 
 struct code_reader {
 	struct object *object;
@@ -52,6 +51,11 @@ void code_reader_free(struct code_reader *reader)
 struct object *code_reader_object(const struct code_reader *reader)
 {
 	return reader->object;
+}
+
+const struct runtime_probes *code_reader_runtime(const struct code_reader *reader)
+{
+	return runtime_probes_of(reader->object);
 }
 
 int code_reader_rule(struct code_reader *reader, uint64_t elf_vaddr, struct rule *rule)
@@ -147,7 +151,7 @@ static bool has_frame(struct code_reader *reader, uint64_t elf_vaddr)
 	struct rule rule;
 
 	return code_reader_rule(reader, elf_vaddr, &rule) == 0 && !rule.cfa_is_expression &&
-	       (rule.cfa_register != REG_SP || rule.cfa_offset != 8);
+	       (rule.cfa_register != REG_SP || rule.cfa_offset != ARCH_CALL_PUSH_BYTES);
 }
 
 /* Compilers never put data in a function, and only they write these. */
@@ -160,8 +164,8 @@ static bool has_hidden_paths(struct code_reader *reader, const struct body *body
 	if (has_frame(reader, body->range.start) ||
 	    (code_reader_rule(reader, body->range.start, &rule) == 0 && rule.has_handlers))
 		return true;
-	if (symbol &&
-	    (reader->object->is_go || strstr(symbol->name, ".cold") || symbol->kind == SYMBOL_PLT))
+	if (symbol && (code_reader_runtime(reader)->has_no_data_in_code ||
+		       strstr(symbol->name, ".cold") || symbol->kind == SYMBOL_PLT))
 		return true;
 	vec_each(&body->insns, each)
 		if (each->insn.is_switch)
@@ -279,7 +283,7 @@ static void scan_far_jumps(struct code_reader *reader, const GElf_Phdr *segment)
 	if (object_read(reader->object, segment->p_offset, segment->p_filesz, &blob))
 		return;
 	reader->far_targets = xcalloc(blob.size / 8 + 1, 1);
-	code_mark_far_jumps(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
+	arch.mark_far_jumps(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
 			    reader->far_targets);
 }
 
@@ -297,17 +301,17 @@ bool code_reader_is_jumped_to(struct code_reader *reader, const struct body *bod
 	if (!segment || !reader->far_targets)
 		return true;
 	uint64_t offset = elf_vaddr - segment->p_vaddr,
-		 from = elf_vaddr - MIN(offset, SHORT_JUMP_BYTES);
+		 from = elf_vaddr - MIN(offset, arch.short_jump_max_bytes);
 
 	if ((reader->far_targets[offset / 8] >> offset % 8 & 1) ||
-	    object_read_vaddr(reader->object, from, 2 * SHORT_JUMP_BYTES, &near))
+	    object_read_vaddr(reader->object, from, 2 * arch.short_jump_max_bytes, &near))
 		return true;
 	/* In assembly a neighbour may share a function's tail. Its short jumps were seen above. */
 	struct code code = { near.bytes, near.size, from };
 
 	for (uint64_t at = from; at < from + near.size; at++)
 		if ((at < body->range.start || at >= body->range.end) &&
-		    code_short_jump_target(&code, at) == elf_vaddr)
+		    arch.short_jump_target(&code, at) == elf_vaddr)
 			return true;
 	return false;
 }

@@ -1,8 +1,9 @@
 /* Reading the functions of one file, to learn where a probe may go. For one thread's use. */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "elf/dynamic.h"
+#include "runtime/probes.h"
 #include "unwind/cfi.h"
 
 struct body_insn {
@@ -32,6 +33,8 @@ void code_reader_free(struct code_reader *reader);
 DEFINE_CLEANUP(struct code_reader *, code_reader_free)
 
 struct object *code_reader_object(const struct code_reader *reader);
+/* How the file's compiler differs from C's. Never NULL. */
+const struct runtime_probes *code_reader_runtime(const struct code_reader *reader);
 
 /* The body that covers an address, by a symbol or an unwind entry; or NULL. The reader owns it. */
 struct body *code_reader_body(struct code_reader *reader, uint64_t elf_vaddr);

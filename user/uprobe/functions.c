@@ -1,6 +1,7 @@
 #include "uprobe/functions.h"
 
 #include "base/text.h"
+#include "runtime/probes.h"
 #include "sym/all_symbols.h"
 #include "sym/demangle.h"
 #include "sym/tidy.h"
@@ -27,12 +28,13 @@ void functions_free(function_vec *functions)
 }
 
 /* Where a suffix such as .isra.0 starts, or the end. */
-static const char *clone_suffix(const struct object *object, const char *name)
+static const char *clone_suffix(struct object *object, const char *name)
 {
-	return name + (object->is_go ? strlen(name) : symbol_stem_length(name));
+	return name + (runtime_probes_of(object)->has_dots_in_names ? strlen(name) :
+								      symbol_stem_length(name));
 }
 
-static struct spellings spell(const struct object *object, const char *symbol)
+static struct spellings spell(struct object *object, const char *symbol)
 {
 	struct spellings names = { .stem = xstrndup(symbol,
 						    clone_suffix(object, symbol) - symbol) };
@@ -65,13 +67,13 @@ static bool answers_to(const struct spellings *names, const struct pattern *patt
 	return matches;
 }
 
-static bool is_entry(const struct object *object, const struct symbol *symbol)
+static bool is_entry(struct object *object, const struct symbol *symbol)
 {
 	return (symbol->kind == SYMBOL_FUNCTION || symbol->kind == SYMBOL_IFUNC) &&
 	       !strstr(clone_suffix(object, symbol->name), ".cold");
 }
 
-static bool is_filtered_out(const struct object *object, const struct function_filter *filter,
+static bool is_filtered_out(struct object *object, const struct function_filter *filter,
 			    const struct symbol *symbol, const struct spellings *names)
 {
 	bool is_exact = false;
@@ -84,7 +86,7 @@ static bool is_filtered_out(const struct object *object, const struct function_f
 	return symbol->kind != SYMBOL_IFUNC && symbol->size < filter->min_size;
 }
 
-static void consider(const struct object *object, const struct function_filter *filter,
+static void consider(struct object *object, const struct function_filter *filter,
 		     const struct symbol *symbol, function_vec *functions)
 {
 	CLEANUP(spellings_free) struct spellings names = spell(object, symbol->name);
@@ -113,7 +115,7 @@ static void consider(const struct object *object, const struct function_filter *
 
 /* Offsets are those of the file, as reports show them; an ELF address also works where it cannot be
  * one. */
-static void add_offset(const struct object *object, const struct pattern *pattern,
+static void add_offset(struct object *object, const struct pattern *pattern,
 		       function_vec *functions)
 {
 	char *end;
@@ -156,8 +158,7 @@ struct miss {
 	char *reason;
 };
 
-static void compare_symbol(struct miss *miss, const struct object *object,
-			   const struct symbol *symbol)
+static void compare_symbol(struct miss *miss, struct object *object, const struct symbol *symbol)
 {
 	CLEANUP(spellings_free) struct spellings names = spell(object, symbol->name);
 	const char *plain = names.brief ?: names.stem, *typed = miss->pattern->name;

@@ -5,7 +5,7 @@
 #define ENTRY_MAX_INSNS 16
 #define ENTRY_MAX_DISTANCE 200
 #define PUSHED_MAX_BYTES 32768
-#define GO_CHECK_MAX_INSNS 6
+#define STACK_CHECK_MAX_INSNS 6
 #define EXIT_MAX_BODIES 32
 #define RESOLVER_MAX_BODIES 4
 
@@ -41,15 +41,15 @@ static bool grows_stack(const struct body *body, uint64_t elf_vaddr)
 	       at->insn.target_vaddr == body->range.start;
 }
 
-/* Go checks its stack first, and starts again once that has grown. Past the check, a call is seen
- * once. */
+/* A function that checks its stack first starts again once that has grown. Only past the check is
+ * each call seen once. */
 static const struct body_insn *past_stack_check(const struct body *body,
 						const struct body_insn *first)
 {
 	const struct body_insn *past = first, *end = body->insns.items + body->insns.count;
 
 	for (const struct body_insn *at = first;
-	     at + 1 < end && at < first + GO_CHECK_MAX_INSNS && !at->insn.sp_change; at++) {
+	     at + 1 < end && at < first + STACK_CHECK_MAX_INSNS && !at->insn.sp_change; at++) {
 		if (at->insn.flow != FLOW_BRANCH)
 			continue;
 		if (!grows_stack(body, at->insn.target_vaddr))
@@ -83,7 +83,7 @@ int placement_entry(struct code_reader *reader, const struct body *body, uint64_
 
 	if (!first)
 		return -ENOENT;
-	if (is_in_loop && code_reader_object(reader)->is_go &&
+	if (is_in_loop && code_reader_runtime(reader)->restarts_after_stack_check &&
 	    past_stack_check(body, first) != first) {
 		first = past_stack_check(body, first);
 		is_in_loop = jumps_to(body, first->vaddr);

@@ -5,7 +5,7 @@
 
 /* What must still be as it was at the function's first instruction. */
 struct entry_needs {
-	uint32_t registers; /* a bit for each */
+	register_set registers;
 	bool reads_memory;
 	bool knows_sp; /* by how much it has moved, at least */
 	bool keeps_sp;

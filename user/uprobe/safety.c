@@ -52,8 +52,9 @@ bool safety_is_called(struct code_reader *reader, uint64_t elf_vaddr)
 	if (elf_vaddr == code_reader_object(reader)->entry_vaddr)
 		return false;
 	return code_reader_rule(reader, elf_vaddr, &rule) ||
-	       (rule.cfa_register == REG_SP && rule.cfa_offset == 8 &&
-		rule.registers[REG_PC].kind == LOCATION_AT_OFFSET);
+	       (rule.cfa_register == REG_SP && rule.cfa_offset == ARCH_CALL_PUSH_BYTES &&
+		rule.registers[REG_PC].kind ==
+			(arch.link_register ? LOCATION_IN_REGISTER : LOCATION_AT_OFFSET));
 }
 
 static bool may_touch_return_address(struct code_reader *reader, const struct body_insn *at)
@@ -61,11 +62,18 @@ static bool may_touch_return_address(struct code_reader *reader, const struct bo
 	const struct insn *insn = &at->insn;
 	struct rule rule;
 
+	if ((insn->read & arch.link_register) && insn->flow != FLOW_RETURN)
+		return true;
 	if (insn->stack_base == REG_COUNT || insn->stack_offset < 0 ||
-	    (insn->stack_base == REG_FP && insn->stack_offset != 8))
+	    (insn->stack_base == REG_FP && insn->stack_offset != arch.return_address_above_fp))
 		return false;
-	return code_reader_rule(reader, at->vaddr, &rule) || rule.cfa_is_expression ||
-	       (rule.cfa_register == insn->stack_base && rule.cfa_offset - 8 == insn->stack_offset);
+	if (code_reader_rule(reader, at->vaddr, &rule) || rule.cfa_is_expression)
+		return true;
+	const struct location *saved = &rule.registers[REG_PC];
+
+	return rule.cfa_register == insn->stack_base &&
+	       (saved->kind != LOCATION_AT_OFFSET ||
+		(int64_t)rule.cfa_offset + saved->value == insn->stack_offset);
 }
 
 static const char *hazard_of_body(struct code_reader *reader, struct body *body, int depth);
@@ -131,8 +139,8 @@ const char *safety_hazard(struct code_reader *reader, uint64_t elf_vaddr)
 {
 	struct body *body = code_reader_body(reader, elf_vaddr);
 
-	if (code_reader_object(reader)->is_go)
-		return "Go moves and scans its stacks";
+	if (code_reader_runtime(reader)->trampoline_hazard)
+		return code_reader_runtime(reader)->trampoline_hazard;
 	if (!body || !safety_is_called(reader, elf_vaddr))
 		return "it is not entered by a call";
 	return hazard_of_body(reader, body, 0);

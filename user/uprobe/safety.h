@@ -6,5 +6,5 @@
 /* NULL if the code shows that it is safe; otherwise the reason that it does not. */
 const char *safety_hazard(struct code_reader *reader, uint64_t elf_vaddr);
 
-/* Whether a return address lies at the stack pointer there, as after a call. */
+/* Whether the stack and the return address are there as a call leaves them. */
 bool safety_is_called(struct code_reader *reader, uint64_t elf_vaddr);

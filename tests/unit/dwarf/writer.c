@@ -1,6 +1,8 @@
 /* Wherever the standard has several ways to say a thing, one is chosen at random. */
 #include "dwarf/writer.h"
 
+#include "arch/architecture.h"
+
 #include <dwarf.h>
 #include <elf.h>
 
@@ -524,7 +526,7 @@ byte_vec write_elf_with_dwarf(const struct model *model, struct dialect dialect,
 	Elf64_Ehdr header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 					   ELFDATA2LSB, EV_CURRENT },
 			      .e_type = ET_EXEC,
-			      .e_machine = EM_X86_64,
+			      .e_machine = arch.elf_machine,
 			      .e_version = EV_CURRENT,
 			      .e_shoff = file.count,
 			      .e_ehsize = sizeof(Elf64_Ehdr),

@@ -385,7 +385,7 @@ static inline struct registers fake_registers(uint64_t pc, int sp_word, uint64_t
 {
 	return (struct registers){
 		{ [REG_PC] = pc, [REG_SP] = fake_stack_address(sp_word), [REG_FP] = fp },
-		(1U << REG_COUNT) - 1
+		ALL_REGISTERS
 	};
 }
 

@@ -14,9 +14,8 @@ extern void *__libc_stack_end;
 
 static struct unwind_input input_here(const ucontext_t *context, const struct process *process)
 {
-	struct frame_layout layout = frame_layout_signal();
-	struct unwind_input input = { .process = process,
-				      .registers.known = (1U << REG_COUNT) - 1 };
+	struct frame_layout layout = arch.signal_frame();
+	struct unwind_input input = { .process = process, .registers.known = ALL_REGISTERS };
 
 	for (int number = 0; number < REG_COUNT; number++)
 		memcpy(&input.registers.values[number],
@@ -89,7 +88,7 @@ static void compare_function(struct object *object, struct cfi *cfi, struct vadd
 		if (insn.is_padding || random_below(8) || cfi_find_rule(cfi, at, &rule) ||
 		    rule.cfa_register != REG_SP)
 			continue;
-		bool is_found = frame_layout_infer(&code, at, &layout) == 0;
+		bool is_found = arch.infer_frame(&code, at, &layout) == 0;
 
 		if (is_found && layout.cfa_register == REG_FP)
 			continue;

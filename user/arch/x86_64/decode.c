@@ -38,7 +38,7 @@ static enum insn_flow flow_of(const ZydisDecodedInstruction *info)
 	}
 }
 
-int x86_decode(const struct code *code, uint64_t vaddr, struct decoded *decoded)
+int x86_decode_operands(const struct code *code, uint64_t vaddr, struct decoded *decoded)
 {
 	const ZydisDecodedOperand *first = &decoded->operands[0];
 	uint64_t offset = vaddr - code->vaddr;
@@ -65,10 +65,10 @@ int x86_decode(const struct code *code, uint64_t vaddr, struct decoded *decoded)
 	return 0;
 }
 
-int insn_decode(const struct code *code, uint64_t vaddr, struct insn *insn)
+int x86_decode(const struct code *code, uint64_t vaddr, struct insn *insn)
 {
 	struct decoded decoded;
-	int error = x86_decode(code, vaddr, &decoded);
+	int error = x86_decode_operands(code, vaddr, &decoded);
 
 	if (error)
 		return error;
@@ -77,21 +77,21 @@ int insn_decode(const struct code *code, uint64_t vaddr, struct insn *insn)
 	return 0;
 }
 
-bool code_ends_with_call(const struct code *code)
+bool x86_ends_with_call(const struct code *code)
 {
 	for (size_t length = 2; length <= MIN(code->size, 8); length++) {
 		uint8_t opcode = code->bytes[code->size - length];
 		struct insn insn;
 
 		if ((opcode == 0xe8 || opcode == 0xff) &&
-		    insn_decode(code, code->vaddr + code->size - length, &insn) == 0 &&
+		    x86_decode(code, code->vaddr + code->size - length, &insn) == 0 &&
 		    insn.flow == FLOW_CALL && insn.length == length)
 			return true;
 	}
 	return false;
 }
 
-void code_find_entries(const struct code *code, uint64_t low, uint64_t high, u64_vec *entries)
+void x86_find_entries(const struct code *code, uint64_t low, uint64_t high, u64_vec *entries)
 {
 	const uint8_t *bytes = code->bytes;
 

@@ -3,7 +3,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "arch/code.h"
+#include "arch/x86_64/operations.h"
 
 struct decoded {
 	struct insn insn;
@@ -11,7 +11,7 @@ struct decoded {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-int x86_decode(const struct code *code, uint64_t vaddr, struct decoded *decoded);
+int x86_decode_operands(const struct code *code, uint64_t vaddr, struct decoded *decoded);
 
 /* Fills in the rest of decoded->insn. */
 void x86_describe_effects(struct decoded *decoded, uint64_t vaddr);

@@ -43,6 +43,12 @@ static bool is_emulated(const struct decoded *decoded)
 						     !has_prefix(info, "\x66\x48")));
 }
 
+/* Empty unless it is a general register, or a part of one. */
+static register_set bit_of(ZydisRegister reg)
+{
+	return REGISTER_BIT(x86_register(reg)) & ALL_REGISTERS;
+}
+
 static void describe_operand(struct decoded *decoded, const ZydisDecodedOperand *operand,
 			     uint64_t next_vaddr)
 {
@@ -50,9 +56,11 @@ static void describe_operand(struct decoded *decoded, const ZydisDecodedOperand 
 	     is_lea = decoded->info.mnemonic == ZYDIS_MNEMONIC_LEA;
 	struct insn *insn = &decoded->insn;
 
-	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_written &&
-	    x86_register(operand->reg.value) != REG_COUNT)
-		insn->written |= 1U << x86_register(operand->reg.value);
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_written)
+		insn->written |= bit_of(operand->reg.value);
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+		insn->read |= bit_of(operand->reg.value);
 	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 	    decoded->info.mnemonic == ZYDIS_MNEMONIC_MOV)
 		insn->taken_vaddr = operand->imm.value.u;
@@ -60,6 +68,7 @@ static void describe_operand(struct decoded *decoded, const ZydisDecodedOperand 
 		return;
 	enum arch_register base = x86_register(operand->mem.base);
 
+	insn->read |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
 	insn->writes_memory |= is_written;
 	if (operand->mem.base == ZYDIS_REGISTER_RIP)
 		*(is_lea ? &insn->taken_vaddr : &insn->slot_vaddr) =
@@ -116,7 +125,7 @@ static void describe_switch(struct decoded *decoded)
 	insn->is_switch =
 		reads_table || (!insn->target_vaddr && has_prefix(&decoded->info, "\x3e"));
 	if (first->type == ZYDIS_OPERAND_TYPE_REGISTER)
-		insn->jump_register = 1U << x86_register(first->reg.value);
+		insn->jump_register = bit_of(first->reg.value);
 }
 
 void x86_describe_effects(struct decoded *decoded, uint64_t vaddr)
@@ -137,11 +146,11 @@ void x86_describe_effects(struct decoded *decoded, uint64_t vaddr)
 	insn->is_emulated = insn->is_probeable && is_emulated(decoded);
 }
 
-void code_mark_far_jumps(const struct code *code, uint8_t *targets)
+void x86_mark_far_jumps(const struct code *code, uint8_t *targets)
 {
-	for (size_t at = 2; at + 4 <= code->size; at++) {
+	for (size_t at = 1; at + 4 <= code->size; at++) {
 		if (code->bytes[at - 1] != 0xe9 &&
-		    (code->bytes[at - 2] != 0x0f || (code->bytes[at - 1] & 0xf0) != 0x80))
+		    (at < 2 || code->bytes[at - 2] != 0x0f || (code->bytes[at - 1] & 0xf0) != 0x80))
 			continue;
 		struct cursor distance = cursor_over(code->bytes + at, 4);
 		uint64_t target = at + 4 + cursor_signed(&distance, 4);
@@ -151,7 +160,7 @@ void code_mark_far_jumps(const struct code *code, uint8_t *targets)
 	}
 }
 
-void code_find_calls(const struct code *code, const u64_vec *targets, u64_vec *return_vaddrs)
+void x86_find_calls(const struct code *code, const u64_vec *targets, u64_vec *return_vaddrs)
 {
 	for (size_t at = 1; targets->count && at + 4 <= code->size; at++) {
 		if (code->bytes[at - 1] != 0xe8)
@@ -164,7 +173,7 @@ void code_find_calls(const struct code *code, const u64_vec *targets, u64_vec *r
 	}
 }
 
-uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr)
+uint64_t x86_short_jump_target(const struct code *code, uint64_t vaddr)
 {
 	struct cursor cursor = cursor_over(code->bytes, code->size);
 
@@ -175,18 +184,8 @@ uint64_t code_short_jump_target(const struct code *code, uint64_t vaddr)
 							   0;
 }
 
-uint32_t arch_argument_registers(uint32_t arguments, bool is_go)
-{
-	enum arch_convention convention = is_go ? CONVENTION_GO : CONVENTION_C;
-	uint32_t registers = is_go ? 1U << ARCH_GOROUTINE_REGISTER : 0;
-
-	for (unsigned int i = 0; i < arch_register_argument_count(convention); i++)
-		registers |= (arguments >> i & 1) << arch_argument_register(convention, i);
-	return registers;
-}
-
 /* In assembly, so that no compiler puts another instruction first. */
 __asm__(".text\n"
-	".globl arch_emulated_sample, arch_stepped_sample\n"
-	"arch_emulated_sample: nop; ret\n"
-	"arch_stepped_sample: mov %rdi, %rax; ret\n");
+	".globl x86_emulated_sample, x86_stepped_sample\n"
+	"x86_emulated_sample: nop; ret\n"
+	"x86_stepped_sample: mov %rdi, %rax; ret\n");

@@ -29,11 +29,6 @@ struct walk {
 
 static const struct path at_entry = { .sp_depth = 8, .fp_depth = UNKNOWN };
 
-uint32_t arch_preserved_registers(void)
-{
-	return 1 << REG_BX | 1 << REG_FP | 1 << REG_12 | 1 << REG_13 | 1 << REG_14 | 1 << REG_15;
-}
-
 static int32_t deeper(int32_t depth, int64_t bytes)
 {
 	if (depth == UNKNOWN || bytes < -FRAME_MAX_BYTES || bytes > FRAME_MAX_BYTES ||
@@ -65,7 +60,7 @@ static int32_t depth_of_address(const struct path *path, const ZydisDecodedOpera
 
 static void save(struct path *path, enum arch_register reg, int32_t depth)
 {
-	if ((arch_preserved_registers() >> reg & 1) && !path->saved_at[reg] && depth > 0)
+	if ((arch.preserved_registers >> reg & 1) && !path->saved_at[reg] && depth > 0)
 		path->saved_at[reg] = -depth;
 }
 
@@ -147,7 +142,7 @@ static bool step(struct walk *walk, struct path *path, struct insn *insn)
 	struct decoded decoded;
 
 	*insn = (struct insn){ .flow = FLOW_TRAP };
-	if (x86_decode(walk->code, path->vaddr, &decoded) || walk->visited[offset])
+	if (x86_decode_operands(walk->code, path->vaddr, &decoded) || walk->visited[offset])
 		return false;
 	*insn = decoded.insn;
 	memset(walk->visited + offset, 1, insn->length);
@@ -168,7 +163,7 @@ static bool may_leave_function(const struct walk *walk, const struct path *path,
 
 	return last->flow == FLOW_CALL &&
 	       (path->vaddr % FUNCTION_ALIGNMENT == 0 ||
-		(insn_decode(walk->code, path->vaddr, &next) == 0 && next.is_padding));
+		(x86_decode(walk->code, path->vaddr, &next) == 0 && next.is_padding));
 }
 
 /* False if the path arrives at a return with more or less on the stack than its address. */
@@ -224,7 +219,7 @@ static uint64_t next_unvisited(const struct walk *walk, uint64_t vaddr)
 	while (vaddr < walk->goal_vaddr) {
 		if (walk->visited[vaddr - walk->code->vaddr])
 			vaddr++;
-		else if (insn_decode(walk->code, vaddr, &insn) == 0 && insn.is_padding)
+		else if (x86_decode(walk->code, vaddr, &insn) == 0 && insn.is_padding)
 			vaddr += insn.length;
 		else
 			break;
@@ -256,7 +251,7 @@ static bool search(struct walk *walk, struct path *path)
 	return false;
 }
 
-int frame_layout_infer(const struct code *code, uint64_t vaddr, struct frame_layout *layout)
+int x86_infer_frame(const struct code *code, uint64_t vaddr, struct frame_layout *layout)
 {
 	if (vaddr - code->vaddr >= code->size)
 		return -ENOENT;
@@ -289,7 +284,7 @@ static bool starts_with(const struct code *code, const char *bytes)
 	return code && code->size >= strlen(bytes) && !memcmp(code->bytes, bytes, strlen(bytes));
 }
 
-struct frame_layout frame_layout_usual(const struct code *next)
+struct frame_layout x86_usual_frame(const struct code *next)
 {
 	struct frame_layout layout = { .cfa_register = REG_FP, .cfa_offset = 16 };
 
@@ -308,7 +303,7 @@ struct frame_layout frame_layout_usual(const struct code *next)
 	return layout;
 }
 
-struct frame_layout frame_layout_of_size(int32_t frame_bytes)
+struct frame_layout x86_frame_of_size(int32_t frame_bytes)
 {
 	struct frame_layout layout = { .cfa_register = REG_SP,
 				       .cfa_offset = MIN(frame_bytes, FRAME_MAX_BYTES) + 8 };
@@ -318,7 +313,7 @@ struct frame_layout frame_layout_of_size(int32_t frame_bytes)
 	return layout;
 }
 
-bool code_is_sigreturn(const struct code *code)
+bool x86_is_sigreturn(const struct code *code)
 {
 	/* mov $15,%rax; syscall */
 	static const uint8_t trampoline[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
@@ -327,8 +322,10 @@ bool code_is_sigreturn(const struct code *code)
 	       !memcmp(code->bytes, trampoline, sizeof(trampoline));
 }
 
-struct frame_layout frame_layout_of_pushes(int32_t size, bool saves_frame_pointer)
+struct frame_layout x86_frame_of_pushes(int32_t size, uint64_t fp_above_sp)
 {
+	bool saves_frame_pointer = fp_above_sp == (uint64_t)size - 16;
+
 	return (struct frame_layout){
 		.cfa_register = REG_SP,
 		.cfa_offset = size,
@@ -336,7 +333,7 @@ struct frame_layout frame_layout_of_pushes(int32_t size, bool saves_frame_pointe
 	};
 }
 
-struct frame_layout frame_layout_signal(void)
+struct frame_layout x86_signal_frame(void)
 {
 	/* The stack pointer is at a ucontext, whose registers start 40 bytes in. */
 	static const enum arch_register order[] = {

@@ -1,4 +1,4 @@
-#include "arch/getter.h"
+#include "arch/x86_64/operations.h"
 
 #include "base/cursor.h"
 
@@ -10,7 +10,7 @@ static bool accept(struct cursor *cursor, const char *bytes)
 	       cursor_skip(cursor, size);
 }
 
-bool code_read_bit_getter(const struct code *code, struct bit_getter *getter)
+bool x86_read_bit_getter(const struct code *code, struct bit_getter *getter)
 {
 	for (size_t start = 0; start < code->size; start++) {
 		struct cursor at = cursor_over(code->bytes + start, code->size - start);

@@ -1,35 +1,33 @@
 /* AT&T syntax: %reg, $expression, or [%fs:][expression][(base,index,scale)]. */
-#include "arch/operand.h"
+#include "arch/x86_64/operations.h"
 
 #include <ctype.h>
 #include <strings.h>
-#include <sys/user.h>
 
-#define SAVED(name) offsetof(struct user_regs_struct, name)
 #define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
 
 static const char unknown_syntax[] = "its syntax is not understood";
 
 static const struct {
-	uint8_t offset;
+	uint8_t number;
 	const char *names[5]; /* the last is that of the second byte */
 } registers[] = {
-	{ SAVED(rax), { "rax", "eax", "ax", "al", "ah" } },
-	{ SAVED(rbx), { "rbx", "ebx", "bx", "bl", "bh" } },
-	{ SAVED(rcx), { "rcx", "ecx", "cx", "cl", "ch" } },
-	{ SAVED(rdx), { "rdx", "edx", "dx", "dl", "dh" } },
-	{ SAVED(rsi), { "rsi", "esi", "si", "sil" } },
-	{ SAVED(rdi), { "rdi", "edi", "di", "dil" } },
-	{ SAVED(rbp), { "rbp", "ebp", "bp", "bpl" } },
-	{ SAVED(rsp), { "rsp", "esp", "sp", "spl" } },
-	{ SAVED(r8), { "r8", "r8d", "r8w", "r8b" } },
-	{ SAVED(r9), { "r9", "r9d", "r9w", "r9b" } },
-	{ SAVED(r10), { "r10", "r10d", "r10w", "r10b" } },
-	{ SAVED(r11), { "r11", "r11d", "r11w", "r11b" } },
-	{ SAVED(r12), { "r12", "r12d", "r12w", "r12b" } },
-	{ SAVED(r13), { "r13", "r13d", "r13w", "r13b" } },
-	{ SAVED(r14), { "r14", "r14d", "r14w", "r14b" } },
-	{ SAVED(r15), { "r15", "r15d", "r15w", "r15b" } },
+	{ REG_AX, { "rax", "eax", "ax", "al", "ah" } },
+	{ REG_BX, { "rbx", "ebx", "bx", "bl", "bh" } },
+	{ REG_CX, { "rcx", "ecx", "cx", "cl", "ch" } },
+	{ REG_DX, { "rdx", "edx", "dx", "dl", "dh" } },
+	{ REG_SI, { "rsi", "esi", "si", "sil" } },
+	{ REG_DI, { "rdi", "edi", "di", "dil" } },
+	{ REG_FP, { "rbp", "ebp", "bp", "bpl" } },
+	{ REG_SP, { "rsp", "esp", "sp", "spl" } },
+	{ REG_8, { "r8", "r8d", "r8w", "r8b" } },
+	{ REG_9, { "r9", "r9d", "r9w", "r9b" } },
+	{ REG_10, { "r10", "r10d", "r10w", "r10b" } },
+	{ REG_11, { "r11", "r11d", "r11w", "r11b" } },
+	{ REG_12, { "r12", "r12d", "r12w", "r12b" } },
+	{ REG_13, { "r13", "r13d", "r13w", "r13b" } },
+	{ REG_14, { "r14", "r14d", "r14w", "r14b" } },
+	{ REG_15, { "r15", "r15d", "r15w", "r15b" } },
 };
 
 static bool accept(const char **text, const char *token)
@@ -42,7 +40,7 @@ static bool accept(const char **text, const char *token)
 }
 
 /* Returns which of its names the register goes by, or -1. */
-static int parse_register(const char **text, uint8_t *offset)
+static int parse_register(const char **text, uint8_t *number)
 {
 	size_t length = strspn(*text, SYMBOL_CHARACTERS);
 
@@ -50,7 +48,7 @@ static int parse_register(const char **text, uint8_t *offset)
 		for (int form = 0; form < 5 && registers[i].names[form]; form++) {
 			if (strlen(registers[i].names[form]) == length &&
 			    accept(text, registers[i].names[form])) {
-				*offset = registers[i].offset;
+				*number = registers[i].number;
 				return form;
 			}
 		}
@@ -145,8 +143,8 @@ static const char *parse(const char **text, const struct operand_symbols *symbol
 									      NULL;
 }
 
-const char *operand_parse(const char *text, const struct operand_symbols *symbols,
-			  struct operand *operand)
+const char *x86_parse_operand(const char *text, const struct operand_symbols *symbols,
+			      struct operand *operand)
 {
 	*operand = (struct operand){ .base = NO_REGISTER, .index = NO_REGISTER };
 	const char *problem = parse(&text, symbols, operand);

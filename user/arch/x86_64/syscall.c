@@ -1,11 +1,10 @@
-#include "arch/syscall.h"
+#include "arch/x86_64/operations.h"
 
-#include "arch.h"
 #include "arch/x86_64/syscall_names.inc"
 
 #define LOOK_UP(table, number) ((number) < ARRAY_SIZE(table) ? (table)[number] : NULL)
 
-const char *syscall_name(uint32_t id)
+const char *x86_syscall_name(uint32_t id)
 {
 	uint32_t number = id & SYSCALL_NUMBER_MASK;
 
@@ -16,12 +15,14 @@ const char *syscall_name(uint32_t id)
 					     NULL;
 }
 
-void syscall_arguments(uint32_t id, const __u64 *registers,
-		       uint64_t arguments[SYSCALL_ARGUMENT_COUNT])
+void x86_syscall_arguments(uint32_t id, const __u64 *registers,
+			   uint64_t arguments[SYSCALL_ARGUMENT_COUNT])
 {
-	for (unsigned int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		arguments[i] = id & SYSCALL_IS_32_BIT ?
-				       (uint32_t)registers[arch_argument_register(
-					       CONVENTION_SYSCALL_32, i)] :
-				       registers[arch_argument_register(CONVENTION_SYSCALL, i)];
+	bool is_32_bit = id & SYSCALL_IS_32_BIT;
+
+	for (unsigned int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++) {
+		uint64_t value = registers[x86_syscall_register(is_32_bit, i)];
+
+		arguments[i] = is_32_bit ? (uint32_t)value : value;
+	}
 }

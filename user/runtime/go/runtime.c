@@ -1,5 +1,6 @@
 /* Go. Its stacks, names and lines all come from tables that stripping leaves in the file. */
 #include "base/intern.h"
+#include "runtime/go/probes.h"
 #include "runtime/go/settings.h"
 #include "runtime/go/table.h"
 #include "runtime/go/unwind.h"
@@ -81,6 +82,7 @@ const struct runtime runtime_go = {
 			"they wait for are not shown; its /debug/pprof/goroutine lists those",
 	.stacks = &(const struct runtime_stacks){ .unwind_frame = go_unwind_frame },
 	.reader = &(const struct runtime_reader){ .number = GO_READER },
+	.probes = &go_probes,
 	.tables = &(const struct runtime_tables){ open_table, close_table, go_describe_site,
 						  frames_at, list_functions },
 };

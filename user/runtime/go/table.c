@@ -97,8 +97,8 @@ struct go_table *go_table_open(const struct object *object)
 		object_section(object, ".go.module") ?: object_section(object, ".noptrdata");
 	CLEANUP(blob_free) struct blob data = { 0 };
 
-	if (!object->is_go || !object->is_64_bit || !section ||
-	    section->header.sh_size > DATA_MAX_BYTES || object_read_section(object, section, &data))
+	if (!object->is_64_bit || !section || section->header.sh_size > DATA_MAX_BYTES ||
+	    object_read_section(object, section, &data))
 		return NULL;
 	CLEANUP(go_table_close_at) struct go_table *table = xcalloc(1, sizeof(*table));
 

@@ -52,7 +52,7 @@ bool go_describe_site(void *table, uint64_t elf_vaddr, struct site *site)
 	if (!table || !go_table_find(table, elf_vaddr, &function))
 		return false;
 	struct frame_layout layout =
-		frame_layout_of_size(go_function_frame_bytes(table, &function, elf_vaddr));
+		arch.frame_of_size(go_function_frame_bytes(table, &function, elf_vaddr));
 
 	layout.is_outermost = is_outermost(&function);
 	site->source = RULE_DECLARED;
@@ -93,7 +93,9 @@ static bool change_stack(const struct runtime_stack *stack, struct unwinder *unw
 		return false;
 	walk->system_sp = sp;
 	return step_by_rule(unwinder, &site->rule, *callee,
-			    walk->goroutine_sp - (site->role == GO_GROWS_STACK ? 8 : 0), caller);
+			    walk->goroutine_sp -
+				    (site->role == GO_GROWS_STACK ? ARCH_CALL_PUSH_BYTES : 0),
+			    caller);
 }
 
 /* asmcgocall keeps the old stack pointer in the room that it leaves, at a place that varies by
@@ -118,7 +120,7 @@ static int step_by_role(const struct runtime_stack *stack, struct unwinder *unwi
 {
 	struct go_walk *walk = stack->process->state;
 	struct site site = *callee->site;
-	struct frame_layout layout = frame_layout_usual(NULL);
+	struct frame_layout layout = arch.usual_frame(NULL);
 	struct rule by_fp = rule_from_layout(&layout);
 	bool has_frame = site.rule.registers[REG_FP].kind != LOCATION_UNSPECIFIED;
 

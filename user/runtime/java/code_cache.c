@@ -14,7 +14,7 @@
  */
 #include "runtime/java/code_cache.h"
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "base/intern.h"
 
 #define HEAPS_MAX_COUNT 8
@@ -344,7 +344,7 @@ bool code_blob_calls_before(struct code_cache *cache, struct code_blob *blob, ui
 
 	if (u64_vec_has(&blob->return_addresses, address))
 		return true;
-	if (vm_read(cache->vm, code.vaddr, bytes, sizeof(bytes)) || !code_ends_with_call(&code))
+	if (vm_read(cache->vm, code.vaddr, bytes, sizeof(bytes)) || !arch.ends_with_call(&code))
 		return false;
 	if (blob->return_addresses.count < RETURN_ADDRESSES_MAX_COUNT) {
 		vec_push(&blob->return_addresses, address);

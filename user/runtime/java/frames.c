@@ -317,7 +317,7 @@ static bool step_from_call(struct step *step)
 
 static bool pops_frame_pointer(const struct insn *insn)
 {
-	uint32_t both = 1U << REG_SP | 1U << REG_FP;
+	uint32_t both = REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_FP);
 
 	return (insn->written & both) == both;
 }
@@ -478,7 +478,7 @@ static bool step_from_interrupted_stub(struct step *step, const struct registers
 /* Whether the bytes that the sample found at its program counter are those of this blob. */
 static bool has_same_code(const struct java_walk *walk, uint64_t pc, const struct code *next_code)
 {
-	uint8_t now[INSN_MAX_BYTES];
+	uint8_t now[ARCH_INSN_MAX_BYTES];
 	size_t size = MIN(next_code->size, sizeof(now)), differences = 0;
 
 	if (!size || vm_read(walk->cache->vm, pc, now, size))
@@ -490,7 +490,7 @@ static bool has_same_code(const struct java_walk *walk, uint64_t pc, const struc
 
 static struct insn decode_next(const struct java_walk *walk, uint64_t pc, struct code code)
 {
-	uint8_t bytes[INSN_MAX_BYTES];
+	uint8_t bytes[ARCH_INSN_MAX_BYTES];
 	struct insn insn;
 
 	/* Only the innermost frame comes with its code; one that a signal interrupted does not. */
@@ -566,7 +566,8 @@ int java_step(const struct java_walk *walk, const struct registers *registers, b
 			*frame = (struct java_frame){ .bytecode_index = -1 };
 		return -EINVAL;
 	}
-	*caller = (struct registers){ .known = 1U << REG_PC | 1U << REG_SP | 1U << REG_FP };
+	*caller = (struct registers){ .known = REGISTER_BIT(REG_PC) | REGISTER_BIT(REG_SP) |
+					       REGISTER_BIT(REG_FP) };
 	caller->values[REG_PC] = step.caller.pc;
 	caller->values[REG_SP] = step.caller.sp;
 	caller->values[REG_FP] = step.caller.fp;

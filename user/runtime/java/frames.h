@@ -1,7 +1,7 @@
 /* One step of unwinding through the JVM's generated code. */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "runtime/java/scopes.h"
 #include "unwind/rule.h"
 

@@ -1,5 +1,5 @@
 /* CRuby 3.1 to 4.0. */
-#include "arch/getter.h"
+#include "arch/architecture.h"
 #include "elf/exported.h"
 #include "runtime/jit.h"
 #include "runtime/ruby/lines.h"
@@ -96,7 +96,7 @@ static void find_collecting_flag(struct runtime_file *file)
 	struct bit_getter getter;
 
 	runtime_file_read(file, start, bytes, sizeof(bytes));
-	if (!code_read_bit_getter(&(struct code){ bytes, MIN(size, sizeof(bytes)), start },
+	if (!arch.read_bit_getter(&(struct code){ bytes, MIN(size, sizeof(bytes)), start },
 				  &getter))
 		return;
 	layout->vm_heap = getter.pointer_offset;

@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "arch/architecture.h"
+
 /* An overflow faults near the stack pointer: below it in a push or a probe, above it in a new
  * frame. */
 #define OVERFLOW_BELOW_BYTES (64 * KIB)
@@ -74,7 +76,7 @@ static bool is_overflow(const struct delivered_signal *signal)
 {
 	return signal->number == SIGSEGV && has_address(signal) &&
 	       signal->origin.address - (signal->registers[REG_SP] - OVERFLOW_BELOW_BYTES) <
-		       OVERFLOW_BELOW_BYTES + ARCH_PAGE_BYTES &&
+		       OVERFLOW_BELOW_BYTES + getpagesize() &&
 	       signal->origin.address != signal->registers[REG_PC];
 }
 
@@ -104,7 +106,6 @@ static void add_origin(struct report *report, uint32_t row, const struct deliver
 void signal_add_facts(struct report *report, uint32_t row, const struct delivered_signal *first,
 		      uint32_t verdict)
 {
-	static const char *const register_names[REG_COUNT] = ARCH_REGISTER_NAMES;
 
 	report_add_fact(report, row, "signal", "number",
 			key_integer(first ? first->number : verdict & VERDICT_SIGNAL));
@@ -116,6 +117,6 @@ void signal_add_facts(struct report *report, uint32_t row, const struct delivere
 		return;
 	add_origin(report, row, first);
 	for (size_t i = 0; i < REG_COUNT; i++)
-		report_add_fact(report, row, "registers", register_names[i],
+		report_add_fact(report, row, "registers", arch.register_names[i],
 				key_integer(first->registers[i]));
 }

@@ -2,7 +2,7 @@
 
 #include <link.h>
 
-#include "arch/code.h"
+#include "arch/architecture.h"
 #include "base/text.h"
 #include "proc/tracker.h"
 #include "source/func/source.h"
@@ -104,8 +104,8 @@ static void measure(void *opaque)
 	dl_iterate_phdr(note_load_bias, &bias);
 	int error =
 		object_open("/proc/self/exe", &self) ?:
-			object_file_offset(self, (uintptr_t)arch_emulated_sample - bias, &spots[0].file_offset) ?:
-			object_file_offset(self, (uintptr_t)arch_stepped_sample - bias,
+			object_file_offset(self, (uintptr_t)arch.emulated_sample - bias, &spots[0].file_offset) ?:
+			object_file_offset(self, (uintptr_t)arch.stepped_sample - bias,
 					   &spots[1].file_offset);
 
 	request.object = self;
@@ -117,8 +117,8 @@ static void measure(void *opaque)
 			      "so --max-overhead has no effect");
 		return;
 	}
-	budget->stepped_ns = time_sample(arch_stepped_sample);
-	budget->emulated_ns = time_sample(arch_emulated_sample);
+	budget->stepped_ns = time_sample(arch.stepped_sample);
+	budget->emulated_ns = time_sample(arch.emulated_sample);
 }
 
 static bool keeps_spot(void *context, struct uprobe_spot *spot)

@@ -48,7 +48,8 @@ static bool uses_trampoline(const struct chooser *chooser, const struct function
 	if (method == RETURNS_SITES)
 		return false;
 	/* Here it is not a risk but a certainty, so not even --returns trampoline overrides it. */
-	if (chooser->object->is_go || !safety_is_called(chooser->reader, elf_vaddr))
+	if (code_reader_runtime(chooser->reader)->trampoline_hazard ||
+	    !safety_is_called(chooser->reader, elf_vaddr))
 		hazard = "a rewritten return address would crash it";
 	else if (method == RETURNS_AUTO)
 		hazard = chooser->selector->trampoline_ban ?:
@@ -67,6 +68,25 @@ static bool reads_memory(const struct program *program)
 	return false;
 }
 
+/* A probe in a caller finds its call by the stack pointer, so it is of no use where stacks move. */
+static bool has_moving_stacks(const struct chooser *chooser)
+{
+	const struct calling_convention *own = code_reader_runtime(chooser->reader)->convention;
+
+	return own && own->has_task;
+}
+
+/* What a probe at the entry reads, of a query that uses the arguments whose bits are set. */
+static register_set registers_read(const struct calling_convention *convention, uint32_t arguments)
+{
+	register_set registers = arch.link_register;
+
+	for (unsigned int i = 0; i < convention->register_count; i++)
+		if (arguments >> i & 1)
+			registers |= REGISTER_BIT(convention->argument_registers[i]);
+	return registers | (convention->has_task ? REGISTER_BIT(convention->task_register) : 0);
+}
+
 static void add_exits(struct chooser *chooser, const struct function *function,
 		      const struct body *body, struct func_cookie cookie)
 {
@@ -79,11 +99,11 @@ static void add_exits(struct chooser *chooser, const struct function *function,
 	vec_each(&spots, spot) {
 		bool is_own =
 			spot->elf_vaddr >= body->range.start && spot->elf_vaddr < body->range.end;
-		struct func_cookie exit = { cookie.name,
+		struct func_cookie exit = { cookie.name, .convention = cookie.convention,
 					    .flags = (cookie.flags & ~FUNC_ENTRY) |
 						     (spot->is_jump ? FUNC_TAIL_JUMP : 0) };
 
-		if (spot->is_jump && !chooser->options->only_counts && !chooser->object->is_go)
+		if (spot->is_jump && !chooser->options->only_counts && !has_moving_stacks(chooser))
 			vec_push(&chooser->jumping, body->range.start);
 		add_spot(chooser, is_own ? &chooser->exits : &chooser->foreign_exits,
 			 spot->elf_vaddr, exit);
@@ -98,10 +118,9 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 	uint32_t arguments = query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS;
 	bool is_timed = !chooser->options->only_counts,
 	     by_trampoline = is_timed && uses_trampoline(chooser, function, elf_vaddr);
-	/* Go's assembly, and the C that cgo links in, keep no goroutine in a register. */
-	bool is_go = chooser->object->is_go && strchr(function->name, '.') &&
-		     !has_suffix(function->name, ".abi0");
-	struct entry_needs needs = { arch_argument_registers(arguments, is_go),
+	size_t convention =
+		runtime_convention_number(code_reader_runtime(chooser->reader), function->name);
+	struct entry_needs needs = { registers_read(runtime_convention(convention), arguments),
 				     arguments && reads_memory(&chooser->job->plan.program),
 				     is_timed || arguments, by_trampoline };
 	struct entry_spot entry;
@@ -120,9 +139,8 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 		return;
 	}
 	struct func_cookie cookie = { name, .distance = entry.elf_vaddr - elf_vaddr,
-				      .pushed_bytes = entry.pushed_bytes,
-				      .flags = FUNC_ENTRY | (is_go ? FUNC_GO : 0) |
-					       (entry.is_in_loop ? FUNC_LOOPS : 0) |
+				      .pushed_bytes = entry.pushed_bytes, .convention = convention,
+				      .flags = FUNC_ENTRY | (entry.is_in_loop ? FUNC_LOOPS : 0) |
 					       (by_trampoline ? FUNC_TRAMPOLINE : 0) };
 	bool by_sites = !by_trampoline && (is_timed || entry.is_in_loop);
 	uprobe_spot_vec *spots = chooser->selection->spots;
@@ -208,7 +226,7 @@ static void add_landings(struct chooser *chooser)
 		if (chooser->jumping.count && segment->p_type == PT_LOAD &&
 		    (segment->p_flags & PF_X) &&
 		    !object_read(chooser->object, segment->p_offset, segment->p_filesz, &blob))
-			code_find_calls(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
+			arch.find_calls(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
 					&chooser->jumping, &return_vaddrs);
 	}
 	vec_each(&return_vaddrs, elf_vaddr)

@@ -8,6 +8,7 @@
 #include "kernel/kernel.h"
 #include "proc/tracker.h"
 #include "report/declare.h"
+#include "runtime/probes.h"
 #include "source/func/budget.h"
 #include "source/func/nesting.h"
 
@@ -74,6 +75,8 @@ static void configure(struct job *job, struct func *func, struct uprobe_features
 	     func->counters.row_count < MIN((size_t)libbpf_num_possible_cpus(), COUNTER_MAX_ROWS);)
 		func->counters.row_count *= 2;
 	bpf->rodata->settings = attacher_settings(job);
+	for (size_t i = 0; i < FUNC_MAX_CONVENTIONS && runtime_convention(i); i++)
+		bpf->rodata->conventions[i] = *runtime_convention(i);
 	bpf->rodata->only_counts = options->only_counts;
 	bpf->rodata->announces_calls = options->announces_calls;
 	bpf->rodata->counter_row_mask = func->counters.row_count - 1;

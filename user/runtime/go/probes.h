@@ -1,0 +1,6 @@
+/* What function probes must know of Go. */
+#pragma once
+
+#include "runtime/probes.h"
+
+extern const struct runtime_probes go_probes;
