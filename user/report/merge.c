@@ -199,6 +199,8 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 	to->lost += from->lost;
 	vec_each(&from->counters, counter)
 		report_add_counter(to, report_string(from, counter->name), counter->count);
+	if (from->labels.lead)
+		report_add_leading_note(to, "%s", report_string(from, from->labels.lead));
 	vec_each(&from->notes, note)
 		report_add_note(to, "%s", report_string(from, *note));
 	vec_free(&merge.spans);

@@ -232,6 +232,25 @@ void report_add_note(struct report *report, const char *format, ...)
 	vec_push(&report->notes, id);
 }
 
+void report_add_leading_note(struct report *report, const char *format, ...)
+{
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (report->labels.lead && !streq(report_string(report, report->labels.lead), text)) {
+		report_add_note(report, "%s", text);
+		return;
+	}
+	report->labels.lead = report_add_string(report, text);
+	for (size_t i = report->notes.count; i--;)
+		if (report->notes.items[i] == report->labels.lead)
+			vec_remove(&report->notes, i);
+	vec_insert(&report->notes, 0, report->labels.lead);
+}
+
 void counters_add(counter_vec *counters, uint32_t name, uint64_t count)
 {
 	vec_each(counters, counter) {

@@ -18,6 +18,8 @@
 #define ROW_MAX_COUNT (1ULL << 52)
 /* The group of counters that marks the functions whose figures are partial. */
 #define REPORT_DETACHED "detached"
+/* A counter that is set if some of the target's waits for locks could not be seen. */
+#define REPORT_UNSEEN_WAITS "unseen_waits"
 
 enum frame_kind {
 	FRAME_NATIVE,
@@ -168,13 +170,14 @@ enum report_trait {
 #define CAPTION_WAITING "of waiting"
 #define CAPTION_WALL "in all threads together"
 
-#define REPORT_LABEL_COUNT 9
+#define REPORT_LABEL_COUNT 10
 
 /* All strings. Recordings store them in this order. */
 union report_labels {
 	struct {
 		uint32_t command, target, mode, event, value_name, unit;
 		uint32_t title, noun, caption; /* see struct declaration */
+		uint32_t lead; /* the note that is to be read before all else, if there is one */
 	};
 	uint32_t all[REPORT_LABEL_COUNT];
 };
@@ -243,6 +246,8 @@ struct key report_fact(const struct report *report, uint32_t row, const char *gr
 		       const char *name);
 
 void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
+/* For a fact that makes the rest of little use. If one leads already, this is an ordinary note. */
+void report_add_leading_note(struct report *report, const char *format, ...) PRINTF(2);
 void report_add_counter(struct report *report, const char *name, uint64_t count);
 void report_add_named_counter(struct report *report, const char *group, const char *name,
 			      uint64_t count);

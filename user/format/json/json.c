@@ -370,9 +370,9 @@ void json_begin_report(FILE *out, const struct report *report)
 	fputs(",\"rows\":[", out);
 }
 
-const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", "mode",
-							   "event",   "hist",	"unit",
-							   "title",   "noun",	"caption" };
+const char *const json_label_names[REPORT_LABEL_COUNT] = { "command", "target", "mode",	 "event",
+							   "hist",    "unit",	"title", "noun",
+							   "caption", "lead" };
 
 /* Leaves the object open. */
 static void write_report(const struct report *report, const struct output_style *style, FILE *out)

@@ -128,9 +128,9 @@ void text_write_locks(const struct page *page)
 	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
 	bool is_contended = write_stacks(&by_stack, "contended");
 
-	if (!is_contended)
+	if (!is_contended && !report_counter(page->report, REPORT_UNSEEN_WAITS))
 		page_print(page, TONE_HEADING,
-			   "\nNo thread waited for a mutex, an rwlock or a once.\n");
+			   "\nNo thread waited for a mutex, an rwlock or pthread_once.\n");
 	write_locks(&by_lock, "unknown", "Waits that may be either contention or idleness",
 		    max_rows ?: USUAL_IDLE_LOCKS);
 	if (!is_contended)

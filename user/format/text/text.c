@@ -5,7 +5,8 @@
 #include "report/merge.h"
 #include "report/samples.h"
 
-void text_write_health(const struct page *page)
+/* shown_note is left out; it may be 0. */
+static void write_health(const struct page *page, uint32_t shown_note)
 {
 	const struct report *report = page->report;
 	CLEANUP(health_free) struct health health = report_health(report);
@@ -29,7 +30,13 @@ void text_write_health(const struct page *page)
 	line[sizeof(line) - 1] = '\0';
 	page_wrap(page, TONE_HEADING, "Health: ", line);
 	vec_each(&report->notes, note)
-		page_wrap(page, TONE_WARNING, "Note: ", report_string(report, *note));
+		if (*note != shown_note)
+			page_wrap(page, TONE_WARNING, "Note: ", report_string(report, *note));
+}
+
+void text_write_health(const struct page *page)
+{
+	write_health(page, 0);
 }
 
 /* What follows the title: the run's total, if rows are shares of one. The caller frees it. */
@@ -103,11 +110,16 @@ static int text_write(const struct report *report, const struct output_style *st
 
 	write_title(&page);
 	text_write_deadlocks(&page);
+	if (page.report->labels.lead) {
+		putc('\n', out);
+		page_wrap(&page, TONE_WARNING,
+			  "Note: ", report_string(page.report, page.report->labels.lead));
+	}
 	if (report->rows.count)
 		bodies[report->layout](&page);
 	putc('\n', out);
 	write_other_sample_types(&page);
-	text_write_health(&page);
+	write_health(&page, page.report->labels.lead);
 	return 0;
 }
 
