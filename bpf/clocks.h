@@ -66,7 +66,7 @@ INLINE bool missed_switch_out(const struct thread_clock *clock, struct task_stru
 
 INLINE __u32 state_off_cpu(struct task_struct *task, __u32 kernel_state)
 {
-	if (waits.subject == WAITS_ON_FUTEXES)
+	if (waits.mode == WAITS_ON_FUTEXES)
 		return kernel_state && is_futex_call(syscall_in_progress(task)) ? STATE_SLEEPING :
 										  STATE_IGNORED;
 	if (!kernel_state)
@@ -88,7 +88,7 @@ INLINE void split_wait(const struct thread_clock *clock, __u32 state, __u64 sinc
 		       struct stretch *parts)
 {
 	__u64 woken_ns =
-		clock->woken_ns && waits.subject != WAITS_ON_FUTEXES ? clock->woken_ns : now_ns;
+		clock->woken_ns && waits.mode != WAITS_ON_FUTEXES ? clock->woken_ns : now_ns;
 
 	if (state == STATE_RUNNABLE || woken_ns < since_ns)
 		woken_ns = since_ns;

@@ -75,10 +75,15 @@ INLINE bool is_current_edition(void)
 	return settings.edition == control.edition;
 }
 
+/* Whether the current task belongs to the target, even if the job is not running. */
+INLINE bool is_selected(void)
+{
+	return is_in_scope() && (!settings.scope.comm.accepts || comm_matches());
+}
+
 INLINE bool is_wanted(void)
 {
-	return control.is_enabled && is_in_scope() && is_current_edition() &&
-	       (!settings.scope.comm.accepts || comm_matches());
+	return control.is_enabled && is_selected() && is_current_edition();
 }
 
 INLINE void count_lost(enum loss_cause cause)

@@ -76,7 +76,8 @@ SEC("raw_tp/sys_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	/* Most bystanders have no storage of any kind, which is far quicker to see. */
+	/* Most untraced threads have no task storage at all, and this test is much quicker than
+	 * a lookup. */
 	struct call *call =
 		task->bpf_storage ? bpf_task_storage_get(&thread_states, task, NULL, 0) : NULL;
 

@@ -134,7 +134,7 @@ INLINE void cut(struct task_struct *task, struct thread_clock *clock, bool close
 	if (state == STATE_IGNORED || since_ns >= visit_ns)
 		return;
 	if (state == STATE_RUNNING) {
-		if (closes && waits.subject == WAITS_AND_RUNNING)
+		if (closes && waits.mode == WAITS_AND_RUNNING)
 			clock->accounts[STATE_RUNNING].owed_ns += visit_ns - since_ns;
 		return;
 	}
@@ -200,7 +200,7 @@ int visit(struct bpf_iter__task *context)
 		count_lost(LOSS_THREAD_STATE);
 	if (!clock || (clock->is_done && why != VISIT_ADOPT))
 		return 0;
-	if (waits.subject == WAITS_SNAPSHOT) {
+	if (waits.mode == WAITS_SNAPSHOT) {
 		snap(task, clock, why == VISIT_SNAP_LAST);
 	} else if (begins) {
 		adopt(task, clock);

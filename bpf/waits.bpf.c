@@ -101,12 +101,6 @@ INLINE struct ended_wait *ended_wait_here(void)
 	return bpf_map_lookup_elem(&ended_waits, &zero);
 }
 
-/* As is_wanted(), but also between the end of the run and the last visit. */
-INLINE bool is_selected(void)
-{
-	return is_in_scope() && (!settings.scope.comm.accepts || comm_matches());
-}
-
 INLINE __u64 clock_time_ns(void)
 {
 	__u64 now_ns = bpf_ktime_get_ns(), end_ns = until_ns;
@@ -200,7 +194,7 @@ INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struc
 	/* The thread is runnable by now, so the wakeup tells whether it was blocked. */
 	if (missed_switch_out(clock, task))
 		clock->state =
-			state_off_cpu(task, waits.subject == WAITS_ON_FUTEXES || clock->woken_ns);
+			state_off_cpu(task, waits.mode == WAITS_ON_FUTEXES || clock->woken_ns);
 	bool is_wait = clock->state != STATE_IGNORED && since_ns && since_ns < now_ns;
 
 	if (is_wait)
@@ -222,7 +216,7 @@ INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struc
 
 INLINE void add_running_time(struct thread_clock *clock, __u64 now_ns)
 {
-	if (waits.subject == WAITS_AND_RUNNING && now_ns > clock->since_ns)
+	if (waits.mode == WAITS_AND_RUNNING && now_ns > clock->since_ns)
 		clock->accounts[STATE_RUNNING].owed_ns += now_ns - clock->since_ns;
 	clock->since_ns = now_ns;
 }
@@ -321,12 +315,12 @@ int on_sample(struct bpf_perf_event_data *sample)
 	struct thread_clock *clock = clock_of(bpf_get_current_task_btf());
 
 	/* A snapshot can come at the end of a run, and has chosen its threads already. */
-	if (!clock || (waits.subject != WAITS_SNAPSHOT && !is_wanted()))
+	if (!clock || (waits.mode != WAITS_SNAPSHOT && !is_wanted()))
 		return 0;
 	struct stretch ran = { .end_ns = bpf_ktime_get_ns(), .state = STATE_RUNNING };
 	struct account *account = &clock->accounts[STATE_RUNNING];
 
-	if (waits.subject == WAITS_SNAPSHOT && __sync_lock_test_and_set(&clock->is_done, true))
+	if (waits.mode == WAITS_SNAPSHOT && __sync_lock_test_and_set(&clock->is_done, true))
 		return 0;
 	add_running_time(clock, ran.end_ns);
 	ran.length_ns = ran.weight_ns = account->owed_ns;

@@ -20,7 +20,7 @@ enum thread_state {
 		"running", "runnable", "sleeping", "io", "stopped" \
 	}
 
-enum wait_subject {
+enum wait_mode {
 	WAITS_ALL,
 	WAITS_AND_RUNNING,
 	WAITS_ON_FUTEXES,
@@ -29,7 +29,7 @@ enum wait_subject {
 
 struct wait_settings {
 	__u64 long_ns; /* a wait of this length always has a stack of its own */
-	__u32 subject;
+	__u32 mode; /* an enum wait_mode */
 	__u32 follows_children;
 };
 

@@ -1,11 +1,11 @@
-/* All that the agent is told: by its flags, its file and its environment. */
+/* The agent's configuration, from its flags, its config file and its environment. */
 #pragma once
 
 #include "agent/address.h"
 #include "agent/endpoint.h"
 #include "agent/job_config.h"
 
-/* They win over the file. Any may be NULL. */
+/* Flags take precedence over the config file. Any may be NULL. */
 struct agent_flags {
 	const char *config_path, *listen, *token_file, *otlp, *pyroscope;
 	bool needs_no_token, only_checks;
@@ -16,7 +16,7 @@ struct config {
 	char *token; /* NULL: requests need none */
 	uint64_t history_ns;
 	label_vec labels; /* of all pushes */
-	char *container_logs; /* the kubelet's folder of links, whose names tell of pods */
+	char *container_logs; /* the kubelet's folder of links, whose names hold those of pods */
 	struct endpoint endpoints[CHANNEL_COUNT];
 	VEC(struct job_config *) jobs;
 };

@@ -19,7 +19,7 @@ static const struct value_unit units[] = { { "seconds", "s", 1e9 },
 
 static const struct value_unit *const unit_ns = &units[0], *const unit_none = &units[4];
 
-/* All that is being read. */
+/* One job's object in the config, and the job that is being made from it. */
 struct reading {
 	struct document *document;
 	const cJSON *item;
@@ -218,7 +218,8 @@ static void check_keys(const struct reading *reading)
 	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
 		if (shared[i].applies)
 			vec_push(&keys, xstrdup(shared[i].key));
-	each_source_option(job->type->options, option) vec_push(&keys, job_option_key(option));
+	each_source_option(job->type->options, option)
+		vec_push(&keys, job_option_key(option));
 	vec_push(&keys, NULL);
 	document_object(reading->document, reading->item, (const char *const *)keys.items);
 }

@@ -13,7 +13,7 @@ struct value_unit {
 };
 
 struct job_config {
-	cJSON *json; /* a copy, by which a reload knows an unchanged job */
+	cJSON *json; /* a copy, so that a reload can recognise an unchanged job */
 	char *name;
 	bool is_default; /* it is the one at "profile", which runs unless it is turned off */
 	const struct source_type *type;

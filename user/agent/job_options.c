@@ -59,8 +59,7 @@ static void read_option(struct document *document, const cJSON *item,
 
 void job_options_read(struct document *document, const cJSON *job, struct source_setup *setup)
 {
-	each_source_option(setup->type->options, option)
-	{
+	each_source_option(setup->type->options, option) {
 		AUTO_FREE char *key = job_option_key(option);
 		const cJSON *item = document_member(job, key);
 

@@ -1,4 +1,4 @@
-/* Parses the command line. Options are never abbreviated, for a new one would break a script. */
+/* Parses the command line. Options are never abbreviated, or a new one could break a script. */
 #include "cmd/args.h"
 
 #include "base/log.h"

@@ -89,7 +89,7 @@ bool command_at(size_t index, struct command *command);
 int args_parse(int argc, char **argv, struct args *args);
 void args_free(struct args *args);
 
-/* Both tell the user when it is otherwise. */
+/* Both return -EINVAL, and tell the user, if that is not so. */
 int args_need_target(const struct args *args);
 int args_need_no_operands(const struct args *args);
 

@@ -18,7 +18,8 @@ bool command_at(size_t index, struct command *command)
 	return true;
 }
 
-/* With one of them closed, a target's file or a BPF map would take its number and get our output.
+/* If one of them were closed, a target's file or a BPF map would take its number and get our
+ * output.
  */
 static void open_standard_streams(void)
 {

@@ -198,9 +198,9 @@ void options_gather(struct args *args)
 	for (spec = shared_options; spec->groups == OPTIONS_TARGET; spec++)
 		if (spec->groups & command->option_groups)
 			vec_push(&args->options, *spec);
-	each_source_option(command->source ? command->source->options : NULL,
-			   option) if (option->place == OPTION_EVERYWHERE)
-		vec_push(&args->options, source_command_flag(option));
+	each_source_option(command->source ? command->source->options : NULL, option)
+		if (option->place == OPTION_EVERYWHERE)
+			vec_push(&args->options, source_command_flag(option));
 	for (; spec->name; spec++)
 		if (spec->groups & command->option_groups)
 			vec_push(&args->options, *spec);

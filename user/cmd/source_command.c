@@ -98,8 +98,7 @@ struct option_spec source_command_flag(const struct source_option *option)
 
 static int take_operands(const struct args *args)
 {
-	each_source_option(args->setup->type->options, option)
-	{
+	each_source_option(args->setup->type->options, option) {
 		string_vec *words = source_option_member(option, args->setup->options);
 
 		if (option->place != OPTION_AS_OPERANDS)

@@ -24,8 +24,8 @@ void reporter_free(struct reporter *reporter);
 void reporter_submit(struct reporter *reporter, size_t job, struct batch *batch,
 		     bool ends_interval);
 bool reporter_is_busy(struct reporter *reporter);
-/* Returns once the sink has had all that was submitted. */
+/* Returns once the sink has received every batch that was submitted. */
 void reporter_wait(struct reporter *reporter);
 
-/* Waits for the queue, and gives up a job's report of the whole run, if totals are kept. */
+/* Waits for the queue, and returns a job's report of the whole run; NULL if no totals are kept. */
 struct report *reporter_take_total(struct reporter *reporter, size_t job);

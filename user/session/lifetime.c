@@ -30,7 +30,7 @@ int lifetime_begin(struct lifetime *lifetime, const struct target *target, bool 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	/* nohup asks us to ignore it. */
+	/* Under nohup, SIGHUP stays ignored. */
 	if (reloads || (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN))
 		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);

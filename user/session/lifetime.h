@@ -9,7 +9,8 @@ struct lifetime {
 	int signal_fd;
 	fd_vec pidfds; /* of the given pids that still run */
 	bool was_signalled;
-	bool reloads, wants_reload; /* SIGHUP then ends nothing, and sets the second */
+	bool reloads; /* SIGHUP sets wants_reload, and does not end the run */
+	bool wants_reload;
 };
 
 /*
@@ -20,8 +21,8 @@ int lifetime_begin(struct lifetime *lifetime, const struct target *target, bool 
 		   int epoll_fd);
 void lifetime_end(struct lifetime *lifetime);
 
-/* checks_slowly allows for looks at /proc and /sys. */
+/* With checks_slowly it also reads the cgroup's files, which is too slow to do each time. */
 bool lifetime_is_over(struct lifetime *lifetime, struct tracker *tracker, bool checks_slowly);
 
-/* Waits for a command that outlived the run. False if a signal says not to. */
+/* Waits for a command that outlived the run. False if a signal ends the wait first. */
 bool lifetime_await_command(struct lifetime *lifetime, struct launch *launch);

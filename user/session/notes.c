@@ -31,7 +31,7 @@ void session_show_status(struct session *session, uint64_t now)
 		session->told_of_descriptors = true;
 		log_info(LACKED_DESCRIPTORS);
 	}
-	/* It would garble what others write there. */
+	/* A status line would garble what the command or a stream writes to the terminal. */
 	if (options->launch || options->sink.events || options->sink.interval ||
 	    !isatty(STDERR_FILENO))
 		return;

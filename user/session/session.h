@@ -11,7 +11,8 @@
 
 struct session;
 
-/* What runs a session without end, and changes its jobs. All run on the collector's thread. */
+/* The agent, which runs a session without end and changes its jobs. Its operations run on the
+ * collector's thread. */
 struct session_host {
 	void *context;
 	const char *(*activity)(void *context); /* for the ready line */
@@ -45,7 +46,7 @@ int session_add_job(struct session *session, const struct job_request *request,
 /* What the job does, as in "CPU at 19 Hz"; NULL if it does not say. */
 const char *session_job_activity(const struct session *session, size_t job);
 void session_start_job(struct session *session, size_t job);
-/* Returns once the sink has had the last of its events. Its number is then free for another. */
+/* Returns once the sink has received the job's last events. Its number is then free for another. */
 void session_remove_job(struct session *session, size_t job);
 
 /* Collects until the run is over. It fails only if the command cannot be started. */

@@ -12,7 +12,7 @@
 
 /* How often we look for processes that have come into a cgroup, or taken a name. */
 #define ADOPTION_NS NS_PER_S
-/* How long a snapshot waits for a thread to hold still or to meet a sample. */
+/* How long a snapshot waits for a running thread to leave its CPU or to be sampled. */
 #define SNAPSHOT_PATIENCE_NS (2 * NS_PER_S)
 #define SNAPSHOT_PAUSE_US 500
 
@@ -38,26 +38,26 @@ static struct scheduler *scheduler_of(const struct job *job)
 	return *(struct scheduler **)job->state;
 }
 
-static enum wait_subject subject_of(const struct scheduler *scheduler)
+static enum wait_mode mode_of(const struct scheduler *scheduler)
 {
-	return scheduler->waits->rodata->waits.subject;
+	return scheduler->waits->rodata->waits.mode;
 }
 
-static void choose_programs(struct waits_bpf *bpf, enum wait_subject subject)
+static void choose_programs(struct waits_bpf *bpf, enum wait_mode mode)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, subject != WAITS_SNAPSHOT);
+		bpf_program__set_autoload(program, mode != WAITS_SNAPSHOT);
 	bpf_program__set_autoload(bpf->progs.on_sample,
-				  subject == WAITS_SNAPSHOT || subject == WAITS_AND_RUNNING);
-	if (subject == WAITS_ON_FUTEXES)
+				  mode == WAITS_SNAPSHOT || mode == WAITS_AND_RUNNING);
+	if (mode == WAITS_ON_FUTEXES)
 		bpf_program__set_autoload(bpf->progs.on_wakeup, false);
 }
 
 static int open_doorbell(struct scheduler *scheduler)
 {
-	if (subject_of(scheduler) == WAITS_SNAPSHOT)
+	if (mode_of(scheduler) == WAITS_SNAPSHOT)
 		return 0;
 	return doorbell_open(&scheduler->doorbell, bpf_map__fd(scheduler->waits->maps.doorbell));
 }
@@ -74,7 +74,7 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	settings.scope.ignored_pid = getpid();
 	visit->rodata->settings = waits->rodata->settings = settings;
 	visit->rodata->waits = waits->rodata->waits = wait_settings;
-	choose_programs(waits, wait_settings.subject);
+	choose_programs(waits, wait_settings.mode);
 	int error = job_load(job, visit->skeleton, &settings, &visit->bss->control);
 
 	if (error)
@@ -89,7 +89,7 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	return error ? kernel_explain(error, "open a perf event") : 0;
 }
 
-int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns,
+int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns,
 		  struct scheduler **result)
 {
 	CLEANUP(scheduler_free_at) struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
@@ -101,7 +101,7 @@ int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns
 					    load(scheduler,
 						 (struct wait_settings){
 							 .long_ns = job->request.query->lists_events ? 0 : period_ns,
-							 .subject = subject,
+							 .mode = mode,
 							 .follows_children = target->kind != TARGET_PIDS ||
 									     target->follows_children });
 
@@ -136,7 +136,7 @@ int scheduler_attach(struct job *job)
 
 	if (error)
 		return kernel_explain(error, "attach to the scheduler");
-	return subject_of(scheduler) == WAITS_AND_RUNNING ? start_sampling(scheduler) : 0;
+	return mode_of(scheduler) == WAITS_AND_RUNNING ? start_sampling(scheduler) : 0;
 }
 
 static void choose_processes(struct scheduler *scheduler)
@@ -272,7 +272,7 @@ bool scheduler_read(const struct collector *collector, struct job *job, const st
 	uint64_t weight_ns = event->weight_ns;
 
 	sample->is_estimated = event->flags & (EVENT_SAMPLED | EVENT_NO_STACK);
-	/* It stands for as many waits of its own length as make up its weight. */
+	/* A sampled wait stands for as many waits of its own length as make up its weight. */
 	if ((event->flags & EVENT_SAMPLED) && event->duration_ns)
 		sample->count = MAX((weight_ns + event->duration_ns / 2) / event->duration_ns, 1);
 	sample->value = key_integer(weight_ns);

@@ -8,11 +8,11 @@
 #include "wait/futex.h"
 #include "waits.h"
 
-/* A source's state starts with a pointer to this. */
+/* The state of such a source must start with a pointer to this. */
 struct scheduler;
 
 /* period_ns is that of samples, and the length of a long wait. Errors are told to the user. */
-int scheduler_new(struct job *job, enum wait_subject subject, uint64_t period_ns,
+int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns,
 		  struct scheduler **scheduler);
 void scheduler_free(struct scheduler *scheduler);
 

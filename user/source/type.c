@@ -27,10 +27,9 @@ struct source_setup *source_setup_new(const struct source_type *type, bool is_fo
 	setup->request = (struct job_request){ type->source, setup->options, &setup->query };
 	setup->inputs = type->source->inputs;
 	setup->name_in_errors = type->name;
-	each_source_option(type->options,
-			   option) if (option->usual &&
-				       (is_for_agent || option->place != OPTION_IN_JOBS_ONLY)) *
-		(uint64_t *)source_option_member(option, setup->options) = option->usual;
+	each_source_option(type->options, option)
+		if (option->usual && (is_for_agent || option->place != OPTION_IN_JOBS_ONLY))
+			*(uint64_t *)source_option_member(option, setup->options) = option->usual;
 	return setup;
 }
 
@@ -40,8 +39,9 @@ void source_setup_free(struct source_setup *setup)
 		return;
 	if (setup->type->free_options)
 		setup->type->free_options(setup->options);
-	each_source_option(setup->type->options, option) if (option->type == OPTION_WORDS)
-		string_vec_free(source_option_member(option, setup->options));
+	each_source_option(setup->type->options, option)
+		if (option->type == OPTION_WORDS)
+			string_vec_free(source_option_member(option, setup->options));
 	query_free(&setup->query);
 	free(setup->options);
 	free(setup);

@@ -36,7 +36,7 @@ static void read_call(const char *name, const uint64_t *arguments, struct futex_
 	wait->is_timed = arguments[3];
 	wait->is_shared = !(arguments[1] & FUTEX_PRIVATE_FLAG);
 	wait->inherits_priority = operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2;
-	/* A condition variable takes its mutex back without a frame that says so. */
+	/* pthread_cond_wait() locks its mutex again inline, so only the futex call shows that. */
 	if (wait->primitive.maker == MAKER_GLIBC && wait->primitive.kind == LOCK_CONDVAR &&
 	    operation == FUTEX_WAIT && wait->expected == GLIBC_MUTEX_CONTENDED)
 		wait->primitive.kind = LOCK_MUTEX;

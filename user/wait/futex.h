@@ -10,7 +10,7 @@ struct futex_wait {
 	uint64_t lock_address; /* of the structure around it */
 	uint32_t expected;
 	struct primitive primitive;
-	const char *given_name; /* of a lock that its caller knows better than we do; or NULL */
+	const char *given_name; /* a runtime's own name for the lock, or NULL */
 	bool is_timed, is_shared, inherits_priority;
 	size_t depth; /* the innermost frames that belong to the primitive */
 };
@@ -28,5 +28,5 @@ char *futex_lock_name(const struct futex_wait *wait, const struct process *proce
 
 /* Whether the primitive can tell its owner at all. */
 bool futex_records_owner(const struct futex_wait *wait);
-/* The id that the owner gets from gettid(), as the lock shows it now; or 0. */
+/* The owner's thread id, in its own PID namespace, as the lock records it now; or 0. */
 uint32_t futex_read_owner(const struct futex_wait *wait);

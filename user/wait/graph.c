@@ -4,7 +4,7 @@
 
 #include "base/fs.h"
 
-/* Finds threads by two numbers. */
+/* A table of threads by pid and a second number, such as a tid or an address. */
 struct index {
 	struct interner keys;
 	VEC(const struct waiter *) threads;
@@ -59,8 +59,8 @@ void wait_graph_link(struct wait_graph *graph)
 
 	vec_each(&graph->threads, thread) {
 		index_add(&by_id, thread->pid, thread->own_tid, thread);
-		/* Ids mean the same to two processes only in one namespace, and we know only ours.
-		 */
+		/* A lock that processes share records a tid of its owner's PID namespace. We can
+		 * follow that only among the threads of our own. */
 		if (thread->own_tid == thread->tid)
 			index_add(&by_id, 0, thread->tid, thread);
 		if (thread->exit_word)

@@ -7,15 +7,14 @@
 struct waiter {
 	uint32_t pid, tid, own_tid;
 	uint64_t exit_word;
-	uint32_t row; /* the caller's own */
+	uint32_t row; /* for the caller to use */
 	bool is_on_futex;
 	struct futex_wait wait;
 	char *lock; /* its name */
 
 	/* Set by wait_graph_link(). */
-	const struct waiter
-		*owner; /* or the thread that it joins; NULL if it is not in the graph */
-	uint32_t absent_owner; /* then the id that the lock shows, or 0 */
+	const struct waiter *owner; /* of the lock, or the thread that it joins; may be NULL */
+	uint32_t absent_owner; /* the tid in the lock, if that thread is not in the graph */
 };
 
 /* Zeroed, it is empty. */

@@ -1,4 +1,4 @@
-/* The words for signals. */
+/* The names of signals and of their codes, and what a report says about a fatal one. */
 #pragma once
 
 #include "base/text.h"
