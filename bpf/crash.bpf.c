@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Deaths by signal. Stacks are taken as the fatal signal is delivered, for by the exit the memory
- * may be gone. A signal that goes to a handler is only remembered: runtimes survive thousands of
- * faults, and if the handler raises it again, the faulting frames are still on the stack.
+ * Deaths by signal. Stacks are taken as the fatal signal is delivered, because at the exit the
+ * memory may be gone. A signal that goes to a handler is only remembered: runtimes survive
+ * thousands of faults, and if the handler raises it again, the faulting frames are still on the
+ * stack.
  */
 #include "crash.h"
 #include "send.h"
@@ -36,7 +37,7 @@ struct signal_key {
 
 struct sent_signal {
 	struct signal_origin origin;
-	__u32 has_witness; /* some thread has sent its stack */
+	__u32 has_sent_stack; /* some thread has sent its stack */
 };
 
 struct {
@@ -46,13 +47,13 @@ struct {
 	__type(value, struct sent_signal);
 } sent_signals SEC(".maps");
 
-/* By pid and start time. */
+/* The processes whose death has been sent, by pid and start time. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1024);
 	__type(key, __u64[2]);
 	__type(value, __u32);
-} judged SEC(".maps");
+} sent_deaths SEC(".maps");
 
 struct thread {
 	struct event event;
@@ -60,8 +61,13 @@ struct thread {
 	__u32 caught_count;
 };
 
+/* The loader tells the user how this process ended, if no signal was the cause. */
+const volatile __u32 watched_pid;
+bool has_watched_exited;
+__u32 watched_status; /* as wait() gives it */
+
 DEFINE_THREAD_STATE(struct thread)
-/* Delivery runs with interrupts off; the other is for exits. */
+/* One for the delivery of signals, and one for exits. */
 DEFINE_CPU_SCRATCHES(2)
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
@@ -69,7 +75,7 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 	*to = cell_null();
 }
 
-/* They would only show the way to this program. */
+/* Kernel frames would only show the delivery of the signal. */
 INLINE bool source_is_in_kernel(const struct source_context *source)
 {
 	return false;
@@ -214,8 +220,8 @@ int on_deliver(__u64 *arguments)
 		return 0;
 	}
 	note_signal(&thread->history.fatal, key.number, info, sent);
-	/* The thread that it was sent to may have exited, so the first to come speaks up too. */
-	bool is_first = !sent || !__sync_lock_test_and_set(&sent->has_witness, true);
+	/* The thread that it was sent to may have exited, so the first to get here sends too. */
+	bool is_first = !sent || !__sync_lock_test_and_set(&sent->has_sent_stack, true);
 
 	if (!info && is_among(key.number, SIGNALS_THAT_DUMP))
 		thread->history.fatal.is_addressee = false;
@@ -234,19 +240,24 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	/* A filter that kills the only thread does so without a delivery. */
+	/* A seccomp filter that kills the only thread does so without delivering a signal. */
 	__u32 status = task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code :
 								 task->exit_code;
 
 	if (task->signal->live.counter || !is_wanted())
 		return 0;
 	__u64 process[2] = { task->tgid, task->group_leader->start_time };
+
+	if (current_pid() == watched_pid) {
+		watched_status = status;
+		has_watched_exited = true;
+	}
 	status &= VERDICT_SIGNAL | VERDICT_CORE_DUMPED;
 	if ((status & VERDICT_SIGNAL) == SIGKILL && BPF_CORE_READ(task, signal, oom_mm))
 		status |= VERDICT_OUT_OF_MEMORY;
 	/* Threads that exit together can each find that none is left. */
 	if ((status & VERDICT_SIGNAL) &&
-	    !bpf_map_update_elem(&judged, &process, &status, BPF_NOEXIST))
+	    !bpf_map_update_elem(&sent_deaths, &process, &status, BPF_NOEXIST))
 		send_death(&(struct source_context){ arguments }, 1, EVENT_NO_STACK, status);
 	return 0;
 }

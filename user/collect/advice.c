@@ -28,7 +28,7 @@ static void advise_on_profile(struct report *report, const struct health *health
 		      (double)MAX(report->duration_ns, 1);
 	bool is_long_enough = report->duration_ns > 10 * report->period;
 
-	if (!report_is_in_ns(report) || report->lost)
+	if (!report_is_in_ns(report) || report->lost || report->labels.lead)
 		return;
 	if (is_long_enough && busy < IDLE_SHARE)
 		report_add_note(report,
@@ -59,7 +59,7 @@ void advice_add(struct report *report)
 	}
 	loss_add_notes(report, report->layout == LAYOUT_PROFILE ? "sample less often" :
 								  "keep fewer with --where");
-	/* Those have a note of their own. */
+	/* The nulls of calls that left by a jump have a note of their own. */
 	if (nulls > report_counter(report, "ended_at_tail_call"))
 		report_add_note(report,
 				"%s event%s had a null, from a read that failed, a missing "

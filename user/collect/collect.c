@@ -12,7 +12,7 @@ static double float_to_double(uint64_t bits)
 	char text[32];
 	float number;
 
-	/* By way of the fewest digits, so that 0.1f reads 0.1. */
+	/* Goes through the shortest decimal text that gives the same float, so 0.1f becomes 0.1. */
 	memcpy(&number, &bits, sizeof(number));
 	for (int digits = 6; digits <= 9; digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, number);
@@ -200,7 +200,9 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 
 	if (!passes_filters(job, &sample->input))
 		return INTERN_NONE;
-	/* What is left in the ring and the sums could take several times the heap. */
+	job->has_rows = true;
+	/* When memory is short, new rows for what is left in the ring and the sums would not fit.
+	 */
 	if (report_is_swollen(report) || memory_is_short()) {
 		row = report_other_row(report);
 	} else {

@@ -33,6 +33,7 @@ static void label_model(struct job *job)
 	const struct query *query = job->request.query;
 	AUTO_FREE char *target = target_describe(job->environment->target);
 	struct report *model = job->model;
+	struct declaration declaration = job->request.source->declaration;
 
 	model->labels.command = report_add_string(model, job->request.source->command);
 	model->labels.target = report_add_string(model, target);
@@ -44,6 +45,9 @@ static void label_model(struct job *job)
 		vec_push(&model->key_names, report_add_string(model, key->name));
 	vec_each(&query->details, detail)
 		vec_push(&model->detail_names, report_add_string(model, detail->name));
+	if (job->request.source->declare)
+		job->request.source->declare(job, &declaration);
+	report_declare(model, &declaration);
 }
 
 static int narrow(struct job *job, const struct selector *selector)
@@ -98,8 +102,8 @@ int job_new(const struct job_request *request, const struct selector *selector,
 				 "the expressions need more than %d steps or %d bytes; use fewer, "
 				 "or shorter strings",
 				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
-	/* The tracker takes a process that is gone already for one of the cgroup's, and its files
-	 * would keep their probes. The kernel knows better. */
+	/* The tracker cannot tell whether a process that has exited already was in the cgroup, and
+	 * would have its files probed. So the kernel selects for a source with uprobes. */
 	bool narrows = selector && (selector->globs.count ||
 				    (request->source->mapped && environment->target->cgroup_dir));
 	int error = narrows ? narrow(job, selector) : 0;

@@ -8,7 +8,7 @@
 #include "proc/process.h"
 #include "proc/target.h"
 #include "records.h"
-#include "report/report.h"
+#include "report/declare.h"
 #include "settings.h"
 
 struct bpf_object_skeleton;
@@ -27,8 +27,11 @@ enum flush_reason {
 /* Errors are told to the user. All of these run on the collector's thread; some may be NULL. */
 struct source {
 	const char *command;
-	uint32_t inputs;
+	uint32_t inputs; /* those that expressions may use */
+	struct declaration declaration; /* what its reports measure, and how they are shown */
 
+	/* For a source whose options change what it measures: adapts a copy of the declaration. */
+	void (*declare)(const struct job *job, struct declaration *declaration);
 	/* Loads the program through job_load(), and labels job->model. It may set job->activity. */
 	int (*load)(struct job *job);
 	/* A process of the target has this mapping. Those that exist at the start come before
@@ -38,12 +41,12 @@ struct source {
 	const char *(*site_name)(struct job *job, uint32_t site);
 	/* Its program has sent an EVENT_REQUEST. */
 	void (*requested)(struct job *job, const struct event *request);
-	/* Gets its events in place of the batch, and passes those that it wants to collect_add().
-	 */
+	/* Receives each of its events instead of the collector, and passes those that it wants to
+	 * collect_add(). */
 	void (*receive)(struct job *job, const struct collector *collector,
 			const struct event *event, struct cursor *record);
-	/* Sends what its threads are in the middle of. True if it has more, once the ring is read.
-	 */
+	/* Sends events for whatever is still in progress, such as waits. True if it has more, and
+	 * is to be called again once the ring is read. */
 	bool (*flush)(struct job *job, enum flush_reason reason);
 	/* Adds facts to the row that some events went into. */
 	void (*describe)(struct job *job, const struct sample *sample, uint32_t row);
@@ -60,14 +63,15 @@ struct source {
 	void (*release)(struct job *job);
 };
 
-/* What a command fills in. All must outlive the session. */
+/* What is asked of a job; see source/type.h. All that it points at must outlive the job. */
 struct job_request {
 	const struct source *source;
 	void *options; /* the source's own */
 	const struct query *query;
 };
 
-/* What all jobs of a session share; but one with a selector has its own target and scope. */
+/* What all jobs of a session share. A job with a selector has a copy, with its own target and
+ * scope. */
 struct job_environment {
 	const struct target *target;
 	const struct scope *scope;
@@ -97,7 +101,8 @@ struct job {
 	struct report *model; /* empty, with the labels that all of this job's reports get */
 	void *state; /* the source's own */
 	char *activity; /* for the ready line, as in "CPU at 99 Hz" */
-	bool is_estimated;
+	bool is_estimated; /* each event stands for several */
+	bool has_rows; /* some event has passed the filters */
 	uint16_t readers; /* as in struct settings */
 	VEC(struct loaded_object) objects;
 	struct sums *sums; /* NULL if all events come through the ring */
@@ -112,7 +117,8 @@ int job_new(const struct job_request *request, const struct selector *selector,
 	    const struct job_environment *environment, uint32_t index, struct job **job);
 void job_free(struct job *job);
 
-/* News of the session's processes. The source hears of the mappings of those that it covers. */
+/* The session calls these for all its processes. The source is told only of those that it covers.
+ */
 void job_mapped(struct job *job, struct process *process, const struct mapping *mapping);
 void job_forget(struct job *job, const struct process *process);
 /* The selector has picked this process. */

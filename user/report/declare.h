@@ -1,15 +1,16 @@
 /*
  * How a source describes its reports. Formats work from this description alone, and never ask which
- * command made a report. A source of held memory, for example, would call this in its load():
+ * command made a report. A source of held memory, for example, would have this in its `struct
+ * source`:
  *
- *   report_declare(job->model, &(struct declaration){
+ *   .declaration = {
  *           .layout = LAYOUT_PROFILE,
  *           .traits = TRAIT_WEIGHS_VALUES,
  *           .noun = "object",
  *           .count = { "inuse_objects", .is_level = true },
  *           .value = { "inuse_space", UNIT_BYTES, .is_level = true },
  *           .more = { { "alloc_objects" }, { "alloc_space", UNIT_BYTES } },
- *   });
+ *   },
  */
 #pragma once
 

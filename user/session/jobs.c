@@ -102,8 +102,14 @@ void session_end_jobs(struct session *session, const job_vec *jobs)
 		continue;
 	jit_watch_catch_up(session->jit);
 	vec_each(jobs, job) {
+		children_watch_advise(&session->children, job == jobs->items,
+				      (*job)->batch->report);
 		if ((*job)->request.source->finish)
 			(*job)->request.source->finish(*job, (*job)->batch->report);
+		if ((*job)->request.query->filter && !(*job)->has_rows)
+			report_add_note(
+				(*job)->batch->report,
+				"no event passed --where; leave it out to see if there are any");
 		session_add_closing_notes(session, (*job)->batch->report);
 	}
 	session_submit_batches(session, jobs, duration_ns, true);

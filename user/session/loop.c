@@ -36,6 +36,8 @@ static int begin(struct session *session)
 {
 	const struct session_options *options = &session->options;
 
+	if (!options->ends_at_once)
+		children_watch_start(&session->children, options->target);
 	session->collector.start_ns = session->batch_start_ns = session->cpus_checked_ns = now_ns();
 	session->interval_end_ns =
 		options->interval_ns ? session->batch_start_ns + options->interval_ns : UINT64_MAX;
@@ -56,8 +58,11 @@ static void hand_over(struct session *session, uint64_t now, uint64_t end_ns)
 		is_due |= (*job)->batch->has_unread_file;
 	if (!is_due || reporter_is_busy(session->reporter))
 		return;
-	if (ends_interval)
+	if (ends_interval) {
 		session_flush_jobs(session, &session->running, FLUSH_INTERVAL);
+		vec_each(&session->running, job)
+			children_watch_advise(&session->children, false, (*job)->batch->report);
+	}
 	session_drain_sums(session, &session->running, SUMS_PATIENCE_NS);
 	session_submit_batches(session, &session->running, now - session->batch_start_ns,
 			       ends_interval);

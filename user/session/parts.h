@@ -6,6 +6,7 @@
 #include "kernel/ring.h"
 #include "kernel/scope.h"
 #include "proc/limits.h"
+#include "session/children.h"
 #include "session/lifetime.h"
 #include "session/session.h"
 
@@ -25,6 +26,7 @@ struct session {
 	struct jit_watch *jit;
 	struct reporter *reporter;
 	struct lifetime lifetime;
+	struct children_watch children;
 	struct ring *ring;
 	int epoll_fd;
 	bool has_stacks, lists_events, is_reloading;
@@ -37,11 +39,11 @@ struct session {
 	bool cpus_changed, told_of_descriptors;
 };
 
-/* session_loop.c */
+/* loop.c */
 int session_watch_buffers(struct session *session);
 void session_keep_collecting(struct session *session);
 
-/* session_jobs.c */
+/* jobs.c */
 int session_load_job(struct session *session, const struct job_request *request,
 		     const struct selector *selector, size_t *number);
 /* Gives each job the readers of the runtimes that have appeared since it was loaded. */
@@ -53,7 +55,7 @@ void session_submit_batches(struct session *session, const job_vec *jobs, uint64
 			    bool ends_interval);
 void session_end_jobs(struct session *session, const job_vec *jobs);
 
-/* session_notes.c */
+/* notes.c */
 void session_say_ready(const struct session *session);
 void session_show_status(struct session *session, uint64_t now);
 void session_add_closing_notes(struct session *session, struct report *batch);

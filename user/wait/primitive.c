@@ -66,6 +66,11 @@ const char *lock_kind_state(enum lock_kind kind)
 	return kinds[kind].state;
 }
 
+bool lock_kind_is_contended(enum lock_kind kind)
+{
+	return streq(kinds[kind].state, "contended");
+}
+
 void primitives_free(struct primitives *primitives)
 {
 	interner_free(&primitives->functions);
@@ -94,7 +99,8 @@ static struct primitive primitive_named(const char *symbol, enum lock_maker libc
 	return (struct primitive){ .kind = LOCK_FUTEX };
 }
 
-/* pthread_once() and its like jump to their slow paths, which a stripped library does not name. */
+/* pthread_once() and similar functions jump to their slow paths, which a stripped library does not
+ * name. */
 static void mark_slow_paths(struct primitives *primitives, struct object *object,
 			    const struct symbol *wrapper, struct primitive primitive)
 {
@@ -186,8 +192,8 @@ struct primitive primitive_waited_on(struct primitives *primitives, const unwoun
 		struct primitive primitive = primitive_at(primitives, frame);
 
 		has_left_first_file |= object_of(frame) != object_of(frames->items);
-		/* One that has called out of its library, or far, runs an initialiser and does not
-		 * wait. */
+		/* A pthread_once() whose callees leave its library, or lie deep, is running its
+		 * initialiser, and is not waiting for another thread's. */
 		if (primitive.kind == LOCK_ONCE &&
 		    (primitive.maker ? has_left_first_file : *depth > 3))
 			break;

@@ -19,7 +19,7 @@ enum lock_kind {
 	LOCK_KIND_COUNT,
 };
 
-/* Whose structure the futex lies in. */
+/* Which C library defines the structure that the futex lies in. */
 enum lock_maker {
 	MAKER_OTHER,
 	MAKER_GLIBC,
@@ -31,7 +31,7 @@ struct primitive {
 	enum lock_maker maker;
 };
 
-/* What has been learned of files. Zeroed, it is empty. */
+/* A cache of which functions are primitives. Zeroed, it is empty. */
 struct primitives {
 	struct interner functions; /* by file and address */
 	VEC(struct primitive) found;
@@ -49,3 +49,4 @@ bool primitive_is_in_once(struct primitives *primitives, const unwound_vec *fram
 const char *lock_kind_name(enum lock_kind kind);
 /* "contended" if another thread holds it; "idle" if the thread waits for work; or "unknown". */
 const char *lock_kind_state(enum lock_kind kind);
+bool lock_kind_is_contended(enum lock_kind kind);

@@ -1,9 +1,12 @@
 /*
  * Threads send their stacks as a fatal signal reaches them, and we hold those until the process's
- * exit gives the verdict. Then we choose the one that shows how it began: a thread that is still in
- * the handler of an earlier signal, or else the one that got the fatal signal.
+ * exit status (the "verdict") shows that it really died of a signal. Then we choose the one that
+ * shows how it began: a thread that is still in the handler of an earlier signal, or else the one
+ * that got the fatal signal.
  */
 #include "source/crash/source.h"
+
+#include <sys/wait.h>
 
 #include "base/bytes.h"
 #include "base/log.h"
@@ -11,7 +14,6 @@
 #include "crash.h"
 #include "crash.skel.h"
 #include "kernel/kernel.h"
-#include "report/declare.h"
 #include "source/crash/signals.h"
 
 #define HELD_MAX_BYTES (256 * MIB)
@@ -20,8 +22,8 @@
 /* Of a deeper stack, as after an overflow, we keep this many frames at each end. */
 #define END_FRAMES ((size_t)1024)
 
-/* What one thread has said. */
-struct witness {
+/* What one thread of a dying process has sent. */
+struct dying_thread {
 	struct event event;
 	struct signal_history history;
 	byte_vec record; /* its cells and stack; empty until they come */
@@ -29,9 +31,10 @@ struct witness {
 
 struct crashes {
 	struct crash_bpf *bpf;
-	VEC(struct witness) witnesses;
+	VEC(struct dying_thread) threads;
 	size_t held_bytes;
 	struct short_text name;
+	bool has_seen_death;
 
 	/* The death that is being added. */
 	const struct delivered_signal *first;
@@ -39,21 +42,16 @@ struct crashes {
 	size_t omitted_frames;
 };
 
-static const struct declaration declaration = {
-	.layout = LAYOUT_DEATHS,
-	.noun = "death",
-	.count = { "threads" },
-};
-
 static int crash_load(struct job *job)
 {
 	struct crashes *crashes = job->state = xcalloc(1, sizeof(*crashes));
 	struct crash_bpf *bpf = crashes->bpf = crash_bpf__open_opts(job_open_options(job));
 
-	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the signal program");
 	bpf->rodata->settings = job_settings(job);
+	if (job->environment->target->pids.count == 1)
+		bpf->rodata->watched_pid = job->environment->target->pids.items[0];
 	job->activity = xstrdup("deaths by signal");
 	return job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
 }
@@ -74,45 +72,45 @@ static const char *crash_site_name(struct job *job, uint32_t site)
 	return crashes->name.text;
 }
 
-static void dismiss(struct crashes *crashes, size_t index)
+static void drop_thread(struct crashes *crashes, size_t index)
 {
 	crashes->held_bytes -=
-		sizeof(struct witness) + crashes->witnesses.items[index].record.count;
-	vec_free(&crashes->witnesses.items[index].record);
-	vec_remove(&crashes->witnesses, index);
+		sizeof(struct dying_thread) + crashes->threads.items[index].record.count;
+	vec_free(&crashes->threads.items[index].record);
+	vec_remove(&crashes->threads, index);
 }
 
 static void hold_signals(struct crashes *crashes, const struct event *event, struct cursor *record)
 {
-	struct witness witness = { .event = *event };
+	struct dying_thread thread = { .event = *event };
 
-	cursor_copy(record, &witness.history, sizeof(witness.history));
+	cursor_copy(record, &thread.history, sizeof(thread.history));
 	if (crashes->held_bytes > HELD_MAX_BYTES)
 		return;
-	crashes->held_bytes += sizeof(witness);
-	vec_push(&crashes->witnesses, witness);
+	crashes->held_bytes += sizeof(thread);
+	vec_push(&crashes->threads, thread);
 }
 
 static void hold_stack(struct crashes *crashes, const struct event *event,
 		       const struct cursor *record)
 {
-	vec_each(&crashes->witnesses, witness) {
-		if (witness->event.tid == event->tid && !witness->record.count) {
-			witness->event = *event;
-			bytes_put(&witness->record, record->at, cursor_left(record));
+	vec_each(&crashes->threads, thread) {
+		if (thread->event.tid == event->tid && !thread->record.count) {
+			thread->event = *event;
+			bytes_put(&thread->record, record->at, cursor_left(record));
 			crashes->held_bytes += cursor_left(record);
 			return;
 		}
 	}
 }
 
-static bool read_witness(struct job *job, const struct collector *collector,
-			 const struct witness *witness, struct sample *sample)
+static bool read_stack(struct job *job, const struct collector *collector,
+		       const struct dying_thread *thread, struct sample *sample)
 {
-	struct cursor record = cursor_over(witness->record.items, witness->record.count);
+	struct cursor record = cursor_over(thread->record.items, thread->record.count);
 
-	return witness->record.count &&
-	       collect_read(collector, job, &witness->event, &record, sample) && sample->has_stack;
+	return thread->record.count &&
+	       collect_read(collector, job, &thread->event, &record, sample) && sample->has_stack;
 }
 
 /* Whether a caught signal can have led to the fatal one, if its handler is still running. */
@@ -139,17 +137,17 @@ static bool is_on_stack(const struct delivered_signal *caught, const unwound_vec
 	return false;
 }
 
-/* The earliest signal of a thread that is behind its death. */
+/* Of the signals that led to a thread's death, the earliest. */
 static const struct delivered_signal *
-first_signal(struct job *job, const struct collector *collector, const struct witness *witness)
+first_signal(struct job *job, const struct collector *collector, const struct dying_thread *thread)
 {
-	const struct delivered_signal *fatal = &witness->history.fatal, *first = fatal;
+	const struct delivered_signal *fatal = &thread->history.fatal, *first = fatal;
 	struct sample sample;
 
-	if (!read_witness(job, collector, witness, &sample))
+	if (!read_stack(job, collector, thread, &sample))
 		return fatal;
 	for (size_t i = 0; i < CAUGHT_MAX_COUNT; i++) {
-		const struct delivered_signal *caught = &witness->history.caught[i];
+		const struct delivered_signal *caught = &thread->history.caught[i];
 
 		if (!may_lead_to(caught, fatal) || caught->time_ns > first->time_ns)
 			continue;
@@ -160,7 +158,8 @@ first_signal(struct job *job, const struct collector *collector, const struct wi
 	return first;
 }
 
-static bool tells_more(const struct delivered_signal *signal, const struct delivered_signal *best)
+static bool is_better_evidence(const struct delivered_signal *signal,
+			       const struct delivered_signal *best)
 {
 	if (!best || signal->is_addressee != best->is_addressee)
 		return !best || signal->is_addressee;
@@ -178,27 +177,28 @@ static size_t omit_middle(unwound_vec *frames)
 	return omitted;
 }
 
-static void judge(struct job *job, const struct collector *collector, const struct event *verdict,
-		  struct cursor *record)
+static void add_death(struct job *job, const struct collector *collector,
+		      const struct event *verdict, struct cursor *record)
 {
 	struct crashes *crashes = job->state;
-	const struct witness *best = NULL;
+	const struct dying_thread *best = NULL;
 	struct sample sample;
 
+	crashes->has_seen_death = true;
 	crashes->first = NULL;
 	crashes->verdict = verdict->key.site;
 	crashes->omitted_frames = 0;
-	vec_each(&crashes->witnesses, witness) {
+	vec_each(&crashes->threads, thread) {
 		const struct delivered_signal *signal =
-			witness->event.pid == verdict->pid ? first_signal(job, collector, witness) :
-							     NULL;
+			thread->event.pid == verdict->pid ? first_signal(job, collector, thread) :
+							    NULL;
 
-		if (signal && tells_more(signal, crashes->first)) {
+		if (signal && is_better_evidence(signal, crashes->first)) {
 			crashes->first = signal;
-			best = witness;
+			best = thread;
 		}
 	}
-	if (best && read_witness(job, collector, best, &sample)) {
+	if (best && read_stack(job, collector, best, &sample)) {
 		struct stack_record *stack = &sample.stack.record;
 
 		if (stack->registers[REG_PC] != crashes->first->registers[REG_PC])
@@ -227,10 +227,10 @@ static void crash_receive(struct job *job, const struct collector *collector,
 	} else if (!(event->flags & EVENT_NO_STACK)) {
 		hold_stack(crashes, event, record);
 	} else {
-		judge(job, collector, event, record);
-		for (size_t i = crashes->witnesses.count; i--;)
-			if (crashes->witnesses.items[i].event.pid == event->pid)
-				dismiss(crashes, i);
+		add_death(job, collector, event, record);
+		for (size_t i = crashes->threads.count; i--;)
+			if (crashes->threads.items[i].event.pid == event->pid)
+				drop_thread(crashes, i);
 	}
 }
 
@@ -245,23 +245,43 @@ static void crash_describe(struct job *job, const struct sample *sample, uint32_
 				key_integer(crashes->omitted_frames));
 }
 
-/* A namespace's first process survives most signals, and a verdict can be lost. */
+/* Drops stacks whose process never exited: the first process of a PID namespace survives most
+ * signals, and the event of an exit can be lost. */
 static void crash_tick(struct job *job)
 {
 	struct crashes *crashes = job->state;
 
-	while (crashes->witnesses.count &&
-	       crashes->witnesses.items[0].event.time_ns + VERDICT_PATIENCE_NS < now_ns())
-		dismiss(crashes, 0);
+	while (crashes->threads.count &&
+	       crashes->threads.items[0].event.time_ns + VERDICT_PATIENCE_NS < now_ns())
+		drop_thread(crashes, 0);
+}
+
+static void crash_finish(struct job *job, struct report *batch)
+{
+	const struct crashes *crashes = job->state;
+	int status = (int)crashes->bpf->bss->watched_status;
+	uint32_t pid = crashes->bpf->rodata->watched_pid;
+	bool has_exited = crashes->bpf->bss->has_watched_exited;
+
+	if (has_exited && WIFEXITED(status) && (WEXITSTATUS(status) || !crashes->has_seen_death))
+		report_add_note(batch,
+				"pid %u exited with status %d, and did not die of a signal%s", pid,
+				WEXITSTATUS(status),
+				WEXITSTATUS(status) && !crashes->has_seen_death ?
+					"; to see where it gives up, run it under tracer func "
+					"libc:exit --count --stack" :
+					"");
+	else if (!crashes->has_seen_death && !job->request.query->filter)
+		report_add_note(batch, "no process died of a signal during the run");
 }
 
 static void crash_release(struct job *job)
 {
 	struct crashes *crashes = job->state;
 
-	while (crashes->witnesses.count)
-		dismiss(crashes, crashes->witnesses.count - 1);
-	vec_free(&crashes->witnesses);
+	while (crashes->threads.count)
+		drop_thread(crashes, crashes->threads.count - 1);
+	vec_free(&crashes->threads);
 	crash_bpf__destroy(crashes->bpf);
 	free(crashes);
 }
@@ -269,11 +289,17 @@ static void crash_release(struct job *job)
 const struct source source_crash = {
 	.command = "crash",
 	.inputs = INPUTS_COMMON,
+	.declaration = {
+		.layout = LAYOUT_DEATHS,
+		.noun = "death",
+		.count = { "threads" },
+	},
 	.load = crash_load,
 	.attach = crash_attach,
 	.site_name = crash_site_name,
 	.receive = crash_receive,
 	.describe = crash_describe,
 	.tick = crash_tick,
+	.finish = crash_finish,
 	.release = crash_release,
 };

@@ -2,8 +2,8 @@
 
 #include "arch/syscall.h"
 #include "base/fs.h"
-#include "report/declare.h"
 #include "source/scheduler.h"
+#include "source/unseen_waits.h"
 #include "wait/call.h"
 #include "wait/graph.h"
 
@@ -16,23 +16,16 @@ struct dump {
 	struct primitives primitives;
 	struct surroundings surroundings;
 	struct wait_graph graph;
+	struct unseen_waits unseen;
 	uint64_t next_look_ns;
 	bool is_looking, has_looked; /* in this batch */
-};
-
-static const struct declaration declaration = {
-	.layout = LAYOUT_THREADS,
-	.traits = TRAIT_INSTANT | TRAIT_DEADLOCKS,
-	.noun = "thread",
-	.count = { "threads" },
 };
 
 static int dump_load(struct job *job)
 {
 	struct dump *dump = job->state = xcalloc(1, sizeof(*dump));
 
-	report_declare(job->model, &declaration);
-	job->activity = xstrdup("one look at each thread");
+	job->activity = xstrdup("a snapshot of each thread");
 	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, &dump->scheduler);
 }
 
@@ -84,17 +77,6 @@ static void describe_call(struct dump *dump, const struct sample *sample, struct
 	free(wait.object);
 }
 
-static void note_unseen_waits(const struct sample *sample, struct report *report)
-{
-	for (size_t i = 0; i < sample->stack.strand_count; i++) {
-		const struct runtime *runtime = sample->stack.strands[i].stack.process->runtime;
-
-		if (runtime->unseen_waits)
-			report_add_note(report, "pid %u runs %s: %s", sample->event->pid,
-					runtime->name, runtime->unseen_waits);
-	}
-}
-
 static void dump_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
 	const struct stack_capture *stack = &sample->stack;
@@ -104,8 +86,9 @@ static void dump_describe(struct job *job, const struct sample *sample, uint32_t
 	struct futex_wait wait;
 
 	if (!sample->has_stack)
-		report_add_note(report, "some threads never held still and met no sample, so they "
-					"have no stack; dump again");
+		report_add_note(report,
+				"some threads kept moving on and off the CPUs, so their stacks "
+				"could not be copied; run dump again");
 	if (!stack->process)
 		return;
 	bool is_on_futex = scheduler_read_futex(&dump->primitives, sample, &wait);
@@ -119,7 +102,7 @@ static void dump_describe(struct job *job, const struct sample *sample, uint32_t
 	add_number(report, row, "in_once",
 		   primitive_is_in_once(&dump->primitives, stack->frames,
 					is_on_futex ? wait.depth : 0));
-	note_unseen_waits(sample, report);
+	unseen_waits_meet(&dump->unseen, sample);
 }
 
 /* A lock shows ids of its own namespace, so we can look for an owner only if that is ours. */
@@ -169,6 +152,8 @@ static void dump_close_batch(struct job *job, struct report *batch)
 		return;
 	scheduler_close_batch(job, batch);
 	describe_locks(job, batch);
+	unseen_waits_report(&dump->unseen, job, batch);
+	unseen_waits_free(&dump->unseen);
 	if (options->every_ns)
 		report_add_counter(batch, COUNTER_OF_LOOKS, 1);
 	wait_graph_free(&dump->graph);
@@ -185,12 +170,19 @@ static void dump_release(struct job *job)
 	primitives_free(&dump->primitives);
 	surroundings_free(&dump->surroundings);
 	wait_graph_free(&dump->graph);
+	unseen_waits_free(&dump->unseen);
 	free(dump);
 }
 
 const struct source source_dump = {
 	.command = "dump",
 	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_STATE),
+	.declaration = {
+		.layout = LAYOUT_THREADS,
+		.traits = TRAIT_INSTANT | TRAIT_DEADLOCKS,
+		.noun = "thread",
+		.count = { "threads" },
+	},
 	.load = dump_load,
 	.attach = scheduler_attach,
 	.site_name = dump_site_name,

@@ -7,7 +7,6 @@
 #include "func.skel.h"
 #include "kernel/kernel.h"
 #include "proc/tracker.h"
-#include "report/declare.h"
 #include "runtime/probes.h"
 #include "source/func/budget.h"
 #include "source/func/nesting.h"
@@ -95,11 +94,6 @@ static size_t counter_bytes(const struct func *func)
 	return func->counters.row_count * FUNC_MAX_NAMES * sizeof(struct func_counter);
 }
 
-static const struct declaration declaration = {
-	.noun = "call",
-	.count = { "calls" },
-};
-
 static int func_load(struct job *job)
 {
 	struct func_options *options = job->request.options;
@@ -107,7 +101,6 @@ static int func_load(struct job *job)
 	struct uprobe_features features = uprobe_features_probe();
 	struct func_bpf *bpf = func->bpf = func_bpf__open_opts(job_open_options(job));
 
-	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the probe program");
 	configure(job, func, features);
@@ -301,6 +294,10 @@ const struct source source_func = {
 	.command = "func",
 	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS | INPUT_BIT(INPUT_RETVAL) |
 		  INPUT_BIT(INPUT_DURATION),
+	.declaration = {
+		.noun = "call",
+		.count = { "calls" },
+	},
 	.load = func_load,
 	.mapped = attacher_mapped,
 	.attach = func_attach,

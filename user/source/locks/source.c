@@ -1,23 +1,17 @@
 #include "source/locks/source.h"
 
-#include "report/declare.h"
+#include "source/blocked.h"
 #include "source/profile/source.h"
 #include "source/scheduler.h"
+#include "source/unseen_waits.h"
 #include "wait/graph.h"
 
 struct locks {
 	struct scheduler *scheduler;
 	struct primitives primitives;
 	struct wait_graph unfinished;
-};
-
-static const struct declaration declaration = {
-	.layout = LAYOUT_LOCKS,
-	.traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS | TRAIT_DEADLOCKS,
-	.noun = "wait",
-	.caption = CAPTION_WAITING,
-	.count = { "contentions" },
-	.value = { "delay", UNIT_NANOSECONDS },
+	struct unseen_waits unseen;
+	bool has_seen_contention;
 };
 
 static int locks_load(struct job *job)
@@ -25,7 +19,6 @@ static int locks_load(struct job *job)
 	struct locks *locks = job->state = xcalloc(1, sizeof(*locks));
 	struct report *model = job->model;
 
-	report_declare(job->model, &declaration);
 	model->labels.mode = report_add_string(model, "offcpu");
 	model->period = NS_PER_S / PROFILE_DEFAULT_HZ;
 	vec_push(&model->key_names, report_add_string(model, "lock"));
@@ -51,6 +44,7 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	if (!scheduler_read(collector, job, event, record, &sample))
 		return;
 	collect_unwind(collector, &sample);
+	unseen_waits_meet(&locks->unseen, &sample);
 	if (scheduler_read_futex(&locks->primitives, &sample, &wait)) {
 		name = futex_lock_name(&wait, stack->process);
 		if (event->flags & EVENT_UNFINISHED)
@@ -59,15 +53,27 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	}
 	const char *keys[] = { name, lock_kind_state(wait.primitive.kind) };
 
+	locks->has_seen_contention |= lock_kind_is_contended(wait.primitive.kind);
 	sample.input.probe = lock_kind_name(wait.primitive.kind);
 	sample.own_keys = keys;
 	collect_add(collector, job, &sample);
+}
+
+static void locks_close_batch(struct job *job, struct report *batch)
+{
+	struct locks *locks = job->state;
+
+	scheduler_close_batch(job, batch);
+	unseen_waits_report(&locks->unseen, job, batch);
 }
 
 static void locks_finish(struct job *job, struct report *batch)
 {
 	struct locks *locks = job->state;
 
+	if (!locks->has_seen_contention && !locks->unseen.runtimes.count &&
+	    !job->request.query->filter)
+		blocked_target_explain(job, "no contention for a lock was seen", batch);
 	wait_graph_link(&locks->unfinished);
 	wait_graph_add_deadlocks(&locks->unfinished, batch);
 }
@@ -79,19 +85,28 @@ static void locks_release(struct job *job)
 	scheduler_free(locks->scheduler);
 	primitives_free(&locks->primitives);
 	wait_graph_free(&locks->unfinished);
+	unseen_waits_free(&locks->unseen);
 	free(locks);
 }
 
 const struct source source_locks = {
 	.command = "locks",
 	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_DURATION),
+	.declaration = {
+		.layout = LAYOUT_LOCKS,
+		.traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS | TRAIT_DEADLOCKS,
+		.noun = "wait",
+		.caption = CAPTION_WAITING,
+		.count = { "contentions" },
+		.value = { "delay", UNIT_NANOSECONDS },
+	},
 	.load = locks_load,
 	.attach = scheduler_attach,
 	.site_name = locks_site_name,
 	.receive = locks_receive,
 	.flush = scheduler_flush,
 	.tick = scheduler_tick,
-	.close_batch = scheduler_close_batch,
+	.close_batch = locks_close_batch,
 	.finish = locks_finish,
 	.release = locks_release,
 };

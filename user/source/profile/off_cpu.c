@@ -1,11 +1,21 @@
 #include "source/profile/off_cpu.h"
 
-#include "report/declare.h"
 #include "source/scheduler.h"
 
 struct waits {
 	struct scheduler *scheduler;
 };
+
+static void waits_declare(const struct job *job, struct declaration *declaration)
+{
+	const struct profile_options *options = job->request.options;
+
+	if (options->mode != MODE_WALL)
+		return;
+	declaration->title = "wall profile";
+	declaration->caption = CAPTION_WALL;
+	declaration->value.name = "wall";
+}
 
 static int waits_load(struct job *job)
 {
@@ -15,14 +25,6 @@ static int waits_load(struct job *job)
 	struct report *model = job->model;
 
 	model->labels.mode = report_add_string(model, is_wall ? "wall" : "offcpu");
-	report_declare(model, &(struct declaration){
-				      .layout = LAYOUT_PROFILE,
-				      .traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS,
-				      .title = is_wall ? "wall profile" : "offcpu profile",
-				      .caption = is_wall ? CAPTION_WALL : CAPTION_WAITING,
-				      .count = { "events" },
-				      .value = { is_wall ? "wall" : "off_cpu", UNIT_NANOSECONDS },
-			      });
 	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
 	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
 	return scheduler_new(job, is_wall ? WAITS_AND_RUNNING : WAITS_ALL, model->period,
@@ -54,6 +56,15 @@ static void waits_release(struct job *job)
 const struct source source_waits = {
 	.command = "profile",
 	.inputs = INPUTS_COMMON | INPUT_BIT(INPUT_DURATION) | INPUT_BIT(INPUT_STATE),
+	.declaration = {
+		.layout = LAYOUT_PROFILE,
+		.traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS,
+		.title = "offcpu profile",
+		.caption = CAPTION_WAITING,
+		.count = { "events" },
+		.value = { "off_cpu", UNIT_NANOSECONDS },
+	},
+	.declare = waits_declare,
 	.load = waits_load,
 	.attach = scheduler_attach,
 	.site_name = waits_site_name,

@@ -10,7 +10,6 @@
 #include "kernel/kernel.h"
 #include "proc/perf_event.h"
 #include "profile.skel.h"
-#include "report/declare.h"
 
 /* Faults come in the hundred thousands a second. A prime period keeps out of step with loops. */
 #define FAULT_PERIOD 17
@@ -81,6 +80,15 @@ static int check_rate(const struct perf_event_attr *attr)
 	return 0;
 }
 
+static void profile_declare(const struct job *job, struct declaration *declaration)
+{
+	const struct profile_options *options = job->request.options;
+
+	if (options->event != PROFILE_CLOCK)
+		declaration->value =
+			(struct declared_type){ .name = profile_events[options->event].name };
+}
+
 static void label(struct job *job, const struct profile_options *options,
 		  const struct perf_event_attr *attr)
 {
@@ -89,15 +97,6 @@ static void label(struct job *job, const struct profile_options *options,
 
 	model->labels.mode = report_add_string(model, "cpu");
 	model->labels.event = report_add_string(model, profile_events[options->event].name);
-	report_declare(model,
-		       &(struct declaration){
-			       .layout = LAYOUT_PROFILE,
-			       .traits = TRAIT_WEIGHS_VALUES | TRAIT_SAMPLED,
-			       .noun = "sample",
-			       .count = { "samples" },
-			       .value = { is_clock ? "cpu" : profile_events[options->event].name,
-					  is_clock ? UNIT_NANOSECONDS : UNIT_COUNT },
-		       });
 	model->period = attr->freq ? 0 : attr->sample_period;
 	job->is_estimated = !is_clock && model->period != 1;
 	if (is_clock || attr->freq)
@@ -192,6 +191,14 @@ static void profile_release(struct job *job)
 const struct source source_profile = {
 	.command = "profile",
 	.inputs = INPUTS_COMMON,
+	.declaration = {
+		.layout = LAYOUT_PROFILE,
+		.traits = TRAIT_WEIGHS_VALUES | TRAIT_SAMPLED,
+		.noun = "sample",
+		.count = { "samples" },
+		.value = { "cpu", UNIT_NANOSECONDS },
+	},
+	.declare = profile_declare,
 	.load = profile_load,
 	.attach = profile_attach,
 	.site_name = profile_site_name,

@@ -9,13 +9,15 @@
 #include "collect/collect.h"
 #include "collect/losses.h"
 #include "kernel/kernel.h"
-#include "report/declare.h"
+#include "source/blocked.h"
+#include "source/syscalls/advice.h"
 #include "syscalls.skel.h"
 
 struct syscalls {
 	struct syscalls_bpf *bpf;
 	struct interner made_up_names;
 	uint64_t counted_misses;
+	bool was_seen[SYSCALL_MASK + 1];
 };
 
 /* Sets the bits of the calls that a glob names, in every table. */
@@ -51,12 +53,6 @@ int syscalls_check_glob(const char *glob)
 	return choose(glob, chosen);
 }
 
-static const struct declaration declaration = {
-	.traits = TRAIT_ERRORS,
-	.noun = "call",
-	.count = { "calls" },
-};
-
 static int syscalls_load(struct job *job)
 {
 	struct syscalls *syscalls = job->state = xcalloc(1, sizeof(*syscalls));
@@ -64,7 +60,6 @@ static int syscalls_load(struct job *job)
 	const struct syscalls_options *options = job->request.options;
 	int error = 0;
 
-	report_declare(job->model, &declaration);
 	if (!bpf)
 		return kernel_explain(last_error(), "open the system call program");
 	bpf->rodata->settings = job_settings(job);
@@ -101,8 +96,10 @@ static const char *syscalls_site_name(struct job *job, uint32_t site)
 
 static void syscalls_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
+	struct syscalls *syscalls = job->state;
 	int error = (int)(sample->site >> SYSCALL_ERRNO_SHIFT);
 
+	syscalls->was_seen[sample->site & SYSCALL_MASK] = true;
 	if (error)
 		report_add_fact(job->batch->report, row, FACTS_ERRORS, errno_name(error).text,
 				key_integer(sample->count));
@@ -126,6 +123,45 @@ static void syscalls_close_batch(struct job *job, struct report *batch)
 	syscalls->counted_misses = MAX(misses, syscalls->counted_misses);
 }
 
+static bool is_traced(void *context, const char *name)
+{
+	const struct syscalls_options *options = context;
+
+	vec_each(&options->globs, glob)
+		if (fnmatch(*glob, name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* Whether a call that the glob matches has gone into a row. */
+static bool has_seen(const struct syscalls *syscalls, const char *glob)
+{
+	for (uint32_t id = 0; id <= SYSCALL_MASK; id++)
+		if (syscalls->was_seen[id] && fnmatch(glob, syscall_name(id) ?: "", 0) == 0)
+			return true;
+	return false;
+}
+
+static void syscalls_finish(struct job *job, struct report *batch)
+{
+	struct syscalls_options *options = job->request.options;
+	const struct syscalls *syscalls = job->state;
+
+	vec_each(&options->globs, glob)
+		if (!has_seen(syscalls, *glob))
+			syscall_explain_absence(*glob, is_traced, options, batch);
+	if (has_seen(syscalls, "*") || job->request.query->filter)
+		return;
+	const char *missing =
+		options->globs.count ? "no such system call returned" : "no system call returned";
+
+	if (!blocked_target_explain(job, missing, batch))
+		report_add_note(batch, "%s during the run; %s", missing,
+				options->globs.count ?
+					"leave the names out to see those that the target makes" :
+					"tracer dump shows the calls that threads are blocked in");
+}
+
 static void syscalls_release(struct job *job)
 {
 	struct syscalls *syscalls = job->state;
@@ -138,10 +174,16 @@ static void syscalls_release(struct job *job)
 const struct source source_syscalls = {
 	.command = "syscalls",
 	.inputs = INPUTS_COMMON | INPUTS_AT_RETURN | (INPUT_BIT(SYSCALL_ARGUMENT_COUNT) - 1),
+	.declaration = {
+		.traits = TRAIT_ERRORS,
+		.noun = "call",
+		.count = { "calls" },
+	},
 	.load = syscalls_load,
 	.attach = syscalls_attach,
 	.site_name = syscalls_site_name,
 	.describe = syscalls_describe,
 	.close_batch = syscalls_close_batch,
+	.finish = syscalls_finish,
 	.release = syscalls_release,
 };

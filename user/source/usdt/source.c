@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "kernel/kernel.h"
-#include "report/declare.h"
 #include "uprobe/arguments.h"
 #include "uprobe/attacher.h"
 #include "usdt.skel.h"
@@ -119,18 +118,12 @@ static char *usdt_explain_miss(struct job *job, const struct pattern *pattern,
 			 notes.items[0].name);
 }
 
-static const struct declaration declaration = {
-	.noun = "hit",
-	.count = { "events" },
-};
-
 static int usdt_load(struct job *job)
 {
 	struct usdt_options *options = job->request.options;
 	struct usdt *usdt = job->state = xcalloc(1, sizeof(*usdt));
 	struct uprobe_features features = uprobe_features_probe();
 
-	report_declare(job->model, &declaration);
 	usdt->bpf = usdt_bpf__open_opts(job_open_options(job));
 	if (!usdt->bpf)
 		return kernel_explain(last_error(), "open the probe program");
@@ -161,6 +154,10 @@ static void usdt_release(struct job *job)
 const struct source source_usdt = {
 	.command = "usdt",
 	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS,
+	.declaration = {
+		.noun = "hit",
+		.count = { "events" },
+	},
 	.load = usdt_load,
 	.mapped = attacher_mapped,
 	.attach = attacher_start,
