@@ -23,10 +23,12 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # With -fno-math-errno, square roots need no libm, which every start would have to load.
 USER_FLAGS := -std=gnu11 -fno-math-errno -D_GNU_SOURCE -DTRACER_VERSION='"$(VERSION)"' -pthread \
-	-Iuser -Iinclude -isystem $(BUILD)/bpf $(ARCH_FLAGS) $(WARNINGS) -Wmissing-prototypes -Wstrict-prototypes
+	-Iuser -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/proto $(ARCH_FLAGS) $(WARNINGS) \
+	-Wmissing-prototypes -Wstrict-prototypes
 HARDENING := -fstack-protector-strong $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Iinclude -Iuser -Ivmlinux $(ARCH_FLAGS) $(WARNINGS)
-LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -liberty $(ARCH_LIBS) -lm -pthread
+LIBS := -lbpf -lelf -lz -ldeflate -llzma -lzstd -lcjson -lprotobuf-c -lncursesw -ltinfo -liberty \
+	$(ARCH_LIBS) -lm -pthread
 # As shared libraries, gcc's two runtimes do not share a log.
 RUNTIMES := $(if $(SANITIZE),$(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(RUNTIMES) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -34,7 +36,10 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(RUNTIMES) -Wl,-z,relro,-z,now $(LDFLAGS) 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/bpf/%.skel.h)
 USER_SOURCES := $(call sources_in,user)
-USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
+PROTOS := $(wildcard user/format/*/*.proto)
+PROTO_STEMS := $(addprefix $(BUILD)/proto/,$(basename $(notdir $(PROTOS))))
+GENERATED := $(SKELETONS) $(PROTO_STEMS:=.pb-c.h)
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTO_STEMS:=.pb-c.o)
 UNIT_SOURCES := $(call sources_in,tests/unit)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
@@ -67,8 +72,17 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o tools/check_bpf_stack.py
 	$(Q)$(BPFTOOL) gen object $(@D)/$*.linked.o $<
 	$(Q)$(BPFTOOL) gen skeleton $(@D)/$*.linked.o name $*_bpf > $@
 
+vpath %.proto $(dir $(PROTOS))
+
+$(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: %.proto | $(BUILD)/toolchain-checked
+	@echo "  PROTO $<"
+	$(Q)mkdir -p $(@D) && protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/proto/%.o: $(BUILD)/proto/%.c
+	$(Q)$(CC) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
+
 # Skeletons count as system headers, so -MMD would not list them.
-$(BUILD)/%.o: %.c | $(SKELETONS)
+$(BUILD)/%.o: %.c | $(GENERATED)
 	@echo "  CC    $<"
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
@@ -154,7 +168,7 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(USER_SOURCES) $(UNIT_SOURCES) $
 # The analyzer follows fewer paths in a function than by default, which would take minutes.
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(SKELETONS)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(GENERATED)
 	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) 2> >(grep -v 'warnings\? generated' >&2)
 	$(Q)mkdir -p $(@D) && touch $@
 
@@ -174,7 +188,7 @@ lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, fla
 	$(Q)shellcheck $(SCRIPTS) tools/templates/tracer.bash.in
 	$(Q)NODE_PATH=/usr/share/nodejs eslint -f unix $(PAGE_SCRIPTS)
 
-compile_commands.json: $(SKELETONS) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd
+compile_commands.json: $(GENERATED) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd
 	$(Q)$(PYTHON) tools/compile_commands.py $(USER_SOURCES) $(UNIT_SOURCES) -- \
 		$(CC) $(USER_FLAGS) -Itests/unit -Ibpf > $@
 

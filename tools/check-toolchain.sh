@@ -4,11 +4,12 @@
 set -u
 
 missing=()
-for tool in "${@:1:3}"; do
+for tool in "${@:1:3}" protoc-c; do
 	command -v "${tool%% *}" > /dev/null || missing+=("$tool")
 done
 for header in bpf/libbpf.h gelf.h dwarf.h zlib.h zstd.h cjson/cJSON.h libiberty/demangle.h \
-	"${@:4}" uthash.h lzma.h libdeflate.h elfutils/debuginfod.h curses.h microhttpd.h curl/curl.h; do
+	protobuf-c/protobuf-c.h "${@:4}" uthash.h lzma.h libdeflate.h elfutils/debuginfod.h \
+	curses.h microhttpd.h curl/curl.h; do
 	$1 -E -include "$header" - < /dev/null &> /dev/null || missing+=("$header")
 done
 if ((${#missing[@]})); then

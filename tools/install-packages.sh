@@ -5,7 +5,8 @@ set -euo pipefail
 declare -A groups=(
 	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
 		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3 liblzma-dev libdeflate-dev
-		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev dpkg-dev"
+		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev dpkg-dev
+		libprotobuf-c-dev protobuf-c-compiler"
 	[test]="libcmocka-dev zsh bash-completion mandoc curl iproute2
 		python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod

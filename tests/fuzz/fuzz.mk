@@ -11,7 +11,7 @@ RUN_FUZZ = TRACER=$(abspath $(BUILD)/tracer) PYTHONPATH=tests $(PYTHON) -m fuzz 
 
 .PHONY: fuzz test-fuzz
 
-$(BUILD)/fuzz/%.o: %.c | $(SKELETONS)
+$(BUILD)/fuzz/%.o: %.c | $(GENERATED)
 	@echo "  FUZZ  $<"
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CLANG) $(USER_FLAGS) $(FUZZ_FLAGS) -MD -MP -c $< -o $@
@@ -20,7 +20,7 @@ $(BUILD)/fuzz/%.o: %.c | $(SKELETONS)
 $(BUILD)/fuzz/user/format/html/write.o: $(BUILD)/page.js
 $(BUILD)/fuzz/user/format/html/write.o: USER_FLAGS += -I$(BUILD) -Iuser/format/html/page
 
-$(BUILD)/fuzz/fuzz: $(FUZZ_OBJECTS) $(patsubst %.c,$(BUILD)/%.o, \
+$(BUILD)/fuzz/fuzz: $(FUZZ_OBJECTS) $(PROTO_STEMS:=.pb-c.o) $(patsubst %.c,$(BUILD)/%.o, \
 		$(filter-out $(FUZZED) user/cmd/%,$(USER_SOURCES)))
 	@echo "  LINK  $@"
 	$(Q)$(CLANG) $(FUZZ_FLAGS) -o $@ $^ $(LIBS)

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "base/library.h"
 #include "base/log.h"
-#include "encode/protobuf.h"
+#include "format/otlp/common.h"
 
 /* curl.h defines these as macros, which would break calls through our table. */
 #undef curl_easy_setopt
@@ -18,14 +18,6 @@
 	each(curl_easy_init) each(curl_easy_cleanup) each(curl_easy_reset) each(curl_easy_setopt) \
 		each(curl_easy_perform) each(curl_easy_getinfo) each(curl_easy_strerror)          \
 			each(curl_slist_append) each(curl_slist_free_all)
-
-/* Field numbers, of any Export...ServiceResponse and of google.rpc.Status. */
-enum {
-	RESPONSE_PARTIAL_SUCCESS = 1,
-	PARTIAL_REJECTED = 1,
-	PARTIAL_MESSAGE = 2,
-	STATUS_MESSAGE = 2,
-};
 
 struct client {
 	struct {
@@ -75,29 +67,14 @@ static int is_late(void *opaque, curl_off_t a, curl_off_t b, curl_off_t c, curl_
 	return deadline_ns && now_ns() > deadline_ns;
 }
 
-/* The bytes of a field, which for a number are its varint. Empty if it is missing. */
-static struct cursor find_field(struct cursor message, uint64_t field)
-{
-	while (cursor_left(&message)) {
-		uint64_t tag = cursor_uleb(&message);
-		struct cursor value = message;
-
-		if (tag % 8 == WIRE_VARINT)
-			cursor_uleb(&message);
-		else if (tag % 8 == WIRE_BYTES)
-			value = cursor_split(&message, cursor_uleb(&message));
-		else
-			break;
-		if (tag / 8 == field && !message.failed)
-			return value;
-	}
-	return cursor_over(NULL, 0);
-}
-
 static void read_answer(const struct client *client, struct cursor response, struct answer *answer)
 {
-	struct cursor partial = find_field(response, RESPONSE_PARTIAL_SUCCESS);
-	struct cursor rejected = find_field(partial, PARTIAL_REJECTED), message = response;
+	CLEANUP(protobuf_pool_free) struct protobuf_pool pool = { 0 };
+	const Otlp__Response *success =
+		protobuf_unpack(&pool, &otlp__response__descriptor, response);
+	const Otlp__Status *failure = protobuf_unpack(&pool, &otlp__status__descriptor, response);
+	const Otlp__PartialSuccess *partial = success ? success->partial_success : NULL;
+	struct cursor message = response;
 	const char *type = NULL;
 	curl_off_t retry_after_s = 0;
 	long status = 0;
@@ -105,11 +82,15 @@ static void read_answer(const struct client *client, struct cursor response, str
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
-	if (status / 100 == 2 && !(client->speaks_otlp && cursor_uleb(&rejected)))
+	if (status / 100 == 2 && !(client->speaks_otlp && partial && partial->rejected_count))
 		return;
-	if (type && strstr(type, "protobuf"))
-		message = status / 100 == 2 ? find_field(partial, PARTIAL_MESSAGE) :
-					      find_field(response, STATUS_MESSAGE);
+	if (type && strstr(type, "protobuf")) {
+		const char *text = status / 100 == 2 ? partial->message :
+				   failure	     ? failure->message :
+						       "";
+
+		message = cursor_over(text, strlen(text));
+	}
 	answer->verdict = status == 429 || (status >= 502 && status <= 504) ? ANSWER_TRY_AGAIN :
 									      ANSWER_REJECTED;
 	answer->retry_after_ns = MIN(MAX(retry_after_s, 0), INT32_MAX) * NS_PER_S;

@@ -1,189 +1,145 @@
 #include "agent/otlp_signals.h"
 
 #include "agent/metrics.h"
-#include "encode/protobuf.h"
 #include "format/otlp/otlp.h"
 #include "report/view.h"
 
-/* Field numbers, from metrics.proto, logs.proto and common.proto. The first five serve both
- * signals. */
-enum {
-	REQUEST_RESOURCE_GROUP = 1,
-	GROUP_RESOURCE = 1,
-	GROUP_SCOPE_GROUP = 2,
-	GROUP_SCOPE = 1,
-	GROUP_ITEM = 2,
-	METRIC_NAME = 1,
-	METRIC_DESCRIPTION = 2,
-	METRIC_UNIT = 3,
-	METRIC_DATA_GAUGE = 5,
-	METRIC_DATA_SUM = 7,
-	METRIC_DATA_HISTOGRAM = 9,
-	DATA_POINT = 1,
-	DATA_TEMPORALITY = 2,
-	DATA_IS_MONOTONIC = 3,
-	POINT_START_TIME = 2,
-	POINT_TIME = 3,
-	NUMBER_DOUBLE = 4,
-	NUMBER_ATTRIBUTE = 7,
-	HISTOGRAM_COUNT = 4,
-	HISTOGRAM_SUM = 5,
-	HISTOGRAM_BUCKET_COUNTS = 6,
-	HISTOGRAM_BOUNDS = 7,
-	HISTOGRAM_ATTRIBUTE = 9,
-	LOG_TIME = 1,
-	LOG_SEVERITY = 2,
-	LOG_SEVERITY_TEXT = 3,
-	LOG_BODY = 5,
-	LOG_ATTRIBUTE = 6,
-	LOG_OBSERVED_TIME = 11,
-	LOG_EVENT_NAME = 12,
-	PAIR_KEY = 1,
-	PAIR_VALUE = 2,
-	VALUE_STRING = 1,
-};
-
-#define TEMPORALITY_CUMULATIVE 2
 #define SEVERITY_FATAL 21
 
-/* The messages that are open. */
-struct envelope {
-	byte_vec *out;
-	size_t resource_group, scope_group;
-	size_t metric, data; /* 0 before the first metric */
+struct metrics_writer {
+	struct protobuf_pool pool;
+	Otlp__ScopeMetrics of_scope;
 	uint64_t now_unix_ns;
 };
 
-static void attributes_free(otlp_attributes *attributes)
+static Otlp__Attribute *text_attribute(struct protobuf_pool *pool, const char *key,
+				       const char *text)
 {
-	vec_free(attributes);
+	return otlp_attribute(pool, key, otlp_text(pool, text));
 }
 
-static otlp_attributes attributes_of(const label_vec *labels)
+static Otlp__Resource *make_resource(struct protobuf_pool *pool, const label_vec *labels)
 {
-	otlp_attributes attributes = { 0 };
+	Otlp__Resource *resource = protobuf_new(pool, &otlp__resource__descriptor);
 
 	vec_each(labels, label)
-		vec_push(&attributes, { label->name, label->value });
-	return attributes;
-}
-
-static struct envelope open_envelope(byte_vec *out, const label_vec *resource)
-{
-	CLEANUP(attributes_free) otlp_attributes attributes = attributes_of(resource);
-	struct envelope envelope = { .out = out, .now_unix_ns = clock_ns(CLOCK_REALTIME) };
-
-	envelope.resource_group = proto_begin(out, REQUEST_RESOURCE_GROUP);
-	otlp_put_resource(out, GROUP_RESOURCE, &attributes);
-	envelope.scope_group = proto_begin(out, GROUP_SCOPE_GROUP);
-	otlp_put_scope(out, GROUP_SCOPE);
-	return envelope;
-}
-
-static void end_metric(struct envelope *envelope)
-{
-	if (!envelope->metric)
-		return;
-	proto_end(envelope->out, envelope->data);
-	proto_end(envelope->out, envelope->metric);
-}
-
-static void close_envelope(struct envelope *envelope)
-{
-	end_metric(envelope);
-	proto_end(envelope->out, envelope->scope_group);
-	proto_end(envelope->out, envelope->resource_group);
+		protobuf_push(pool, resource, attributes,
+			      text_attribute(pool, label->name, label->value));
+	if (!labels_get(labels, "service.name"))
+		protobuf_push(pool, resource, attributes,
+			      text_attribute(pool, "service.name", "unknown_service"));
+	return resource;
 }
 
 void signals_put_profiles(byte_vec *out, const struct report *report, const label_vec *resource)
 {
-	CLEANUP(attributes_free) otlp_attributes attributes = attributes_of(resource);
+	CLEANUP(protobuf_pool_free) struct protobuf_pool pool = { 0 };
 
-	otlp_put_profiles(out, report, &(struct output_style){ 0 }, &attributes);
+	otlp_put_profiles(out, report, &(struct output_style){ 0 }, make_resource(&pool, resource));
 }
 
-static void begin_metric(struct envelope *envelope, const struct metric *metric)
+static Otlp__Metric *make_metric(struct protobuf_pool *pool, const struct metric *from)
 {
-	static const int fields[] = { METRIC_DATA_SUM, METRIC_DATA_GAUGE, METRIC_DATA_HISTOGRAM };
-	byte_vec *out = envelope->out;
+	Otlp__Metric *metric = protobuf_new(pool, &otlp__metric__descriptor);
 
-	end_metric(envelope);
-	envelope->metric = proto_begin(out, GROUP_ITEM);
-	proto_text(out, METRIC_NAME, metric->name);
-	proto_text(out, METRIC_DESCRIPTION, metric->help);
-	proto_text(out, METRIC_UNIT, metric->unit);
-	envelope->data = proto_begin(out, fields[metric->kind]);
-	if (metric->kind != METRIC_GAUGE)
-		proto_number(out, DATA_TEMPORALITY, TEMPORALITY_CUMULATIVE);
-	proto_nonzero(out, DATA_IS_MONOTONIC, metric->kind == METRIC_COUNTER);
-}
-
-static void put_buckets(byte_vec *out, const struct metric_point *point)
-{
-	size_t start = proto_begin(out, HISTOGRAM_BUCKET_COUNTS);
-	uint64_t count = 0;
-
-	vec_each(&point->buckets, bucket) {
-		bytes_put(out, &bucket->count, sizeof(bucket->count));
-		count += bucket->count;
+	metric->name = protobuf_text(pool, from->name);
+	metric->description = protobuf_text(pool, from->help);
+	metric->unit = protobuf_text(pool, from->unit);
+	if (from->kind == METRIC_HISTOGRAM) {
+		metric->histogram = protobuf_new(pool, &otlp__histogram__descriptor);
+		metric->histogram->temporality = OTLP__TEMPORALITY__CUMULATIVE;
+	} else if (from->kind == METRIC_COUNTER) {
+		metric->sum = protobuf_new(pool, &otlp__numbers__descriptor);
+		metric->sum->temporality = OTLP__TEMPORALITY__CUMULATIVE;
+		metric->sum->is_monotonic = true;
+	} else {
+		metric->gauge = protobuf_new(pool, &otlp__numbers__descriptor);
 	}
-	proto_end(out, start);
-	start = proto_begin(out, HISTOGRAM_BOUNDS);
-	for (size_t i = 0; i + 1 < point->buckets.count; i++)
-		bytes_put(out, &point->buckets.items[i].bound, sizeof(double));
-	proto_end(out, start);
-	proto_fixed64(out, HISTOGRAM_COUNT, count);
+	return metric;
 }
 
-static void put_point(void *context, const struct metric *metric, bool is_first,
+static void add_histogram_point(struct metrics_writer *writer, Otlp__Histogram *histogram,
+				const struct metric_point *from)
+{
+	struct protobuf_pool *pool = &writer->pool;
+	Otlp__HistogramPoint *point = protobuf_new(pool, &otlp__histogram_point__descriptor);
+
+	vec_each(from->labels, label)
+		protobuf_push(pool, point, attributes,
+			      text_attribute(pool, label_otlp_name(label->name), label->value));
+	point->start_unix_ns = from->start_unix_ns;
+	point->time_unix_ns = writer->now_unix_ns;
+	point->total_case = OTLP__HISTOGRAM_POINT__TOTAL_SUM;
+	point->sum = from->value;
+	vec_each(&from->buckets, bucket) {
+		point->count += bucket->count;
+		protobuf_push(pool, point, bucket_counts, bucket->count);
+		if (bucket != vec_last(&from->buckets))
+			protobuf_push(pool, point, bounds, bucket->bound);
+	}
+	protobuf_push(pool, histogram, points, point);
+}
+
+static void add_number_point(struct metrics_writer *writer, Otlp__Numbers *numbers,
+			     const struct metric_point *from)
+{
+	struct protobuf_pool *pool = &writer->pool;
+	Otlp__NumberPoint *point = protobuf_new(pool, &otlp__number_point__descriptor);
+
+	vec_each(from->labels, label)
+		protobuf_push(pool, point, attributes,
+			      text_attribute(pool, label_otlp_name(label->name), label->value));
+	point->start_unix_ns = from->start_unix_ns;
+	point->time_unix_ns = writer->now_unix_ns;
+	point->value_case = OTLP__NUMBER_POINT__VALUE_REAL;
+	point->real = from->value;
+	protobuf_push(pool, numbers, points, point);
+}
+
+static void add_point(void *context, const struct metric *from, bool is_first,
 		      const struct metric_point *point)
 {
-	bool is_histogram = metric->kind == METRIC_HISTOGRAM;
-	struct envelope *envelope = context;
-	byte_vec *out = envelope->out;
+	struct metrics_writer *writer = context;
 
 	if (is_first)
-		begin_metric(envelope, metric);
-	size_t start = proto_begin(out, DATA_POINT);
+		protobuf_push(&writer->pool, &writer->of_scope, metrics,
+			      make_metric(&writer->pool, from));
+	Otlp__Metric *metric = writer->of_scope.metrics[writer->of_scope.n_metrics - 1];
 
-	vec_each(point->labels, label)
-		otlp_put_attribute(out, is_histogram ? HISTOGRAM_ATTRIBUTE : NUMBER_ATTRIBUTE,
-				   label_otlp_name(label->name), label->value);
-	proto_fixed64(out, POINT_START_TIME, point->start_unix_ns);
-	proto_fixed64(out, POINT_TIME, envelope->now_unix_ns);
-	proto_double(out, is_histogram ? HISTOGRAM_SUM : NUMBER_DOUBLE, point->value);
-	if (is_histogram)
-		put_buckets(out, point);
-	proto_end(out, start);
+	if (metric->histogram)
+		add_histogram_point(writer, metric->histogram, point);
+	else
+		add_number_point(writer, metric->sum ?: metric->gauge, point);
 }
 
 void metrics_put_otlp(struct store *store, const label_vec *resource, byte_vec *out)
 {
-	struct envelope envelope = open_envelope(out, resource);
+	struct metrics_writer writer = { .of_scope = OTLP__SCOPE_METRICS__INIT,
+					 .now_unix_ns = clock_ns(CLOCK_REALTIME) };
+	Otlp__MetricsRequest request = OTLP__METRICS_REQUEST__INIT;
+	Otlp__ResourceMetrics of_resource = OTLP__RESOURCE_METRICS__INIT;
 
-	metrics_visit(store, put_point, &envelope);
-	close_envelope(&envelope);
+	metrics_visit(store, add_point, &writer);
+	writer.of_scope.scope = otlp_scope(&writer.pool);
+	of_resource.resource = make_resource(&writer.pool, resource);
+	protobuf_push(&writer.pool, &of_resource, scopes, &writer.of_scope);
+	protobuf_push(&writer.pool, &request, resources, &of_resource);
+	protobuf_append(out, &request.base);
+	protobuf_pool_free(&writer.pool);
 }
 
-static void put_key(byte_vec *out, const char *name, const struct report *report, struct key key)
+/* One frame a line. The frames are escaped singly, so that the line breaks are not. */
+static Otlp__Value *describe_stack(struct protobuf_pool *pool, const struct report *report,
+				   struct stack stack)
 {
-	size_t start = proto_begin(out, LOG_ATTRIBUTE);
-
-	proto_text(out, PAIR_KEY, name);
-	otlp_put_value(out, PAIR_VALUE, report, key);
-	proto_end(out, start);
-}
-
-/* A frame a line, which proto_text() would not leave be. */
-static void put_stack(byte_vec *out, const struct report *report, struct stack stack)
-{
-	size_t pair = proto_begin(out, LOG_ATTRIBUTE);
-
-	proto_text(out, PAIR_KEY, "exception.stacktrace");
-	size_t value = proto_begin(out, PAIR_VALUE), text = proto_begin(out, VALUE_STRING);
+	CLEANUP(byte_vec_free) byte_vec text = { 0 };
+	Otlp__Value *value = otlp_text(pool, "");
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = report_frame(report, stack.frames[i]);
+
+		if (frame->flags & FRAME_PLUMBING)
+			continue;
 		AUTO_FREE char *label = frame_label(report, frame);
 		AUTO_FREE char *line =
 			frame->file ?
@@ -192,65 +148,78 @@ static void put_stack(byte_vec *out, const struct report *report, struct stack s
 				xasprintf("%s (%s)", label, report_string(report, frame->module));
 		AUTO_FREE char *safe = text_printable(line);
 
-		if (frame->flags & FRAME_PLUMBING)
-			continue;
-		bytes_put(out, safe, strlen(safe));
-		bytes_put(out, "\n", 1);
+		bytes_put(&text, safe, strlen(safe));
+		vec_push(&text, '\n');
 	}
-	proto_end(out, text);
-	proto_end(out, value);
-	proto_end(out, pair);
+	vec_push(&text, '\0');
+	value->text = protobuf_copy(pool, text.items, text.count);
+	return value;
 }
 
-static void put_body(byte_vec *out, const struct report *report, const struct row_id *id)
+static Otlp__Value *describe_death(struct protobuf_pool *pool, const struct report *report,
+				   const struct row_id *id)
 {
 	int pid = report_key_index(report, "pid"), comm = report_key_index(report, "comm");
 	struct short_text buffers[2];
 	AUTO_FREE char *text = xasprintf(
 		"pid %s (%s) died of %s", key_text(report, id->keys[pid], &buffers[0]),
 		key_text(report, id->keys[comm], &buffers[1]), report_string(report, id->name));
-	size_t start = proto_begin(out, LOG_BODY);
 
-	proto_text(out, VALUE_STRING, text);
-	proto_end(out, start);
+	return otlp_text(pool, text);
 }
 
-static void put_crash(const struct envelope *envelope, const struct report *report, uint32_t row)
+static void add_log_attribute(struct protobuf_pool *pool, Otlp__LogRecord *record, const char *key,
+			      Otlp__Value *value)
+{
+	protobuf_push(pool, record, attributes, otlp_attribute(pool, key, value));
+}
+
+static Otlp__LogRecord *make_crash_record(struct protobuf_pool *pool, const struct report *report,
+					  uint32_t row)
 {
 	const struct row_id *id = report_row_id(report, row);
-	byte_vec *out = envelope->out;
-	size_t start = proto_begin(out, GROUP_ITEM);
+	Otlp__LogRecord *record = protobuf_new(pool, &otlp__log_record__descriptor);
 
-	proto_fixed64(out, LOG_TIME, report->start_unix_ns + report->duration_ns);
-	proto_fixed64(out, LOG_OBSERVED_TIME, envelope->now_unix_ns);
-	proto_number(out, LOG_SEVERITY, SEVERITY_FATAL);
-	proto_text(out, LOG_SEVERITY_TEXT, "FATAL");
-	proto_text(out, LOG_EVENT_NAME, "tracer.crash");
-	put_body(out, report, id);
-	otlp_put_attribute(out, LOG_ATTRIBUTE, "exception.type", report_string(report, id->name));
-	put_stack(out, report, report_stack(report, id->stack));
+	record->time_unix_ns = report->start_unix_ns + report->duration_ns;
+	record->observed_unix_ns = clock_ns(CLOCK_REALTIME);
+	record->severity = SEVERITY_FATAL;
+	record->severity_text = "FATAL";
+	record->event_name = "tracer.crash";
+	record->body = describe_death(pool, report, id);
+	add_log_attribute(pool, record, "exception.type",
+			  otlp_text(pool, report_string(report, id->name)));
+	add_log_attribute(pool, record, "exception.stacktrace",
+			  describe_stack(pool, report, report_stack(report, id->stack)));
 	if (id->cut_reason)
-		otlp_put_attribute(out, LOG_ATTRIBUTE, "tracer.incomplete",
-				   report_string(report, id->cut_reason));
+		add_log_attribute(pool, record, "tracer.incomplete",
+				  otlp_text(pool, report_string(report, id->cut_reason)));
 	for (size_t i = 0; i < report->key_names.count; i++)
 		if (id->keys[i].type != KEY_NULL)
-			put_key(out,
+			add_log_attribute(
+				pool, record,
 				otlp_key_name(report_string(report, report->key_names.items[i])),
-				report, id->keys[i]);
+				otlp_key(pool, report, id->keys[i]));
 	vec_each(&report->rows.items[row].facts, fact) {
 		AUTO_FREE char *name = xasprintf("tracer.%s.%s", report_string(report, fact->group),
 						 report_string(report, fact->name));
 
-		put_key(out, name, report, fact->value);
+		add_log_attribute(pool, record, name, otlp_key(pool, report, fact->value));
 	}
-	proto_end(out, start);
+	return record;
 }
 
 void signals_put_crashes(byte_vec *out, const struct report *report, const label_vec *resource)
 {
-	struct envelope envelope = open_envelope(out, resource);
+	CLEANUP(protobuf_pool_free) struct protobuf_pool pool = { 0 };
+	Otlp__LogsRequest request = OTLP__LOGS_REQUEST__INIT;
+	Otlp__ResourceLogs of_resource = OTLP__RESOURCE_LOGS__INIT;
+	Otlp__ScopeLogs of_scope = OTLP__SCOPE_LOGS__INIT;
 
 	for (uint32_t row = 0; row < report->rows.count; row++)
-		put_crash(&envelope, report, row);
-	close_envelope(&envelope);
+		protobuf_push(&pool, &of_scope, records, make_crash_record(&pool, report, row));
+	of_scope.scope = otlp_scope(&pool);
+	of_resource.resource = make_resource(&pool, resource);
+	protobuf_push(&pool, &of_resource, scopes, &of_scope);
+	protobuf_push(&pool, &request, resources, &of_resource);
+	protobuf_append(out, &request.base);
 }

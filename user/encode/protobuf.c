@@ -2,113 +2,91 @@
 
 #include "base/text.h"
 
-static void put_tag(byte_vec *out, int field, enum wire_type type)
+#define BLOCK_BYTES 4096
+#define ALIGNMENT 8
+
+void protobuf_pool_free(struct protobuf_pool *pool)
 {
-	bytes_put_varint(out, field << 3 | type);
+	vec_each(&pool->blocks, block)
+		free(*block);
+	vec_free(&pool->blocks);
+	pool->left = 0;
 }
 
-void proto_number(byte_vec *out, int field, uint64_t value)
+/* A block is given out from its end. */
+static void *allocate(void *context, size_t size)
 {
-	put_tag(out, field, WIRE_VARINT);
-	bytes_put_varint(out, value);
+	struct protobuf_pool *pool = context;
+
+	size = (MAX(size, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	if (size > pool->left) {
+		pool->left = MAX(size, BLOCK_BYTES);
+		vec_push(&pool->blocks, xrealloc(NULL, pool->left));
+	}
+	pool->left -= size;
+	return (char *)*vec_last(&pool->blocks) + pool->left;
 }
 
-void proto_nonzero(byte_vec *out, int field, uint64_t value)
+static void free_with_pool(void *pool, void *memory)
 {
-	if (value)
-		proto_number(out, field, value);
 }
 
-void proto_fixed64(byte_vec *out, int field, uint64_t value)
+void *protobuf_new(struct protobuf_pool *pool, const ProtobufCMessageDescriptor *type)
 {
-	put_tag(out, field, WIRE_FIXED64);
-	bytes_put(out, &value, sizeof(value));
+	void *message = allocate(pool, type->sizeof_message);
+
+	protobuf_c_message_init(type, message);
+	return message;
 }
 
-void proto_double(byte_vec *out, int field, double value)
+void *protobuf_copy(struct protobuf_pool *pool, const void *bytes, size_t size)
 {
-	put_tag(out, field, WIRE_FIXED64);
-	bytes_put(out, &value, sizeof(value));
+	return size ? memcpy(allocate(pool, size), bytes, size) : NULL;
 }
 
-void proto_bytes(byte_vec *out, int field, const void *bytes, size_t size)
-{
-	put_tag(out, field, WIRE_BYTES);
-	bytes_put_varint(out, size);
-	bytes_put(out, bytes, size);
-}
-
-void proto_text(byte_vec *out, int field, const char *text)
+char *protobuf_text(struct protobuf_pool *pool, const char *text)
 {
 	AUTO_FREE char *safe = text_printable(text);
 
-	proto_bytes(out, field, safe, strlen(safe));
+	return protobuf_copy(pool, safe, strlen(safe) + 1);
 }
 
-void proto_packed(byte_vec *out, int field, const uint32_t *numbers, size_t count)
+/* The capacity is the count, rounded up to a power of two. */
+void *protobuf_grow(struct protobuf_pool *pool, void *items, size_t count, size_t item_size)
 {
-	if (!count)
-		return;
-	size_t start = proto_begin(out, field);
+	if (count & (count - 1))
+		return items;
+	void *grown = allocate(pool, MAX(2 * count, 1) * item_size);
 
-	for (size_t i = 0; i < count; i++)
-		bytes_put_varint(out, numbers[i]);
-	proto_end(out, start);
+	return count ? memcpy(grown, items, count * item_size) : grown;
 }
 
-/* One byte is kept for the length, and most messages need no more. */
-size_t proto_begin(byte_vec *out, int field)
+ProtobufCBinaryData *protobuf_entries(struct protobuf_pool *pool, const struct interner *table)
 {
-	put_tag(out, field, WIRE_BYTES);
-	vec_push(out, 0);
-	return out->count;
+	ProtobufCBinaryData *entries = allocate(pool, intern_count(table) * sizeof(*entries));
+
+	for (uint32_t id = 0; id < intern_count(table); id++)
+		entries[id] = (ProtobufCBinaryData){ intern_size(table, id),
+						     (uint8_t *)intern_bytes(table, id) };
+	return entries;
 }
 
-void proto_end(byte_vec *out, size_t start)
+void protobuf_append(byte_vec *out, const ProtobufCMessage *message)
 {
-	size_t size = out->count - start, more = 0;
-
-	while (size >> 7 * (more + 1))
-		more++;
-	if (more) {
-		vec_reserve(out, out->count + more);
-		memmove(out->items + start + more, out->items + start, size);
-	}
-	out->count = start - 1;
-	bytes_put_varint(out, size);
-	out->count += size;
+	vec_reserve(out, out->count + protobuf_c_message_get_packed_size(message) + 1);
+	out->count += protobuf_c_message_pack(message, out->items + out->count);
 }
 
-bool proto_next(struct cursor *message, struct proto_field *field)
+void *protobuf_unpack(struct protobuf_pool *pool, const ProtobufCMessageDescriptor *type,
+		      struct cursor bytes)
 {
-	if (!cursor_left(message))
-		return false;
-	uint64_t tag = cursor_uleb(message);
+	ProtobufCAllocator allocator = { allocate, free_with_pool, pool };
 
-	*field = (struct proto_field){ (int)(tag >> 3), tag & 7, 0, cursor_over(NULL, 0) };
-	if (field->type == WIRE_VARINT)
-		field->value = cursor_uleb(message);
-	else if (field->type == WIRE_BYTES)
-		field->bytes = cursor_split(message, cursor_uleb(message));
-	else if (field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32)
-		field->bytes = cursor_split(message, field->type == WIRE_FIXED64 ? 8 : 4);
-	else
-		cursor_fail(message);
-	if (!field->number || tag > UINT32_MAX)
-		cursor_fail(message);
-	return !message->failed;
-}
-
-bool proto_numbers(struct proto_field field, u64_vec *numbers)
-{
-	if (field.type == WIRE_VARINT)
-		vec_push(numbers, field.value);
-	while (cursor_left(&field.bytes))
-		vec_push(numbers, cursor_uleb(&field.bytes));
-	return !field.bytes.failed;
+	return protobuf_c_message_unpack(type, &allocator, cursor_left(&bytes), bytes.at);
 }
 
 bool protobuf_enter_first_field(struct cursor *message)
 {
-	return cursor_uleb(message) == (1 << 3 | WIRE_BYTES) && cursor_uleb(message);
+	return cursor_uleb(message) == (1 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) &&
+	       cursor_uleb(message);
 }

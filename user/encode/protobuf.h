@@ -1,44 +1,53 @@
-/* Protobuf's wire format. Written messages nest in place, between proto_begin() and proto_end(). */
+/*
+ * Memory for the messages of protobuf-c. A message is a tree of small structures, so they all come
+ * from one pool and are freed together.
+ */
 #pragma once
+
+#include <protobuf-c/protobuf-c.h>
 
 #include "base/bytes.h"
 #include "base/cursor.h"
+#include "base/intern.h"
 
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2,
-	WIRE_FIXED32 = 5,
+/* Zeroed, it is empty. */
+struct protobuf_pool {
+	VEC(void *) blocks;
+	size_t left; /* in the last block */
 };
 
-/* Any integer type but the sint and fixed ones, and bool and enum. */
-void proto_number(byte_vec *out, int field, uint64_t value);
-/* The same, but zero is left out, as proto3 does outside a oneof. */
-void proto_nonzero(byte_vec *out, int field, uint64_t value);
-void proto_fixed64(byte_vec *out, int field, uint64_t value);
-void proto_double(byte_vec *out, int field, double value);
-void proto_bytes(byte_vec *out, int field, const void *bytes, size_t size);
-/* Control characters and invalid UTF-8, which readers refuse, are spelled \xNN. */
-void proto_text(byte_vec *out, int field, const char *text);
-void proto_packed(byte_vec *out, int field, const uint32_t *numbers, size_t count);
+void protobuf_pool_free(struct protobuf_pool *pool);
 
-/* Starts a message or a packed array, and returns what proto_end() needs. End the innermost first.
+/* An empty message of that type. */
+void *protobuf_new(struct protobuf_pool *pool, const ProtobufCMessageDescriptor *type);
+void *protobuf_copy(struct protobuf_pool *pool, const void *bytes, size_t size);
+/* A copy in which control characters and invalid UTF-8, which readers refuse, are spelled \xNN. */
+char *protobuf_text(struct protobuf_pool *pool, const char *text);
+
+/* For protobuf_push(): returns the items, with room for one more. */
+void *protobuf_grow(struct protobuf_pool *pool, void *items, size_t count, size_t item_size);
+
+/* Appends to a repeated field, which must have got all its items this way. */
+#define protobuf_push(pool, message, field, ...)                                                 \
+	do {                                                                                     \
+		__typeof__(*(message)->field) pushed_ = (__VA_ARGS__);                           \
+		(message)->field =                                                               \
+			protobuf_grow(pool, (message)->field, (message)->n_##field,              \
+				      sizeof(pushed_)); /* NOLINT(bugprone-sizeof-expression) */ \
+		(message)->field[(message)->n_##field++] = pushed_;                              \
+	} while (0)
+
+/* A repeated field of bytes that borrows all of an interner's entries. */
+ProtobufCBinaryData *protobuf_entries(struct protobuf_pool *pool, const struct interner *table);
+
+/* Appends the packed message to out. */
+void protobuf_append(byte_vec *out, const ProtobufCMessage *message);
+/* NULL if the bytes are not such a message. */
+void *protobuf_unpack(struct protobuf_pool *pool, const ProtobufCMessageDescriptor *type,
+		      struct cursor bytes);
+
+/*
+ * For recognising a file by its start: steps into the next field. False unless that is number 1,
+ * and a message that is not empty.
  */
-size_t proto_begin(byte_vec *out, int field);
-void proto_end(byte_vec *out, size_t start);
-
-/* One field of a message that is being read. */
-struct proto_field {
-	int number;
-	enum wire_type type;
-	uint64_t value; /* of a varint */
-	struct cursor bytes; /* of any other type */
-};
-
-/* False at the end, and at damage, which fails the cursor. */
-bool proto_next(struct cursor *message, struct proto_field *field);
-/* Adds a repeated integer's values, whether they are packed or not. False at damage. */
-bool proto_numbers(struct proto_field field, u64_vec *numbers);
-
-/* Steps into the next field. False unless that is number 1, and a message that is not empty. */
 bool protobuf_enter_first_field(struct cursor *message);

@@ -1,3 +1,4 @@
+#include <pprof.pb-c.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
@@ -271,25 +272,23 @@ TEST(perf_script_and_odd_folded_files_survive_damage)
 	assert_in_range(refused, 1, 599);
 }
 
-TEST(nested_messages_have_their_length_at_every_size)
+TEST(repeated_fields_keep_their_items_as_they_grow)
 {
-	static const uint8_t filler[20000];
+	CLEANUP(protobuf_pool_free) struct protobuf_pool pool = { 0 };
+	CLEANUP(byte_vec_free) byte_vec packed = { 0 };
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	for (size_t size = 0; size < sizeof(filler);
-	     size += size % 16384 < 16370 && size > 140 ? 10 : 1) {
-		CLEANUP(byte_vec_free) byte_vec out = { 0 };
-		size_t start = proto_begin(&out, 300);
-		struct proto_field outer, inner;
-
-		proto_bytes(&out, 2, filler, size);
-		proto_number(&out, 3, UINT64_MAX - size);
-		proto_end(&out, start);
-		struct cursor message = cursor_over(out.items, out.count);
-
-		require(proto_next(&message, &outer) && outer.number == 300 &&
-			!cursor_left(&message));
-		require(proto_next(&outer.bytes, &inner) && cursor_left(&inner.bytes) == size);
-		require(proto_next(&outer.bytes, &inner) && inner.value == UINT64_MAX - size);
-		assert_int_equal(cursor_left(&outer.bytes), 0);
+	for (int64_t i = 0; i < 5000; i++) {
+		protobuf_push(&pool, &sample, location_ids, i);
+		protobuf_push(&pool, &sample, values, -i);
 	}
+	protobuf_append(&packed, &sample.base);
+	const Pprof__Sample *read = protobuf_unpack(&pool, &pprof__sample__descriptor,
+						    cursor_over(packed.items, packed.count));
+
+	require(read && read->n_location_ids == 5000 && read->n_values == 5000);
+	for (int64_t i = 0; i < 5000; i++)
+		require(read->location_ids[i] == (uint64_t)i && read->values[i] == -i);
+	require(!protobuf_unpack(&pool, &pprof__sample__descriptor,
+				 cursor_over(packed.items, packed.count - 1)));
 }

@@ -7,70 +7,25 @@
 #include "format/perfetto/stacks.h"
 #include "report/view.h"
 
-/* Field numbers, from Perfetto's trace_packet.proto and what it imports. */
-enum {
-	TRACE_PACKET = 1,
-	PACKET_TIMESTAMP = 8,
-	PACKET_SEQUENCE = 10,
-	PACKET_EVENT = 11,
-	PACKET_TRACK = 60,
-	TRACK_UUID = 1,
-	TRACK_PROCESS = 3,
-	TRACK_THREAD = 4,
-	PROCESS_PID = 1,
-	PROCESS_NAME = 6,
-	THREAD_PID = 1,
-	THREAD_TID = 2,
-	THREAD_NAME = 5,
-	EVENT_ANNOTATION = 4,
-	EVENT_TYPE = 9,
-	EVENT_TRACK = 11,
-	EVENT_NAME = 23,
-	EVENT_STACK = 56,
-	ANNOTATION_UNSIGNED = 3,
-	ANNOTATION_SIGNED = 4,
-	ANNOTATION_STRING = 6,
-	ANNOTATION_NAME = 10,
-};
-
-enum {
-	TYPE_BEGIN = 1,
-	TYPE_END = 2,
-	TYPE_INSTANT = 3
-};
-
-/* Beyond this we forget them, and describe each again when it next comes up. */
+/* Beyond this many tracks we forget them, and describe each again when it next comes up. */
 #define TRACKS_MAX_COUNT 65536
 
 struct timeline {
 	struct interner tracks;
 	struct perfetto_stacks stacks;
-	byte_vec packets;
-	byte_vec preamble; /* fields for the next packet */
+	/* The packets of one event. */
+	struct protobuf_pool pool;
+	Perfetto__Trace trace;
+	byte_vec packed;
 };
 
-/* Where a packet and the one message in it start. */
-struct packet {
-	size_t outer, inner;
-};
-
-/* unix_ns is 0 for what has no time. */
-static struct packet begin_packet(struct timeline *timeline, int field, uint64_t unix_ns)
+static Perfetto__Packet *add_packet(struct timeline *timeline)
 {
-	byte_vec *out = &timeline->packets;
-	size_t outer = proto_begin(out, TRACE_PACKET);
+	Perfetto__Packet *packet = protobuf_new(&timeline->pool, &perfetto__packet__descriptor);
 
-	proto_nonzero(out, PACKET_TIMESTAMP, unix_ns);
-	proto_number(out, PACKET_SEQUENCE, 1);
-	bytes_put(out, timeline->preamble.items, timeline->preamble.count);
-	timeline->preamble.count = 0;
-	return (struct packet){ outer, proto_begin(out, field) };
-}
-
-static void end_packet(byte_vec *out, struct packet packet)
-{
-	proto_end(out, packet.inner);
-	proto_end(out, packet.outer);
+	packet->sequence_id = 1;
+	protobuf_push(&timeline->pool, &timeline->trace, packets, packet);
+	return packet;
 }
 
 static uint64_t track_of(uint32_t pid, uint32_t tid)
@@ -84,7 +39,7 @@ static void describe_track(struct timeline *timeline, const struct report *repor
 {
 	uint64_t key[] = { track_of(event->pid, tid), event->rank };
 	const char *comm = report_string(report, event->comm);
-	byte_vec *out = &timeline->packets;
+	struct protobuf_pool *pool = &timeline->pool;
 
 	if (intern_count(&timeline->tracks) == TRACKS_MAX_COUNT)
 		interner_free(&timeline->tracks);
@@ -94,39 +49,52 @@ static void describe_track(struct timeline *timeline, const struct report *repor
 		return;
 	AUTO_FREE char *name =
 		event->rank < 0 ? xstrdup(comm) : xasprintf("rank %ld: %s", event->rank, comm);
-	struct packet packet = begin_packet(timeline, PACKET_TRACK, 0);
+	Perfetto__Track *track = protobuf_new(pool, &perfetto__track__descriptor);
 
-	proto_number(out, TRACK_UUID, key[0]);
-	size_t owner = proto_begin(out, tid ? TRACK_THREAD : TRACK_PROCESS);
-
-	proto_number(out, tid ? THREAD_PID : PROCESS_PID, event->pid);
-	proto_nonzero(out, THREAD_TID, tid);
-	proto_text(out, tid ? THREAD_NAME : PROCESS_NAME, name);
-	proto_end(out, owner);
-	end_packet(out, packet);
+	track->uuid = key[0];
+	if (tid) {
+		track->thread = protobuf_new(pool, &perfetto__thread__descriptor);
+		track->thread->pid = (int32_t)event->pid;
+		track->thread->tid = (int32_t)tid;
+		track->thread->name = protobuf_text(pool, name);
+	} else {
+		track->process = protobuf_new(pool, &perfetto__process__descriptor);
+		track->process->pid = (int32_t)event->pid;
+		track->process->name = protobuf_text(pool, name);
+	}
+	add_packet(timeline)->track = track;
 }
 
-static void annotate(byte_vec *out, const struct report *report, uint32_t name, struct key key)
+static void annotate(struct protobuf_pool *pool, Perfetto__Event *event,
+		     const struct report *report, uint32_t name, struct key key)
 {
-	size_t start = proto_begin(out, EVENT_ANNOTATION);
+	Perfetto__Annotation *annotation = protobuf_new(pool, &perfetto__annotation__descriptor);
 	struct short_text buffer;
 
-	proto_text(out, ANNOTATION_NAME, report_string(report, name));
-	if (key.type == KEY_SIGNED || key.type == KEY_UNSIGNED)
-		proto_number(out, key.type == KEY_SIGNED ? ANNOTATION_SIGNED : ANNOTATION_UNSIGNED,
-			     key.bits);
-	else
-		proto_text(out, ANNOTATION_STRING, key_text(report, key, &buffer));
-	proto_end(out, start);
+	annotation->name = protobuf_text(pool, report_string(report, name));
+	if (key.type == KEY_SIGNED) {
+		annotation->value_case = PERFETTO__ANNOTATION__VALUE_SIGNED_VALUE;
+		annotation->signed_value = (int64_t)key.bits;
+	} else if (key.type == KEY_UNSIGNED) {
+		annotation->value_case = PERFETTO__ANNOTATION__VALUE_UNSIGNED_VALUE;
+		annotation->unsigned_value = key.bits;
+	} else {
+		annotation->value_case = PERFETTO__ANNOTATION__VALUE_TEXT;
+		annotation->text = protobuf_text(pool, key_text(report, key, &buffer));
+	}
+	protobuf_push(pool, event, annotations, annotation);
 }
 
-static struct packet begin_mark(struct timeline *timeline, uint64_t track, int type,
-				uint64_t unix_ns)
+static Perfetto__Packet *add_event_packet(struct timeline *timeline, uint64_t track,
+					  Perfetto__Event__Type type, uint64_t unix_ns)
 {
-	struct packet packet = begin_packet(timeline, PACKET_EVENT, unix_ns);
+	Perfetto__Packet *packet = add_packet(timeline);
 
-	proto_number(&timeline->packets, EVENT_TYPE, type);
-	proto_number(&timeline->packets, EVENT_TRACK, track);
+	packet->has_timestamp = true;
+	packet->timestamp = unix_ns;
+	packet->event = protobuf_new(&timeline->pool, &perfetto__event__descriptor);
+	packet->event->type = type;
+	packet->event->track_uuid = track;
 	return packet;
 }
 
@@ -139,32 +107,35 @@ static const char *name_of(const struct report *report, const struct row_id *id)
 	return report_string(report, has_state ? id->keys[state].bits : id->name);
 }
 
-static void put_event(struct timeline *timeline, const struct report *report,
+static void add_event(struct timeline *timeline, const struct report *report,
 		      const struct report_event *event, const struct output_style *style)
 {
 	const struct row_id *id = report_row_id(report, event->row);
 	uint64_t unix_ns = report->start_unix_ns + event->time_ns;
 	uint64_t track = track_of(event->pid, event->tid);
 	bool is_slice = event->phase == PHASE_END;
-	byte_vec *out = &timeline->packets;
+	struct protobuf_pool *pool = &timeline->pool;
 
 	describe_track(timeline, report, event, 0);
 	describe_track(timeline, report, event, event->tid);
-	uint32_t stack = perfetto_stacks_add(&timeline->stacks, report, id->stack,
-					     style->shows_plumbing, &timeline->preamble);
-	struct packet packet = begin_mark(timeline, track, is_slice ? TYPE_BEGIN : TYPE_INSTANT,
-					  unix_ns - (is_slice ? event->duration_ns : 0));
+	Perfetto__Packet *packet = add_event_packet(timeline, track,
+						    is_slice ? PERFETTO__EVENT__TYPE__BEGIN :
+							       PERFETTO__EVENT__TYPE__INSTANT,
+						    unix_ns - (is_slice ? event->duration_ns : 0));
+	Perfetto__Event *written = packet->event;
 
-	proto_text(out, EVENT_NAME, name_of(report, id));
-	proto_nonzero(out, EVENT_STACK, stack);
+	written->name = protobuf_text(pool, name_of(report, id));
+	written->stack_id =
+		perfetto_stacks_add(&timeline->stacks, report, report_stack(report, id->stack),
+				    style->shows_plumbing, pool, packet);
+	written->has_stack_id = written->stack_id > 0;
 	for (size_t i = 0; i < report->key_names.count; i++)
-		annotate(out, report, report->key_names.items[i], id->keys[i]);
+		annotate(pool, written, report, report->key_names.items[i], id->keys[i]);
 	for (size_t i = 0; i < event->detail_count; i++)
-		annotate(out, report, report->detail_names.items[i],
+		annotate(pool, written, report, report->detail_names.items[i],
 			 report->details.items[event->first_detail + i]);
-	end_packet(out, packet);
 	if (is_slice)
-		end_packet(out, begin_mark(timeline, track, TYPE_END, unix_ns));
+		add_event_packet(timeline, track, PERFETTO__EVENT__TYPE__END, unix_ns);
 }
 
 static void perfetto_write_events(const struct report *report, const struct output_style *style,
@@ -175,9 +146,12 @@ static void perfetto_write_events(const struct report *report, const struct outp
 	vec_each(&report->events, event) {
 		if (event->phase == PHASE_BEGIN)
 			continue;
-		put_event(timeline, report, event, style);
-		fwrite_unlocked(timeline->packets.items, 1, timeline->packets.count, out);
-		timeline->packets.count = 0;
+		perfetto__trace__init(&timeline->trace);
+		add_event(timeline, report, event, style);
+		timeline->packed.count = 0;
+		protobuf_append(&timeline->packed, &timeline->trace.base);
+		protobuf_pool_free(&timeline->pool);
+		fwrite_unlocked(timeline->packed.items, 1, timeline->packed.count, out);
 	}
 }
 
@@ -187,8 +161,7 @@ static void perfetto_end_events(void *state)
 
 	interner_free(&timeline->tracks);
 	perfetto_stacks_free(&timeline->stacks);
-	vec_free(&timeline->packets);
-	vec_free(&timeline->preamble);
+	vec_free(&timeline->packed);
 	free(timeline);
 }
 

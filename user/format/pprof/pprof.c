@@ -1,5 +1,10 @@
-/* pprof: a gzipped Profile message, with one sample a row. */
+/*
+ * pprof: a gzipped Profile message, with one sample a row. Profiles that are joined make one
+ * profile, so each sample is packed as a profile of its own, and the tables follow.
+ */
 #include "format/pprof/pprof.h"
+
+#include <pprof.pb-c.h>
 
 #include "encode/gzip.h"
 #include "encode/protobuf.h"
@@ -12,32 +17,53 @@
 struct writer {
 	const struct report *report;
 	struct location_tables tables;
-	byte_vec out;
+	struct protobuf_pool pool;
+	byte_vec out, packed_sample;
 	u32_vec stack;
 };
 
-static void put_string(struct writer *writer, int field, const char *text)
+static uint32_t string_of(struct writer *writer, uint32_t id)
 {
-	proto_nonzero(&writer->out, field, location_tables_string(&writer->tables, text));
+	return location_tables_string(&writer->tables, report_string(writer->report, id));
 }
 
-static void put_type(struct writer *writer, int field, int index)
+static Pprof__ValueType *make_type(struct writer *writer, int index)
 {
-	const struct report *report = writer->report;
-	const struct sample_type *type = &report->sample_types.items[index];
-	size_t start = proto_begin(&writer->out, field);
+	Pprof__ValueType *type = protobuf_new(&writer->pool, &pprof__value_type__descriptor);
 
-	put_string(writer, PPROF_TYPE_NAME, report_string(report, type->name));
-	put_string(writer, PPROF_TYPE_UNIT, report_string(report, type->unit));
-	proto_end(&writer->out, start);
+	type->name = string_of(writer, writer->report->sample_types.items[index].name);
+	type->unit = string_of(writer, writer->report->sample_types.items[index].unit);
+	return type;
 }
 
-static void put_comment(struct writer *writer, const char *name, const char *text)
+static void add_comment(struct writer *writer, Pprof__Profile *profile, const char *name,
+			const char *text)
 {
 	AUTO_FREE char *comment = xasprintf(PPROF_COMMENT_PREFIX "%s: %s", name, text);
 
 	if (*text)
-		put_string(writer, PPROF_COMMENT, comment);
+		protobuf_push(&writer->pool, profile, comments,
+			      location_tables_string(&writer->tables, comment));
+}
+
+static void add_comments(struct writer *writer, Pprof__Profile *profile)
+{
+	const struct report *report = writer->report;
+
+	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
+		add_comment(writer, profile, json_label_names[i],
+			    report_string(report, report->labels.all[i]));
+	add_comment(writer, profile, "layout", layout_names[report->layout]);
+	for (int bit = 0; bit < TRAIT_COUNT; bit++)
+		if (report->traits & 1U << bit)
+			add_comment(writer, profile, "trait", trait_names[bit]);
+	vec_each(&report->sample_types, type)
+		if (type->is_level)
+			add_comment(writer, profile, "level", report_string(report, type->name));
+	if (report->lost)
+		add_comment(writer, profile, "lost", format_integer(report->lost).text);
+	vec_each(&report->notes, note)
+		add_comment(writer, profile, "note", report_string(report, *note));
 }
 
 static void put_header(struct writer *writer)
@@ -45,144 +71,155 @@ static void put_header(struct writer *writer)
 	const struct report *report = writer->report;
 	/* In pprof's views, the time that calls took is of more use than their count. */
 	int shown = report_is_in_ns(report) ? report->value_index : report_weight_index(report);
+	Pprof__Profile profile = PPROF__PROFILE__INIT;
 
 	for (int type = 0; type < (int)report->sample_types.count; type++)
-		put_type(writer, PPROF_SAMPLE_TYPE, type);
-	put_string(writer, PPROF_DEFAULT_SAMPLE_TYPE,
-		   report_string(report, report->sample_types.items[shown].name));
-	put_type(writer, PPROF_PERIOD_TYPE, report_weight_index(report));
-	proto_nonzero(&writer->out, PPROF_PERIOD, report->period);
-	proto_nonzero(&writer->out, PPROF_TIME, report->start_unix_ns);
-	proto_nonzero(&writer->out, PPROF_DURATION, report->duration_ns);
-	for (size_t i = 0; i < REPORT_LABEL_COUNT; i++)
-		put_comment(writer, json_label_names[i],
-			    report_string(report, report->labels.all[i]));
-	put_comment(writer, "layout", layout_names[report->layout]);
-	for (int bit = 0; bit < TRAIT_COUNT; bit++)
-		if (report->traits & 1U << bit)
-			put_comment(writer, "trait", trait_names[bit]);
-	vec_each(&report->sample_types, type)
-		if (type->is_level)
-			put_comment(writer, "level", report_string(report, type->name));
-	if (report->lost)
-		put_comment(writer, "lost", format_integer(report->lost).text);
-	vec_each(&report->notes, note)
-		put_comment(writer, "note", report_string(report, *note));
+		protobuf_push(&writer->pool, &profile, sample_types, make_type(writer, type));
+	profile.default_sample_type = string_of(writer, report->sample_types.items[shown].name);
+	profile.period_type = make_type(writer, report_weight_index(report));
+	profile.period = (int64_t)report->period;
+	profile.start_unix_ns = (int64_t)report->start_unix_ns;
+	profile.duration_ns = (int64_t)report->duration_ns;
+	add_comments(writer, &profile);
+	protobuf_append(&writer->out, &profile.base);
 }
 
-static void put_label(struct writer *writer, const char *name, struct key key)
+static void add_label(struct writer *writer, Pprof__Sample *sample, const char *name,
+		      struct key key)
 {
 	struct short_text buffer;
 
 	if (key.type == KEY_NULL)
 		return;
-	size_t start = proto_begin(&writer->out, PPROF_SAMPLE_LABEL);
+	Pprof__Label *label = protobuf_new(&writer->pool, &pprof__label__descriptor);
 
-	put_string(writer, PPROF_LABEL_KEY, name);
+	label->key = location_tables_string(&writer->tables, name);
 	if (key.type != KEY_SIGNED)
-		put_string(writer, PPROF_LABEL_STRING, key_text(writer->report, key, &buffer));
+		label->text = location_tables_string(&writer->tables,
+						     key_text(writer->report, key, &buffer));
 	else if (key.bits)
-		proto_number(&writer->out, PPROF_LABEL_NUMBER, key.bits);
+		label->number = (int64_t)key.bits;
 	else /* Readers drop a zero that has no unit, and take the key as the unit of the rest. */
-		put_string(writer, PPROF_LABEL_UNIT, name);
-	proto_end(&writer->out, start);
+		label->number_unit = label->key;
+	protobuf_push(&writer->pool, sample, labels, label);
 }
 
-static void put_sample(struct writer *writer, uint32_t index)
+static void put_sample(struct writer *writer, uint32_t row)
 {
 	const struct report *report = writer->report;
-	const struct row_id *id = report_row_id(report, index);
-	size_t sample = proto_begin(&writer->out, PPROF_SAMPLE);
+	const struct row_id *id = report_row_id(report, row);
+	Pprof__Profile profile = PPROF__PROFILE__INIT;
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	location_tables_stack(&writer->tables, index, &writer->stack);
-	proto_packed(&writer->out, PPROF_SAMPLE_LOCATION, writer->stack.items, writer->stack.count);
+	location_tables_stack(&writer->tables, row, &writer->stack);
+	vec_each(&writer->stack, location)
+		protobuf_push(&writer->pool, &sample, location_ids, *location);
 	for (int type = 0; type < (int)report->sample_types.count; type++)
-		proto_number(&writer->out, PPROF_SAMPLE_VALUE,
-			     report_sample(report, &report->rows.items[index], type));
+		protobuf_push(&writer->pool, &sample, values,
+			      report_sample(report, &report->rows.items[row], type));
 	if (report_names_rows(report))
-		put_label(writer, PPROF_NAME_LABEL, (struct key){ id->name, KEY_STRING });
+		add_label(writer, &sample, PPROF_NAME_LABEL, (struct key){ id->name, KEY_STRING });
 	for (size_t i = 0; i < report->key_names.count; i++)
-		put_label(writer, report_string(report, report->key_names.items[i]), id->keys[i]);
+		add_label(writer, &sample, report_string(report, report->key_names.items[i]),
+			  id->keys[i]);
 	if (id->cut_reason)
-		put_label(writer, PPROF_CUT_LABEL, (struct key){ id->cut_reason, KEY_STRING });
-	proto_end(&writer->out, sample);
+		add_label(writer, &sample, PPROF_CUT_LABEL,
+			  (struct key){ id->cut_reason, KEY_STRING });
+	writer->packed_sample.count = 0;
+	protobuf_append(&writer->packed_sample, &sample.base);
+	protobuf_push(
+		&writer->pool, &profile, samples,
+		(ProtobufCBinaryData){ writer->packed_sample.count, writer->packed_sample.items });
+	protobuf_append(&writer->out, &profile.base);
+	protobuf_pool_free(&writer->pool);
 }
 
-/* A mapping from zero to the end of memory tells pprof that addresses are the ELF file's own. */
-static void put_mapping(byte_vec *out, uint32_t id, const struct mapping *mapping)
+static Pprof__Mapping *make_mapping(struct writer *writer, uint32_t id)
 {
-	size_t start = proto_begin(out, PPROF_MAPPING);
+	const struct mapping *from = intern_bytes(&writer->tables.mappings, id);
+	Pprof__Mapping *mapping = protobuf_new(&writer->pool, &pprof__mapping__descriptor);
 
-	proto_number(out, PPROF_ID, id);
-	proto_number(out, PPROF_MAPPING_LIMIT, UINT64_MAX);
-	proto_nonzero(out, PPROF_MAPPING_FILE, mapping->file);
-	proto_nonzero(out, PPROF_MAPPING_BUILD_ID, mapping->build_id);
-	/* So that no reader names them again, from whatever file now has that path. */
-	for (int has = PPROF_MAPPING_HAS_FUNCTIONS; has <= PPROF_MAPPING_HAS_INLINE_FRAMES; has++)
-		proto_number(out, has, true);
-	proto_end(out, start);
+	mapping->id = id;
+	/* From zero to the end of memory tells pprof that addresses are the ELF file's own. */
+	mapping->limit = UINT64_MAX;
+	mapping->file = from->file;
+	mapping->build_id = from->build_id;
+	/* Otherwise a reader would name the frames again, from whatever file now has that path. */
+	mapping->has_functions = mapping->has_files = true;
+	mapping->has_lines = mapping->has_inlined_frames = true;
+	return mapping;
 }
 
-static void put_location(byte_vec *out, const struct location_tables *tables, uint32_t id)
+static Pprof__Location *make_location(struct writer *writer, uint32_t id)
 {
-	const struct location *location = intern_bytes(&tables->locations, id);
-	size_t start = proto_begin(out, PPROF_LOCATION);
+	const struct location *from = intern_bytes(&writer->tables.locations, id);
+	Pprof__Location *location = protobuf_new(&writer->pool, &pprof__location__descriptor);
 
-	proto_number(out, PPROF_ID, id);
-	proto_nonzero(out, PPROF_LOCATION_MAPPING, location->mapping);
-	proto_nonzero(out, PPROF_LOCATION_ADDRESS, location->elf_vaddr);
-	for (size_t i = 0; i < location_line_count(tables, id); i++) {
-		size_t line = proto_begin(out, PPROF_LOCATION_LINE);
+	location->id = id;
+	location->mapping_id = from->mapping;
+	location->address = from->elf_vaddr;
+	for (size_t i = 0; i < location_line_count(&writer->tables, id); i++) {
+		Pprof__Line *line = protobuf_new(&writer->pool, &pprof__line__descriptor);
 
-		proto_number(out, PPROF_LINE_FUNCTION, location->lines[i].function);
-		proto_nonzero(out, PPROF_LINE_NUMBER, location->lines[i].line);
-		proto_end(out, line);
+		line->function_id = from->lines[i].function;
+		line->number = from->lines[i].line;
+		protobuf_push(&writer->pool, location, lines, line);
 	}
-	proto_end(out, start);
+	return location;
 }
 
 /* pprof simplifies a name that equals its symbol, so a plain name goes without one. */
-static void put_function(byte_vec *out, uint32_t id, const struct function *function)
+static Pprof__Function *make_function(struct writer *writer, uint32_t id)
 {
-	size_t start = proto_begin(out, PPROF_FUNCTION);
+	const struct function *from = intern_bytes(&writer->tables.functions, id);
+	Pprof__Function *function = protobuf_new(&writer->pool, &pprof__function__descriptor);
 
-	proto_number(out, PPROF_ID, id);
-	proto_nonzero(out, PPROF_FUNCTION_NAME, function->name);
-	proto_nonzero(out, PPROF_FUNCTION_SYMBOL, function->symbol);
-	proto_nonzero(out, PPROF_FUNCTION_FILE, function->file);
-	proto_end(out, start);
+	function->id = id;
+	function->name = from->name;
+	function->symbol = from->symbol;
+	function->file = from->file;
+	return function;
 }
 
-static void put_tables(byte_vec *out, const struct location_tables *tables)
+static void put_tables(struct writer *writer)
 {
+	const struct location_tables *tables = &writer->tables;
+	Pprof__Profile profile = PPROF__PROFILE__INIT;
+
 	for (uint32_t id = 1; id < intern_count(&tables->mappings); id++)
-		put_mapping(out, id, intern_bytes(&tables->mappings, id));
+		protobuf_push(&writer->pool, &profile, mappings, make_mapping(writer, id));
 	for (uint32_t id = 1; id < intern_count(&tables->locations); id++)
-		put_location(out, tables, id);
+		protobuf_push(&writer->pool, &profile, locations, make_location(writer, id));
 	for (uint32_t id = 1; id < intern_count(&tables->functions); id++)
-		put_function(out, id, intern_bytes(&tables->functions, id));
-	for (uint32_t id = 0; id < intern_count(&tables->strings); id++)
-		proto_bytes(out, PPROF_STRING, intern_bytes(&tables->strings, id),
-			    intern_size(&tables->strings, id));
+		protobuf_push(&writer->pool, &profile, functions, make_function(writer, id));
+	profile.strings = protobuf_entries(&writer->pool, &tables->strings);
+	profile.n_strings = intern_count(&tables->strings);
+	protobuf_append(&writer->out, &profile.base);
+}
+
+static void writer_free(struct writer *writer)
+{
+	location_tables_free(&writer->tables);
+	protobuf_pool_free(&writer->pool);
+	vec_free(&writer->out);
+	vec_free(&writer->packed_sample);
+	vec_free(&writer->stack);
 }
 
 static int pprof_write(const struct report *report, const struct output_style *style, FILE *out)
 {
-	struct writer writer = { .report = report };
-	CLEANUP(byte_vec_free) byte_vec packed = { 0 };
+	CLEANUP(writer_free) struct writer writer = { .report = report };
+	CLEANUP(byte_vec_free) byte_vec compressed = { 0 };
 
 	location_tables_init(&writer.tables, report, style);
 	put_header(&writer);
 	for (uint32_t row = 0; row < report->rows.count; row++)
 		put_sample(&writer, row);
-	put_tables(&writer.out, &writer.tables);
-	int error = gzip_compress(writer.out.items, writer.out.count, &packed);
+	put_tables(&writer);
+	int error = gzip_compress(writer.out.items, writer.out.count, &compressed);
 
 	if (!error)
-		fwrite(packed.items, 1, packed.count, out);
-	location_tables_free(&writer.tables);
-	vec_free(&writer.out);
-	vec_free(&writer.stack);
+		fwrite(compressed.items, 1, compressed.count, out);
 	return error;
 }
 
