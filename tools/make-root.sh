@@ -21,11 +21,15 @@ done
 add 755 "$tracer" /usr/bin/tracer
 strip --strip-debug "$root/usr/bin/tracer"
 add 644 /etc/ssl/certs/ca-certificates.crt
-# What glibc loads to decode UTF-8 and UTF-16.
+# What glibc loads for the widths of characters, and to read UTF-16.
 add 644 /usr/lib/locale/C.utf8/LC_CTYPE
 gconv=$(dirname "$(realpath "$(grep -m 1 '/libc\.so' <<< "$listing")")")/gconv
 add 755 "$gconv/UTF-16.so"
 add 644 "$gconv/gconv-modules"
+# For tracer top. It takes any other terminal for an xterm.
+for name in xterm xterm-256color screen tmux-256color linux; do
+	add 644 "$(infocmp "$name" | grep -oP -m 1 'from file: \K.*')" "/usr/share/terminfo/${name:0:1}/$name"
+done
 add 644 "$top/LICENSE" /usr/share/doc/tracer/copyright
 mkdir -p "$root"/{proc,sys,dev,tmp,usr/share/doc}
 chmod 1777 "$root/tmp"

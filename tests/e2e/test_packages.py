@@ -86,7 +86,7 @@ def test_deb_installs_profiles_and_is_removed(tmp_path):
     check_profiles(tmp_path / "usr/bin/tracer")
     assert (tmp_path / "usr/share/man/man1/tracer.1.gz").exists()
     needs = set(re.findall(r"lib\w+", output_of("dpkg", "-f", package, "Depends", "Recommends")))
-    assert {"libbpf1", "libdebuginfod1", "libmicrohttpd12"} <= needs
+    assert {"libbpf1", "libdebuginfod1", "libmicrohttpd12", "libncursesw6", "libprotobuf"} <= needs
     output_of(*dpkg, "--purge", "tracer", stderr=subprocess.DEVNULL)
     assert not (tmp_path / "usr").exists()
 
@@ -118,6 +118,20 @@ def bare(tmp_path_factory):
 
 def test_tarball_profiles_with_only_glibc(bare):
     check_profiles(*bare.tracer, program="/passes")
+
+
+def test_tarball_decodes_utf8_with_only_glibc(bare):
+    (bare.root / "a.folded").write_text("caf\u00e9 1\n", encoding="utf-8")
+    assert output_of(*bare.tracer, "report", "/a.folded", "--format", "folded",
+                     encoding="utf-8") == "caf\u00e9 1\n"
+
+
+def test_image_reads_utf16_and_describes_a_terminal(prefix, tmp_path):
+    output_of(TOP / "tools/make-root.sh", prefix / "bin/tracer", tmp_path)
+    (tmp_path / "a.folded").write_text("caf\u00e9 1\n", encoding="utf-16")
+    assert output_of("chroot", tmp_path, "/usr/bin/tracer", "report", "/a.folded", "--format",
+                     "folded", encoding="utf-8") == "caf\u00e9 1\n"
+    assert "cup=" in output_of("infocmp", "-A", tmp_path / "usr/share/terminfo", "xterm")
 
 
 def test_tarball_serves_and_pushes_with_only_glibc(bare, start, cleanup):

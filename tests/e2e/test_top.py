@@ -19,12 +19,13 @@ FAST = "-F 999 -i 100ms"
 
 
 class TopTerminal(Terminal):
-    def top(self, arguments):
+    def top(self, arguments, variables=""):
         """Returns its pid, once it shows functions. The shell's own line editing would hide what is
         left of the terminal's settings, so a script saves them."""
         self.after = self.socket.with_name("after")
         self.press(f"sh -c 'trap : INT QUIT; ulimit -c 0; stty -g > {self.after}.was; "
-                   f"{TRACER} top {FAST} {arguments}; stty -g > {self.after}; echo ended'", "Enter")
+                   f"{variables} {TRACER} top {FAST} {arguments}; stty -g > {self.after}; "
+                   "echo ended'", "Enter")
         self.expect(r"self +total(.*\n)+.* (parse|scan)$")
         pid = self.ask("pane_pid")
         for _ in range(2):
@@ -86,6 +87,14 @@ def test_terminal_is_restored_on_every_way_out(terminal, target, way):
         os.kill(pid, signal.Signals[way])
     else:
         terminal.press(way)
+    terminal.expect_restored()
+
+
+def test_terminal_without_a_description_is_taken_for_an_xterm(terminal, target):
+    terminal.top(f"-p {target.pid}", "TERM=not-yet-invented")
+    terminal.press("Down", "Enter")
+    terminal.expect("^Callers of ")
+    terminal.press("q")
     terminal.expect_restored()
 
 

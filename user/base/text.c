@@ -3,10 +3,15 @@
 #include <ctype.h>
 #include <iconv.h>
 #include <locale.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
 
 #define SUGGESTION_MAX_LENGTH 128
+
+/* Unlike mbrtowc(), this converter is built into glibc and needs no locale to be installed. */
+static iconv_t utf8_decoder;
+static pthread_mutex_t utf8_decoder_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void text_init(void)
 {
@@ -15,12 +20,19 @@ void text_init(void)
 
 size_t utf8_decode(const char *text, uint32_t *code_point)
 {
-	wchar_t wide = (uint8_t)*text;
-	size_t length = wide < 0x80 ? 1 : mbrtowc(&wide, text, strnlen(text, 4), &(mbstate_t){ 0 });
+	*code_point = (uint8_t)*text;
+	if (*code_point < 0x80)
+		return 1;
+	size_t in_left = strnlen(text, 4), out_left = sizeof(*code_point);
+	char *in = (char *)text, *out = (char *)code_point;
 
-	*code_point = wide;
-	/* glibc takes values beyond the last of Unicode. */
-	return length <= 4 && wide <= 0x10ffff ? length : 0;
+	pthread_mutex_lock(&utf8_decoder_lock);
+	utf8_decoder = utf8_decoder ?: iconv_open("WCHAR_T", "UTF-8");
+	if ((intptr_t)utf8_decoder != -1)
+		iconv(utf8_decoder, &in, &in_left, &out, &out_left);
+	pthread_mutex_unlock(&utf8_decoder_lock);
+	/* glibc accepts values beyond the end of Unicode. */
+	return !out_left && *code_point <= 0x10ffff ? in - text : 0;
 }
 
 static bool has_utf16_mark(const char *text)

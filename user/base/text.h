@@ -5,7 +5,8 @@
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
-/* Has libc decode UTF-8, whatever the user's locale. Numbers and messages are not affected. */
+/* Gives wcwidth() and ncurses UTF-8, whatever the user's locale. Numbers and messages are not
+ * affected. */
 void text_init(void);
 
 /*

@@ -4,19 +4,18 @@
 
 #include "base/worker.h"
 #include "report/merge.h"
-#include "top/screen.h"
 #include "top/terminal.h"
 
 struct live {
 	struct live_options options;
-	struct screen screen; /* the viewer's, while there is one */
+	struct screen screen; /* only the viewer's thread touches it, while there is one */
 	bool wants_terminal;
 	struct worker *viewer;
 	atomic_bool is_ending, *has_quit;
 
 	pthread_mutex_t lock; /* for what follows */
 	VEC(struct report *) intervals; /* oldest first */
-	bool has_news;
+	bool has_new_interval;
 };
 
 int live_new(const struct live_options *options, struct live **result)
@@ -38,14 +37,14 @@ static void keep(struct live *live, struct report *interval)
 	vec_push(&live->intervals, interval);
 	vec_each(&live->intervals, each)
 		kept_ns += (*each)->duration_ns;
-	/* As near the window's length as whole intervals come. */
+	/* Keeps the number of whole intervals that comes nearest to the window's length. */
 	while (live->intervals.count > 1 &&
 	       kept_ns - live->intervals.items[0]->duration_ns / 2 > live->options.window_ns) {
 		kept_ns -= live->intervals.items[0]->duration_ns;
 		report_free(live->intervals.items[0]);
 		vec_remove(&live->intervals, 0);
 	}
-	live->has_news = true;
+	live->has_new_interval = true;
 	pthread_mutex_unlock(&live->lock);
 }
 
@@ -54,11 +53,11 @@ static void refresh(struct live *live)
 	struct report *window = NULL;
 
 	pthread_mutex_lock(&live->lock);
-	if (live->has_news && !live->screen.is_paused) {
+	if (live->has_new_interval && !live->screen.is_paused) {
 		window = report_new_like(live->intervals.items[0]);
 		vec_each(&live->intervals, interval)
 			report_merge(window, *interval, &(struct merge_options){ 0 });
-		live->has_news = false;
+		live->has_new_interval = false;
 	}
 	pthread_mutex_unlock(&live->lock);
 	if (window)
@@ -68,16 +67,11 @@ static void refresh(struct live *live)
 static void draw(struct live *live)
 {
 	struct terminal_size size = terminal_size();
-	AUTO_FREE char *lines = NULL;
-	size_t length;
-	FILE *out = open_memstream(&lines, &length);
+	CLEANUP(screen_lines_free)
+	screen_lines lines = screen_lines_live(&live->screen, size.columns, size.lines);
 
-	if (!out)
-		return;
 	live->options.style.columns = size.columns;
-	screen_write_live(&live->screen, &live->options.style, size.lines, out);
-	if (fclose(out) == 0)
-		terminal_show(lines);
+	terminal_show(&lines, live->options.style.has_colour);
 }
 
 static void view(void *context)
@@ -100,7 +94,7 @@ static void view(void *context)
 void live_add(struct live *live, const struct report *interval, atomic_bool *has_quit)
 {
 	keep(live, report_by_function(interval, live->options.style.shows_plumbing));
-	/* Not sooner, so that the thread inherits the session's signal mask. */
+	/* The viewer starts only now, so that its thread inherits the session's signal mask. */
 	if (live->wants_terminal && !live->viewer) {
 		live->has_quit = has_quit;
 		live->wants_terminal = worker_new("tracer-top", &live->viewer) == 0;

@@ -21,34 +21,35 @@ struct ranker {
 	VEC(struct tally) tallies;
 };
 
-struct subject subject_copy(const struct subject *subject)
+struct function_key function_key_copy(const struct function_key *function)
 {
-	return (struct subject){ subject->id, xstrdup(subject->name), xstrdup(subject->module) };
+	return (struct function_key){ function->id, xstrdup(function->name),
+				      xstrdup(function->module) };
 }
 
-void subject_free(struct subject *subject)
+void function_key_free(struct function_key *function)
 {
-	free(take(subject->name));
-	free(take(subject->module));
+	free(take(function->name));
+	free(take(function->module));
 }
 
-bool subject_equals(const struct subject *a, const struct subject *b)
+bool function_key_equals(const struct function_key *a, const struct function_key *b)
 {
 	return a->id == b->id && streq(a->name, b->name) && streq(a->module, b->module);
 }
 
-/* It borrows its strings. A script's functions go by their file. */
-static struct subject subject_of(const struct ranker *ranker, uint64_t id, uint32_t frame_id)
+/* The key borrows its strings. A script's function is told from others by its file. */
+static struct function_key key_of(const struct ranker *ranker, uint64_t id, uint32_t frame_id)
 {
 	if (frame_id == NO_FRAME)
-		return (struct subject){
+		return (struct function_key){
 			id, ranker->options->chain.count ? "[no caller]" : "[no stack]", ""
 		};
 	const struct frame *frame = report_frame(ranker->report, frame_id);
 
-	return (struct subject){ id, ranker->labels.items[frame_id],
-				 (char *)report_string(ranker->report,
-						       frame->file ?: frame->module) };
+	return (struct function_key){ id, ranker->labels.items[frame_id],
+				      (char *)report_string(ranker->report,
+							    frame->file ?: frame->module) };
 }
 
 static uint64_t id_of(const struct ranker *ranker, uint32_t row)
@@ -68,7 +69,7 @@ static void add(struct ranker *ranker, uint32_t row, uint32_t frame, bool is_sel
 		vec_push(&ranker->tallies, { key[0], frame, .comm = "" });
 	struct tally *tally = &ranker->tallies.items[index];
 
-	/* A process goes by the name of its main thread, if that ran. */
+	/* A process is shown with the name of its main thread, if that thread ran. */
 	if (key[0] && ranker->comm_key >= 0 && keys[ranker->comm_key].type == KEY_STRING &&
 	    (!*tally->comm || (ranker->tid_key >= 0 && keys[ranker->tid_key].bits == key[0])))
 		tally->comm = report_string(ranker->report, keys[ranker->comm_key].bits);
@@ -88,15 +89,15 @@ static void add_functions(struct ranker *ranker, uint32_t row, struct stack stac
 /* From the innermost call of the chain's first function; direct recursion is one call. */
 static void add_caller(struct ranker *ranker, uint32_t row, struct stack stack)
 {
-	const subject_vec *chain = &ranker->options->chain;
+	const function_keys *chain = &ranker->options->chain;
 	size_t matched = 0, at = 0;
 	bool is_self = true;
 
 	while (at < stack.depth && matched < chain->count) {
 		uint32_t frame = stack.frames[at];
-		struct subject subject = subject_of(ranker, id_of(ranker, row), frame);
+		struct function_key function = key_of(ranker, id_of(ranker, row), frame);
 
-		if (subject_equals(&subject, &chain->items[matched]))
+		if (function_key_equals(&function, &chain->items[matched]))
 			matched++;
 		else if (matched)
 			return;
@@ -112,10 +113,10 @@ static int compare_by_total(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
 
-	return ORDER(b->total, a->total)			?:
-		       ORDER(b->self, a->self)			?:
-		       strcmp(a->subject.name, b->subject.name) ?:
-								  ORDER(a->subject.id, b->subject.id);
+	return ORDER(b->total, a->total)			  ?:
+		       ORDER(b->self, a->self)			  ?:
+		       strcmp(a->function.name, b->function.name) ?:
+		       ORDER(a->function.id, b->function.id);
 }
 
 static int compare_by_self(const void *left, const void *right)
@@ -142,12 +143,12 @@ ranking ranking_of(const struct report *report, const struct ranking_options *op
 		(options->chain.count ? add_caller : add_functions)(
 			&ranker, row, report_stack(report, report_row_id(report, row)->stack));
 	vec_each(&ranker.tallies, tally) {
-		struct subject subject = subject_of(&ranker, tally->id, tally->frame);
+		struct function_key function = key_of(&ranker, tally->id, tally->frame);
 
-		if (strcasestr(subject.name, filter) ||
-		    strcasestr(path_base(subject.module), filter) ||
+		if (strcasestr(function.name, filter) ||
+		    strcasestr(path_base(function.module), filter) ||
 		    strcasestr(tally->comm, filter))
-			vec_push(&lines, { subject_copy(&subject), tally->comm,
+			vec_push(&lines, { function_key_copy(&function), tally->comm,
 					   tally->frame == NO_FRAME ?
 						   FRAME_NATIVE :
 						   report_frame(report, tally->frame)->kind,
@@ -163,6 +164,6 @@ ranking ranking_of(const struct report *report, const struct ranking_options *op
 void ranking_free(ranking *lines)
 {
 	vec_each(lines, line)
-		subject_free(&line->subject);
+		function_key_free(&line->function);
 	vec_free(lines);
 }

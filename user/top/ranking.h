@@ -10,26 +10,26 @@ enum grouping {
 	GROUPING_COUNT,
 };
 
-/* A function in a process or thread, in terms that hold from one report to the next. */
-struct subject {
+/* Identifies a function in a process or thread by its names, which hold from report to report. */
+struct function_key {
 	uint64_t id; /* the pid or tid; 0 without grouping */
 	char *name, *module;
 };
 
-typedef VEC(struct subject) subject_vec;
+typedef VEC(struct function_key) function_keys;
 
 struct ranking_options {
 	enum grouping grouping;
 	bool sorts_by_total;
 	const char *filter; /* part of a function's, module's or thread's name; "" for all */
-	subject_vec chain; /* a function and then some of its callers, whose callers are wanted */
+	function_keys chain; /* a function and then some of its callers, whose callers are wanted */
 };
 
 struct ranked {
-	struct subject subject;
+	struct function_key function;
 	const char *comm; /* the report owns it */
 	enum frame_kind kind;
-	bool is_function; /* and no mark for the lack of one */
+	bool is_function; /* false for [no stack] and [no caller] */
 	/* For a caller: of the chain's first function, when it is called this way. */
 	double self, total;
 };
@@ -40,6 +40,6 @@ typedef VEC(struct ranked) ranking;
 ranking ranking_of(const struct report *report, const struct ranking_options *options);
 void ranking_free(ranking *lines);
 
-struct subject subject_copy(const struct subject *subject);
-void subject_free(struct subject *subject);
-bool subject_equals(const struct subject *a, const struct subject *b);
+struct function_key function_key_copy(const struct function_key *function);
+void function_key_free(struct function_key *function);
+bool function_key_equals(const struct function_key *a, const struct function_key *b);

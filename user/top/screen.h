@@ -1,7 +1,6 @@
-/* What `top` shows, and what keys do to it. */
+/* The state of `top`, and what keys do to it. top/lines.c lays it out. */
 #pragma once
 
-#include "format/format.h"
 #include "top/ranking.h"
 
 #define FILTER_MAX_BYTES 128
@@ -23,9 +22,3 @@ void screen_free(struct screen *screen);
 void screen_show(struct screen *screen, struct report *report);
 /* False if the key says to quit. */
 bool screen_press(struct screen *screen, int key);
-
-/* Exactly that many lines, with the cursor and the keys. */
-void screen_write_live(struct screen *screen, const struct output_style *style, size_t height,
-		       FILE *out);
-/* The heading and the first lines, to be kept. */
-void screen_write_plain(const struct screen *screen, const struct output_style *style, FILE *out);

@@ -1,114 +1,70 @@
 #include "top/terminal.h"
 
+#include <curses.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <termios.h>
+#include <term.h>
 
-#include "base/bytes.h"
 #include "base/fs.h"
 
-/* The other screen, no cursor and no wrapping; and the reverse. */
-#define ENTER_CODES "\033[?1049h\033[?25l\033[?7l"
-#define LEAVE_CODES "\033[0m\033[?7h\033[?25h\033[?1049l"
-/* An escape that nothing follows for this long is the key itself. */
-#define SEQUENCE_WAIT_MS 40
+/* term.h has a macro for every capability. */
+#undef lines
+#undef columns
+#undef tone
 
-/* Signal handlers need it, so it is global. */
+/* An escape that nothing follows for this long is the key itself. */
+#define ESCAPE_WAIT_MS 40
+
+/*
+ * Signal handlers need this, so it is global. ncurses has handlers of its own, but they would draw
+ * from whichever thread got the signal. Ours set a flag, and wake the thread that draws.
+ */
 static struct {
-	int input_fd, wake_fd;
-	struct termios usual;
-	atomic_bool is_wanted, is_taken;
+	FILE *keys;
+	int wake_fd;
+	atomic_bool is_taken, must_stop, has_continued, was_resized;
 } terminal;
 
-bool terminal_is_capable(void)
-{
-	return isatty(STDOUT_FILENO) && !streq(getenv("TERM") ?: "", "dumb");
-}
-
-int terminal_claim_input(void)
-{
-	AUTO_CLOSE int null_fd = fs_open(O_RDONLY, "/dev/null");
-	bool is_on_stdin = isatty(STDIN_FILENO);
-
-	terminal.input_fd = fcntl(is_on_stdin ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	terminal.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (terminal.input_fd < 0 || terminal.wake_fd < 0 ||
-	    tcgetattr(terminal.input_fd, &terminal.usual) ||
-	    (is_on_stdin && dup2(null_fd, STDIN_FILENO) < 0))
-		return last_error();
-	return 0;
-}
-
-static void write_all(const void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written = write(STDOUT_FILENO, (const char *)bytes + done, size - done);
-
-		if (written < 0 && errno != EINTR)
-			return;
-		done += MAX(written, 0);
-	}
-}
+static const struct {
+	attr_t attributes;
+	short colour; /* 0 is the default; the number of a colour is also that of its pair */
+} tone_styles[] = {
+	[TONE_HEADING] = { A_BOLD, 0 },
+	[TONE_FAINT] = { A_DIM, 0 },
+	[TONE_WARNING] = { A_NORMAL, COLOR_YELLOW },
+	[TONE_KERNEL] = { A_NORMAL, COLOR_MAGENTA },
+	[TONE_JIT] = { A_NORMAL, COLOR_GREEN },
+	[TONE_SCRIPT] = { A_NORMAL, COLOR_CYAN },
+};
 
 void terminal_wake(void)
 {
 	eventfd_write(terminal.wake_fd, 1);
 }
 
-static void take_screen(void)
-{
-	struct termios keys = terminal.usual;
-
-	if (!terminal.is_wanted)
-		return;
-	keys.c_lflag &= ~(ICANON | ECHO);
-	keys.c_cc[VMIN] = 1;
-	keys.c_cc[VTIME] = 0;
-	tcsetattr(terminal.input_fd, TCSANOW, &keys);
-	if (!atomic_exchange(&terminal.is_taken, true))
-		write_all(ENTER_CODES, strlen(ENTER_CODES));
-	terminal_wake();
-}
-
-/*
- * If Ctrl-Z stopped a script around us first, the shell has the terminal again. The settings are
- * then its own, and touching them would stop us with the screen still taken.
- */
-static void give_screen_back(void)
-{
-	if (!atomic_exchange(&terminal.is_taken, false))
-		return;
-	write_all(LEAVE_CODES, strlen(LEAVE_CODES));
-	pid_t foreground = tcgetpgrp(terminal.input_fd);
-
-	if (foreground < 0 || foreground == getpgrp())
-		tcsetattr(terminal.input_fd, TCSANOW, &terminal.usual);
-}
-
 static void on_change(int number)
 {
 	int saved = errno;
 
-	take_screen();
+	if (number == SIGTSTP)
+		terminal.must_stop = true;
+	else if (number == SIGCONT)
+		terminal.has_continued = true;
+	else
+		terminal.was_resized = true;
+	terminal_wake();
 	errno = saved;
 }
 
-/* Only after a stop does raise() return. */
-static void on_end_or_stop(int number)
+static void on_fatal_signal(int number)
 {
-	struct sigaction ours;
-	int saved = errno;
-
-	give_screen_back();
-	sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &ours);
+	terminal_leave();
+	signal(number, SIG_DFL);
 	raise(number);
-	sigaction(number, &ours, NULL);
-	take_screen();
-	errno = saved;
 }
 
 static void catch_signal(int number, void (*handler)(int number))
@@ -117,31 +73,79 @@ static void catch_signal(int number, void (*handler)(int number))
 
 	if (sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 		sigaction(number,
-			  &(struct sigaction){ .sa_handler = handler,
-					       .sa_flags = SA_RESTART | SA_NODEFER },
+			  &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
 			  NULL);
+}
+
+static bool is_described(const char *type)
+{
+	int status;
+
+	return setupterm(type, STDOUT_FILENO, &status) == OK && del_curterm(cur_term) == OK;
+}
+
+/* A server often lacks the description of a new terminal, and those all understand xterm's codes.
+ */
+static const char *terminal_type(void)
+{
+	const char *type = getenv("TERM") ?: "xterm";
+
+	if (is_described(type))
+		return type;
+	return is_described("xterm") ? "xterm" : NULL;
+}
+
+bool terminal_is_capable(void)
+{
+	return isatty(STDOUT_FILENO) && !streq(getenv("TERM") ?: "", "dumb") && terminal_type();
+}
+
+int terminal_claim_input(void)
+{
+	AUTO_CLOSE int null_fd = fs_open(O_RDONLY, "/dev/null");
+	bool is_on_stdin = isatty(STDIN_FILENO);
+	int keys_fd = fcntl(is_on_stdin ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+	terminal.keys = fdopen(keys_fd, "r");
+	terminal.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (!terminal.keys || terminal.wake_fd < 0 ||
+	    (is_on_stdin && dup2(null_fd, STDIN_FILENO) < 0))
+		return last_error();
+	return 0;
 }
 
 void terminal_enter(void)
 {
 	/* SIGINT, SIGTERM and SIGHUP end the session, which then calls terminal_leave(). */
-	static const int ends_or_stops[] = { SIGTSTP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS,   SIGFPE,
-					     SIGILL,  SIGSYS,  SIGTRAP, SIGUSR1, SIGUSR2,  SIGALRM,
-					     SIGXCPU, SIGPWR,  SIGIO,	SIGPROF, SIGVTALRM };
+	static const int fatal[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS,	  SIGFPE,  SIGILL,
+				     SIGSYS,  SIGTRAP, SIGUSR1, SIGUSR2,  SIGALRM, SIGXCPU,
+				     SIGPWR,  SIGIO,   SIGPROF, SIGVTALRM };
 
-	for (size_t i = 0; i < ARRAY_SIZE(ends_or_stops); i++)
-		catch_signal(ends_or_stops[i], on_end_or_stop);
-	catch_signal(SIGWINCH, on_change);
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
+		catch_signal(fatal[i], on_fatal_signal);
+	catch_signal(SIGTSTP, on_change);
 	catch_signal(SIGCONT, on_change);
+	catch_signal(SIGWINCH, on_change);
 	atexit(terminal_leave);
-	terminal.is_wanted = true;
-	take_screen();
+	terminal.is_taken = newterm(terminal_type(), stdout, terminal.keys);
+	if (!terminal.is_taken)
+		return;
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(ESCAPE_WAIT_MS);
+	start_color();
+	use_default_colors();
+	for (short colour = COLOR_RED; colour <= COLOR_WHITE; colour++)
+		init_pair(colour, colour, -1);
 }
 
 void terminal_leave(void)
 {
-	terminal.is_wanted = false;
-	give_screen_back();
+	if (atomic_exchange(&terminal.is_taken, false))
+		endwin();
 }
 
 struct terminal_size terminal_size(void)
@@ -152,79 +156,86 @@ struct terminal_size terminal_size(void)
 	return (struct terminal_size){ size.ws_col ?: 80, size.ws_row ?: 24 };
 }
 
-static void put(byte_vec *out, const char *text)
+void terminal_show(const screen_lines *lines, bool has_colour)
 {
-	bytes_put(out, text, strlen(text));
-}
+	struct terminal_size size = terminal_size();
 
-/* In one write, and without clearing first, so that nothing flickers. */
-void terminal_show(const char *lines)
-{
-	CLEANUP(byte_vec_free) byte_vec out = { 0 };
+	if (!terminal.is_taken)
+		return;
+	if (is_term_resized((int)size.lines, (int)size.columns))
+		resize_term((int)size.lines, (int)size.columns);
+	erase();
+	for (int y = 0; y < MIN((int)lines->count, LINES); y++) {
+		const struct screen_line *line = &lines->items[y];
+		enum tone tone = has_colour ? line->tone : TONE_PLAIN;
 
-	put(&out, "\033[H");
-	while (*lines) {
-		size_t length = strcspn(lines, "\n");
-
-		put(&out, "\033[2K");
-		bytes_put(&out, lines, length);
-		lines += length + !!lines[length];
-		put(&out, *lines ? "\r\n" : "");
+		attrset(A_NORMAL);
+		move(y, 0);
+		/* A line that was too long for a narrow terminal has run into this one. */
+		clrtoeol();
+		addstr(line->start);
+		attrset(tone_styles[tone].attributes | COLOR_PAIR(tone_styles[tone].colour));
+		addstr(line->rest);
+		if (line->is_chosen)
+			mvchgat(y, 0, -1, A_REVERSE, 0, NULL);
 	}
-	if (terminal.is_taken)
-		write_all(out.items, out.count);
+	refresh();
 }
 
-/* PRESS_REDRAW if none comes in time. */
-static int next_byte(int timeout_ms, bool wakes)
+/* After endwin(), the next refresh() takes the terminal again. */
+static void act_on_signals(void)
 {
-	struct pollfd fds[] = { { .fd = terminal.input_fd, .events = POLLIN },
-				{ .fd = wakes ? terminal.wake_fd : -1, .events = POLLIN } };
-	eventfd_t count;
-	uint8_t byte;
-
-	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0 ||
-	    (fds[1].revents && eventfd_read(terminal.wake_fd, &count) == 0) || !fds[0].revents)
-		return PRESS_REDRAW;
-	return read(terminal.input_fd, &byte, 1) == 1 ? byte : PRESS_HANGUP;
+	if (atomic_exchange(&terminal.must_stop, false)) {
+		terminal.has_continued = false;
+		endwin();
+		/* If the shell had taken the terminal back already, endwin() stopped us by SIGTTOU.
+		 */
+		if (!terminal.has_continued) {
+			signal(SIGTSTP, SIG_DFL);
+			raise(SIGTSTP);
+			catch_signal(SIGTSTP, on_change);
+		}
+	}
+	if (atomic_exchange(&terminal.has_continued, false) && !isendwin())
+		endwin();
+	if (atomic_exchange(&terminal.was_resized, false))
+		clearok(curscr, true);
 }
 
-/* What follows ESC [ or ESC O: numbers, and then a letter or a tilde. */
-static int read_sequence(void)
+static int press_of(int key)
 {
-	static const int by_letter[] = {
-		['A'] = PRESS_UP,   ['B'] = PRESS_DOWN, ['C'] = PRESS_RIGHT,
-		['D'] = PRESS_LEFT, ['F'] = PRESS_END,	['H'] = PRESS_HOME
+	static const int presses[KEY_MAX + 1] = {
+		['\r'] = PRESS_ENTER,	     ['\b'] = PRESS_BACKSPACE,
+		[KEY_ENTER] = PRESS_ENTER,   [KEY_BACKSPACE] = PRESS_BACKSPACE,
+		[KEY_UP] = PRESS_UP,	     [KEY_DOWN] = PRESS_DOWN,
+		[KEY_LEFT] = PRESS_LEFT,     [KEY_RIGHT] = PRESS_RIGHT,
+		[KEY_PPAGE] = PRESS_PAGE_UP, [KEY_NPAGE] = PRESS_PAGE_DOWN,
+		[KEY_HOME] = PRESS_HOME,     [KEY_END] = PRESS_END,
 	};
-	static const int by_digit[] = {
-		[1] = PRESS_HOME,      [4] = PRESS_END,	 [5] = PRESS_PAGE_UP,
-		[6] = PRESS_PAGE_DOWN, [7] = PRESS_HOME, [8] = PRESS_END
-	};
-	size_t number = 0;
-	int byte;
 
-	while ((byte = next_byte(SEQUENCE_WAIT_MS, false)) >= '0' && byte <= '?')
-		number = MIN(10 * number + byte - '0', 100);
-	if (byte == '~' && number < ARRAY_SIZE(by_digit))
-		return by_digit[number] ?: PRESS_REDRAW;
-	return (size_t)byte < ARRAY_SIZE(by_letter) ? by_letter[byte] ?: PRESS_REDRAW :
-						      PRESS_REDRAW;
+	if (key <= KEY_MAX && presses[key])
+		return presses[key];
+	return key <= UINT8_MAX ? key : PRESS_REDRAW;
 }
 
 int terminal_next_press(void)
 {
-	static int held; /* it came right after an Escape key */
-	int byte = held ?: next_byte(-1, true);
+	struct pollfd fds[] = { { .fd = fileno(terminal.keys), .events = POLLIN },
+				{ .fd = terminal.wake_fd, .events = POLLIN } };
+	eventfd_t count;
 
-	held = 0;
-	if (byte == PRESS_ESCAPE) {
-		int next = next_byte(SEQUENCE_WAIT_MS, false);
+	if (!terminal.is_taken)
+		return PRESS_HANGUP;
+	act_on_signals();
+	if (isendwin())
+		return PRESS_REDRAW;
+	/* ncurses may hold keys that it has read already. */
+	int key = getch();
 
-		if (next == '[' || next == 'O')
-			return read_sequence();
-		held = next;
-	}
-	if (byte == '\r')
-		return PRESS_ENTER;
-	return byte == '\b' ? PRESS_BACKSPACE : byte;
+	if (key != ERR)
+		return press_of(key);
+	poll(fds, ARRAY_SIZE(fds), -1);
+	if (eventfd_read(terminal.wake_fd, &count) == 0)
+		act_on_signals();
+	return fds[0].revents & (POLLHUP | POLLERR | POLLNVAL) ? PRESS_HANGUP : PRESS_REDRAW;
 }

@@ -1,10 +1,10 @@
 /*
- * The whole terminal, and its keys one by one. It is given back on terminal_leave(), on exit(), on
- * any signal that can be caught and would end or stop us, and taken again when we continue.
+ * Takes over the terminal with ncurses. It is restored by terminal_leave(), by exit(), and on any
+ * signal that can be caught and would end or stop us. It is taken again when we continue.
  */
 #pragma once
 
-#include "base/base.h"
+#include "top/lines.h"
 
 /* Other keys are their bytes. */
 enum press {
@@ -27,17 +27,18 @@ struct terminal_size {
 	unsigned int columns, lines;
 };
 
-/* Whether standard output is one that can do all this. */
+/* Whether standard output is a terminal that ncurses can drive. */
 bool terminal_is_capable(void);
 
-/* Call it before a command is started: that then reads /dev/null, and not our keys. */
+/* Call it before a command is started, which then reads /dev/null and not our keys. */
 int terminal_claim_input(void);
+/* This and all that follow, but for terminal_wake(), must be called from one thread. */
 void terminal_enter(void);
 void terminal_leave(void);
 
 struct terminal_size terminal_size(void);
-/* Replaces what is shown by lines that fit. */
-void terminal_show(const char *lines);
+/* Replaces what is shown. */
+void terminal_show(const screen_lines *lines, bool has_colour);
 
 int terminal_next_press(void);
 /* Any thread may call it. */

@@ -113,3 +113,23 @@ TEST(suggestion_is_the_nearest_and_only_a_near_one)
 	assert_string_equal(near.best, "julia:test");
 	assert_null(far.best);
 }
+
+TEST(only_well_formed_utf8_is_decoded)
+{
+	static const char *const invalid[] = { "\x80",
+					       "\xc3",
+					       "\xc3(",
+					       "\xc0\xaf",
+					       "\xed\xa0\x80",
+					       "\xf4\x90\x80\x80",
+					       "\xf8\x88\x80\x80\x80" };
+	uint32_t code_point;
+
+	for (size_t i = 0; i < ARRAY_SIZE(invalid); i++) {
+		assert_int_equal(utf8_decode(invalid[i], &code_point), 0);
+		assert_int_equal(utf8_decode("\xc3\xa9\xc3\xa9", &code_point), 2);
+		assert_int_equal(code_point, 0xe9);
+	}
+	assert_int_equal(utf8_decode("\xf0\x9f\x98\x80", &code_point), 4);
+	assert_int_equal(code_point, 0x1f600);
+}

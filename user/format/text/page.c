@@ -30,14 +30,20 @@ size_t page_name(const struct page *page, enum tone tone, const char *text, size
 	return text_columns(fitted);
 }
 
-size_t page_frame(const struct page *page, const struct frame *frame, size_t columns)
+enum tone tone_of_kind(enum frame_kind kind)
 {
 	static const enum tone tones[FRAME_KIND_COUNT] = { [FRAME_KERNEL] = TONE_KERNEL,
 							   [FRAME_JIT] = TONE_JIT,
 							   [FRAME_INTERPRETED] = TONE_SCRIPT };
+
+	return tones[kind];
+}
+
+size_t page_frame(const struct page *page, const struct frame *frame, size_t columns)
+{
 	AUTO_FREE char *label = frame_label(page->report, frame);
 
-	return page_name(page, tones[frame->kind], label, columns);
+	return page_name(page, tone_of_kind(frame->kind), label, columns);
 }
 
 size_t page_room(const struct page *page, size_t used)

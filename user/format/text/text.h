@@ -20,6 +20,8 @@ enum tone {
 	TONE_SCRIPT,
 };
 
+enum tone tone_of_kind(enum frame_kind kind);
+
 /* For our own words; a target's go through page_name(). */
 void page_print(const struct page *page, enum tone tone, const char *format, ...) PRINTF(3);
 /* Makes text harmless, shortens it to at most that many columns, and returns how many it took. */
