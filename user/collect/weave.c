@@ -93,15 +93,15 @@ static bool add_claimed_frame(struct weaver *weaver, struct progress *progress,
 	size_t first = weaver->ids->count;
 
 	weaver->names.count = 0;
-	if (!progress->operations->name_frame(frame->owner, frame, &weaver->names)) {
+	bool is_named = progress->operations->name_frame(frame->owner, frame, &weaver->names);
+
+	if (!is_named)
 		weaver->cut_reason = CUT_RUNTIME_FRAMES;
-		return false;
-	}
 	vec_each(&weaver->names, named)
 		add_named(weaver, progress, FRAME_JIT, named);
-	if (has_identity)
+	if (has_identity && is_named)
 		batch_remember(weaver->batch, &key, weaver->ids, first);
-	return true;
+	return is_named || weaver->names.count;
 }
 
 static bool is_plumbing_of(const struct progress *progress, const struct unwound_frame *frame)

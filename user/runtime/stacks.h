@@ -82,9 +82,9 @@ struct runtime_stacks {
 
 	/*
 	 * Appends what a frame that it has claimed stands for, innermost first; that may be
-	 * nothing. Returns false if it cannot tell. The frame is then named like any other, and the
-	 * stack is counted as cut. An answer is remembered for a second or so, under
-	 * frame->identity.
+	 * nothing. Returns false if it cannot tell all of that. The stack is then counted as cut,
+	 * and a frame for which it has appended nothing is named like any other. An answer is
+	 * remembered for a second or so, under frame->identity.
 	 */
 	bool (*name_frame)(const struct runtime_stack *stack, const struct unwound_frame *frame,
 			   named_frame_vec *names);
