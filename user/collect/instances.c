@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "proc/memory.h"
+#include "runtime/jit.h"
 
 #define NOTES_MAX_COUNT 4
 #define ATTACH_RETRY_NS (5 * NS_PER_MS)
@@ -64,12 +65,14 @@ static void add_note(struct instances *instances, char *note)
 
 static void note_unreadable(struct instances *instances, const struct runtime_file *file)
 {
-	add_note(
-		instances,
-		xasprintf("%s is %s%s %s, whose frames this tracer cannot read, so its stacks have "
-			  "native frames alone; docs/runtimes.md lists the versions that it can",
-			  file->object->path, file->is_readable ? "a build of " : "",
-			  file->runtime->name, file->version));
+	add_note(instances,
+		 xasprintf("%s is %s%s %s, whose frames this tracer cannot read, so %s; "
+			   "docs/runtimes.md lists the versions that it can",
+			   file->object->path, file->is_readable ? "a build of " : "",
+			   file->runtime->name, file->version,
+			   file->runtime->jit && file->runtime->jit->read_label ?
+				   "its functions are named only if it writes a perf map" :
+				   "its stacks have native frames alone"));
 }
 
 static void note_if_silent(struct instances *instances, const struct instance *instance)
@@ -130,13 +133,24 @@ static bool add_instance(struct instances *instances, struct process *process,
 	return true;
 }
 
+/* A runtime may map some of its own code a second time, to have it near the code that it generates.
+ * That is no second copy of the runtime. */
+static bool maps_start_of_code(const struct mapping *mapping)
+{
+	vec_each(&mapping->object->segments, segment)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    segment->p_offset - mapping->file_offset < mapping->end - mapping->start)
+			return true;
+	return false;
+}
+
 bool instances_mapped(struct instances *instances, struct process *process,
 		      const struct mapping *mapping)
 {
 	bool has_gained = false;
 	uint64_t bias;
 
-	if (mapping_bias(mapping, &bias))
+	if (mapping_bias(mapping, &bias) || !maps_start_of_code(mapping))
 		return false;
 	const runtime_file_vec *files = runtime_files_of(mapping->object);
 
