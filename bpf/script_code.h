@@ -4,15 +4,6 @@
 
 #include "runtime/toolkit.h"
 
-/* The keys that the loader has been sent. It empties this when it forgets them. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, SCRIPT_CODES_MAX_COUNT);
-	__type(key, __u64);
-	__type(value, __u8);
-} known_codes SEC(".maps");
-
 /* What a loop's callback needs. */
 struct code_work {
 	struct workspace *space;
@@ -118,9 +109,8 @@ VERIFIED_ONCE int publish_code(struct workspace *space, __u64 seed, subject_t su
 			stir(seed, (__u64)space->code.first_line << 16 | space->code.flags);
 		bpf_loop(PART_COUNT, hash_part, &(struct code_work){ space, subject, NULL }, 0);
 	}
-	__u64 key = space->code.key |= 1;
-
-	if (!bpf_map_lookup_elem(&known_codes, &key))
+	space->code.key |= 1;
+	if (!is_code_known(space->code.key))
 		send_code(space, subject);
 	return 0;
 }

@@ -18,6 +18,7 @@
 #pragma once
 
 #ifdef __bpf__
+#include "script.h"
 #include "subject.h"
 
 INLINE bool has_reader(unsigned int kind)
@@ -29,6 +30,21 @@ INLINE bool has_reader(unsigned int kind)
 INLINE __u64 unknown_zero(void)
 {
 	return control.zero;
+}
+
+/* The keys that the loader has been sent. It empties this when it forgets them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, SCRIPT_CODES_MAX_COUNT);
+	__type(key, __u64);
+	__type(value, __u8);
+} known_codes SEC(".maps");
+
+/* A reader that makes its own keys need not describe a function for which this is true. */
+INLINE bool is_code_known(__u64 key)
+{
+	return bpf_map_lookup_elem(&known_codes, &key);
 }
 #endif
 

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 
 #define CHAIN_MAX_LENGTH 256
-#define NAME_MAX_BYTES 64
+#define NAME_MAX_BYTES 128
 
 /* The start of .gnu.hash. Its filter, its buckets and its chains follow. */
 struct hash_header {

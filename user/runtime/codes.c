@@ -37,7 +37,20 @@ static void put_utf8(byte_vec *out, uint32_t point)
 		vec_push(out, (uint8_t)(0x80 | (point >> 6 * more & 0x3f)));
 }
 
-static char *to_text(const byte_vec *bytes, uint32_t unit)
+/* In UTF-16, a character above U+FFFF takes two units, from these two ranges. */
+static uint32_t read_character(struct cursor *characters, uint32_t unit)
+{
+	uint32_t first = cursor_unsigned(characters, unit);
+	struct cursor rest = *characters;
+	uint32_t high = first - 0xd800, low = cursor_unsigned(&rest, unit) - 0xdc00;
+
+	if (unit != 2 || high >= 0x400 || low >= 0x400)
+		return first;
+	*characters = rest;
+	return 0x10000 + (high << 10 | low);
+}
+
+char *script_text(const byte_vec *bytes, uint32_t unit)
 {
 	struct cursor characters = cursor_over(bytes->items, bytes->count);
 	byte_vec text = { 0 };
@@ -45,7 +58,7 @@ static char *to_text(const byte_vec *bytes, uint32_t unit)
 	if (!unit)
 		bytes_put(&text, bytes->items, bytes->count);
 	while (unit && unit <= 4 && cursor_left(&characters))
-		put_utf8(&text, cursor_unsigned(&characters, unit));
+		put_utf8(&text, read_character(&characters, unit));
 	vec_push(&text, '\0');
 	return (char *)text.items;
 }
@@ -79,7 +92,7 @@ void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t t
 	for (int i = 0; i < PART_COUNT; i++)
 		parts[i] = read_part(&description, i, tid, record);
 	for (int i = 0; i < PART_LINES; i++) {
-		texts[i] = to_text(&parts[i], description.parts[i].unit);
+		texts[i] = script_text(&parts[i], description.parts[i].unit);
 		vec_free(&parts[i]);
 	}
 	char *name = reader->qualify ? reader->qualify(texts[PART_NAME], texts[PART_OWNER],

@@ -18,6 +18,9 @@ struct codes {
 
 void codes_free(struct codes *codes);
 
+/* Characters of unit bytes each, or UTF-8 if that is 0, as UTF-8. The caller frees it. */
+char *script_text(const byte_vec *bytes, uint32_t unit);
+
 /* Reads a record of EVENT_SCRIPT_CODE, which came from that thread. */
 void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t tid,
 	       struct cursor *record);
