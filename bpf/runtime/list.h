@@ -4,6 +4,7 @@
 
 #include "runtime/erlang.h"
 #include "runtime/go.h"
+#include "runtime/node.h"
 #include "runtime/php.h"
 #include "runtime/python.h"
 #include "runtime/ruby.h"
@@ -12,6 +13,7 @@
 #define FOR_EACH_READER(USE) \
 	USE(ERLANG_READER, find_erlang_stack, reads_no_frames) \
 	USE(GO_READER, find_go_stacks, reads_no_frames) \
+	USE(NODE_READER, start_node, read_node_frame) \
 	USE(PHP_READER, start_php, read_php_frame) \
 	USE(PYTHON_READER, start_python, read_python_frame) \
 	USE(RUBY_READER, start_ruby, read_ruby_frame) \

@@ -12,7 +12,7 @@ import os
 
 import pytest
 
-from harness import pairwise, scenes, watchers
+from harness import node, pairwise, scenes, watchers
 from harness.agent import poll
 from harness.build import build
 from harness.interpreters import script
@@ -26,6 +26,8 @@ LANGUAGES = {
                    function="workload-go:main.mark"),
     "python": Language(lambda: script("python-3.11", "workload"), "{}"),
     "ruby": Language(lambda: script("ruby-3.1", "workload"), "Object#{}"),
+    "node": Language(lambda: [node.program("24"), node.SCRIPTS.parent / "workload.js"], "{}",
+                     can_fork=False, has_threads=False),
 }
 
 KINDS = {

@@ -87,9 +87,10 @@ def test_julia_that_aborts_in_llvm_gets_its_whole_stack(start, trace, tmp_path):
     assert len(theirs) > 20 and follows(theirs, ours)
 
 
-def test_node_gets_one_name_for_all_tiers_of_a_function(profile, tmp_path):
+def test_an_unknown_node_gets_one_name_for_all_tiers_from_its_perf_map(profile, tmp_path):
     result = profile(runtimes.command("node", SECONDS, tmp_path))
-    assert_named_and_whole(result, "fib", "Module._compile", "_start")
+    assert_named_and_whole(result, "fib", "wrapModuleLoad", "_start")
+    assert "is Node with V8 14.1, whose frames this tracer cannot read" in result.notes
     fibs = [frame for frame in jit_frames(result) if "fib " in frame.get("symbol", "")]
     assert len({frame["symbol"] for frame in fibs}) > 1
     assert {(frame["function"], frame["file"], frame["line"]) for frame in fibs} == \

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from fuzz.v8_seeds import v8_heap, v8_positions, v8_translations
 from harness import TOP, TRACER, made_up
 
 SOURCES = Path(__file__).parent / "sources"
@@ -187,7 +188,7 @@ def perf_script():
 SEEDS = {
     **{make.__name__: make for make in
        [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, hotspot, expr,
-        config, recording, folded, perf_script]},
+        config, recording, folded, perf_script, v8_heap, v8_positions, v8_translations]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import conda, interpreters, php, java, runtimes
+from harness import conda, interpreters, java, node, php, runtimes
 
 if shutil.which("micromamba"):
     runtimes.julia()
@@ -13,3 +13,6 @@ if shutil.which("micromamba"):
         interpreters.interpreter(version)
     for series in php.SERIES:
         php.program(series, "php")
+    for version in node.VERSIONS:
+        node.program(version)
+    node.unknown_program()

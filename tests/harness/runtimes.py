@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import conda
+from harness import conda, node
 from harness.build import SOURCES, build
 
 NAMES = ["julia", "node", "java", "erlang", "go"]
@@ -15,11 +15,11 @@ def julia():
 
 def command(name, seconds, folder):
     """seconds are of CPU time, but for Java. folder is for what it compiles. Julia starts on a line
-    of input, or at its end."""
+    of input, or at its end. The Node is one that only its perf map can name."""
     if name == "julia":
         return [julia(), "--startup-file=no", SOURCES / "busy.jl", seconds]
     if name == "node":
-        return ["node", SOURCES / "busy.js", seconds]
+        return [node.unknown_program(), SOURCES / "busy.js", seconds]
     if name == "java":
         subprocess.run(["javac", "-d", folder, SOURCES / "Busy.java"], check=True)
         return ["java", "-cp", folder, "Busy", seconds]

@@ -1,0 +1,4 @@
+// An ES module is named by a URL, in which the space in this file's name is escaped.
+export function viaModule(mark) {
+  return mark();
+}
