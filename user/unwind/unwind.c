@@ -210,7 +210,6 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 	const struct unwind_input *input = unwinder->input;
 	const struct stack_memory *memory = &input->memory;
 	bool is_inferred = callee->site && callee->site->source == RULE_INFERRED;
-	bool keeps_frame_pointer = is_inferred && callee->site->rule.cfa_register == REG_FP;
 	int error = 0;
 
 	if (step_by_jit_rule(unwinder, callee, caller))
@@ -221,8 +220,9 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 		error = step_try_rule(unwinder, &rule, callee, caller);
 		if (!error && step_looks_like_caller(caller))
 			return 0;
-		if (error == -EFAULT || keeps_frame_pointer)
-			return error ?: -ESRCH;
+		/* Code that moves its return address misleads the inference, so we try on. */
+		if (error == -EFAULT)
+			return error;
 	}
 	struct frame_layout layout = arch.usual_frame(callee->depth ? NULL : &input->next_code);
 	struct rule rule = rule_from_layout(&layout);
