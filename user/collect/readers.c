@@ -12,10 +12,15 @@
 #define THREADS_USUAL_MAX_COUNT 256
 #define FRAMES_PATIENCE_NS (2 * NS_PER_S)
 
-/* The latest frames that one reader has sent for one thread. */
+/*
+ * The latest frames that one reader has sent for one thread and one job. Jobs are kept apart
+ * because another job can see the thread while a crash waits for its verdict, or between two
+ * chunks.
+ */
 struct walk {
 	struct walk_key {
-		uint64_t reader_id, tid;
+		uint64_t reader_id;
+		uint32_t tid, job;
 	} key;
 	uint64_t time_ns;
 	struct script_walk state;
@@ -235,7 +240,7 @@ static struct walk *find_walk(const struct served *served, struct walk_key key)
 
 static void add_chunk(struct served *served, const struct script_chunk *chunk)
 {
-	struct walk_key key = { chunk->reader_id, chunk->event.tid };
+	struct walk_key key = { chunk->reader_id, chunk->event.tid, chunk->event.job };
 	struct walk *walk = find_walk(served, key);
 
 	if (!walk) {
@@ -279,9 +284,8 @@ void readers_find_frames(const struct readers *readers, const struct instance *i
 			 struct runtime_stack *stack)
 {
 	const struct served *served = find_served(readers, instance->runtime.process);
-	const struct walk *walk =
-		served ? find_walk(served, (struct walk_key){ instance->id, stack->event->tid }) :
-			 NULL;
+	struct walk_key key = { instance->id, stack->event->tid, stack->event->job };
+	const struct walk *walk = served ? find_walk(served, key) : NULL;
 
 	stack->codes = &readers->codes;
 	if (!walk || walk->time_ns != stack->event->time_ns)
