@@ -13,9 +13,9 @@ import os
 import pytest
 
 from harness import node, pairwise, scenes, watchers
-from harness.agent import poll
 from harness.build import build
 from harness.interpreters import script
+from harness.process import wait_until
 from harness.scenes import History
 from harness.watchers import AgentWith, Command, Job, probed_function
 from harness.workload import MARKS, PHASE_MEASURED, Language
@@ -57,7 +57,7 @@ BY_PHASE = ["--by", "pid,comm,arg0"]
 JOB_BY_PHASE = {"by": ["pid", "comm", "arg0"], "stack": True}
 
 JOBS = {
-    "profile": Job(lambda _: {"frequency": 499}, watchers.check_samples),
+    "cpu": Job(lambda _: {"type": "profile", "frequency": 499}, watchers.check_samples),
     "usdt": Job(lambda _: {"type": "usdt", "probes": "workload:mark", **JOB_BY_PHASE},
                 watchers.check_marks),
     "func": Job(lambda language: {"type": "func", "functions": probed_function(language),
@@ -88,7 +88,7 @@ WATCHERS = {
                     ends_while_parked=True),
     "crash": Command(lambda _: ["crash"], watchers.check_crash, looks_once=True),
     "agent": AgentWith(JOBS),
-    "reloaded": AgentWith(JOBS, reloads=True),
+    "reloaded": AgentWith({"func": JOBS["func"]}, added_jobs=JOBS),
 }
 
 
@@ -125,7 +125,7 @@ def rehearse_until_seen(workload, running):
         return not waiting
 
     try:
-        poll(all_have_seen, "the watchers")
+        wait_until(all_have_seen, "the watchers", pause_s=0.1)
     except AssertionError as error:
         raise AssertionError("".join(
             f"\n{name} never saw the workload with its frames: {each.describe_last()}\n{each.log()}"
@@ -137,7 +137,7 @@ def rehearse_until_seen(workload, running):
                                              else "+".join(names)]))
     for scene, names in RUNS])
 def test_reports_are_true(kind, language, history, names, tmp_path, cgroup, cleanup, start):
-    scene = KINDS[kind](LANGUAGES[language], tmp_path, cgroup, cleanup, start)
+    scene = KINDS[kind](LANGUAGES[language], len(names) > 1, tmp_path, cgroup, cleanup, start)
     history = HISTORIES[history]
     bystander = scene.start_bystander(LANGUAGES["c"])
     history.set_up(scene)

@@ -32,7 +32,8 @@ class Scene:
     can_be_joined = False
     starts_with_tracer = False
 
-    def __init__(self, language, folder, cgroup, cleanup, start):
+    def __init__(self, language, has_several_tracers, folder, cgroup, cleanup, start):
+        self.has_several_tracers = has_several_tracers
         self.language, self.folder, self.cleanup, self.start = language, folder, cleanup, start
         self.container_id = secrets.token_hex(32)
         self.inside = cgroup.child(f"docker-{self.container_id}.scope")
@@ -159,7 +160,8 @@ class Everything(Tree):
         self.shell.run("true")
 
     def target(self):
-        return ["-a"]
+        """Tracers that watch each other's waits would keep each other busy without end."""
+        return ["-a", *["--comm", "[!t]*"] * self.has_several_tracers]
 
     @contextlib.contextmanager
     def tracer_command(self):

@@ -130,9 +130,10 @@ class Job:
 
 @dataclasses.dataclass
 class AgentWith:
-    """A row of the table of watchers: an agent with all of those jobs."""
-    jobs: dict
-    reloads: bool = False
+    """A row of the table of watchers: an agent that starts with some jobs, and may add others by a
+    reload. Both sets get a crash job too."""
+    first_jobs: dict
+    added_jobs: dict = dataclasses.field(default_factory=dict)
 
     def start(self, scene, history, name):
         return RunningAgent(self, scene, history, scene.folder / f"{name}.json")
@@ -167,7 +168,8 @@ class RunningCommand:
     def has_seen(self, pid):
         text = os.pread(self.tracer.output.fileno(), 1 << 30, self.read_bytes).rpartition(b"\n")[0]
         self.read_bytes += len(text)
-        for interval in (Report(json.loads(line)) for line in text.splitlines() if line):
+        # The newest are enough, and reading all could take longer than writing them did.
+        for interval in (Report(json.loads(line)) for line in text.splitlines()[-10:] if line):
             self.is_live |= shows_rehearsal(interval, self.scene.language, pid)
             self.last_rows = interval.rows or self.last_rows
         return self.is_live
@@ -195,33 +197,29 @@ class RunningCommand:
 
 
 class RunningAgent:
-    """A reload keeps the jobs, and adds a twin of each that has a selector."""
+    """The jobs that a reload adds have a selector, and the first ones do not."""
 
     def __init__(self, watcher, scene, history, path):
         self.watcher, self.scene, self.path = watcher, scene, path
-        self.jobs, self.crash_jobs, self.results = {}, [], {}
-        self.configure("")
-        self.unseen = {name for name, job in watcher.jobs.items() if not job.looks_once}
+        self.jobs, self.configs, self.results = {}, [], {}
+        self.add_jobs(watcher.first_jobs, "")
+        self.unseen = {name for name, job in watcher.first_jobs.items() if not job.looks_once}
         with scene.tracer_command() as words:
             self.agent = scene.cleanup.enter_context(contextlib.closing(Agent(
                 "--config", path, *shared_options(history), *scene.target(),
                 command=lambda *arguments: [*words, *arguments])))
 
-    def configure(self, prefix, **more):
-        for name, job in self.watcher.jobs.items():
-            # There is only one profile, so a reload replaces it.
-            name = name if name == "profile" else prefix + name
-            self.jobs[name] = (job, {**job.config(self.scene.language), **more})
+    def add_jobs(self, jobs, prefix, **more):
+        for name, job in jobs.items():
+            self.jobs[prefix + name] = job
+            self.configs.append({"name": prefix + name, **job.config(self.scene.language), **more})
         # An agent ends with a process that is its target, so crashes are read from its output.
-        self.crash_jobs.append({"name": prefix + "crash", "type": "crash", **more})
-        self.path.write_text(json.dumps({
-            "profile": self.jobs["profile"][1],
-            "jobs": self.crash_jobs + [{"name": name, **config} for name, (_, config)
-                                       in self.jobs.items() if name != "profile"]}))
+        self.configs.append({"name": prefix + "crash", "type": "crash", **more})
+        self.path.write_text(json.dumps({"profile": False, "jobs": self.configs}))
 
     def after_history(self):
-        if self.watcher.reloads:
-            self.configure("new_", select={"name": NAMES_IN_SCOPE})
+        if self.watcher.added_jobs:
+            self.add_jobs(self.watcher.added_jobs, "added_", select={"name": NAMES_IN_SCOPE})
             assert self.agent.reload(), self.agent.errors
 
     def report(self, job):
@@ -238,9 +236,10 @@ class RunningAgent:
 
     def while_parked(self, truth):
         """The interval that ends next may have been cut before the workload was done."""
+        last = list(self.jobs)[-1]
         for _ in range(2):
-            before = self.report("profile")["duration_ns"]
-            poll(lambda: self.report("profile")["duration_ns"] > before, "the agent's interval")
+            before = self.report(last)["duration_ns"]
+            poll(lambda: self.report(last)["duration_ns"] > before, "the agent's interval")
         self.results = {name: self.report(name) for name in self.jobs}
 
     def stop(self):
@@ -251,11 +250,11 @@ class RunningAgent:
         for name, result in self.results.items():
             try:
                 check_health(result)
-                self.jobs[name][0].check(result, truth)
+                self.jobs[name].check(result, truth)
             except AssertionError as error:
                 raise AssertionError(f"the job {name}: {error}") from error
         for frame in truth.language.frames("inner", "outer"):
-            assert crashes.count(f" {frame} ") == len(self.crash_jobs), crashes
+            assert crashes.count(f" {frame} ") == 1 + bool(self.watcher.added_jobs), crashes
 
     def log(self):
         return self.agent.errors
