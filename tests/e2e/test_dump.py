@@ -88,7 +88,7 @@ def test_a_hang_in_call_once_is_explained_but_no_cycle_is_claimed(how, once, sta
     assert rows["initialiser"]["wait"].get("owner") == (target.pid if how == "plain" else None)
     text = run("dump", "-p", target.pid).stdout
     assert re.search(rf"waiting for once {once}, which shows no owner: {target.pid}", text)
-    assert re.search(r"inside a once-initialiser.*\(initialiser\)", text)
+    assert re.search(r"running the init routine of pthread_once.*\(initialiser\)", text)
     if how == "rust":
         assert (rows["reader"]["wait"]["kind"], rows["idle"]["wait"]["kind"]) == (
             "rwlock", "condvar")

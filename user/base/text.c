@@ -65,7 +65,7 @@ static const char *convert_utf16(char **bytes, size_t *size)
 const char *text_to_utf8(char **bytes, size_t *size)
 {
 	const char *problem = has_utf16_mark(*bytes) ? convert_utf16(bytes, size) : NULL;
-	char *end = *bytes + *size, *out = memmem(*bytes, *size, UTF8_MARK, strlen(UTF8_MARK));
+	char *end = *bytes + *size, *out = memchr(*bytes, UTF8_MARK[0], *size);
 
 	if (!out)
 		return problem;
@@ -226,7 +226,7 @@ struct short_text format_billionths(wide_int billionths)
 	return out;
 }
 
-/* Edits from a to b, where swapping two neighbours is one edit and case is free. */
+/* The number of edits from a to b. Swapping two neighbours is one edit, and case is ignored. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
 	uint8_t cost[SUGGESTION_MAX_LENGTH + 1][SUGGESTION_MAX_LENGTH + 1];

@@ -7,8 +7,8 @@
 
 #define FILE_COLUMNS 160
 
-/* One or the other. */
-struct subject {
+/* What is written: a report or a comparison. */
+struct content {
 	const struct report *report;
 	const struct comparison *comparison;
 };
@@ -91,20 +91,20 @@ int deliver_flush_stdout(void)
 	return log_error(last_error(), "cannot write to standard output: %m; make room, or use -o");
 }
 
-static int write_as(const struct output_format *format, struct subject subject,
+static int write_as(const struct output_format *format, struct content content,
 		    const struct output_style *style, FILE *out)
 {
-	return subject.comparison ? format->write_comparison(subject.comparison, style, out) :
-				    format->write(subject.report, style, out);
+	return content.comparison ? format->write_comparison(content.comparison, style, out) :
+				    format->write(content.report, style, out);
 }
 
 static int write_file(const struct args *args, const struct destination *destination,
-		      struct subject subject)
+		      struct content content)
 {
 	CLEANUP(output_file_close) struct output_file file = { 0 };
 	struct output_style style = deliver_style(args, false);
 	int error = output_file_open(destination->path, &file)				?:
-			    write_as(destination->format, subject, &style, file.stream) ?:
+			    write_as(destination->format, content, &style, file.stream) ?:
 			    output_file_commit(&file);
 
 	if (error)
@@ -114,7 +114,7 @@ static int write_file(const struct args *args, const struct destination *destina
 	return 0;
 }
 
-/* When nobody sees the text report, its last lines still matter. */
+/* When the text report is not shown, its health and notes still go to standard error. */
 static void tell_health(const struct report *report)
 {
 	struct output_style style = { .columns = FILE_COLUMNS };
@@ -122,43 +122,42 @@ static void tell_health(const struct report *report)
 	text_write_health(&(struct page){ report, &style, stderr });
 }
 
-static int deliver(const struct args *args, struct subject subject, bool may_use_stdout)
+static int deliver(const struct args *args, struct content content, bool may_use_stdout)
 {
 	const struct output_format *format = deliver_stdout_format(args);
 	struct output_style style = deliver_style(args, true);
 	int error = 0;
 
-	/* After a stream, only people want a summary of another shape; and -i has given them one.
-	 */
+	/* No summary follows -i, nor --each in a format that programs read. */
 	if (!may_use_stdout || !format || !format->write || args->interval_ns ||
 	    (args->lists_events && !format->is_for_people))
 		format = NULL;
 	vec_each(&args->files, file)
 		if (file->format->write)
-			error = write_file(args, file, subject) ?: error;
+			error = write_file(args, file, content) ?: error;
 	if (format && !ferror(stdout)) {
 		if (args->lists_events)
 			putchar('\n');
-		int unwritten = write_as(format, subject, &style, stdout) ?: deliver_flush_stdout();
+		int unwritten = write_as(format, content, &style, stdout) ?: deliver_flush_stdout();
 
 		error = error ?: unwritten == -EPIPE ? 0 : unwritten;
 	}
 	if (error && (format != &output_text || ferror(stdout))) {
 		style = deliver_style(args, false);
-		write_as(&output_text, subject, &style,
+		write_as(&output_text, content, &style,
 			 deliver_stdout_format(args) ? stderr : stdout);
 	} else if (!format && args->target.kind) {
-		tell_health(subject.report);
+		tell_health(content.report);
 	}
 	return error;
 }
 
 int deliver_report(const struct args *args, const struct report *report, bool may_use_stdout)
 {
-	return deliver(args, (struct subject){ .report = report }, may_use_stdout);
+	return deliver(args, (struct content){ .report = report }, may_use_stdout);
 }
 
 int deliver_comparison(const struct args *args, const struct comparison *comparison)
 {
-	return deliver(args, (struct subject){ .comparison = comparison }, true);
+	return deliver(args, (struct content){ .comparison = comparison }, true);
 }

@@ -22,7 +22,7 @@ static void end(void *live)
 	live_end(live);
 }
 
-/* Tells the user of what top has no use for. */
+/* Refuses the options that top cannot use. */
 static int choose_grouping(const struct args *args, enum grouping *grouping)
 {
 	const char *by = args->by.count ? args->by.items[0] : NULL;

@@ -1,7 +1,7 @@
-/* Foreign text in HTML and XML. */
+/* Escapes untrusted text for HTML and XML. */
 #pragma once
 
 #include "base/base.h"
 
-/* Fit for an element or a quoted attribute. What XML cannot hold is spelled \xNN. */
+/* The output suits an element or a quoted attribute. What XML cannot hold is spelled \xNN. */
 void markup_text(FILE *out, const char *text);

@@ -5,7 +5,7 @@
 
 struct output_file {
 	const char *path;
-	char *temporary; /* NULL when path is a link, device or pipe, which we write through */
+	char *temporary; /* NULL when path is a link, device or pipe, which is written directly */
 	FILE *stream;
 };
 

@@ -30,11 +30,10 @@ struct output_format {
 	bool is_binary;
 	/* NULL for a timeline, which holds only events, and for a format that is only read. */
 	int (*write)(const struct report *report, const struct output_style *style, FILE *out);
-	/* NULL if it cannot hold one. */
+	/* NULL if the format cannot hold a comparison. */
 	int (*write_comparison)(const struct comparison *comparison,
 				const struct output_style *style, FILE *out);
-	/* Writes report->events; NULL if it has no form for that. *state is its own, and at first
-	 * NULL. */
+	/* Writes report->events, if the format can. *state is the format's, and starts as NULL. */
 	void (*write_events)(const struct report *report, const struct output_style *style,
 			     void **state, FILE *out);
 	void (*end_events)(void *state);
@@ -57,6 +56,6 @@ const struct output_format *format_recognise(struct cursor head);
 /* Of the formats that are written; NULL past the last. */
 const char *output_format_name(size_t index);
 
-/* Both tell the user when there is none. */
+/* Both report an error to the user if there is no such format. */
 const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_of_path(const char *path);

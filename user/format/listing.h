@@ -23,6 +23,6 @@ typedef VEC(struct listed) listing;
 
 void listing_free(listing *rows);
 
-/* about supplies the labels and notes. */
+/* The report `about` supplies the labels and notes. */
 void listing_write_json(const listing *rows, const struct report *about, FILE *out);
 void listing_write_text(const listing *rows, FILE *out);

@@ -73,7 +73,7 @@ static void put_line(struct location_tables *tables, byte_vec *location, const c
 	bytes_put(location, &line, sizeof(line));
 }
 
-/* 0 if all of it is plumbing. */
+/* Returns 0 if all the frames are hidden. */
 static uint32_t add_location(struct location_tables *tables, struct stack run)
 {
 	const struct frame *outermost = report_frame(tables->report, run.frames[run.depth - 1]);
@@ -106,7 +106,7 @@ static uint32_t location_of(struct location_tables *tables, struct stack run)
 		index = intern(&tables->runs, run.frames, run.depth * sizeof(*run.frames));
 		vec_extend(known, index + 1);
 	}
-	/* They are kept plus one, so that zero means unseen. */
+	/* Locations are stored plus one, so that zero means not yet known. */
 	if (!known->items[index])
 		known->items[index] = add_location(tables, run) + 1;
 	return known->items[index] - 1;

@@ -44,7 +44,7 @@ static void append_frame(struct builder *builder, uint32_t id)
 		vec_push(&builder->path, *known - 1);
 }
 
-/* Stacks that were read from folded ones have the mark among their frames. */
+/* A stack that was read from a folded file already has [incomplete] as a frame. */
 static bool has_cut_mark(const struct report *report, struct stack stack)
 {
 	for (size_t i = 0; i < stack.depth; i++)
@@ -54,7 +54,7 @@ static bool has_cut_mark(const struct report *report, struct stack stack)
 	return false;
 }
 
-/* A profile's stacks grow from the thread's name, as perf's do; other reports' from the probe's. */
+/* In a profile a path starts with the thread's name, as in perf. Otherwise the row's name does. */
 static void append_roots(struct builder *builder, const struct row_id *id, size_t key_count)
 {
 	const struct report *report = builder->report;

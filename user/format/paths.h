@@ -1,4 +1,4 @@
-/* A report as the distinct paths of a flame graph: from a row's name and keys, down its stack. */
+/* The distinct paths of a flame graph. A path is a row's name and keys, and then its frames. */
 #pragma once
 
 #include "report/compare.h"

@@ -12,9 +12,9 @@
 #include "report/view.h"
 
 #define SIDE_KEY "[run]"
-/* What is a smaller part of the new run than this cannot fail a check. */
+/* Anything that is a smaller share of the new run than this cannot trip --fail-above. */
 #define WORST_LEAST_SHARE 0.01
-/* Fewer values say too little about their spread. */
+/* With fewer values than this, the standard error of a mean cannot be estimated. */
 #define MEAN_LEAST_COUNT 5
 
 const char *const basis_names[BASIS_COUNT] = { "second", "run", "share" };
@@ -68,7 +68,7 @@ static void map_by_label(void *context, struct report *to, uint32_t id, u32_vec 
 	if (!frame.function && !has_lasting_place(joining, to, &frame))
 		frame.function = name_for_all_unnamed(to, &frame);
 	AUTO_FREE char *label = frame_label(to, &frame);
-	/* With its zero byte, plumbing stays apart from a namesake that is shown. */
+	/* A hidden frame's key includes the zero byte, so it is not merged with a shown one. */
 	uint32_t known =
 		intern(&joining->labels, label, strlen(label) + !!(frame.flags & FRAME_PLUMBING));
 
@@ -91,7 +91,7 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 	for (size_t i = joint->key_names.count; i--;) {
 		const char *name = report_string(joint, joint->key_names.items[i]);
 
-		/* Those differ in every run. */
+		/* Process and thread ids differ in every run. */
 		if (streq(name, "pid") || streq(name, "tid") || streq(name, SIDE_KEY) ||
 		    i == REPORT_MAX_KEYS - 1 ||
 		    report_key_index(comparison->reports[SIDE_BASE], name) < 0)
@@ -138,7 +138,8 @@ struct change comparison_change(const struct comparison *comparison,
 		change.amounts[side] = weights[side] * scales[side];
 		steps += comparison->sample_weights[side] * scales[side];
 	}
-	/* Without half a step to spare, a handful of samples would count as a change. */
+	/* Half a sample is taken off (a continuity correction), or a few would pass for a change.
+	 */
 	change.is_noise = !(fabs(change_delta(change)) - steps / 2 >
 			    COMPARE_NOISE_SIGMAS * sqrt(pooled * steps));
 	return change;
@@ -171,7 +172,7 @@ static void choose_scales(struct comparison *comparison)
 			report_has_trait(report, TRAIT_WAITS) && report->period ?
 				(double)report->period :
 				weight / (double)MAX(health.events, 1);
-		/* Every thread is seen, so nothing is left to chance. */
+		/* Every thread is seen, so there is no sampling noise. */
 		if (report_lists_threads(report))
 			comparison->sample_weights[side] = 0;
 	}
@@ -183,7 +184,7 @@ static int compare_changes(struct change a, struct change b)
 	return ORDER(a.is_noise, b.is_noise) ?: ORDER(fabs(change_delta(b)), fabs(change_delta(a)));
 }
 
-/* How far a total strays from the change of the whole run, which main() merely follows. */
+/* How much more a total changed than the whole run did. It is near zero for main(). */
 static double excess(struct change total, const struct change *whole)
 {
 	double ratio = whole->amounts[SIDE_BASE] > 0 ?
@@ -257,7 +258,7 @@ static struct change compare_means(const struct summary values[SIDE_COUNT])
 	return change;
 }
 
-/* Beyond the values that were seen, there is no telling. */
+/* The bucket of the value of that rank. It is infinite for a rank outside the values seen. */
 static double bucket_at_rank(const struct summary *value, double rank)
 {
 	double seen = 0;
@@ -280,7 +281,7 @@ static struct change compare_percentiles(const struct summary values[SIDE_COUNT]
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		double rank = share * (double)values[side].count;
-		/* The two errors add up as their squares do. */
+		/* The two runs' errors add in quadrature, so each gets half the variance. */
 		double margin = COMPARE_NOISE_SIGMAS * sqrt(rank * (1 - share) / 2);
 
 		change.amounts[side] = (double)summary_percentile(&values[side], percent);

@@ -29,7 +29,7 @@ struct function_change {
 	struct change self, total;
 };
 
-/* A function's own change says more than one that it has from its callees. */
+/* Where a function changed beyond noise. A change in its self weight is listed first. */
 enum finding {
 	FOUND_IN_SELF,
 	FOUND_IN_TOTAL,
@@ -57,16 +57,15 @@ struct comparison {
 	double scales[SIDE_COUNT]; /* turn weights into amounts */
 	double sample_weights[SIDE_COUNT]; /* what one sample weighs */
 
-	/* Both runs, with one frame for each name, and a last key that says which run a row is of.
-	 */
+	/* Both runs in one report, with one frame a function. A row's last key is its enum side. */
 	struct report *joint;
 	struct change total;
-	/* Both have the real changes first, and then the largest. */
+	/* In both lists, changes beyond noise come first, and then the largest. */
 	VEC(struct function_change) functions;
 	VEC(struct row_change) rows; /* none for profiles */
 };
 
-/* The reports must outlive it. BASIS_SECOND gives way to another where a run has no length. */
+/* The reports must outlive it. BASIS_SECOND becomes another basis if a run has no rates. */
 struct comparison *comparison_new(const struct report *base, const struct report *now,
 				  enum compare_basis basis, bool keeps_plumbing);
 void comparison_free(struct comparison *comparison);
@@ -93,7 +92,7 @@ static inline double change_delta(struct change change)
 	return change.amounts[SIDE_NEW] - change.amounts[SIDE_BASE];
 }
 
-/* Infinite for what is new. */
+/* It is infinite if the base had none. */
 static inline double change_percent(struct change change)
 {
 	double delta = change_delta(change);

@@ -1,12 +1,12 @@
-/* What each function of a report weighs, by itself and with all that it calls. */
+/* The self weight and the total weight of each function in a report. */
 #pragma once
 
 #include "report/report.h"
 
 struct function_weight {
-	double self, total; /* recursion counts a function once a stack */
+	double self, total; /* a recursive function counts once in each stack */
 	uint32_t frame;
-	uint32_t last_row; /* plus one; 0 if it is in none */
+	uint32_t last_row; /* the last row that has it, plus one; 0 if none has */
 };
 
 typedef VEC(struct function_weight) function_weights;

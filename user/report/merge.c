@@ -237,7 +237,7 @@ bool reports_measure_alike(const struct report *a, const struct report *b)
 
 void report_append(struct report *to, const struct report *from)
 {
-	/* Keys can be added only while no row has been laid out. */
+	/* A report's keys can change only while it has no rows. */
 	if (!to->rows.count) {
 		to->key_names.count = 0;
 		vec_each(&from->key_names, name)
@@ -267,7 +267,7 @@ void report_append(struct report *to, const struct report *from)
 
 void frame_reduce_to_function(struct frame *frame)
 {
-	/* Scripts share names such as <module>, and their module is the interpreter. */
+	/* Scripts share names such as <module>, so only their files tell those apart. */
 	if (frame->kind != FRAME_INTERPRETED)
 		frame->file = 0;
 	frame->symbol = frame->line = 0;

@@ -4,9 +4,9 @@
 #include "report/report.h"
 
 struct merge_options {
-	/* Appends the frames of `to` that stand for a frame id of `from`. NULL copies it. */
+	/* Appends the frames of `to` that replace a frame of `from`. If NULL, frames are copied. */
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
-	row_filter keeps_row; /* NULL keeps all; it cannot go with keeps_events */
+	row_filter keeps_row; /* NULL keeps all rows; it must be NULL with keeps_events */
 	bool folds_rest; /* the rows that are not kept go to the "other" row */
 	void *context;
 	bool drops_stacks, drops_slices;
@@ -15,11 +15,11 @@ struct merge_options {
 	size_t frame_limit; /* 0: none */
 	const char *name; /* for all rows; NULL keeps their own */
 	bool matches_keys_by_position;
-	struct key missing_key; /* no string; for the keys that `from` lacks */
-	bool fills_last_key; /* with missing_key, even if `from` has one of its name */
+	struct key missing_key; /* the value of each key that `from` lacks; not a string */
+	bool fills_last_key; /* the last key gets missing_key, even if `from` has that key */
 	bool keeps_events;
 	bool adds_levels; /* `from` is of other things than `to`, and not of a later time */
-	u32_vec *row_map; /* if given, it gets the row of `to` for each that was merged */
+	u32_vec *row_map; /* if given, it gets the row of `to` that each merged row went to */
 	uint64_t offset_ns; /* where on the time axis of `to` that of `from` starts */
 };
 
@@ -38,7 +38,7 @@ void report_append(struct report *to, const struct report *from);
 /* A frame of `from`, with its strings interned in `to`. */
 struct frame report_import_frame(struct report *to, const struct report *from, uint32_t frame);
 
-/* Clears what tells the frames of one function apart. */
+/* Clears the line, symbol and inlining, so that all frames of one function become equal. */
 void frame_reduce_to_function(struct frame *frame);
 /* A copy with one frame for each function, whatever its lines, symbols and inlining. */
 struct report *report_by_function(const struct report *from, bool keeps_plumbing);

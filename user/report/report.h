@@ -1,7 +1,11 @@
 /*
- * The aggregate, which every source fills and every output reads: rows of
- * (name, keys, stack) -> count, values and activity over time. Strings, frames and stacks are
- * interned, and id 0 is the empty string or stack.
+ * A report is what every source fills and every format reads. It is a set of rows, one for each
+ * distinct name, keys and stack. A row has a count, a summary of its values, and its counts in each
+ * slice of time. For example, `func parse --by comm` makes one row for each thread name: its name
+ * is "parse", its key is the thread's name, it counts calls, and its values are their durations.
+ *
+ * Strings, frames and stacks are interned, and are referred to by id. Id 0 is the empty string or
+ * the empty stack. Ids mean nothing in another report; see report/merge.h.
  */
 #pragma once
 
@@ -16,7 +20,7 @@
 #define REPORT_MAX_SAMPLE_TYPES 64
 /* A row that is read from a file counts less than this, so that sums of many still fit. */
 #define ROW_MAX_COUNT (1ULL << 52)
-/* The group of counters that marks the functions whose figures are partial. */
+/* A counter named detached:NAME marks a function whose probes were removed before the end. */
 #define REPORT_DETACHED "detached"
 /* A counter that is set if some of the target's waits for locks could not be seen. */
 #define REPORT_UNSEEN_WAITS "unseen_waits"
@@ -31,10 +35,10 @@ enum frame_kind {
 
 enum frame_flag {
 	FRAME_INLINED = 1, /* into the next frame of the stack */
-	FRAME_PLUMBING = 2, /* of an interpreter, which people see only with --native */
+	FRAME_PLUMBING = 2, /* a runtime's own code, which is shown only with --native */
 };
 
-/* Interned by its bytes, so it has no padding. */
+/* Frames are interned by their bytes, so this must have no padding. */
 struct frame {
 	uint32_t function, symbol, module, build_id; /* strings; symbol only if it differs */
 	uint32_t kind, flags;
@@ -68,7 +72,7 @@ enum row_flag {
 	ROW_HAS_STACK = 4,
 };
 
-/* What tells one row from another. Only as many keys count as the report has. */
+/* The identity of a row. Only the first key_names.count keys are stored. */
 struct row_id {
 	uint32_t name, stack;
 	uint32_t cut_reason; /* a string; 0 if the stack is complete */
@@ -80,13 +84,13 @@ struct slice {
 	uint64_t index : 12, count : 52;
 };
 
-/* Something known of a row that does not tell it from others, such as what its thread waits for. */
+/* A detail of a row that is no part of its identity, such as what its thread waits for. */
 struct fact {
 	uint32_t group, name; /* strings */
 	struct key value;
 };
 
-/* The group whose facts are counts, and add up. Of other facts, a row keeps the first. */
+/* Facts of this group are counts, and add up. Of any other fact, a row keeps the first value. */
 #define FACTS_ERRORS "errors"
 
 struct row {
@@ -106,7 +110,7 @@ struct deadlock_link {
 
 enum event_phase {
 	PHASE_INSTANT,
-	PHASE_BEGIN, /* announces a call: it has no row, and its details are its keys */
+	PHASE_BEGIN, /* a call starts; the event has no row, and its details hold its keys */
 	PHASE_END,
 };
 
@@ -114,17 +118,16 @@ enum event_phase {
 struct report_event {
 	uint64_t time_ns; /* since the report's start */
 	uint64_t duration_ns; /* of a call that ends */
-	int64_t rank; /* -1 if it has none */
+	int64_t rank; /* of the process in an MPI job; -1 if it has none */
 	uint32_t row, name, comm, pid, tid;
 	uint16_t level; /* of nesting */
 	uint8_t phase;
-	bool was_announced;
+	bool was_announced; /* a PHASE_BEGIN event came before it */
 	uint32_t first_detail, detail_count;
 	struct key value;
 };
 
-/* A figure of health that only some runs have. One named GROUP:NAME is about one probe or function.
- */
+/* A count in health that only some runs have. GROUP:NAME is about one probe or function. */
 struct counter {
 	uint32_t name;
 	uint64_t count;
@@ -226,7 +229,7 @@ uint32_t report_add_stack(struct report *report, const u32_vec *frames);
 /* Finds or makes a row; gives the "other" row once there are too many. */
 uint32_t report_add_row(struct report *report, const struct row_id *id);
 uint32_t report_other_row(struct report *report);
-/* When true, intern nothing more for a row, and use the "other" row. */
+/* Whether the report has reached REPORT_MAX_BYTES. New rows must then go to the "other" row. */
 bool report_is_swollen(const struct report *report);
 /* -1 if the report has no such key. */
 int report_key_index(const struct report *report, const char *name);

@@ -1,4 +1,4 @@
-/* Exact count, sum, least and greatest of some values, and their histogram. Zeroed, it is empty. */
+/* The exact count, sum, minimum and maximum of values, and their histogram. Zeroed, it is empty. */
 #pragma once
 
 #include "base/vec.h"

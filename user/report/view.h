@@ -1,4 +1,4 @@
-/* What outputs derive from a report: order, totals and the spelling of its parts. */
+/* What formats derive from a report: weights, order, totals, and labels for its parts. */
 #pragma once
 
 #include "base/text.h"
@@ -76,9 +76,9 @@ char *frame_label(const struct report *report, const struct frame *frame);
 char *report_title(const struct report *report);
 /* A row's name and its first key_count keys, as NAME  KEY=VALUE. The caller frees it. */
 char *row_label(const struct report *report, const struct row_id *id, size_t key_count);
-/* What stands for a row in a graph of stacks when it has no frames. */
+/* The name of the made-up frame that a row without frames gets in a flame graph. */
 const char *row_stand_in(const struct report *report, const struct row_id *id);
 
 double key_to_double(struct key key);
-/* The key as plain text. It may be in buffer. */
+/* The key as plain text. The result may point into buffer. */
 const char *key_text(const struct report *report, struct key key, struct short_text *buffer);

@@ -74,7 +74,7 @@ static struct groups make_groups(const struct report *report)
 	return groups;
 }
 
-/* In JSON a '<' is always in a string, and no script element can end without one. */
+/* Escapes each '<', which in JSON is always inside a string, so the script element cannot end. */
 static ssize_t write_without_tags(void *out, const char *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {

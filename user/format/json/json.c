@@ -235,7 +235,7 @@ const struct row_flag_name json_row_flags[] = {
 	{ 0 },
 };
 
-/* Those named PREFIX and then more, or with no prefix those outside all groups. */
+/* Writes the counters whose names start with prefix. With "", it writes those in no group. */
 static void write_counters(FILE *out, const struct report *report, const counter_vec *counters,
 			   const char *prefix, bool is_first)
 {
@@ -416,7 +416,7 @@ static int json_write_comparison(const struct comparison *comparison,
 	return 0;
 }
 
-/* Arguments come first, and make one array. */
+/* The details named argN come first, and are written as one array. */
 static void write_details(FILE *out, const struct report *report, const struct report_event *event)
 {
 	const uint32_t *names = report->detail_names.items;

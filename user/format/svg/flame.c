@@ -1,4 +1,4 @@
-/* The flame graph. A box is a range of paths that agree so far, so no tree is ever built. */
+/* The flame graph. A box is a range of sorted paths with a common prefix, so no tree is built. */
 #include <math.h>
 
 #include "encode/markup.h"

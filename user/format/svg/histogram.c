@@ -10,7 +10,7 @@
 #define LEAST_BARS 12
 #define MAX_TICKS 8
 
-/* Buckets from the first on, some to a bar. */
+/* The bars of a histogram. Each covers per_bar buckets, starting from the bucket first. */
 struct axis {
 	int first, per_bar, bar_count;
 	double bar_width;

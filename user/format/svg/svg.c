@@ -10,7 +10,7 @@
 #define CHARACTER_WIDTH 6.7
 #define LEAST_COLUMNS 4
 
-/* Names differ most in how they start, so it is the end that goes. */
+/* Names differ most in how they start, so the end is cut off. */
 static char *shortened(const char *text, size_t columns)
 {
 	AUTO_FREE char *safe = text_printable(text);

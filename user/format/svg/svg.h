@@ -9,7 +9,7 @@
 /* Below the title and the line of health. */
 #define SVG_BODY_TOP 56
 
-/* Everything up to the body, which is that high. */
+/* Writes the start tag and the heading of a picture whose body has that height. */
 void svg_begin(FILE *out, const struct report *report, const char *remark, int body_height);
 /* Text is shortened to about that width. class may be NULL. */
 void svg_text(FILE *out, const char *class, double x, double y, double width, const char *text);

@@ -76,7 +76,7 @@ static void add_columns(struct table *table, const char *subject)
 /* sign is 1 for those that grew, and -1 for those that shrank. */
 static void write_functions(const struct page *page, const struct comparison *comparison, int sign)
 {
-	/* A few lines of noise say how large it is. */
+	/* A few changes within noise are shown too, to give an idea of its size. */
 	static const size_t usual_lines[FINDING_COUNT] = { 8, 5, 2 };
 	CLEANUP(table_free) struct table table = { 0 };
 	size_t lines[FINDING_COUNT] = { 0 }, shown = 0, rest = 0;

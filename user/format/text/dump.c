@@ -112,7 +112,8 @@ static void write_locks(const struct page *page, const u32_vec *rows)
 		write_listed(page, what, &locks.rows.items[id]);
 	}
 	if (in_once.count)
-		write_listed(page, "inside a once-initialiser, which others may wait for",
+		write_listed(page,
+			     "running the init routine of pthread_once, which others may wait for",
 			     &in_once);
 }
 

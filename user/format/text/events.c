@@ -1,4 +1,5 @@
-/* One line an event, for --each. Lines are never shortened, for they often go on to grep. */
+/* One line an event, for --each. Lines are never shortened, because they are often piped to grep.
+ */
 #include "format/text/text.h"
 
 #define LEVELS_MAX_SHOWN 40
@@ -28,7 +29,7 @@ static void write_margin(const struct page *page, const struct report_event *eve
 			2 * (int)MIN(event->level, LEVELS_MAX_SHOWN), "");
 }
 
-/* Its details are the keys, of which those that wait for the return are null. */
+/* The event's details are its keys. A key that needs the return value is still null. */
 static void write_beginning(const struct page *page, const struct report_event *event)
 {
 	const struct report *report = page->report;

@@ -16,7 +16,7 @@ struct line {
 
 typedef VEC(struct line) line_vec;
 
-/* A number that a bucket shares with its neighbours on the same line. */
+/* Buckets that are printed on one line get the same number. */
 static int group_of(int index, int level)
 {
 	int magnitude = abs(index), group = magnitude;
@@ -71,7 +71,7 @@ static struct short_text bound_text(const struct page *page, wide_int value)
 	return text;
 }
 
-/* The round end of a negative bucket is its upper one. */
+/* A range is closed at the end that is nearer to zero, which is the round number. */
 static void range_text(const struct page *page, const struct line *line, char *text, size_t size)
 {
 	bool is_low_open = line->low<0, is_high_open = line->high> 0;

@@ -139,7 +139,7 @@ static void write_groups(const struct page *page, double total_weight)
 	write_group_table(page, groups, limit, total_weight);
 }
 
-/* Every wait ends in the same few functions of the kernel, so its state stands in for those. */
+/* Every wait ends in the same few kernel functions, so the thread's state is shown instead. */
 static void write_waits(const struct page *page, double total_weight)
 {
 	CLEANUP(report_free_at) struct report *states = report_new_like(page->report);

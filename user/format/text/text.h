@@ -1,9 +1,10 @@
-/* The parts of the text report. */
+/* The parts of the text report, and the functions that they print with. */
 #pragma once
 
 #include "format/format.h"
 #include "report/view.h"
 
+/* A report that is being printed. */
 struct page {
 	const struct report *report;
 	const struct output_style *style;
@@ -22,9 +23,9 @@ enum tone {
 
 enum tone tone_of_kind(enum frame_kind kind);
 
-/* For our own words; a target's go through page_name(). */
+/* For our own words. Text from a target must go through page_name(). */
 void page_print(const struct page *page, enum tone tone, const char *format, ...) PRINTF(3);
-/* Makes text harmless, shortens it to at most that many columns, and returns how many it took. */
+/* Escapes text, shortens it to at most that many columns, and returns how many it took. */
 size_t page_name(const struct page *page, enum tone tone, const char *text, size_t columns);
 size_t page_frame(const struct page *page, const struct frame *frame, size_t columns);
 /* The columns that are left after some are used, but never too few to read. */
@@ -42,7 +43,7 @@ struct short_text page_weight(const struct page *page, double weight);
 /* Says how many of something a list left out, unless that is none. */
 void page_more(const struct page *page, size_t count, const char *noun);
 
-/* A row's fact as text; "" if it has none. It may be in buffer. */
+/* A row's fact as text; "" if it has none. The result may point into buffer. */
 const char *page_fact(const struct page *page, uint32_t row, const char *group, const char *name,
 		      struct short_text *buffer);
 /* The same for one of its keys. */

@@ -1,13 +1,13 @@
 /*
  * The hot part of the call tree, in a fixed number of lines. Direct recursion is one node, an only
- * child stays in its parent's column, and the middle of a long chain is left out. We show ever
- * lighter nodes for as long as the lines last.
+ * child stays in its parent's column, and the middle of a long chain is left out. The least weight
+ * that is shown is raised until the tree fits.
  */
 #include "format/text/text.h"
 
 #define USUAL_LINES 45
 #define LEAST_SHARE 0.005
-/* Of a chain of calls with next to no weight of their own, these many are shown at each end. */
+/* In a chain of calls that have almost no self weight, this many are shown at each end. */
 #define CHAIN_END_FRAMES 3
 #define MAX_INDENT 60
 #define CUT_FRAME UINT32_MAX
@@ -111,9 +111,9 @@ static void write_node(struct tree *tree, const struct node *node, const char *b
 		page_print(page, TONE_WARNING, "[incomplete]");
 	else
 		page_frame(page, report_frame(page->report, node->frame),
-			   page_room(page, used + (node->repeats > 1 ? 18 : 0)));
+			   page_room(page, used + (node->repeats > 1 ? 25 : 0)));
 	if (node->repeats > 1)
-		page_print(page, TONE_FAINT, " (up to %u deep)", node->repeats);
+		page_print(page, TONE_FAINT, " (recursive, %u levels)", node->repeats);
 	putc('\n', page->out);
 }
 

@@ -4,7 +4,7 @@
    view, select, markFunction, formatValue, formatWeight, groupLabel */
 
 const { report, health, comparison, stacks: tables } = JSON.parse($("data").textContent);
-// The rows of the report without their stacks.
+// A group is all the rows that have the same name and keys, whatever their stacks.
 const groups = report.rows;
 const SIDE_KEY = "[run]";
 
@@ -113,7 +113,7 @@ function groupLabel(group) {
   return printable([group.name, ...keys.map(([key, value]) => `${key}=${value}`)].join("  "));
 }
 
-// Something that groups differ in, with its values, heaviest first.
+// A key (or with null, the name) to filter and split by, with its values, heaviest first.
 function dimension(key) {
   const titles = { pid: "Process", tid: "Thread", comm: "Thread name", state: "State" };
   const valueOf = (group) => key === null || group.other ? group.name : group.keys[key];

@@ -8,10 +8,12 @@ const CUT_REASONS = new Map([
   ["stack_limit", "the stack was deeper than the part that is copied; --stack-size copies more"],
   ["jit_without_frame_pointer", "JIT code keeps no frame pointer"],
   ["no_unwind_rules", "the code does not say where its caller is"],
+  ["frame_limit", "the stack had more frames than are read"],
+  ["interpreter_frames", "some of an interpreter's frames were lost or could not be read"],
   ["unreadable_stack", "part of the stack could not be read"],
   ["missing_file", "a file was gone before it could be opened"],
   ["unmapped_address", "a return address was in no known code"],
-  ["bad_unwind_rule", "the code's own account of its callers led nowhere"],
+  ["bad_unwind_rule", "the code's unwind rules gave an impossible caller"],
   ["32_bit_process", "only the innermost function of a 32-bit process is known"],
 ]);
 const NOT_COUNTERS = ["events", "lost", "stacks", "stacks_complete", "incomplete", "notes"];

@@ -42,7 +42,7 @@ function addFilter(dimension) {
   }));
 }
 
-// Names are full of brackets, so the text counts as it stands, and as a pattern if it is one.
+// Names often have brackets, so the text is matched literally, and also as a regular expression.
 function matcher(text) {
   const plain = text.toLowerCase();
   let pattern = null;

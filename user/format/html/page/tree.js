@@ -1,5 +1,5 @@
-// The call tree. A node is a range of rows that agree so far, and it finds its children only when
-// they are asked for, so the cost follows what is on the screen.
+// The call tree. A node is a range of rows with a common prefix. It finds its children only when
+// they are asked for, so the cost depends on what is on the screen.
 /* global rows, groups, functions, markFunction */
 /* exported Tree */
 
