@@ -141,6 +141,15 @@ def test_lost_stacks_keep_their_time(start, trace):
     assert result.time_ns() >= measured_ns
 
 
+def test_a_stack_larger_than_the_ring_is_lost_for_that_cause(start):
+    target = start("sh", "-c", "f() { [ $1 = 0 ] && echo ready && read line || f $(($1 - 1)); }; "
+                   "f 200")
+    wait_until_asleep(target.pid)
+    result = report("--mode", "offcpu", "-p", target.pid, "-d", "50ms", "--buffer-size", "16K")
+    assert result.health["lost_by"] == {"stack_too_large": 1} and result.time_ns() > 0
+    assert "lower --stack-size" in result.notes and "fell behind" not in result.notes
+
+
 def test_each_lists_every_wait_and_folded_weighs_microseconds(start, trace, tmp_path):
     target = start(build("waits.c"), "blinks", 50)
     began_ns = time.time_ns()
