@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -88,8 +89,15 @@ def test_the_jvms_own_code_is_folded_away_unless_asked_for(start):
 
 
 @pytest.mark.parametrize("version", [8, 21])
-def test_code_that_is_freed_does_not_pass_its_name_on(profile, version):
-    result = profile(version, "-XX:ReservedCodeCacheSize=3m", "Work", 3, "churn", cpu_s=1.5)
+def test_code_that_is_freed_does_not_pass_its_name_on(start, trace, version):
+    """While tracer is stopped, classes are unloaded and their twins get the same addresses."""
+    target = start(*java.command(version, "-XX:ReservedCodeCacheSize=3m", "Work", 3, "churn"),
+                   skips_lines=True, stderr=subprocess.DEVNULL)
+    tracer = trace("-p", target.pid, "-F", 999)
+    for order in [signal.SIGSTOP, signal.SIGCONT]:
+        java.wait_for_cpu(target.pid, 0.6)
+        tracer.process.send_signal(order)
+    result = tracer.interrupt().wait()
     seen = set()
     for row in result.rows:
         copies = {int(number) for number in re.findall(r"Churn(\d+)", str(java_names(row)))}
@@ -97,7 +105,7 @@ def test_code_that_is_freed_does_not_pass_its_name_on(profile, version):
             [copy] = copies
             assert ["Work.runEven", "Work.runOdd"][copy % 2] in names(row)
             seen.add(copy)
-    assert len(seen) > 30
+    assert len(seen) > 3 and result.within("[unreadable frames]") and "jcmd" not in result.notes
 
 
 @pytest.mark.parametrize("version", [21, 25])

@@ -24,7 +24,7 @@ struct fake_jvm {
 	uint8_t memory[0x6000];
 	size_t used, read_count;
 	bool is_new, is_dead;
-	uint64_t variables, statics, segment_map;
+	uint64_t variables, statics, segment_map, unloaded_count;
 	uint64_t call_stub, interpreter, compiled; /* where each one's code starts */
 	uint64_t main_method, main_bytecodes;
 	uint64_t stack[64];
@@ -46,6 +46,8 @@ static const struct fake_field {
 	{ "JavaFrameAnchor", "_last_Java_fp", "intptr_t*", { 16, 16 } },
 	{ "CodeCache", "_heap", "CodeHeap*", { STATIC(16), ABSENT } },
 	{ "CodeCache", "_heaps", "GrowableArray<CodeHeap*>*", { ABSENT, STATIC(16) } },
+	{ "PerfMemory", "_start", "char*", { STATIC(24), STATIC(24) } },
+	{ "PerfMemory", "_top", "char*", { STATIC(32), STATIC(32) } },
 	{ "GrowableArrayBase", "_len", "int", { ABSENT, 0 } },
 	{ "GrowableArray<int>", "_data", "int*", { 24, 8 } },
 	{ "CodeHeap", "_memory", "VirtualSpace", { 0, 0 } },
@@ -187,7 +189,7 @@ static inline void fake_tables(struct fake_jvm *jvm)
 	uint64_t types = fake_allocate(jvm, 16 * (ARRAY_SIZE(fake_types) + 1));
 	uint64_t row = fake_allocate(jvm, 48 * (ARRAY_SIZE(fake_fields) + 1));
 
-	jvm->statics = fake_allocate(jvm, 24);
+	jvm->statics = fake_allocate(jvm, 40);
 	jvm->variables = fake_allocate(jvm, 8 * ARRAY_SIZE(fake_variables));
 	for (size_t i = 0; i < ARRAY_SIZE(fake_variables); i++)
 		fake_put(jvm, jvm->variables + 8 * i,
@@ -333,6 +335,21 @@ static inline void fake_stack(struct fake_jvm *jvm)
 	stack[FAKE_STUB_FP + 1] = FAKE_NATIVE_RETURN;
 }
 
+/* A prologue, a counter that we do not need, and then the one that we do. */
+static inline void fake_counters(struct fake_jvm *jvm)
+{
+	static const char *const names[] = { "java.cls.loadedClasses", "java.cls.unloadedClasses" };
+	uint64_t start = fake_allocate(jvm, 160), entry = start + 32;
+
+	fake_put(jvm, start + 24, 32);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++, entry += 64) {
+		fake_write(jvm, entry, (uint32_t[]){ 64, 20, 0, 0, 56 }, 20);
+		fake_write(jvm, entry + 20, names[i], strlen(names[i]));
+		jvm->unloaded_count = entry + 56;
+	}
+	fake_write(jvm, jvm->statics + 24, (uint64_t[]){ start, entry }, 16);
+}
+
 static inline struct fake_jvm *fake_jvm_new(bool is_new)
 {
 	struct fake_jvm *jvm = xcalloc(1, sizeof(*jvm));
@@ -356,6 +373,7 @@ static inline struct fake_jvm *fake_jvm_new(bool is_new)
 	jvm->main_bytecodes = jvm->main_method + 48 + (is_new ? 56 : 48);
 	fake_write(jvm, jvm->statics,
 		   (uint64_t[]){ 25, jvm->call_stub + 16, is_new ? heaps : heap }, 24);
+	fake_counters(jvm);
 	fake_stack(jvm);
 	return jvm;
 }

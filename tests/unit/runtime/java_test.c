@@ -144,6 +144,20 @@ TEST(java_sample_of_code_that_is_gone_does_not_take_its_successors_name)
 	assert_stack(jvm, in_body(jvm), no_code, before_ns, "cut");
 }
 
+TEST(java_twin_that_is_first_seen_long_after_an_unloading_is_not_believed)
+{
+	FAKE_JVM *jvm = attached(true);
+	uint64_t long_ago_ns = now_ns() - 2 * UNLOADING_GRACE_NS;
+
+	assert_stack(jvm, in_body(jvm), no_code, long_ago_ns, "price:7 total:9 " CALLERS);
+	fake_put(jvm, jvm->unloaded_count, 1);
+	fake_compile(jvm, "weigh", 2, FAKE_CALL_END);
+	code_cache_clear(&jvm->cache);
+	assert_stack(jvm, in_body(jvm), no_code, long_ago_ns, "cut");
+	assert_stack(jvm, in_body(jvm), no_code, now_ns(),
+		     "price:7 weigh:9 price:7 weigh:9 main:7 native");
+}
+
 TEST(java_method_of_an_unloaded_class_does_not_pass_its_name_on)
 {
 	FAKE_JVM *jvm = attached(false);

@@ -51,6 +51,7 @@ int code_cache_init(struct code_cache *cache, const struct vm *vm)
 	*cache = (struct code_cache){ .vm = vm,
 				      .methods.vm = vm,
 				      .call_stub_return = vm_get_static(vm, VM_CALL_STUB_RETURN) };
+	unloading_init(&cache->unloading, vm);
 	if (vm_has(vm, VM_CODE_HEAP))
 		add_heap(cache, vm_get_static(vm, VM_CODE_HEAP));
 	for (uint64_t i = 0; i < MIN(count, HEAPS_MAX_COUNT); i++)

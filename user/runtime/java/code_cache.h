@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/java/methods.h"
+#include "runtime/java/unloading.h"
 
 enum blob_kind {
 	BLOB_COMPILED, /* an nmethod from C1, C2 or Graal */
@@ -63,6 +64,7 @@ struct blob_entry {
 struct code_cache {
 	const struct vm *vm;
 	struct methods methods;
+	struct unloading unloading;
 	uint64_t call_stub_return; /* where a Java method returns to if C++ called it */
 	VEC(struct code_heap) heaps;
 	VEC(struct blob_entry) current; /* sorted */

@@ -81,6 +81,29 @@ static bool is_copied(const struct java_walk *walk, uint64_t address)
 	return !stack_memory_read(walk->memory, address, WORD, &value);
 }
 
+/* These two give NULL for what may have taken the place of what the sample met. */
+static struct code_blob *find_blob(const struct java_walk *walk, uint64_t address)
+{
+	struct code_blob *blob = code_cache_find(walk->cache, address, walk->time_ns);
+
+	return blob && (blob->name ||
+			unloading_rules_out_reuse(&walk->cache->unloading, blob->first_seen_ns,
+						  walk->time_ns)) ?
+		       blob :
+		       NULL;
+}
+
+static const struct java_method *find_method(const struct java_walk *walk, uint64_t address)
+{
+	const struct java_method *method =
+		methods_find(&walk->cache->methods, address, walk->time_ns);
+
+	return method && unloading_rules_out_reuse(&walk->cache->unloading, method->first_seen_ns,
+						   walk->time_ns) ?
+		       method :
+		       NULL;
+}
+
 static int bytecode_pointer_at(const struct java_walk *walk)
 {
 	return walk->cache->vm->version <= 8 ? -7 * WORD : -8 * WORD;
@@ -102,8 +125,7 @@ static const struct java_method *interpreted_method(const struct java_walk *walk
 
 	if (at.fp % WORD || slot < at.sp || slot > at.fp)
 		return NULL;
-	const struct java_method *method = methods_find(
-		&walk->cache->methods, stack_word(walk, at.fp + METHOD_AT), walk->time_ns);
+	const struct java_method *method = find_method(walk, stack_word(walk, at.fp + METHOD_AT));
 
 	return method && (method->is_native ||
 			  bytecode_index(method, stack_word(walk, slot)) >= 0) ?
@@ -183,7 +205,7 @@ static bool try_caller(struct step *step, struct position to)
 	}
 	struct step next = { .walk = walk,
 			     .at = to,
-			     .blob = code_cache_find(walk->cache, to.pc, walk->time_ns),
+			     .blob = find_blob(walk, to.pc),
 			     .lookahead = step->lookahead - 1 };
 
 	if (!next.blob)
@@ -201,7 +223,7 @@ static bool try_caller(struct step *step, struct position to)
 static bool try_guess(struct step *step, struct position to)
 {
 	const struct java_walk *walk = step->walk;
-	const struct code_blob *blob = code_cache_find(walk->cache, to.pc, walk->time_ns);
+	const struct code_blob *blob = find_blob(walk, to.pc);
 
 	return (!blob || blob->kind != BLOB_INTERPRETER || is_direct_caller(walk, to)) &&
 	       try_caller(step, to);
@@ -237,7 +259,7 @@ static struct position by_top_of_stack(const struct step *step)
 static bool may_be_replaced(const struct java_walk *walk, struct position to)
 {
 	return to.sp % STACK_ALIGNMENT == 0 && code_cache_holds(walk->cache, to.pc) &&
-	       !was_there(walk, code_cache_find(walk->cache, to.pc, walk->time_ns));
+	       !was_there(walk, find_blob(walk, to.pc));
 }
 
 /* The last resort, for code that has pushed an unknown number of words. */
@@ -435,8 +457,7 @@ static bool step_from_interrupted_interpreter(struct step *step, const struct re
 
 	step->is_java_call = true;
 	if (!is_running && step_from_method_entry(step, registers)) {
-		frame->method = methods_find(&walk->cache->methods, registers->values[REG_METHOD],
-					     walk->time_ns);
+		frame->method = find_method(walk, registers->values[REG_METHOD]);
 		return true;
 	}
 	if (!is_running && step_from_method_exit(step, registers))
@@ -547,10 +568,11 @@ int java_step(const struct java_walk *walk, const struct registers *registers, b
 	const uint64_t *values = registers->values;
 	struct step step = { .walk = walk,
 			     .at = { values[REG_PC], values[REG_SP], values[REG_FP] },
-			     .blob = code_cache_find(walk->cache, values[REG_PC], walk->time_ns) };
+			     .blob = find_blob(walk, values[REG_PC]) };
 	bool is_certain = was_there(walk, step.blob);
 
 	*frame = (struct java_frame){ .bytecode_index = -1 };
+	unloading_refresh(&walk->cache->unloading, walk->time_ns);
 	if (!step.blob || (!is_certain && !has_same_code(walk, step.at.pc, next_code)))
 		return -EINVAL;
 	frame->blob = step.blob;

@@ -155,6 +155,7 @@ static struct java_method *add_method(struct methods *methods, const struct java
 
 	*method = *found;
 	method->name = java_method_name(holder->internal_name, name);
+	method->first_seen_ns = method->checked_ns;
 	method->file = holder->file;
 	method->bytecodes = method->const_method + vm_place(vm, VM_CONST_METHOD_BYTES);
 	method->bytecode_count = vm_get_copied(vm, header, VM_CONST_METHOD_CODE_SIZE);

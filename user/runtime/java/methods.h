@@ -19,6 +19,7 @@ struct java_method {
 	uint32_t bytecode_count;
 	bool is_native, is_synchronized;
 	line_table lines;
+	uint64_t first_seen_ns;
 
 	/* The cache's own. */
 	struct java_class *holder;

@@ -5,6 +5,13 @@
 /* For all the JVMs that run from one file. A busy server needs about a quarter of it. */
 #define CACHES_MAX_BYTES (16 * MIB)
 #define FROZEN_FRAMES "[frozen frames]"
+#define UNREADABLE_FRAMES "[unreadable frames]"
+
+enum identity_flag {
+	HAS_SCOPES = 1,
+	HAS_FROZEN_CALLERS = 2,
+	HAS_UNREADABLE_CALLERS = 4,
+};
 
 /* A frame's identity. Clearing the cache frees blobs and methods, whose addresses then recur. */
 struct frame_identity {
@@ -12,14 +19,14 @@ struct frame_identity {
 	const struct java_method *method;
 	int32_t position; /* with scopes, an offset into the blob; otherwise a bytecode index */
 	uint16_t generation;
-	bool has_scopes, has_frozen_callers;
+	uint8_t flags, padding;
 };
 
 _Static_assert(sizeof(struct frame_identity) == sizeof((struct unwound_frame){ 0 }.identity),
 	       "no padding");
 
 static void claim(const struct runtime_stack *stack, const struct java_frame *found,
-		  struct unwound_frame *frame)
+		  bool has_failed, struct unwound_frame *frame)
 {
 	const struct jvm *jvm = stack->process->state;
 	bool has_scopes = found->blob && found->scope_pc - found->blob->code_start <
@@ -30,25 +37,35 @@ static void claim(const struct runtime_stack *stack, const struct java_frame *fo
 		has_scopes ? (int32_t)(found->scope_pc - found->blob->start) :
 			     found->bytecode_index,
 		jvm->code_generation,
-		has_scopes,
-		found->has_frozen_callers,
+		(has_scopes ? HAS_SCOPES : 0) |
+			(found->has_frozen_callers ? HAS_FROZEN_CALLERS : 0) |
+			(has_failed ? HAS_UNREADABLE_CALLERS : 0),
+		0,
 	};
 
 	frame->owner = stack;
 	memcpy(frame->identity, &identity, sizeof(identity));
 }
 
-struct java_frame java_frame_of(const struct unwound_frame *frame)
+static struct frame_identity identity_of(const struct unwound_frame *frame)
 {
 	struct frame_identity identity;
 
 	memcpy(&identity, frame->identity, sizeof(identity));
+	return identity;
+}
+
+struct java_frame java_frame_of(const struct unwound_frame *frame)
+{
+	struct frame_identity identity = identity_of(frame);
+	bool has_scopes = identity.flags & HAS_SCOPES;
+
 	return (struct java_frame){
 		.blob = identity.blob,
 		.method = identity.method,
-		.scope_pc = identity.has_scopes ? identity.blob->start + identity.position : 0,
-		.bytecode_index = identity.has_scopes ? -1 : identity.position,
-		.has_frozen_callers = identity.has_frozen_callers,
+		.scope_pc = has_scopes ? identity.blob->start + identity.position : 0,
+		.bytecode_index = has_scopes ? -1 : identity.position,
+		.has_frozen_callers = identity.flags & HAS_FROZEN_CALLERS,
 	};
 }
 
@@ -108,7 +125,7 @@ enum step_result java_unwind_frame(const struct runtime_stack *stack, struct unw
 			      has_code ? &input->next_code : &(struct code){ 0 }, &found,
 			      &caller->registers);
 
-	claim(stack, &found, &callee->frame);
+	claim(stack, &found, error == -EINVAL, &callee->frame);
 	if (error)
 		return error == -EFAULT ? STEP_OUTSIDE_COPY : STEP_FAILED;
 	caller->is_interrupted = false;
@@ -138,13 +155,14 @@ bool java_name_frame(const struct runtime_stack *stack, const struct unwound_fra
 				  .line = scopes[i].line,
 				  .is_inlined = i + 1 < count,
 				  .is_plumbing = is_method_handle_glue(scopes[i].method) });
-	if (count)
-		return true;
-	if (!found.blob || (!found.blob->name && !found.blob->method))
-		return false;
 	if (found.has_frozen_callers)
 		vec_push(names, { .function = FROZEN_FRAMES });
-	else if (found.blob->name)
+	else if (!count && found.blob && found.blob->name)
 		vec_push(names, { .function = found.blob->name, .is_plumbing = true });
-	return true;
+	bool is_whole = found.blob && (found.blob->name || found.blob->method) &&
+			!(identity_of(frame).flags & HAS_UNREADABLE_CALLERS);
+
+	if (!is_whole)
+		vec_push(names, { .function = UNREADABLE_FRAMES });
+	return is_whole;
 }

@@ -81,6 +81,8 @@ static const char *const spellings[VM_FIELD_COUNT][3] = {
 	[VM_NMETHOD_IMMUTABLE_DATA] = { "nmethod::_immutable_data" },
 	[VM_POOL_SOURCE_FILE] = { "ConstantPool::_source_file_name_index" },
 	[VM_KLASS_SOURCE_FILE] = { "InstanceKlass::_source_file_name_index" },
+	[VM_COUNTERS_START] = { "PerfMemory::_start" },
+	[VM_COUNTERS_TOP] = { "PerfMemory::_top" },
 
 	[VM_FLAGS] = { "JVMFlag::flags", "Flag::flags" },
 	[VM_FLAG_COUNT] = { "JVMFlag::numFlags", "Flag::numFlags" },

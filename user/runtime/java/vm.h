@@ -61,6 +61,8 @@ enum vm_field {
 	VM_NMETHOD_IMMUTABLE_DATA,
 	VM_POOL_SOURCE_FILE,
 	VM_KLASS_SOURCE_FILE,
+	VM_COUNTERS_START,
+	VM_COUNTERS_TOP,
 
 	/* Only threads' names and locks need these. */
 	VM_FLAGS,
