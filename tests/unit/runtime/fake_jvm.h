@@ -24,7 +24,7 @@ struct fake_jvm {
 	uint8_t memory[0x6000];
 	size_t used, read_count;
 	bool is_new, is_dead;
-	uint64_t variables, statics, segment_map, unloaded_count;
+	uint64_t variables, statics, code_heap, segment_map, unloaded_count;
 	uint64_t call_stub, interpreter, compiled; /* where each one's code starts */
 	uint64_t main_method, main_bytecodes;
 	uint64_t stack[64];
@@ -98,10 +98,9 @@ static const struct {
 	const char *name;
 	int size[2];
 } fake_types[] = {
-	{ "bool", { 1, 1 } },	       { "u2", { 2, 2 } },
-	{ "int", { 4, 4 } },	       { "HeapBlock", { 16, 8 } },
-	{ "nmethod", { 216, 224 } },   { "PcDesc", { 16, 16 } },
-	{ "ConstMethod", { 48, 56 } }, { "ConstantPool", { 80, 72 } },
+	{ "CodeHeap", { 280, 336 } }, { "bool", { 1, 1 } },	     { "u2", { 2, 2 } },
+	{ "int", { 4, 4 } },	      { "HeapBlock", { 16, 8 } },    { "nmethod", { 216, 224 } },
+	{ "PcDesc", { 16, 16 } },     { "ConstMethod", { 48, 56 } }, { "ConstantPool", { 80, 72 } },
 };
 
 /* The first two get the addresses of the tables. */
@@ -281,6 +280,7 @@ static inline void fake_compile(struct fake_jvm *jvm, const char *name, int id, 
 	for (size_t i = 0; i < sizeof(scopes); i++)
 		scopes[i] += jvm->is_new;
 	jvm->compiled = blob + FAKE_CODE_AT;
+	fake_put(jvm, jvm->code_heap + 256, id); /* one of the tallies of its blocks */
 	fake_set(jvm, blob, "CodeBlob", "_frame_size", FAKE_FRAME_BYTES / 8);
 	fake_set(jvm, blob, "CodeBlob", "_frame_complete_offset", FAKE_PROLOGUE_BYTES);
 	fake_set(jvm, blob, "CodeBlob", "_mutable_data", data - 8);
@@ -357,7 +357,7 @@ static inline struct fake_jvm *fake_jvm_new(bool is_new)
 	jvm->is_new = is_new;
 	jvm->vm = (struct vm){ .read = fake_read, .context = jvm };
 	fake_tables(jvm);
-	uint64_t heap = fake_allocate(jvm, 256), heaps = fake_allocate(jvm, 24);
+	uint64_t heap = jvm->code_heap = fake_allocate(jvm, 336), heaps = fake_allocate(jvm, 24);
 
 	jvm->segment_map = fake_allocate(jvm, 64);
 	memset(jvm->memory + (jvm->segment_map - FAKE_BASE), 0xff, 64);

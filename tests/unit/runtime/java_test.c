@@ -165,6 +165,7 @@ TEST(java_method_of_an_unloaded_class_does_not_pass_its_name_on)
 	uint64_t address = fake_method(jvm, "Old", "run");
 
 	assert_string_equal(methods_find(&jvm->cache.methods, address, now_ns())->name, "Old.run");
+	fake_put(jvm, jvm->unloaded_count, 1);
 	jvm->used = used;
 	assert_int_equal(fake_method(jvm, "New", "run"), address);
 	assert_string_equal(methods_find(&jvm->cache.methods, address, now_ns())->name, "New.run");
@@ -182,6 +183,9 @@ TEST(java_batch_of_samples_is_checked_once_and_outlives_the_process)
 	jvm->read_count = 0;
 	assert_stack(jvm, in_body(jvm), next_code, batch_ns, "price:7 total:9 " CALLERS);
 	assert_int_equal(jvm->read_count, 0);
+	/* A later batch needs only the heap's tallies and the count of unloaded classes. */
+	assert_stack(jvm, in_body(jvm), next_code, now_ns(), "price:7 total:9 " CALLERS);
+	assert_int_equal(jvm->read_count, 2);
 	jvm->is_dead = true;
 	assert_stack(jvm, in_body(jvm), next_code, now_ns(), "price:7 total:9 " CALLERS);
 }

@@ -2,8 +2,6 @@
  * What the JVM itself is doing on a thread. Its own threads are known by their names, and some of
  * its stubs too, so that much works on a stripped libjvm.so. The rest needs its symbols.
  */
-#include <fnmatch.h>
-
 #include "arch/syscall.h"
 #include "elf/symbols.h"
 #include "records.h"
@@ -14,51 +12,58 @@
 #define SAFEPOINT "[safepoint]"
 #define VM_OPERATION "[VM operation]"
 
-struct pattern {
-	const char *glob, *activity;
-};
-
-/* The kernel keeps 15 bytes of a name. */
-static const struct pattern threads[] = {
-	{ "@(GC |ParGC |G1 |CMS |Gang worker|Concurrent Mark|Shenandoah)*", GARBAGE_COLLECTION },
-	{ "[XZ]@(Worker|Driver|Director|Stat|Unmapper|Uncommitter)*", GARBAGE_COLLECTION },
-	{ "@(C1 Compiler|C2 Compiler|JVMCI)*", COMPILATION },
-	{ "VM Thread", VM_OPERATION },
-	{ NULL },
-};
-
-static const struct pattern stubs[] = {
-	{ "SafepointBlob", SAFEPOINT },
-	{ "@(Deoptimization|UncommonTrap)Blob", DEOPTIMISATION },
-	{ NULL },
-};
-
-/* Globs on mangled symbols. */
-static const struct pattern functions[] = {
-	{ "_ZN20SafepointSynchronize@(5block|5begin|29handle_polling_page_exception)*", SAFEPOINT },
-	{ "_ZN18SafepointMechanism*@(process|block)*", SAFEPOINT },
-	{ "_ZN14Deoptimization*", DEOPTIMISATION },
-	{ "_ZN13CompileBroker19wait_for_completion*", COMPILATION },
-	/* The operations that the VM thread runs to collect, and the calls that wait for them. */
-	{ "_ZN+([0-9])VM_@(G1|GC|CGC|CMS|Gen|Parallel|Serial|Shenandoah|CollectFor|Z[A-Z]|X[A-Z])*",
-	  GARBAGE_COLLECTION },
-	{ "_ZN+([0-9])*@(Heap|Policy)+([0-9])@(collect|try_collect|do_collection_pause)E*",
-	  GARBAGE_COLLECTION },
-	{ "@(JVM_GC|_ZN+([0-9])[XZ]PageAllocator*_stall*)", GARBAGE_COLLECTION },
-	{ "_ZN8VMThread@(7execute|19wait_until_executed)*", VM_OPERATION },
-	{ NULL },
-};
-
 /* An allocation that waits for the VM thread is waiting for a collection. */
-static const char *const allocation = "[allocation]";
-#define ALLOCATION_GLOB \
-	"_ZN*@(mem_allocate|attempt_allocation|MemAllocator|allocate_instance|allocate_common)*"
+static const char allocation[] = "allocation";
 
-static const char *match(const struct pattern *pattern, const char *name)
+/* An activity, and the texts that show it. These are not globs, which would cost far more. */
+struct pattern {
+	const char *activity;
+	const char *texts[20];
+};
+
+/* How a thread's name starts. The kernel keeps 15 bytes of it. */
+static const struct pattern threads[] = {
+	{ GARBAGE_COLLECTION,
+	  { "GC ", "ParGC ", "G1 ", "CMS ", "Gang worker", "Concurrent Mark", "Shenandoah",
+	    "ZWorker", "ZDriver", "ZDirector", "ZStat", "ZUn", "XWorker", "XDriver", "XDirector",
+	    "XStat", "XUn" } },
+	{ COMPILATION, { "C1 Compiler", "C2 Compiler", "JVMCI" } },
+	{ VM_OPERATION, { "VM Thread" } },
+	{ NULL },
+};
+
+/* How the name of a stub starts. */
+static const struct pattern stubs[] = {
+	{ SAFEPOINT, { "SafepointBlob" } },
+	{ DEOPTIMISATION, { "DeoptimizationBlob", "UncommonTrapBlob" } },
+	{ NULL },
+};
+
+/* Parts of mangled symbols, in which each name follows its length. */
+static const struct pattern functions[] = {
+	{ SAFEPOINT,
+	  { "SafepointSynchronize5block", "SafepointSynchronize5begin", "handle_polling_page",
+	    "SafepointMechanism7process", "SafepointMechanism23block" } },
+	{ DEOPTIMISATION, { "_ZN14Deoptimization" } },
+	{ COMPILATION, { "CompileBroker19wait_for_completion" } },
+	/* The operations that the VM thread runs to collect, and the calls that wait for them. */
+	{ GARBAGE_COLLECTION,
+	  { "VM_G1", "VM_GC", "VM_CGC", "VM_CMS", "VM_GenCollect", "VM_Parallel", "VM_Serial",
+	    "VM_Shenandoah", "VM_CollectFor", "VM_ZOperation", "VM_XOperation", "Heap7collectE",
+	    "Heap11try_collect", "do_collection_pause", "alloc_page_stall", "JVM_GC" } },
+	{ VM_OPERATION, { "_ZN8VMThread7execute", "_ZN8VMThread19wait_until_executed" } },
+	{ allocation,
+	  { "mem_allocate", "attempt_allocation", "MemAllocator", "allocate_instance" } },
+	{ NULL },
+};
+
+static const char *match(const struct pattern *pattern, const char *name, bool is_at_start)
 {
-	while (pattern->glob && fnmatch(pattern->glob, name, FNM_EXTMATCH) != 0)
-		pattern++;
-	return pattern->activity;
+	for (; pattern->activity; pattern++)
+		for (const char *const *text = pattern->texts; *text; text++)
+			if (is_at_start ? after_prefix(name, *text) : strstr(name, *text))
+				return pattern->activity;
+	return NULL;
 }
 
 static const char *activity_of_function(const struct runtime_file *file,
@@ -71,11 +76,8 @@ static const char *activity_of_function(const struct runtime_file *file,
 	if (id < state->activities.count)
 		return state->activities.items[id];
 	const struct symbol *symbol = symbols_find(object_symbols(file->object), frame->elf_vaddr);
-	const char *activity = symbol ? match(functions, symbol->name) : NULL;
 
-	if (symbol && !activity && fnmatch(ALLOCATION_GLOB, symbol->name, FNM_EXTMATCH) == 0)
-		activity = allocation;
-	return vec_push(&state->activities, activity);
+	return vec_push(&state->activities, symbol ? match(functions, symbol->name, false) : NULL);
 }
 
 static const char *activity_of_native_frames(const struct runtime_stack *stack, size_t depth)
@@ -98,23 +100,29 @@ static const char *activity_of_native_frames(const struct runtime_stack *stack, 
 	return found;
 }
 
+/* A worker that sleeps until it is needed is not collecting or compiling. */
+static const char *activity_of_own_thread(const struct runtime_stack *stack)
+{
+	bool is_asleep = streq(syscall_name(stack->record->syscall) ?: "", "futex");
+	char comm[COMM_BYTES + 1] = "";
+
+	memcpy(comm, stack->event->comm, COMM_BYTES);
+	const char *role = match(threads, comm, true);
+
+	if (role && !streq(role, VM_OPERATION))
+		return is_asleep ? NULL : role;
+	return activity_of_native_frames(stack, stack->native->count) ?: is_asleep ? NULL : role;
+}
+
 const char *java_activity(const struct runtime_stack *stack, const struct runtime_wait *wait)
 {
 	size_t depth = java_native_depth(stack);
-	const char *activity = activity_of_native_frames(stack, depth);
-	char comm[COMM_BYTES + 1] = "";
 
-	if (depth < stack->native->count) {
-		const struct code_blob *blob = java_frame_of(&stack->native->items[depth]).blob;
+	if (depth == stack->native->count)
+		return activity_of_own_thread(stack);
+	const struct code_blob *blob = java_frame_of(&stack->native->items[depth]).blob;
 
-		return activity ?: blob && blob->name ? match(stubs, blob->name) : NULL;
-	}
-	memcpy(comm, stack->event->comm, COMM_BYTES);
-	const char *role = match(threads, comm);
-
-	if (!role || streq(role, VM_OPERATION))
-		role = activity ?: role;
-	/* A worker that sleeps until it is needed is not collecting or compiling. */
-	return activity || !streq(syscall_name(stack->record->syscall) ?: "", "futex") ? role :
-											 NULL;
+	return activity_of_native_frames(stack, depth) ?:
+		       blob && blob->name	       ? match(stubs, blob->name, true) :
+							 NULL;
 }

@@ -10,7 +10,8 @@
  *
  * The JVM frees nmethods and reuses their space. As with methods, a cached blob is trusted only for
  * samples that were taken before its header was last compared with the process. Each compilation
- * has a _compile_id of its own, so a replacement always shows.
+ * has a _compile_id of its own, so a replacement always shows. Once a server is
+ * warm, its heaps seldom change at all, and one look at each heap stands for all of its blobs.
  */
 #include "runtime/java/code_cache.h"
 
@@ -36,6 +37,7 @@ static void add_heap(struct code_cache *cache, uint64_t address)
 		.segment_map =
 			vm_get(vm, address + vm_place(vm, VM_HEAP_SEGMENT_MAP), VM_SPACE_LOW),
 		.segment_shift = vm_get(vm, address, VM_HEAP_SEGMENT_SHIFT),
+		.tallies_address = address + vm_place(vm, VM_HEAP_SEGMENT_SHIFT),
 	};
 
 	if (heap.start && heap.start < heap.end && heap.segment_shift < 16)
@@ -49,7 +51,7 @@ int code_cache_init(struct code_cache *cache, const struct vm *vm)
 	uint64_t items = vm_get(vm, heaps, VM_GROWABLE_DATA);
 
 	*cache = (struct code_cache){ .vm = vm,
-				      .methods.vm = vm,
+				      .methods = { .vm = vm, .unloading = &cache->unloading },
 				      .call_stub_return = vm_get_static(vm, VM_CALL_STUB_RETURN) };
 	unloading_init(&cache->unloading, vm);
 	if (vm_has(vm, VM_CODE_HEAP))
@@ -89,7 +91,7 @@ size_t code_cache_bytes(const struct code_cache *cache)
 	return cache->bytes + cache->methods.bytes;
 }
 
-static const struct code_heap *heap_of(const struct code_cache *cache, uint64_t address)
+static struct code_heap *heap_of(const struct code_cache *cache, uint64_t address)
 {
 	vec_each(&cache->heaps, heap)
 		if (heap->start <= address && address < heap->end)
@@ -287,11 +289,37 @@ static struct code_blob *read_blob(struct code_cache *cache, uint64_t start, uin
 	return blob;
 }
 
-static bool is_unchanged(const struct vm *vm, struct code_blob *blob, uint64_t time_ns)
+/*
+ * The members that end a CodeHeap are not published, but they count its blocks and its free space.
+ * While their bytes stay the same, nothing has been allocated or freed.
+ */
+static bool has_been_quiet(const struct vm *vm, struct code_heap *heap, uint64_t since_ns,
+			   uint64_t time_ns)
 {
+	uint8_t now[sizeof(heap->tallies)] = { 0 };
+	size_t size = vm_place(vm, VM_HEAP_BYTES) - vm_place(vm, VM_HEAP_SEGMENT_SHIFT);
+
+	if (size > sizeof(now))
+		return false;
+	if (heap->read_ns < time_ns) {
+		heap->read_ns = now_ns();
+		if (vm_read(vm, heap->tallies_address, now, size) ||
+		    memcmp(now, heap->tallies, size) != 0)
+			heap->changed_ns = now_ns();
+		memcpy(heap->tallies, now, size);
+	}
+	return heap->changed_ns < since_ns;
+}
+
+static bool is_unchanged(struct code_cache *cache, struct code_heap *heap, struct code_blob *blob,
+			 uint64_t time_ns)
+{
+	const struct vm *vm = cache->vm;
 	struct header header;
 
-	if (blob->checked_ns >= time_ns)
+	if (blob->checked_ns >= time_ns ||
+	    (has_been_quiet(vm, heap, blob->checked_ns, time_ns) &&
+	     unloading_has_been_quiet(&cache->unloading, blob->checked_ns, time_ns)))
 		return true;
 	int error = read_header(vm, blob->start, &header);
 
@@ -320,14 +348,14 @@ static void add_blob(struct code_cache *cache, struct code_blob *blob)
 
 struct code_blob *code_cache_find(struct code_cache *cache, uint64_t address, uint64_t time_ns)
 {
-	const struct code_heap *heap = heap_of(cache, address);
+	struct code_heap *heap = heap_of(cache, address);
 
 	if (!heap)
 		return NULL;
 	size_t rank = vec_rank(&cache->current, start, address);
 	struct code_blob *blob = rank ? cache->current.items[rank - 1].blob : NULL;
 
-	if (!blob || address >= blob->end || !is_unchanged(cache->vm, blob, time_ns)) {
+	if (!blob || address >= blob->end || !is_unchanged(cache, heap, blob, time_ns)) {
 		uint64_t start = find_blob_start(cache->vm, heap, address);
 
 		blob = start ? read_blob(cache, start, time_ns) : NULL;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/java/methods.h"
-#include "runtime/java/unloading.h"
 
 enum blob_kind {
 	BLOB_COMPILED, /* an nmethod from C1, C2 or Graal */
@@ -54,6 +53,10 @@ struct code_blob {
 struct code_heap {
 	uint64_t start, end, segment_map;
 	unsigned int segment_shift;
+	/* The members of its CodeHeap that count its blocks, and when we last saw them change. */
+	uint64_t tallies_address;
+	uint8_t tallies[128];
+	uint64_t read_ns, changed_ns;
 };
 
 struct blob_entry {

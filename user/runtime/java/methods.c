@@ -7,7 +7,8 @@
  *
  * They are freed when their class is unloaded, and the next class often gets the very same
  * addresses. So a cached entry is trusted only for samples that were taken before it was last
- * compared with the process. Samples arrive in batches, which makes that one comparison a batch.
+ * compared with the process. That is at most once for a batch of samples, and far less
+ * often while the JVM is known to unload nothing.
  */
 #include "runtime/java/methods.h"
 
@@ -178,7 +179,8 @@ const struct java_method *methods_find(struct methods *methods, uint64_t address
 	if (!address || address % sizeof(uint64_t))
 		return NULL;
 	HASH_FIND(hh, methods->by_address, &address, sizeof(address), cached);
-	if (cached && cached->checked_ns >= time_ns)
+	if (cached && (cached->checked_ns >= time_ns ||
+		       unloading_has_been_quiet(methods->unloading, cached->checked_ns, time_ns)))
 		return cached;
 	struct java_method found = { .address = address, .checked_ns = now_ns() };
 	struct cursor header =

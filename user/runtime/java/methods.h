@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/vec.h"
-#include "runtime/java/vm.h"
+#include "runtime/java/unloading.h"
 
 struct line_entry {
 	uint16_t bytecode_index, line;
@@ -27,9 +27,10 @@ struct java_method {
 	UT_hash_handle hh;
 };
 
-/* Zeroed but for vm, it is empty. */
+/* Zeroed but for the first two members, it is empty. */
 struct methods {
 	const struct vm *vm;
+	struct unloading *unloading;
 	struct java_method *by_address;
 	struct java_class *classes_by_pool;
 	/* These include the unloaded ones, to which compiled code may still refer. */

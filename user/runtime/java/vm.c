@@ -69,6 +69,7 @@ static const char *const spellings[VM_FIELD_COUNT][3] = {
 
 	[VM_CODE_HEAP] = { "CodeCache::_heap" },
 	[VM_CODE_HEAPS] = { "CodeCache::_heaps" },
+	[VM_HEAP_BYTES] = { "CodeHeap" },
 	[VM_GROWABLE_LENGTH] = { "GrowableArrayBase::_len", "GenericGrowableArray::_len" },
 	[VM_GROWABLE_DATA] = { "GrowableArray<int>::_data" },
 	[VM_BLOB_MUTABLE_DATA] = { "CodeBlob::_mutable_data" },

@@ -51,6 +51,7 @@ enum vm_field {
 	/* These come and go with the version. */
 	VM_CODE_HEAP = VM_REQUIRED_COUNT,
 	VM_CODE_HEAPS,
+	VM_HEAP_BYTES,
 	VM_GROWABLE_LENGTH,
 	VM_GROWABLE_DATA,
 	VM_BLOB_MUTABLE_DATA,
