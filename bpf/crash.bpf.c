@@ -20,6 +20,8 @@
 #define TRACE_SIGNAL_DELIVERED 0
 #define TRACE_SIGNAL_LOSE_INFO 4
 
+#define PREVIEW_GAP_NS 100000000
+
 /* CHLD to URG, and WINCH. */
 #define SIGNALS_NEVER_FATAL (0x7fULL << 16 | SIGNAL_BIT(28))
 /* With QUIT, XCPU and XFSZ. For these the other threads are killed only once one has got it. */
@@ -59,6 +61,7 @@ struct thread {
 	struct event event;
 	struct signal_history history;
 	__u32 caught_count;
+	__u64 preview_ns;
 };
 
 /* The loader tells the user how this process ended, if no signal was the cause. */
@@ -194,6 +197,38 @@ INLINE __u32 group_signal(struct task_struct *task)
 		       0;
 }
 
+static long note_file(struct task_struct *task, struct vm_area_struct *mapping, __u64 *is_file)
+{
+	*is_file = mapping->vm_file != NULL;
+	return 0;
+}
+
+/*
+ * Some runtimes' frames can be read only from the live process, and a crash handler that writes a
+ * report leaves time for that. The faults that runtimes provoke on purpose are in generated code.
+ */
+INLINE bool wants_preview(struct thread *thread, struct task_struct *task, __u32 number)
+{
+	__u64 now = bpf_ktime_get_ns(), is_file = 1;
+
+	if (!is_among(number, SIGNALS_OF_CRASHES) || thread->caught_count != 1 ||
+	    now < thread->preview_ns + PREVIEW_GAP_NS)
+		return false;
+	bpf_find_vma(task, program_counter(user_registers(task)), note_file, &is_file, 0);
+	if (is_file)
+		thread->preview_ns = now;
+	return is_file;
+}
+
+/* Even a record that is discarded can wake it. */
+INLINE void wake_loader(void)
+{
+	void *record = bpf_ringbuf_reserve(&events, sizeof(__u64), 0);
+
+	if (record)
+		bpf_ringbuf_discard(record, BPF_RB_FORCE_WAKEUP);
+}
+
 SEC("raw_tp/signal_deliver")
 int on_deliver(__u64 *arguments)
 {
@@ -217,6 +252,10 @@ int on_deliver(__u64 *arguments)
 		forget_handled(thread, task);
 		note_signal(&thread->history.caught[thread->caught_count++ % CAUGHT_MAX_COUNT],
 			    key.number, info, sent);
+		if (wants_preview(thread, task, key.number)) {
+			send_death(&(struct source_context){ arguments }, 0, 0, SITE_PREVIEW);
+			wake_loader();
+		}
 		return 0;
 	}
 	note_signal(&thread->history.fatal, key.number, info, sent);

@@ -7,6 +7,10 @@
 
 #define CAUGHT_MAX_COUNT 8
 
+/* The site of a stack that is sent early, only so that its frames are read while the process lives.
+ */
+#define SITE_PREVIEW 0
+
 #define VERDICT_SIGNAL 0x7f
 #define VERDICT_CORE_DUMPED 0x80
 #define VERDICT_OUT_OF_MEMORY 0x100

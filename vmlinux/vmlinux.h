@@ -75,6 +75,7 @@ struct pid {
 
 struct vm_area_struct {
 	unsigned long vm_end, vm_flags;
+	struct file *vm_file;
 };
 
 struct xol_area {

@@ -165,6 +165,19 @@ static void add_script_frames(struct weaver *weaver, struct progress *progress, 
 	}
 }
 
+void weave_read_names(const struct stack_capture *capture)
+{
+	named_frame_vec names = { 0 };
+
+	vec_each(capture->frames, frame) {
+		names.count = 0;
+		if (frame->owner)
+			runtime_stack_operations(frame->owner)
+				->name_frame(frame->owner, frame, &names);
+	}
+	vec_free(&names);
+}
+
 const char *weave(const struct event *event, const struct stack_capture *capture,
 		  struct batch *batch, u32_vec *ids)
 {

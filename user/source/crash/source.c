@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/log.h"
 #include "collect/collect.h"
+#include "collect/weave.h"
 #include "crash.h"
 #include "crash.skel.h"
 #include "kernel/kernel.h"
@@ -217,6 +218,18 @@ static void add_death(struct job *job, const struct collector *collector,
 			 sample.input.probe);
 }
 
+/* A runtime keeps what it has read, and names the frames from that once the process is gone. */
+static void read_while_alive(struct job *job, const struct collector *collector,
+			     const struct event *event, struct cursor record)
+{
+	struct sample sample;
+
+	if (collect_read(collector, job, event, &record, &sample) && sample.has_stack) {
+		collect_unwind(collector, &sample);
+		weave_read_names(&sample.stack);
+	}
+}
+
 static void crash_receive(struct job *job, const struct collector *collector,
 			  const struct event *event, struct cursor *record)
 {
@@ -225,7 +238,9 @@ static void crash_receive(struct job *job, const struct collector *collector,
 	if (event->flags & EVENT_SIGNALS) {
 		hold_signals(crashes, event, record);
 	} else if (!(event->flags & EVENT_NO_STACK)) {
-		hold_stack(crashes, event, record);
+		read_while_alive(job, collector, event, *record);
+		if (event->key.site != SITE_PREVIEW)
+			hold_stack(crashes, event, record);
 	} else {
 		add_death(job, collector, event, record);
 		for (size_t i = crashes->threads.count; i--;)
