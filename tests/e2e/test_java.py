@@ -13,8 +13,11 @@ import pytest
 from harness import java, runtimes
 from harness.build import SOURCES, line_of
 from harness.java import java_frames, java_names
-from harness.tracer import follows, names, report, run
+from harness.process import read_line
+from harness.tracer import OWN_PID_NAMESPACE, follows, names, report, run
 
+GENERATED = r"\$\$Lambda|LambdaForm\$|\$Holder\."
+QUIET = "-XX:CompileCommand=quiet"
 every_version = pytest.mark.parametrize("version", java.VERSIONS)
 PLAIN = {name: value for name, value in os.environ.items() if name != "JAVA_TOOL_OPTIONS"}
 
@@ -38,10 +41,70 @@ def assert_whole_and_named(result):
     assert "jcmd" not in result.notes and "PreserveFramePointer" not in result.notes
 
 
+def as_java_prints(row):
+    """A native method has line -2 there. A lambda's class is hidden, or has a name of the run."""
+    return [f"{frame['function']} {frame.get('file')} {frame.get('line', -2)}"
+            for frame in java_frames(row) if "$$Lambda" not in frame["function"]]
+
+
+def play_scenes(start, version, *flags, under=()):
+    """Returns the process, and its own account of each thread's stack."""
+    flags = ["-Xbatch", QUIET, "-XX:CompileCommand=exclude,Scenes::stopAtZero", *flags]
+    target = start(*under, *java.command(version, *flags, "Scenes"), ready=None)
+    lines = iter(lambda: read_line(target.process.stdout), "ready\n")
+    return target, {name: [frame for frame in frames if not re.search(GENERATED, frame)]
+                    for name, *frames in (line.rstrip("\n").split("\t") for line in lines)}
+
+
+def assert_scenes(result, told):
+    """Some versions hide the JDK's own forwarding methods, so there we may have more frames."""
+    rows = {row["thread"]["name"]: row for row in result.rows if "thread" in row}
+    assert len(told) == 13 and result.completeness == 1
+    for name, expected in told.items():
+        ours = as_java_prints(rows[name])
+        assert [frame for frame in ours if frame in expected or frame.startswith("Scenes")] == \
+            expected, name
+        assert len(ours) - len(expected) <= 3, (name, ours)
+    return rows
+
+
+@every_version
+def test_each_kind_of_frame_is_as_the_jvm_itself_tells_it(start, version):
+    target, told = play_scenes(start, version)
+    rows = assert_scenes(report("dump", "-p", target.pid), told)
+
+    def inlined(scene):
+        return {frame["function"] for frame in java_frames(rows[scene]) if frame.get("inlined")}
+
+    assert not inlined("interpreted") and "Scenes.leaf" in inlined("compiled by C2")
+    assert "Scenes.middle" in inlined("replaced on the stack") & inlined("compiled by C1")
+    assert "Scenes$Shape.area" in inlined("deoptimised")
+    assert follows(["Scenes.stop", "Java_Bridge_callBack", "Bridge.callBack"] +
+                   ["Java_Bridge_callBack", "Bridge.callBack", "Scenes$$Lambda.play",
+                    "java.lang.Thread.run"], names(rows["through C"]))
+    assert {frame["kind"] for frame in java_frames(rows["stream"])} == {"jit"}
+
+
+@pytest.mark.parametrize("version, flag", [
+    (8, "-XX:-UseCompressedOops"), (11, "-XX:+PreserveFramePointer"), (17, "-XX:+UseZGC"),
+    (25, "-XX:+UseZGC"), (25, "-XX:+UseCompactObjectHeaders")])
+def test_other_layouts_of_frames_and_objects(start, version, flag):
+    target, told = play_scenes(start, version, flag)
+    assert_scenes(report("dump", "-p", target.pid), told)
+
+
 def with_libjvm(replacement, version=java.DEBIAN_VERSION):
     """Words that run a command with another libjvm.so, in a mount namespace of its own."""
     return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"',
             replacement, java.libjvm(version)]
+
+
+def test_stripped_jvm_in_a_container(start, tmp_path):
+    subprocess.run(["strip", java.libjvm(), "-o", tmp_path / "stripped"], check=True)
+    target, told = play_scenes(start, java.DEBIAN_VERSION,
+                               under=[*OWN_PID_NAMESPACE, *with_libjvm(tmp_path / "stripped")])
+    pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+    assert_scenes(report("dump", "-p", pid), told)
 
 
 @every_version
@@ -156,6 +219,82 @@ def test_system_calls_and_probes_have_java_frames(start, trace):
     assert row["count"] == 5 and row["complete"]
     assert java_names(row)[1:] == ["java.io.File.mkdir", "Workload.inner", "Workload.outer",
                                    "Workload.main"]
+
+
+@every_version
+def test_a_fault_in_jni_code_has_java_frames(start, trace, version, tmp_path):
+    target = start(*java.command(version, "Bridge"), cwd=tmp_path)
+    tracer = trace("crash", "-p", target.pid)
+    target.process.communicate(b"\n")
+    assert target.process.returncode == -signal.SIGABRT
+    [row] = tracer.wait().rows
+    assert (row["name"], row["signal"]["address"], row["complete"]) == ("SIGSEGV", 8, True)
+    assert names(row)[0] == "Java_Bridge_store"
+    assert as_java_prints(row) == [
+        "Bridge.store Bridge.java -2",
+        f"Bridge.corrupt Bridge.java {line_of('java/Bridge.java', 'stores')}",
+        f"Bridge.main Bridge.java {line_of('java/Bridge.java', 'corrupts')}"]
+
+
+def jstack_deadlocks(pid, version):
+    """Each waiter's name, and that of the thread which holds its lock."""
+    text = subprocess.check_output([java.tool("jstack", version), str(pid)], text=True)
+    return dict(re.findall(r'^"(.*)":\n  waiting .*\n.* held by "(.*)"', text, re.M))
+
+
+@pytest.mark.parametrize("version, flags", [*((version, []) for version in java.VERSIONS),
+                                            (25, ["-XX:+UseZGC", "-Xcomp", QUIET,
+                                                  "-XX:CompileCommand=compileonly,Locks::*"])])
+def test_dump_finds_the_deadlocks_that_jstack_finds(start, cleanup, version, flags):
+    target = start(*java.command(version, *flags, "Locks", "hang"))
+    cleanup.callback(Path(f"/tmp/.java_pid{target.pid}").unlink, missing_ok=True)
+    result = report("dump", "-p", target.pid)
+    rows = {row["thread"]["name"]: row for row in result.rows if "thread" in row}
+    name_of = {row["keys"]["tid"]: name for name, row in rows.items()}
+    ours = {name_of[lock["waiter"]]: name_of[lock["owner"]]
+            for cycle in result["deadlocks"] for lock in cycle["locks"]}
+    assert len(ours) == 4 and ours == jstack_deadlocks(target.pid, version)
+    waits = {name: (row["wait"].get("kind"), row["wait"].get("object", "").split("@")[0])
+             for name, row in rows.items()}
+    assert waits.items() >= {
+        "transfer from the account": ("monitor", "Locks$Ledger"),
+        "wants the class": ("monitor", "Locks.class"),
+        "holds the class": ("park", "Thread.sleep"),
+        "left then right": ("mutex", "ReentrantLock in Locks.lockBoth"),
+        "object wait": ("condvar", "Object.wait")}.items()
+    assert [(waits[name][0], waits[name][1].split()[0]) for name in ["queue", "latch", "semaphore"]
+            ] == [("condvar", "ArrayBlockingQueue"), ("barrier", "CountDownLatch"),
+                  ("semaphore", "Semaphore")]
+    assert name_of[rows["wants the class"]["wait"]["owner"]] == "holds the class"
+    assert "not checked" not in result.notes
+
+
+def test_dump_says_that_it_misses_virtual_threads(start):
+    target = start(*java.command(21, "Work", 1, "virtual", "nap"))
+    assert "a virtual thread that waits is on no thread" in report("dump", "-p", target.pid).notes
+
+
+def test_dump_prints_whole_thread_names(start):
+    target = start(*java.command(java.DEBIAN_VERSION, "Locks", "hang"))
+    text = " ".join(run("dump", "-p", target.pid).stdout.split())
+    assert re.search(r"waiting for monitor Locks\$Ledger@0x\w+, held by thread \d+: "
+                     r"\d+ \(transfer from the account\)", text)
+
+
+@every_version
+def test_locks_counts_contention_as_contended_and_a_queue_as_idle(start, version):
+    target = start(*java.command(version, "Locks", "contend"))
+    result = report("locks", "-p", target.pid, "-d", "700ms")
+
+    def waits_under(function, leaving_out="java.lang.Thread.sleep"):
+        return {(row["name"], row["keys"]["state"], row["keys"]["lock"].split("@")[0])
+                for row in result.within(function) if leaving_out not in names(row) and
+                row["name"] not in ("futex", "semaphore")}
+
+    assert waits_under("Locks.book") >= {("monitor", "contended", "Locks$Ledger")}
+    assert waits_under("Locks.audit") >= {("mutex", "contended", "ReentrantLock in Locks.audit")}
+    assert {wait[:2] for wait in waits_under("java.util.concurrent.ArrayBlockingQueue.take")} == \
+        {("condvar", "idle")}
 
 
 @pytest.fixture

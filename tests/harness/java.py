@@ -54,7 +54,8 @@ def command(version, *words):
     no file in /tmp when it is killed."""
     bridge = library("java/bridge.c", f"-I{home()}/include", f"-I{home()}/include/linux")
     return [tool("java", version), "-Xmx64m", "-XX:+PerfDisableSharedMem", f"-Dbridge={bridge}",
-            "-cp", ":".join([str(classes()), *JETTY]), *words]
+            *["--enable-native-access=ALL-UNNAMED"] * (version >= 24), "-cp",
+            ":".join([str(classes()), *JETTY]), *words]
 
 
 def java_frames(row):

@@ -13,6 +13,7 @@
 
 #include "base/bytes.h"
 #include "runtime/runtime.h"
+#include "runtime/wait.h"
 #include "script.h"
 #include "unwind/unwind.h"
 
@@ -60,11 +61,6 @@ struct named_frame {
 
 typedef VEC(struct named_frame) named_frame_vec;
 
-/* A wait that the runtime recognises as its own. */
-struct runtime_wait {
-	const char *global_lock; /* the name of the interpreter's lock, if the wait is for that */
-};
-
 struct runtime_stacks {
 	/*
 	 * Is offered each frame in turn, from the innermost, before the unwinder's own rules are
@@ -102,6 +98,13 @@ struct runtime_stacks {
 	/* For a thread that sleeps on the futex at that address. False if that is not its own. */
 	bool (*explain_wait)(const struct runtime_stack *stack, uint64_t futex_address,
 			     struct runtime_wait *wait);
+	/* For such a wait that has an owner, while the thread is still in it. */
+	void (*read_owner)(const struct runtime_stack *stack, struct runtime_wait *wait);
+	/* Replaces the runtime's unseen_waits in a process that is attached. It may return NULL. */
+	const char *(*unseen_waits)(const struct runtime_stack *stack);
+	/* The thread's name in the language, which the kernel may have cut short or never been
+	 * told; or NULL. The caller frees it. */
+	char *(*name_thread)(const struct runtime_stack *stack);
 };
 
 /* The loader's side of a reader. */

@@ -290,10 +290,26 @@ bool scheduler_read_futex(struct primitives *primitives, const struct sample *sa
 	if (!sample->has_stack ||
 	    !futex_wait_read(primitives, sample->event, &stack->record, stack->frames, wait))
 		return false;
-	if (stack->waits_in && stack->wait.global_lock) {
-		wait->primitive = (struct primitive){ .kind = LOCK_INTERPRETER };
-		wait->given_name = stack->wait.global_lock;
-		wait->is_timed = false;
-	}
+	if (stack->waits_in)
+		futex_wait_explain(wait, &stack->wait);
 	return true;
+}
+
+void scheduler_read_owner(const struct sample *sample, struct futex_wait *wait,
+			  struct report *report)
+{
+	struct runtime_wait explained = wait->explained;
+
+	if (!explained.has_owner)
+		return;
+	const struct runtime_stack *stack = &sample->stack.waits_in->stack;
+
+	runtime_stack_operations(stack)->read_owner(stack, &explained);
+	futex_wait_explain(wait, &explained);
+	if (explained.is_owner_unknown)
+		report_add_note(
+			report,
+			"pid %u waits for %s locks whose owners could not be read, so deadlocks "
+			"through those were not checked",
+			sample->event->pid, stack->process->runtime->name);
 }

@@ -34,3 +34,6 @@ bool scheduler_read_futex(struct primitives *primitives, const struct sample *sa
 /* As collect_read(), with the count and the time that the event stands for. */
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
 		    struct cursor *record, struct sample *sample);
+/* If a runtime has explained that wait and it still goes on, asks the runtime who owns the lock. */
+void scheduler_read_owner(const struct sample *sample, struct futex_wait *wait,
+			  struct report *report);

@@ -8,13 +8,17 @@ void unseen_waits_free(struct unseen_waits *unseen)
 void unseen_waits_meet(struct unseen_waits *unseen, const struct sample *sample)
 {
 	for (size_t i = 0; sample->has_stack && i < sample->stack.strand_count; i++) {
-		const struct runtime *runtime = sample->stack.strands[i].stack.process->runtime;
-		bool is_new = runtime->unseen_waits;
+		const struct runtime_stack *stack = &sample->stack.strands[i].stack;
+		const struct runtime_stacks *operations = runtime_stack_operations(stack);
+		const struct runtime *runtime = stack->process->runtime;
+		const char *clause = operations->unseen_waits ? operations->unseen_waits(stack) :
+								runtime->unseen_waits;
+		bool is_new = clause;
 
 		vec_each(&unseen->runtimes, known)
-			is_new &= known->runtime != runtime;
+			is_new &= known->clause != clause;
 		if (is_new)
-			vec_push(&unseen->runtimes, { runtime, sample->event->pid });
+			vec_push(&unseen->runtimes, { runtime, sample->event->pid, clause });
 	}
 }
 
@@ -29,7 +33,7 @@ void unseen_waits_report(const struct unseen_waits *unseen, const struct job *jo
 						 "contention or a deadlock: %s",
 						 each->first_pid,
 						 is_one_process ? "" : ", and perhaps not only it,",
-						 each->runtime->name, each->runtime->unseen_waits);
+						 each->runtime->name, each->clause);
 
 		/* Among the processes of a machine or a cgroup, it may be a minor matter. */
 		if (target->pids.count)

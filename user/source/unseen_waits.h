@@ -9,6 +9,7 @@
 struct unseen_runtime {
 	const struct runtime *runtime;
 	uint32_t first_pid;
+	const char *clause; /* says what is missed */
 };
 
 /* Zeroed, it is empty. */

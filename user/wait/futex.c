@@ -89,14 +89,24 @@ bool futex_wait_read(struct primitives *primitives, const struct event *event,
 	return true;
 }
 
+void futex_wait_explain(struct futex_wait *wait, const struct runtime_wait *explained)
+{
+	wait->explained = *explained;
+	wait->primitive = (struct primitive){ .kind = explained->global_lock ?
+							      LOCK_INTERPRETER :
+							      lock_kind_named(explained->kind) };
+	wait->lock_address = explained->address ?: wait->lock_address;
+	wait->is_timed &= !explained->global_lock && !explained->never_times_out;
+}
+
 char *futex_lock_name(const struct futex_wait *wait, const struct process *process)
 {
 	uint64_t elf_vaddr;
 	struct object *object =
 		process ? process_object_at(process, wait->lock_address, &elf_vaddr) : NULL;
 
-	if (wait->given_name)
-		return xstrdup(wait->given_name);
+	if (wait->explained.global_lock || *wait->explained.name)
+		return xstrdup(wait->explained.global_lock ?: wait->explained.name);
 	if (!object)
 		return xasprintf("0x%" PRIx64, wait->lock_address);
 	const symbol_vec *data = &object_symbols(object)->data;
@@ -133,8 +143,21 @@ static uint32_t word_at(const struct futex_wait *wait, uint64_t address)
 	return memory_read((pid_t)wait->tid, address, &word, sizeof(word)) ? 0 : word;
 }
 
+static bool is_unchanged(const struct futex_wait *wait, const struct lock_evidence *evidence)
+{
+	uint64_t value = 0;
+
+	return !memory_read((pid_t)wait->tid, evidence->address, &value, evidence->size) &&
+	       value == evidence->value;
+}
+
 uint32_t futex_read_owner(const struct futex_wait *wait)
 {
+	const struct runtime_wait *explained = &wait->explained;
+
+	if (explained->owner && is_unchanged(wait, &explained->evidence[0]) &&
+	    is_unchanged(wait, &explained->evidence[1]))
+		return explained->owner;
 	if (!futex_records_owner(wait))
 		return 0;
 	uint32_t word = word_at(wait, wait->word_address);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "records.h"
+#include "runtime/wait.h"
 #include "wait/primitive.h"
 
 struct futex_wait {
@@ -10,7 +11,7 @@ struct futex_wait {
 	uint64_t lock_address; /* of the structure around it */
 	uint32_t expected;
 	struct primitive primitive;
-	const char *given_name; /* a runtime's own name for the lock, or NULL */
+	struct runtime_wait explained; /* zeros unless a runtime knows the wait better than we do */
 	bool is_timed, is_shared, inherits_priority;
 	size_t depth; /* the innermost frames that belong to the primitive */
 };
@@ -22,6 +23,9 @@ uint64_t futex_slept_on(const struct stack_record *stack);
 bool futex_wait_read(struct primitives *primitives, const struct event *event,
 		     const struct stack_record *stack, const unwound_vec *frames,
 		     struct futex_wait *wait);
+
+/* Replaces what the native frames show by what a runtime knows. */
+void futex_wait_explain(struct futex_wait *wait, const struct runtime_wait *explained);
 
 /* The lock's symbol, its place in a file, or its address. The caller frees it. */
 char *futex_lock_name(const struct futex_wait *wait, const struct process *process);

@@ -4,6 +4,9 @@
 
 #include "base/fs.h"
 
+#define POLLER_LOOKS 3
+#define POLLER_PAUSE_US 2000
+
 /* A table of threads by pid and a second number, such as a tid or an address. */
 struct index {
 	struct interner keys;
@@ -129,6 +132,21 @@ static bool holds_still(const struct waiter *first)
 	return holds;
 }
 
+/* A thread that polls for its lock may wake during one look, but hardly during each. */
+static bool is_deadlock(const struct waiter *first)
+{
+	bool polls = false;
+	const struct waiter *thread = first;
+
+	do {
+		polls |= thread->wait.explained.never_times_out;
+	} while ((thread = thread->owner) != first);
+	for (int looks = polls ? POLLER_LOOKS : 1; looks--; usleep(polls * POLLER_PAUSE_US))
+		if (holds_still(first))
+			return true;
+	return false;
+}
+
 static void add_cycle(const struct waiter *first, struct report *report)
 {
 	uint32_t cycle = report->deadlocks.count ? vec_last(&report->deadlocks)->cycle + 1 : 0;
@@ -155,7 +173,7 @@ void wait_graph_add_deadlocks(const struct wait_graph *graph, struct report *rep
 
 		for (; thread && !walks[thread - threads]; thread = blocker_of(thread))
 			walks[thread - threads] = walk;
-		if (thread && walks[thread - threads] == walk && holds_still(thread))
+		if (thread && walks[thread - threads] == walk && is_deadlock(thread))
 			add_cycle(thread, report);
 	}
 }

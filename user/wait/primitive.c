@@ -48,6 +48,7 @@ static const struct {
 	[LOCK_ONCE] = { "once", "contended" },
 	[LOCK_LIBC] = { "libc_lock", "contended" },
 	[LOCK_INTERPRETER] = { "interpreter_lock", "contended" },
+	[LOCK_MONITOR] = { "monitor", "contended" },
 	/* It serves as a lock and as a queue alike. */
 	[LOCK_SEMAPHORE] = { "semaphore", "unknown" },
 	[LOCK_CONDVAR] = { "condvar", "idle" },
@@ -59,6 +60,14 @@ static const struct {
 const char *lock_kind_name(enum lock_kind kind)
 {
 	return kinds[kind].name;
+}
+
+enum lock_kind lock_kind_named(const char *name)
+{
+	for (enum lock_kind kind = 0; kind < LOCK_KIND_COUNT; kind++)
+		if (streq(kinds[kind].name, name))
+			return kind;
+	return LOCK_FUTEX;
 }
 
 const char *lock_kind_state(enum lock_kind kind)

@@ -11,6 +11,7 @@ enum lock_kind {
 	LOCK_ONCE,
 	LOCK_LIBC, /* of malloc, stdio and the like */
 	LOCK_INTERPRETER,
+	LOCK_MONITOR, /* the lock that an object has in some languages */
 	LOCK_SEMAPHORE,
 	LOCK_CONDVAR,
 	LOCK_BARRIER,
@@ -47,6 +48,8 @@ struct primitive primitive_waited_on(struct primitives *primitives, const unwoun
 bool primitive_is_in_once(struct primitives *primitives, const unwound_vec *frames, size_t depth);
 
 const char *lock_kind_name(enum lock_kind kind);
+/* LOCK_FUTEX if there is no such kind. */
+enum lock_kind lock_kind_named(const char *name);
 /* "contended" if another thread holds it; "idle" if the thread waits for work; or "unknown". */
 const char *lock_kind_state(enum lock_kind kind);
 bool lock_kind_is_contended(enum lock_kind kind);

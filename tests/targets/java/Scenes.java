@@ -4,6 +4,7 @@ import java.lang.invoke.MethodType;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 
 /**
@@ -16,15 +17,15 @@ public class Scenes {
     }
 
     static class Shape {
-        int area(boolean stops) {
-            return leaf(stops) + 1;
+        int area(int countdown) {
+            return leaf(countdown) + 1;
         }
     }
 
     /** Loading this class invalidates the code that has inlined Shape.area(). */
     static class LateShape extends Shape {
         @Override
-        int area(boolean stops) {
+        int area(int countdown) {
             return 2;
         }
     }
@@ -39,49 +40,50 @@ public class Scenes {
         }
     }
 
-    /** The warm-up takes both branches, so that the compiler leaves neither out. */
-    static int leaf(boolean stops) {
-        if (stops && Thread.currentThread().getPriority() == Thread.MIN_PRIORITY) {
+    /** It must be excluded from compilation, or its first stop would deoptimise its callers. */
+    static void stopAtZero(int countdown) {
+        if (countdown == 0) {
             stop();
         }
+    }
+
+    static int leaf(int countdown) {
+        stopAtZero(countdown);
         return sink;
     }
 
-    static void warmUpThenStop(int rounds, java.util.function.Consumer<Boolean> body) {
-        for (int i = 0; i < rounds; i++) {
-            body.accept(i % 2 == 0);
+    static void warmUpThenStop(int rounds, IntConsumer body) {
+        for (int countdown = rounds;; countdown--) {
+            body.accept(countdown);
         }
-        Thread.currentThread().setPriority(Thread.MIN_PRIORITY);
-        body.accept(true);
     }
 
-    static int middle(boolean stops) {
+    static int middle(int countdown) {
         sink++;
-        return leaf(stops) + 1;
+        return leaf(countdown) + 1;
     }
 
-    static int compiledByC2(boolean stops) {
-        return middle(stops) + 2;
+    static int compiledByC2(int countdown) {
+        return middle(countdown) + 2;
     }
 
-    static int compiledByC1(boolean stops) {
-        return middle(stops) + 3;
+    static int compiledByC1(int countdown) {
+        return middle(countdown) + 3;
     }
 
-    static int deoptimised(Shape shape, boolean stops) {
-        return shape.area(stops) + 4;
+    static int deoptimised(Shape shape, int countdown) {
+        return shape.area(countdown) + 4;
     }
 
     static void replacedOnStack() {
-        for (int i = 0; i < 20 * HOT; i++) {
-            Thread.currentThread().setPriority(i < 20 * HOT - 1 ? 5 : Thread.MIN_PRIORITY);
-            sink = middle(i % 2 == 1);
+        for (int countdown = 5 * HOT;; countdown--) {
+            sink = middle(countdown);
         }
     }
 
     static long manyArguments(long a, long b, long c, long d, long e, long f, long g, long h,
-            double x, boolean stops) {
-        return a + b + c + d + e + f + g + h + (long) x + leaf(stops);
+            double x, int countdown) {
+        return a + b + c + d + e + f + g + h + (long) x + leaf(countdown);
     }
 
     static void recurse(int depth) {
@@ -119,13 +121,13 @@ public class Scenes {
         start("compiled by C2", () -> warmUpThenStop(HOT, Scenes::compiledByC2));
         start("compiled by C1", () -> warmUpThenStop(600, Scenes::compiledByC1));
         start("replaced on the stack", Scenes::replacedOnStack);
-        start("deoptimised", () -> warmUpThenStop(HOT, stops -> deoptimised(shape, stops)));
+        start("deoptimised", () -> warmUpThenStop(HOT, n -> deoptimised(shape, n)));
         Class.forName("Scenes$LateShape").getDeclaredConstructor().newInstance();
         start("arguments on the stack",
-                () -> warmUpThenStop(HOT, stops -> manyArguments(1, 2, 3, 4, 5, 6, 7, 8, 9, stops)));
+                () -> warmUpThenStop(HOT, n -> manyArguments(1, 2, 3, 4, 5, 6, 7, 8, 9, n)));
         start("through C", () -> Bridge.callBack(() -> Bridge.callBack(Scenes::stop)));
         start("through compiled C calls",
-                () -> warmUpThenStop(HOT, stops -> Bridge.callBack(() -> leaf(stops))));
+                () -> warmUpThenStop(HOT, n -> Bridge.callBack(() -> leaf(n))));
         start("reflection", () -> Scenes.class.getDeclaredMethod("stop").invoke(null));
         start("method handle", () -> MethodHandles.lookup()
                 .findStatic(Scenes.class, "stop", MethodType.methodType(void.class)).invoke());

@@ -31,6 +31,13 @@ static bool has_fact(const struct page *page, uint32_t row, const char *name)
 	return report_fact(page->report, row, "wait", name).type != KEY_NULL;
 }
 
+static const char *thread_name(const struct page *page, uint32_t row, struct short_text *buffer)
+{
+	const char *name = page_fact(page, row, "thread", "name", buffer);
+
+	return *name ? name : page_key(page, row, "comm", buffer);
+}
+
 /* "12 (main), 13 (worker)" */
 static char *list_threads(const struct page *page, const u32_vec *rows)
 {
@@ -46,7 +53,7 @@ static char *list_threads(const struct page *page, const u32_vec *rows)
 		else
 			text = xasprintf("%s%s%s (%s)", before, i ? ", " : "",
 					 page_key(page, rows->items[i], "tid", &tid),
-					 page_key(page, rows->items[i], "comm", &comm));
+					 thread_name(page, rows->items[i], &comm));
 	}
 	return text;
 }
@@ -54,7 +61,8 @@ static char *list_threads(const struct page *page, const u32_vec *rows)
 static bool is_lock(const char *kind)
 {
 	return streq(kind, "mutex") || streq(kind, "rwlock") || streq(kind, "once") ||
-	       streq(kind, "libc_lock") || streq(kind, "interpreter_lock");
+	       streq(kind, "libc_lock") || streq(kind, "interpreter_lock") ||
+	       streq(kind, "monitor");
 }
 
 /* "mutex queue_lock, held by thread 12"; NULL if it waits for nothing that we know. */

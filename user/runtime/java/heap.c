@@ -163,7 +163,7 @@ static uint32_t find_field_offset(const struct vm *vm, uint64_t klass, const cha
 	return offset;
 }
 
-static uint64_t field_address(struct java_heap *heap, uint64_t object, const char *name)
+uint64_t java_heap_field(struct java_heap *heap, uint64_t object, const char *name)
 {
 	struct {
 		uint64_t klass;
@@ -184,7 +184,7 @@ static uint64_t field_address(struct java_heap *heap, uint64_t object, const cha
 
 uint64_t java_heap_reference(struct java_heap *heap, uint64_t object, const char *field)
 {
-	uint64_t address = field_address(heap, object, field);
+	uint64_t address = java_heap_field(heap, object, field);
 
 	if (!address)
 		return 0;
@@ -197,7 +197,7 @@ uint64_t java_heap_reference(struct java_heap *heap, uint64_t object, const char
 
 uint64_t java_heap_long(struct java_heap *heap, uint64_t object, const char *field)
 {
-	uint64_t address = field_address(heap, object, field);
+	uint64_t address = java_heap_field(heap, object, field);
 
 	return address ? vm_number(heap->vm, address, sizeof(uint64_t)) : 0;
 }
@@ -230,7 +230,7 @@ char *java_heap_string(struct java_heap *heap, uint64_t string)
 	if (!type || (!streq(type, "[B") && !streq(type, "[C")))
 		return NULL;
 	bool has_chars = streq(type, "[C");
-	bool is_wide = has_chars || vm_number(vm, field_address(heap, string, "coder"), 1);
+	bool is_wide = has_chars || vm_number(vm, java_heap_field(heap, string, "coder"), 1);
 	size_t length_at = heap->has_compact_headers ? 8 : heap->compresses_klasses ? 12 : 16;
 	/* Up to JDK 22, elements start at a multiple of 8. */
 	size_t data_at = vm->version >= 23 ? length_at + 4 : (length_at + 4 + 7) & ~7UL;

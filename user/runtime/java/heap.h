@@ -22,6 +22,8 @@ void java_heap_free(struct java_heap *heap);
 
 /* The object that a field of one of the JVM's structures refers to. */
 uint64_t java_heap_root(struct java_heap *heap, uint64_t structure, enum vm_field field);
+/* The address of a field, and its value. */
+uint64_t java_heap_field(struct java_heap *heap, uint64_t object, const char *name);
 uint64_t java_heap_reference(struct java_heap *heap, uint64_t object, const char *field);
 uint64_t java_heap_long(struct java_heap *heap, uint64_t object, const char *field);
 

@@ -18,6 +18,7 @@ struct jvm {
 	uint32_t code_generation; /* how often that cache has been cleared */
 	struct java_heap heap;
 	struct java_threads threads;
+	bool has_virtual_threads;
 	struct interner non_monitors; /* words from stacks that were found to be no ObjectMonitor */
 };
 
@@ -27,6 +28,10 @@ enum step_result java_unwind_frame(const struct runtime_stack *stack, struct unw
 bool java_name_frame(const struct runtime_stack *stack, const struct unwound_frame *frame,
 		     named_frame_vec *names);
 const char *java_activity(const struct runtime_stack *stack, const struct runtime_wait *wait);
+bool java_explain_wait(const struct runtime_stack *stack, uint64_t futex_address,
+		       struct runtime_wait *wait);
+void java_read_owner(const struct runtime_stack *stack, struct runtime_wait *wait);
+const char *java_unseen_waits(const struct runtime_stack *stack);
 
 /* What java_unwind_frame() found out about a frame that it has claimed. */
 struct java_frame java_frame_of(const struct unwound_frame *frame);

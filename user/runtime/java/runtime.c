@@ -100,6 +100,15 @@ static void java_detach(struct runtime_process *process)
 	free(jvm);
 }
 
+static char *java_name_thread(const struct runtime_stack *stack)
+{
+	struct jvm *jvm = stack->process->state;
+
+	return java_thread_name(
+		&jvm->threads,
+		java_threads_find(&jvm->threads, stack->record->own_tid, stack->event->time_ns));
+}
+
 /* The JDK's launchers link libjli.so, and load the JVM later from a place beside their folder. */
 static bool java_reads_command(const char *program, const object_vec *files)
 {
@@ -126,6 +135,10 @@ static const struct runtime_stacks java_stacks = {
 	.unwind_frame = java_unwind_frame,
 	.name_frame = java_name_frame,
 	.activity = java_activity,
+	.explain_wait = java_explain_wait,
+	.read_owner = java_read_owner,
+	.unseen_waits = java_unseen_waits,
+	.name_thread = java_name_thread,
 };
 
 static const struct runtime_jit java_jit = {

@@ -42,6 +42,7 @@ static void read_threads(struct java_threads *threads)
 
 	threads->read_ns = now_ns();
 	threads->by_tid.count = 0;
+	threads->last_owner = 0;
 	for (uint64_t i = 0; i < MIN(count, THREADS_MAX_COUNT); i++)
 		add_thread(threads, vm_number(vm, array + i * sizeof(uint64_t), sizeof(uint64_t)));
 	for (uint64_t thread = list ? 0 : vm_get_static(vm, VM_FIRST_THREAD);
@@ -96,34 +97,57 @@ static bool lock_stack_holds(const struct vm *vm, uint64_t thread, uint64_t obje
 	return false;
 }
 
-static bool owns(const struct vm *vm, uint64_t thread, uint64_t owner, const struct java_lock *lock)
+static bool owns(const struct vm *vm, uint64_t thread, uint64_t monitor, uint64_t owner,
+		 uint64_t object)
 {
 	if (owner == ANONYMOUS_OWNER)
-		return lock_stack_holds(vm, thread, lock->object) ||
-		       stack_holds(vm, thread, vm_get(vm, lock->address, VM_MONITOR_STACK_LOCKER));
+		return lock_stack_holds(vm, thread, object) ||
+		       stack_holds(vm, thread, vm_get(vm, monitor, VM_MONITOR_STACK_LOCKER));
 	if (vm_has(vm, VM_THREAD_OWNER_ID))
 		return vm_get(vm, thread, VM_THREAD_OWNER_ID) == owner;
 	return thread == owner || stack_holds(vm, thread, owner);
 }
 
-bool java_thread_monitor(struct java_threads *threads, uint64_t thread, struct java_lock *lock)
+static struct lock_evidence evidence_at(const struct vm *vm, uint64_t address, size_t size)
+{
+	return (struct lock_evidence){ address, vm_number(vm, address, size), size };
+}
+
+uint64_t java_thread_monitor(struct java_threads *threads, uint64_t thread,
+			     struct runtime_wait *wait)
 {
 	const struct vm *vm = threads->heap->vm;
-	uint64_t monitor = vm_get(vm, thread, VM_THREAD_PENDING_MONITOR);
-	uint64_t owner = vm_get(vm, monitor, VM_MONITOR_OWNER);
 
-	*lock = (struct java_lock){
-		.address = monitor,
-		.object = java_heap_root(threads->heap, monitor, VM_MONITOR_OBJECT),
-		.records_owner = true,
-	};
-	vec_each(&threads->by_tid, other) {
-		if (owner && owns(vm, other->address, owner, lock)) {
-			lock->owner_tid = other->tid;
-			break;
+	wait->is_owner_unknown =
+		!thread || !vm_has(vm, VM_THREAD_PENDING_MONITOR) || !vm_has(vm, VM_MONITOR_OWNER);
+	if (wait->is_owner_unknown)
+		return 0;
+	wait->evidence[0] =
+		evidence_at(vm, thread + vm_place(vm, VM_THREAD_PENDING_MONITOR), sizeof(uint64_t));
+	uint64_t monitor = wait->evidence[0].value;
+
+	if (!monitor)
+		return 0;
+	wait->address = monitor;
+	wait->evidence[1] =
+		evidence_at(vm, monitor + vm_place(vm, VM_MONITOR_OWNER), sizeof(uint64_t));
+	uint64_t owner = wait->evidence[1].value;
+	uint64_t object = java_heap_root(threads->heap, monitor, VM_MONITOR_OBJECT);
+
+	/* Hundreds of threads may wait for one monitor, and each search reads every thread. */
+	if (owner &&
+	    (!threads->last_owner || !owns(vm, threads->last_owner, monitor, owner, object))) {
+		threads->last_owner = 0;
+		vec_each(&threads->by_tid, other) {
+			if (owns(vm, other->address, monitor, owner, object)) {
+				threads->last_owner = other->address;
+				break;
+			}
 		}
 	}
-	return monitor;
+	wait->owner = owner ? tid_of(vm, threads->last_owner) : 0;
+	wait->is_owner_unknown = owner && !wait->owner;
+	return object;
 }
 
 /* A Thread's eetop is its JavaThread. A virtual thread has none, but may have a carrier. */
@@ -134,19 +158,24 @@ static uint32_t tid_of_object(struct java_heap *heap, uint64_t object)
 	return tid_of(heap->vm, java_heap_long(heap, carrier ?: object, "eetop"));
 }
 
-bool java_thread_blocker(struct java_threads *threads, uint64_t thread, struct java_lock *lock)
+static struct lock_evidence evidence_in(struct java_heap *heap, uint64_t object, const char *field)
+{
+	return evidence_at(heap->vm, java_heap_field(heap, object, field), sizeof(uint32_t));
+}
+
+void java_thread_blocker(struct java_threads *threads, uint64_t thread, struct runtime_wait *wait)
 {
 	struct java_heap *heap = threads->heap;
 	uint64_t object = java_heap_root(heap, thread, VM_THREAD_VIRTUAL_OBJECT) ?:
 				  java_heap_root(heap, thread, VM_THREAD_OBJECT);
 	uint64_t blocker = java_heap_reference(heap, object, "parkBlocker");
-	uint64_t owner = java_heap_reference(heap, blocker, "exclusiveOwnerThread");
 
-	*lock = (struct java_lock){ .address = blocker,
-				    .object = blocker,
-				    .owner_tid = tid_of_object(heap, owner),
-				    .records_owner = owner };
-	return blocker;
+	wait->evidence[0] = evidence_in(heap, object, "parkBlocker");
+	wait->evidence[1] = evidence_in(heap, blocker, "exclusiveOwnerThread");
+	wait->address = blocker;
+	wait->owner =
+		tid_of_object(heap, java_heap_reference(heap, blocker, "exclusiveOwnerThread"));
+	wait->is_owner_unknown = !wait->owner;
 }
 
 uint64_t java_monitor_object(struct java_heap *heap, uint64_t monitor)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/java/heap.h"
+#include "runtime/wait.h"
 
 struct java_thread {
 	uint64_t tid; /* as the thread itself gets it from gettid() */
@@ -13,14 +14,7 @@ struct java_threads {
 	struct java_heap *heap;
 	VEC(struct java_thread) by_tid;
 	uint64_t read_ns;
-};
-
-/* What a thread waits for. */
-struct java_lock {
-	uint64_t address; /* of the ObjectMonitor, or of the synchronizer */
-	uint64_t object; /* in the Java heap */
-	uint32_t owner_tid; /* 0 if it has none, or that is a virtual thread which is not mounted */
-	bool records_owner;
+	uint64_t last_owner; /* of a monitor */
 };
 
 void java_threads_free(struct java_threads *threads);
@@ -31,10 +25,13 @@ uint64_t java_threads_find(struct java_threads *threads, uint32_t tid, uint64_t 
 /* What Thread.getName() returns, or NULL. The caller frees it. */
 char *java_thread_name(struct java_threads *threads, uint64_t thread);
 
-/* The monitor that a thread is trying to enter now. False if there is none. */
-bool java_thread_monitor(struct java_threads *threads, uint64_t thread, struct java_lock *lock);
-/* The object that a thread has passed to LockSupport.park(). False if there is none. */
-bool java_thread_blocker(struct java_threads *threads, uint64_t thread, struct java_lock *lock);
+/*
+ * These set the address, the owner and the evidence of what a thread is waiting for now: a monitor,
+ * or the object that it has passed to LockSupport.park(). The first returns the monitor's object.
+ */
+uint64_t java_thread_monitor(struct java_threads *threads, uint64_t thread,
+			     struct runtime_wait *wait);
+void java_thread_blocker(struct java_threads *threads, uint64_t thread, struct runtime_wait *wait);
 
 /* The object that an ObjectMonitor is attached to; 0 if the address is no such monitor. */
 uint64_t java_monitor_object(struct java_heap *heap, uint64_t monitor);

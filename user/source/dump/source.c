@@ -77,6 +77,21 @@ static void describe_call(struct dump *dump, const struct sample *sample, struct
 	free(wait.object);
 }
 
+static void add_thread_name(const struct sample *sample, struct report *report, uint32_t row)
+{
+	for (size_t i = 0; i < sample->stack.strand_count; i++) {
+		const struct runtime_stack *stack = &sample->stack.strands[i].stack;
+		const struct runtime_stacks *operations = runtime_stack_operations(stack);
+		AUTO_FREE char *name =
+			operations->name_thread ? operations->name_thread(stack) : NULL;
+
+		if (name && *name) {
+			report_add_fact(report, row, "thread", "name", key_string(report, name));
+			return;
+		}
+	}
+}
+
 static void dump_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
 	const struct stack_capture *stack = &sample->stack;
@@ -93,6 +108,8 @@ static void dump_describe(struct job *job, const struct sample *sample, uint32_t
 		return;
 	bool is_on_futex = scheduler_read_futex(&dump->primitives, sample, &wait);
 
+	if (is_on_futex && is_blocked)
+		scheduler_read_owner(sample, &wait, report);
 	wait_graph_add(&dump->graph, sample->event, &stack->record,
 		       is_on_futex && is_blocked ? &wait : NULL, stack->process)
 		->row = row;
@@ -103,6 +120,7 @@ static void dump_describe(struct job *job, const struct sample *sample, uint32_t
 		   primitive_is_in_once(&dump->primitives, stack->frames,
 					is_on_futex ? wait.depth : 0));
 	unseen_waits_meet(&dump->unseen, sample);
+	add_thread_name(sample, report, row);
 }
 
 /* A lock shows ids of its own namespace, so we can look for an owner only if that is ours. */

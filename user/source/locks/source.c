@@ -47,9 +47,11 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	unseen_waits_meet(&locks->unseen, &sample);
 	if (scheduler_read_futex(&locks->primitives, &sample, &wait)) {
 		name = futex_lock_name(&wait, stack->process);
-		if (event->flags & EVENT_UNFINISHED)
+		if (event->flags & EVENT_UNFINISHED) {
+			scheduler_read_owner(&sample, &wait, job->batch->report);
 			wait_graph_add(&locks->unfinished, event, &stack->record, &wait,
 				       stack->process);
+		}
 	}
 	const char *keys[] = { name, lock_kind_state(wait.primitive.kind) };
 
