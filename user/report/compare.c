@@ -138,8 +138,7 @@ struct change comparison_change(const struct comparison *comparison,
 		change.amounts[side] = weights[side] * scales[side];
 		steps += comparison->sample_weights[side] * scales[side];
 	}
-	/* Half a sample is taken off (a continuity correction), or a few would pass for a change.
-	 */
+	/* The half sample is a continuity correction, so that a few samples are no change. */
 	change.is_noise = !(fabs(change_delta(change)) - steps / 2 >
 			    COMPARE_NOISE_SIGMAS * sqrt(pooled * steps));
 	return change;

@@ -151,7 +151,8 @@ static struct short_text total_of(const struct report *report, int type)
 
 static void note_difference(struct report *report, int chosen)
 {
-	int half = (int)report->sample_types.count / 2, rise = chosen % half, fall = rise + half;
+	int half = (int)report->sample_types.count / 2,
+	    rise = chosen < half ? chosen : chosen - half, fall = rise + half;
 
 	report_add_note(
 		report,

@@ -118,7 +118,9 @@ static uint32_t rgb_of(double hue_degrees, double saturation, double lightness)
 	uint32_t colour = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(red_green_blue_phases); i++) {
-		double phase = fmod(red_green_blue_phases[i] + hue_degrees / 30, 12);
+		double phase = red_green_blue_phases[i] + hue_degrees / 30;
+
+		phase -= phase < 12 ? 0 : 12;
 		double drop = MAX(MIN(MIN(phase - 3, 9 - phase), 1), -1);
 
 		colour = colour << 8 | (uint32_t)(255 * (lightness - spread * drop));

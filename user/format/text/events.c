@@ -1,5 +1,4 @@
-/* One line an event, for --each. Lines are never shortened, because they are often piped to grep.
- */
+/* One line an event, for --each. Lines are never shortened, since they are often piped to grep. */
 #include "format/text/text.h"
 
 #define LEVELS_MAX_SHOWN 40

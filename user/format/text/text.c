@@ -101,8 +101,7 @@ static void (*const bodies[LAYOUT_COUNT])(const struct page *page) = {
 
 static int text_write(const struct report *report, const struct output_style *style, FILE *out)
 {
-	/* Single threads are shown with their source lines. Other reports are summed by function.
-	 */
+	/* Threads are shown with their source lines. Other reports are summed by function. */
 	CLEANUP(report_free_at)
 	struct report *functions = report_lists_threads(report) ?
 					   NULL :
