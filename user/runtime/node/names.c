@@ -207,6 +207,9 @@ static bool add_builtin(const struct naming *naming)
 	if (!interprets || !claim->record)
 		add_label(naming, builtin ? builtin->name : "[builtin]",
 			  !builtin || builtin->role != V8_BUILTIN_WORKS);
+	/* Baseline code has a builtin make its frame. */
+	if (naming->function && builtin && strstr(builtin->name, "BaselineOutOfLinePrologue"))
+		return add_recorded_function(naming, naming->function->start);
 	if (claim->record)
 		return add_interpreted(naming);
 	/* Without the reader, a builtin's frame and an interpreted function's look the same. */

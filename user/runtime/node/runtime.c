@@ -14,6 +14,7 @@
 #include <sys/random.h>
 
 #include "elf/exported.h"
+#include "elf/symbols.h"
 #include "proc/memory.h"
 #include "runtime/node/activity.h"
 #include "runtime/node/labels.h"
@@ -46,6 +47,12 @@ static bool node_recognise(struct runtime_file *file)
 
 	node->layout = *layout;
 	file->is_readable = v8_layout_amend(&node->layout, file->object);
+	if (!file->is_readable)
+		return true;
+	node->builtin_names_vaddr = v8_builtin_names_vaddr(file->object);
+	/* The first stack needs these, and loading them takes a fifth of a second. By then a short
+	 * script would be over, and its functions could no longer be read. */
+	object_symbols(file->object);
 	return true;
 }
 
@@ -62,13 +69,11 @@ static int read_process(void *context, uint64_t address, void *out, size_t size)
 
 static int node_attach(struct runtime_process *process)
 {
-	struct node_file *file = process->file->state;
+	const struct node_file *file = process->file->state;
 	struct node_process *node = process->state = xcalloc(1, sizeof(*node));
 
 	node->heap = (struct v8_heap){ &file->layout, read_process, node };
 	node->pid = process->process->pid;
-	if (!file->builtin_names_vaddr)
-		file->builtin_names_vaddr = v8_builtin_names_vaddr(process->file->object);
 	if (file->builtin_names_vaddr)
 		node->builtins.names_address = file->builtin_names_vaddr + process->bias;
 	return 0;

@@ -56,9 +56,10 @@ static void begin_stack(const struct runtime_stack *stack)
 
 /* The builtin that a frame lies in, or NULL. Sets the frame's offset among the builtins. */
 static const struct v8_builtin *find_builtin(const struct runtime_stack *stack,
-					     const struct unwound_frame *frame, int64_t *offset)
+					     const struct position *at, int64_t *offset)
 {
 	struct node_process *node = node_process_of(stack);
+	const struct unwound_frame *frame = &at->frame;
 
 	if (runtime_file_holds(stack->process->file, frame) && node->first_builtin_vaddr)
 		*offset = (int64_t)(frame->elf_vaddr - node->first_builtin_vaddr);
@@ -66,7 +67,8 @@ static const struct v8_builtin *find_builtin(const struct runtime_stack *stack,
 		*offset = (int64_t)(frame->address - node->first_builtin);
 	else
 		return NULL;
-	return v8_builtin_at(&node->builtins, &node->heap, *offset);
+	/* The deoptimiser makes frames that return to the very start of a builtin. */
+	return v8_builtin_at(&node->builtins, &node->heap, *offset + !at->is_interrupted);
 }
 
 /* While we do not know where the builtins lie, they are the file's code that has no unwind rules.
@@ -174,6 +176,19 @@ static bool step_without_frame(const struct runtime_stack *stack, struct unwinde
 	       step_to_nearest_return(unwinder, callee, caller);
 }
 
+/* No call lies before a return address that the deoptimiser has made, so any in a builtin will do. */
+static bool step_by_frame_pointer(const struct runtime_stack *stack, struct unwinder *unwinder,
+				  const struct position *callee, struct position *caller)
+{
+	struct frame_layout usual = arch.usual_frame(NULL);
+	struct rule rule = rule_from_layout(&usual);
+	int64_t offset;
+
+	return !step_try_rule(unwinder, &rule, callee, caller) && caller->frame.mapping &&
+	       (step_looks_like_caller(caller) || find_builtin(stack, caller, &offset) ||
+		may_be_builtin(stack, caller));
+}
+
 static const struct script_frame *find_record(const struct runtime_stack *stack, uint64_t fp)
 {
 	const struct {
@@ -242,7 +257,7 @@ enum step_result node_unwind_frame(const struct runtime_stack *stack, struct unw
 
 	if (!callee->depth)
 		begin_stack(stack);
-	const struct v8_builtin *builtin = find_builtin(stack, &callee->frame, &offset);
+	const struct v8_builtin *builtin = find_builtin(stack, callee, &offset);
 
 	if (!builtin && callee->frame.mapping->kind != MAPPING_GENERATED &&
 	    !may_be_builtin(stack, callee))
@@ -259,10 +274,8 @@ enum step_result node_unwind_frame(const struct runtime_stack *stack, struct unw
 			step_without_frame(stack, unwinder, builtin, offset, callee, caller);
 
 	if (!is_taken) {
-		struct frame_layout usual = arch.usual_frame(NULL);
-
 		add_record(stack, callee, claim);
-		is_taken = step_by_layout(unwinder, &usual, callee, caller);
+		is_taken = step_by_frame_pointer(stack, unwinder, callee, caller);
 	}
 	set_identity(&callee->frame, claim);
 	if (!is_taken)
