@@ -26,3 +26,5 @@ for (let round = 1, end = cpuSeconds() + Number(process.argv[2]); cpuSeconds() <
   kept[round % 7] = closures;
   if (round % 3 == 0) global.gc();
 }
+fs.writeSync(1, 'done\n');
+fs.readSync(0, Buffer.alloc(1));

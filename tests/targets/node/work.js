@@ -1,8 +1,10 @@
 // Does one kind of work. Usage: node work.js KIND [SECONDS of CPU time | ADDON]
-// It says "ready" once it is warm, and starts on a line of input.
+// It says "ready" once it is warm, and starts on a line of input. Then it says "done", and stays, so
+// that its functions can be read however late tracer comes to them.
 const cluster = require('cluster');
+const { once } = require('events');
 const fs = require('fs');
-const { Worker, isMainThread, workerData } = require('worker_threads');
+const { Worker, parentPort, workerData } = require('worker_threads');
 
 const [kind, argument] = workerData ?? process.argv.slice(2);
 const cpuSeconds = () => process.cpuUsage().user / 1e6;
@@ -51,8 +53,11 @@ function litter() { global.kept = Array.from({ length: 1e5 }, (_, i) => ({ i }))
 function nap() { Atomics.wait(gate, 0, 0, 200); } // nap
 function ask() { for (let i = 0; i < 7; i++) process.umask(0o22); }
 function waitInWorker() { fs.writeSync(1, 'ready\n'); Atomics.wait(gate, 0, 0); } // waitInWorker
-function spinInWorker() { repeat(() => fib(20)); }
-function spinInChild() { repeat(sumSquares); process.exit(); }
+function spinInWorker() { for (let i = 0; i < 300; i++) fib(24); }
+function spinInChild() { repeat(sumSquares); }
+
+// Waits until each of two workers or children has sent a message.
+const startTwo = (start) => Promise.all([start(), start()].map((each) => once(each, 'message')));
 
 function crash() {
   const addon = { exports: {} };
@@ -62,21 +67,35 @@ function crash() {
 
 const busy = { fib: () => fib(25), inlined: sumSquares, deep: () => level1(1), wasm: callWasm, regexp: match, litter };
 const errands = {
-  nap, ask, crash, waitInWorker, spinInWorker,
-  idle: () => setTimeout(() => {}, 300),
-  workers: () => [1, 2].map(() => new Worker(__filename, { workerData: ['spinInWorker', argument] })),
-  cluster: () => [1, 2].map(() => cluster.fork()),
+  nap, ask, crash,
+  idle: () => new Promise((resolve) => setTimeout(resolve, 300)),
+  workers: () => startTwo(() => new Worker(__filename, { workerData: ['spin'] })),
+  cluster: () => startTwo(() => cluster.fork()),
 };
 
-function main() {
-  if (cluster.isWorker) return spinInChild();
-  if (kind === 'parked') return new Worker(__filename, { workerData: ['waitInWorker'] });
-  if (isMainThread) {
-    if (busy[kind]) repeat(busy[kind], 0.1);
-    fs.writeSync(1, 'ready\n');
-    fs.readSync(0, Buffer.alloc(1));
-  }
-  return busy[kind] ? repeat(busy[kind]) : errands[kind](); // main
+function sayAndWait(word) {
+  fs.writeSync(1, `${word}\n`);
+  fs.readSync(0, Buffer.alloc(1));
 }
 
-main();
+async function main() {
+  if (busy[kind]) repeat(busy[kind], 0.1);
+  sayAndWait('ready');
+  await (busy[kind] ? repeat(busy[kind]) : errands[kind]()); // main
+  sayAndWait('done');
+  process.exit();
+}
+
+if (cluster.isWorker) {
+  spinInChild();
+  process.send('done');
+} else if (kind === 'spin') {
+  spinInWorker();
+  parentPort.on('message', () => {}).postMessage('done');
+} else if (kind === 'wait') {
+  waitInWorker();
+} else if (kind === 'parked') {
+  new Worker(__filename, { workerData: ['wait'] });
+} else {
+  main();
+}

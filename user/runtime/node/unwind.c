@@ -145,7 +145,7 @@ static bool step_to_nearest_return(struct unwinder *unwinder, const struct posit
 
 	for (int32_t size = 8;
 	     size <= PUSHES_MAX_BYTES && registers[REG_SP] + size < registers[REG_FP]; size += 8) {
-		struct frame_layout layout = arch.frame_of_pushes(size, 0);
+		struct frame_layout layout = arch.frame_of_pushes(size, UINT64_MAX);
 
 		if (step_by_layout(unwinder, &layout, callee, caller) &&
 		    caller->frame.mapping->kind == MAPPING_GENERATED)
@@ -176,7 +176,8 @@ static bool step_without_frame(const struct runtime_stack *stack, struct unwinde
 	       step_to_nearest_return(unwinder, callee, caller);
 }
 
-/* No call lies before a return address that the deoptimiser has made, so any in a builtin will do. */
+/* No call lies before a return address that the deoptimiser has made, so any in a builtin will do.
+ */
 static bool step_by_frame_pointer(const struct runtime_stack *stack, struct unwinder *unwinder,
 				  const struct position *callee, struct position *caller)
 {
