@@ -125,3 +125,17 @@ int on_exec(__u64 *arguments)
 		add_member(task);
 	return 0;
 }
+
+/*
+ * Side-band records do not wake an agent while most of them come from outside its PID namespace.
+ * But it has to open a new program's files before that program can exit, and attach probes to them.
+ */
+SEC("raw_tp/sched_process_exec")
+int wake_on_exec(__u64 *arguments)
+{
+	__u32 pid = task_id_in((void *)arguments[0], &pid_namespace);
+
+	if (pid)
+		tell_loader(pid, 0, EVENT_WAKE);
+	return 0;
+}

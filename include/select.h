@@ -12,6 +12,8 @@
 #define EVENT_SELECTED (1U << 31)
 /* The same, for a running process that has entered the cgroup that the session traces. */
 #define EVENT_JOINED (1U << 30)
+/* A flag for a record whose only purpose is to wake the loader. */
+#define EVENT_WAKE (1U << 29)
 
 enum select_field {
 	SELECT_NAME,

@@ -7,7 +7,9 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,7 @@ from harness import IN_VM, TRACER
 from harness.agent import DIRECT, Agent, free_port, get, launcher, poll, pprof
 from harness.bpf import objects_of
 from harness.build import build
+from harness.process import child_of
 from harness.tracer import OWN_PID_NAMESPACE, Report, report
 
 TICKS = {"type": "usdt", "probes": "app:tick"}
@@ -212,6 +215,31 @@ def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     assert running.get("/debug/pprof/profile?seconds=601")[0] == 400
     assert running.get("/debug/pprof/heap")[0] == 404
     assert running.get("/metrics", Host="rebound.example")[0] == 403
+
+
+def test_processes_outside_its_pid_namespace_seldom_wake_it(cleanup, start, tmp_path):
+    """It polls ten times a second, where it would otherwise wake several times for each process."""
+    (config := tmp_path / "agent.json").write_text(json.dumps(
+        {"profile": False, "jobs": [{"name": "ticks", **TICKS}]}))
+    running = cleanup.enter_context(contextlib.closing(Agent(
+        "--config", config, command=lambda *words: [*OWN_PID_NAMESPACE, TRACER, *words])))
+    pid = child_of(running.process.pid)
+
+    def wakeups():
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(re.search(r"^voluntary_ctxt_switches:\t(\d+)", status, re.M)[1])
+
+    storm = start("sh", "-c", "while :; do /bin/true; echo; done", ready="\n")
+    before, began = wakeups(), time.monotonic()
+    for _ in range(500):
+        storm.expect("\n")
+    assert wakeups() - before < 100 + 30 * (time.monotonic() - began)
+    program = copy_of("probes.c", tmp_path / "probes")
+    target = start("nsenter", f"--target={pid}", "--pid", program, "count", 100)
+    running.expect(f"attached to {program}")
+    target.finish()
+    assert running.await_total(100, "tracer_ticks_events_total").total(
+        "tracer_ticks_events_total") == 100
 
 
 def test_report_gives_what_the_agent_holds_as_a_file(agent, inside, tmp_path):

@@ -3,6 +3,7 @@
 Each test checks an answer, and has the kernel confirm that the programs which it claims did run.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -12,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from harness import TOP, TRACER
-from harness.agent import launcher, poll
+from harness.agent import Agent, launcher, poll
 from harness.bpf import objects_of, programs_that_ran, timing_programs
 from harness.build import build
-from harness.process import wait_until_asleep
-from harness.tracer import follows, names, report
+from harness.process import child_of, wait_until_asleep
+from harness.tracer import OWN_PID_NAMESPACE, follows, names, report
 
 pytestmark = pytest.mark.kernel
 
@@ -33,6 +34,7 @@ CLAIMS = {
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
              "select/on_free scope/on_move",
+    "sidecar": "scope/wake_on_exec",
 }
 
 
@@ -140,3 +142,14 @@ def test_agent_with_a_selector(cleanup, cgroup, tmp_path, errands, target):
     run_errands("agent", target, agent)
     metrics = agent.await_total(THREADS * CALLS, "tracer_calls_events_total")
     assert metrics.total("tracer_calls_events_total") == THREADS * CALLS
+
+
+def test_exec_wakes_an_agent_in_its_pid_namespace(cleanup, tmp_path):
+    (config := tmp_path / "agent.json").write_text(
+        '{"profile": false, "jobs": [{"name": "calls", "type": "syscalls", "calls": "umask"}]}')
+    agent = cleanup.enter_context(contextlib.closing(Agent(
+        "--config", config, command=lambda *words: [*OWN_PID_NAMESPACE, TRACER, *words])))
+    pid = child_of(agent.process.pid)
+    subprocess.run(["nsenter", f"--target={pid}", "--pid", build("umasks.c"), "7"], check=True)
+    assert CLAIMS["sidecar"] in programs_that_ran(pid)
+    assert agent.await_total(7, "tracer_calls_events_total").total("tracer_calls_events_total") == 7

@@ -74,6 +74,15 @@ class Target:
         self.process.wait()
 
 
+def child_of(pid):
+    """The only child of a process."""
+    for path in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"\nPPid:\t{pid}\n".encode() in path.read_bytes():
+                return int(path.parent.name)
+    raise AssertionError(f"{pid} has no child")
+
+
 def threads_of(pid):
     """Thread ids by name."""
     return {(task / "comm").read_text().strip(): int(task.name)

@@ -45,6 +45,7 @@ static int run(struct args *args)
 	};
 
 	args->target.kind = args->target.kind ?: TARGET_ALL;
+	args->target.ignores_foreign_records = true;
 	return kernel_require() || target_resolve(&args->target) ||
 			       agent_run(flags, take(config), options) ?
 		       EXIT_FAILURE :

@@ -41,9 +41,11 @@ static int load(struct scope *scope, const struct target *target, struct kernel_
 	bpf_program__set_autoload(bpf->progs.on_free, target->follows_children);
 	bpf_program__set_autoload(bpf->progs.on_exec, is_command);
 	bpf_program__set_autoload(bpf->progs.adopt, target->kind == TARGET_PIDS);
+	bpf_program__set_autoload(bpf->progs.wake_on_exec, target->ignores_foreign_records);
 	bpf_program__set_autoattach(bpf->progs.adopt, false);
 	bpf_program__set_autoattach(bpf->progs.find_namespace, false);
 	bpf_program__set_autoattach(bpf->progs.name_address, false);
+	bpf_program__set_autoattach(bpf->progs.wake_on_exec, false);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
 	return kernel_types_prepare(types, bpf->obj)						?:
@@ -85,19 +87,31 @@ static int set_cgroup(struct scope *scope, const char *dir)
 	return 0;
 }
 
+/* Only a nested PID namespace has processes outside it. */
+static int wake_on_exec(struct scope_bpf *bpf)
+{
+	if (!bpf->bss->pid_namespace.level)
+		return 0;
+	bpf->links.wake_on_exec = bpf_program__attach(bpf->progs.wake_on_exec);
+	return bpf->links.wake_on_exec ? 0 : last_error();
+}
+
 int scope_new(const struct target *target, struct kernel_types *types, size_t ring_bytes,
 	      struct scope **result)
 {
 	CLEANUP(scope_free_at) struct scope *scope = xcalloc(1, sizeof(*scope));
 
 	if (target->comm_glob && comm_glob_compile(target->comm_glob, &scope->settings.comm))
-		return log_error(-EINVAL,
-				 "--comm %s can match nothing, for the kernel keeps only 15 bytes "
-				 "of a name; shorten it",
-				 target->comm_glob);
+		return log_error(
+			-EINVAL,
+			"--comm %s can match nothing, because the kernel keeps only 15 bytes "
+			"of a name; shorten it",
+			target->comm_glob);
 	int error = target->cgroup_dir ? set_cgroup(scope, target->cgroup_dir) : 0;
 
 	error = error ?: load(scope, target, types, ring_bytes);
+	if (!error && target->ignores_foreign_records)
+		error = wake_on_exec(scope->bpf);
 	if (!error && target->kind == TARGET_PIDS)
 		error = adopt_pids(scope, target);
 	if (error)

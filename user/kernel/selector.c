@@ -30,7 +30,8 @@ static const char *add_glob(struct selector *selector, enum select_field field, 
 	size_t left = count_atoms(pattern, is_name ? COMM_BYTES - 1 : SIZE_MAX, &is_cut_after_star);
 
 	if (is_cut_after_star)
-		return "can match nothing, for the kernel keeps only 15 bytes of a name; shorten "
+		return "can match nothing, because the kernel keeps only 15 bytes of a name; "
+		       "shorten "
 		       "it";
 	if (left > PATH_GLOB_MAX_ATOMS)
 		return "is too long; give only the end of the path, without a leading /";

@@ -11,10 +11,11 @@
 /* The size of each CPU's buffer. Even the smallest holds a few records with the longest path. */
 #define DATA_MAX_BYTES (256 * KIB)
 #define DATA_MIN_BYTES (16 * KIB)
-/* This many mappings of generated code within that time are a storm. */
+/* Records are counted in windows of this length. This many of one kind in a window are a storm. */
+#define WINDOW_NS (100 * NS_PER_MS)
 #define STORM_RECORDS 32
-#define STORM_NS (100 * NS_PER_MS)
-#define STORM_POLL_NS (2 * NS_PER_MS)
+#define GENERATED_POLL_NS (2 * NS_PER_MS)
+#define FOREIGN_POLL_NS (100 * NS_PER_MS)
 
 typedef VEC(struct perf_event_mmap_page *) buffer_vec;
 
@@ -25,17 +26,28 @@ struct event_set {
 	size_t mapped_bytes; /* of each buffer */
 };
 
+struct storm {
+	unsigned int count; /* in this window */
+	bool filled_last_window;
+};
+
 /*
- * Waking us costs the process that caused a record an interrupt, and a JIT that flips page
- * permissions causes thousands of records a second. So there are two sets of events that receive
- * the same records. We read those of `records`, which does not wake us. `wakers` only makes its
- * descriptors readable; during such a storm it is disabled, and we poll instead.
+ * Waking us costs the process that caused a record an interrupt. So there are two sets of events
+ * that receive the same records. We read those of `records`, which wakes us only when it is half
+ * full. `wakers` wakes us for each record. During a storm it is disabled, and we poll instead.
+ *
+ * There are two kinds of storm. A JIT that flips page permissions maps generated code thousands of
+ * times a second. And perf cannot filter by PID namespace, so an agent in a container gets foreign
+ * records for every process that starts on the machine.
  */
 struct sideband {
 	struct event_set records, wakers;
-	uint64_t window_ns; /* when we began to count towards a storm */
-	unsigned int generated_count;
-	bool is_polling;
+	fd_vec all_fds; /* of both sets, which own them */
+	bool ignores_foreign, is_polling;
+	uint64_t window_ns; /* when it began */
+	struct storm generated, foreign;
+	uint64_t
+		own_mapping_ns; /* when a process in our PID namespace last exec'd or mapped code */
 	uint8_t record[UINT16_MAX];
 };
 
@@ -69,7 +81,7 @@ static int open_set(struct event_set *set, size_t data_bytes)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = data_bytes ?: 1,
+		.wakeup_watermark = data_bytes / 2 ?: 1,
 	};
 	int error = perf_event_open_all(&attr, &set->fds);
 
@@ -115,16 +127,22 @@ static int open_records(struct event_set *set)
 	return error;
 }
 
-int sideband_open(struct sideband **result)
+int sideband_open(bool ignores_foreign, struct sideband **result)
 {
 	CLEANUP(sideband_free_at) struct sideband *sideband = xcalloc(1, sizeof(*sideband));
 	/* The kernel writes to the newest event first. In this order, a record can be read by the
 	 * time that a waker's descriptor becomes readable. */
 	int error = open_set(&sideband->wakers, 0) ?: open_records(&sideband->records);
 
-	if (!error)
-		*result = take(sideband);
-	return error;
+	if (error)
+		return error;
+	vec_each(&sideband->wakers.fds, fd)
+		vec_push(&sideband->all_fds, *fd);
+	vec_each(&sideband->records.fds, fd)
+		vec_push(&sideband->all_fds, *fd);
+	sideband->ignores_foreign = ignores_foreign;
+	*result = take(sideband);
+	return 0;
 }
 
 void sideband_free(struct sideband *sideband)
@@ -133,31 +151,42 @@ void sideband_free(struct sideband *sideband)
 		return;
 	close_set(&sideband->records);
 	close_set(&sideband->wakers);
+	vec_free(&sideband->all_fds);
 	free(sideband);
 }
 
 const fd_vec *sideband_fds(const struct sideband *sideband)
 {
-	return &sideband->wakers.fds;
+	return &sideband->all_fds;
 }
 
-uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now)
+static bool storm_update(struct storm *storm, bool ends_window)
 {
-	bool is_storm = sideband->generated_count >= STORM_RECORDS;
-	bool ends_window = now - sideband->window_ns >= STORM_NS;
+	if (ends_window)
+		*storm = (struct storm){ .filled_last_window = storm->count >= STORM_RECORDS };
+	return storm->filled_last_window || storm->count >= STORM_RECORDS;
+}
 
-	if (is_storm != sideband->is_polling && (is_storm || ends_window)) {
-		sideband->is_polling = is_storm;
+uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now)
+{
+	bool ends_window = now - sideband->window_ns >= WINDOW_NS;
+	bool has_generated = storm_update(&sideband->generated, ends_window);
+	/* A process that has just exec'd or mapped a file is likely to map more. */
+	bool has_foreign = storm_update(&sideband->foreign, ends_window) &&
+			   now > sideband->own_mapping_ns + WINDOW_NS;
+
+	if (ends_window)
+		sideband->window_ns = now;
+	if (sideband->is_polling != (has_generated || has_foreign)) {
+		sideband->is_polling = !sideband->is_polling;
 		vec_each(&sideband->wakers.fds, fd)
-			ioctl(*fd, is_storm ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+			ioctl(*fd,
+			      sideband->is_polling ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+			      0);
 		/* A record that came just before this woke nobody. */
 		return 0;
 	}
-	if (ends_window) {
-		sideband->window_ns = now;
-		sideband->generated_count = 0;
-	}
-	return sideband->is_polling ? STORM_POLL_NS : UINT64_MAX;
+	return has_generated ? GENERATED_POLL_NS : has_foreign ? FOREIGN_POLL_NS : UINT64_MAX;
 }
 
 static void copy_out(const struct perf_event_mmap_page *buffer, size_t skip, void *out, size_t size)
@@ -229,6 +258,18 @@ static bool parse(struct cursor cursor, struct change *change)
 	}
 }
 
+static void count_record(struct sideband *sideband, const struct change *change, bool is_change)
+{
+	if (sideband->ignores_foreign && !is_change && !change->pid) {
+		sideband->foreign.count++;
+		return;
+	}
+	if (is_change && (change->kind == CHANGE_EXEC || change->kind == CHANGE_MAPPING))
+		sideband->own_mapping_ns = change->time_ns;
+	sideband->generated.count += change->kind == CHANGE_MAPPING && change->mapping.path &&
+				     streq(change->mapping.path, "//anon");
+}
+
 /*
  * Each CPU has its own buffer. Stopping at a time that has passed keeps the merge causal: whatever
  * led to a record before until_ns was in its buffer by then.
@@ -256,9 +297,7 @@ bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct change *
 		__atomic_store_n(&oldest->data_tail, oldest->data_tail + size, __ATOMIC_RELEASE);
 		bool is_change = parse(cursor_over(sideband->record, size), change);
 
-		sideband->generated_count += change->kind == CHANGE_MAPPING &&
-					     change->mapping.path &&
-					     streq(change->mapping.path, "//anon");
+		count_record(sideband, change, is_change);
 		if (is_change)
 			return true;
 	}

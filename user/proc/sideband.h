@@ -22,18 +22,24 @@ struct change {
 
 struct sideband;
 
-/* Returns -ELOCKED_MEMORY if not even the smallest buffers may be locked. */
-int sideband_open(struct sideband **sideband);
+/*
+ * With ignores_foreign, a storm of records from outside our PID namespace does not wake the caller.
+ * Our own records are then seen up to 0.1 s late, so the caller needs another way to wake at an
+ * exec.
+ *
+ * Returns -ELOCKED_MEMORY if not even the smallest buffers may be locked.
+ */
+int sideband_open(bool ignores_foreign, struct sideband **sideband);
 void sideband_free(struct sideband *sideband);
 
 /* How much memory the buffers of all CPUs lock, at their full size. */
 size_t sideband_locked_bytes(void);
 
-/* One descriptor for each CPU, which becomes readable as soon as there is a record. */
+/* Descriptors of which one becomes readable as soon as there is a record. */
 const fd_vec *sideband_fds(const struct sideband *sideband);
 
-/* How long the caller may sleep on those descriptors. It is short while they are disabled. */
-uint64_t sideband_patience_ns(struct sideband *sideband, uint64_t now);
+/* How long the caller may sleep on those descriptors. It is short during a storm of records. */
+uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now);
 
 /*
  * Takes the oldest change up to until_ns, which must be in the past. The path of a mapping is valid

@@ -26,6 +26,9 @@ struct target {
 	word_vec debug_dirs;
 	bool keeps_environment; /* --no-jit-env */
 
+	/* Set by the agent: processes outside our PID namespace are not worth a wakeup each. */
+	bool ignores_foreign_records;
+
 	/* Set by target_resolve(). */
 	char *cgroup_dir; /* in the file system */
 	char *cgroup_name; /* as /proc/PID/cgroup spells it */

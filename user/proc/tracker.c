@@ -75,12 +75,12 @@ void tracker_free(struct tracker *tracker)
 
 int tracker_start(struct tracker *tracker)
 {
-	return sideband_open(&tracker->sideband);
+	return sideband_open(tracker->target->ignores_foreign_records, &tracker->sideband);
 }
 
 uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now)
 {
-	return sideband_patience_ns(tracker->sideband, now);
+	return sideband_sleep_limit_ns(tracker->sideband, now);
 }
 
 const fd_vec *tracker_fds(const struct tracker *tracker)
@@ -361,7 +361,7 @@ int tracker_restart(struct tracker *tracker, uint64_t since_ns)
 {
 	struct sideband *fresh;
 	struct change repeated;
-	int error = sideband_open(&fresh);
+	int error = sideband_open(tracker->target->ignores_foreign_records, &fresh);
 
 	if (error)
 		return error;

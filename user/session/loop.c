@@ -97,8 +97,7 @@ static void follow_cpus(struct session *session, uint64_t now)
 	/* After a failure, the next look tries again. */
 	if (!error)
 		session->cpus_stamp = stamp;
-	log_debug("now watching %zu CPUs: %s", tracker_fds(session->collector.tracker)->count,
-		  strerror(-error));
+	log_debug("now watching %ld CPUs: %s", sysconf(_SC_NPROCESSORS_ONLN), strerror(-error));
 }
 
 static void tidy(struct session *session, uint64_t now)

@@ -35,6 +35,8 @@ static void on_event(void *context, const struct event *event, struct cursor *re
 	struct session *session = context;
 	struct job *job = session->numbered[event->job];
 
+	if (event->flags & EVENT_WAKE)
+		return;
 	/* The tracker reads a process that it does not know yet, and announces its mappings. */
 	if (event->flags & EVENT_JOINED) {
 		tracker_find(session->collector.tracker, (pid_t)event->pid, event->time_ns);
