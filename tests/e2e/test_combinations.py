@@ -56,7 +56,10 @@ HISTORIES = {
 BY_PHASE = ["--by", "pid,comm,arg0"]
 JOB_BY_PHASE = {"by": ["pid", "comm", "arg0"], "stack": True}
 
+# The last must be one whose report grows with time, which that of dump does not.
 JOBS = {
+    "dump": Job(lambda _: {"type": "dump", "every": "1s"}, watchers.check_one_stack,
+                looks_once=True),
     "cpu": Job(lambda _: {"type": "profile", "frequency": 499}, watchers.check_samples),
     "usdt": Job(lambda _: {"type": "usdt", "probes": "workload:mark", **JOB_BY_PHASE},
                 watchers.check_marks),
@@ -67,8 +70,6 @@ JOBS = {
     "wall": Job(lambda _: {"type": "profile", "mode": "wall", "frequency": 499},
                 watchers.check_wall),
     "locks": Job(lambda _: {"type": "locks", "by": "comm"}, watchers.check_lock),
-    "dump": Job(lambda _: {"type": "dump", "every": "1s"}, watchers.check_one_stack,
-                looks_once=True),
 }
 
 WATCHERS = {

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import signal
+import time
 from typing import Callable
 
 from harness.agent import Agent, poll
@@ -12,6 +13,9 @@ from harness.process import wait_until_asleep
 from harness.scenes import NAMES_IN_SCOPE, THREAD_BEFORE_EXEC
 from harness.tracer import Report, Tracer
 from harness.workload import MEASURED_THREAD, PHASE_REHEARSAL, PHASE_THREADS
+
+# Room for thousands of stacks, so that none is lost while tracer waits for a CPU or the verifier.
+LARGE_RING = ["--buffer-size", "64M"]
 
 
 def shown_names(row):
@@ -139,11 +143,6 @@ class AgentWith:
         return RunningAgent(self, scene, history, scene.folder / f"{name}.json")
 
 
-def shared_options(history):
-    """The ring has room for all threads' stacks, however long tracer is kept from a CPU."""
-    return ["--buffer-size", "64M"] if history.threads else []
-
-
 def shows_rehearsal(result, language, pid):
     """Whether a report has an event of the process as it is now, with the right stack if any."""
     return any(row["keys"].get("pid") == pid and row["keys"]["comm"] != THREAD_BEFORE_EXEC and
@@ -158,7 +157,7 @@ class RunningCommand:
         intervals = history.needs_rehearsal(scene) and not command.looks_once
         with scene.tracer_command() as words:
             self.tracer = scene.cleanup.enter_context(contextlib.closing(Tracer(
-                *command.arguments(scene.language), *shared_options(history), "-o", path,
+                *command.arguments(scene.language), *LARGE_RING, "-o", path,
                 *["-i", "100ms"] * intervals, *scene.target(), as_json=intervals, program=words,
                 preexec_fn=scene.outside.enter)))
 
@@ -206,7 +205,7 @@ class RunningAgent:
         self.unseen = {name for name, job in watcher.first_jobs.items() if not job.looks_once}
         with scene.tracer_command() as words:
             self.agent = scene.cleanup.enter_context(contextlib.closing(Agent(
-                "--config", path, *shared_options(history), *scene.target(),
+                "--config", path, *LARGE_RING, *scene.target(),
                 command=lambda *arguments: [*words, *arguments])))
 
     def add_jobs(self, jobs, prefix, **more):
@@ -224,7 +223,8 @@ class RunningAgent:
 
     def report(self, job):
         status, body = self.agent.get(f"/report?format=json&job={job}")
-        return Report(json.loads(body)) if status == 200 else Report(rows=[], duration_ns=0)
+        nothing = Report(rows=[], start_unix_ns=0, duration_ns=0)
+        return Report(json.loads(body)) if status == 200 else nothing
 
     def has_seen(self, pid):
         self.unseen = {job for job in self.unseen
@@ -235,11 +235,14 @@ class RunningAgent:
         return "".join(f"\nthe job {job}:{describe(self.report(job).rows)}" for job in self.unseen)
 
     def while_parked(self, truth):
-        """The interval that ends next may have been cut before the workload was done."""
-        last = list(self.jobs)[-1]
-        for _ in range(2):
-            before = self.report(last)["duration_ns"]
-            poll(lambda: self.report(last)["duration_ns"] > before, "the agent's interval")
+        """Waits for an interval that began after the work. The last job gets it last."""
+        parked_ns = time.time_ns()
+
+        def has_caught_up():
+            result = self.report(list(self.jobs)[-1])
+            return int(result["start_unix_ns"]) + result["duration_ns"] > parked_ns + 1.2e9
+
+        poll(has_caught_up, "the agent's next interval")
         self.results = {name: self.report(name) for name in self.jobs}
 
     def stop(self):
