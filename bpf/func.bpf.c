@@ -6,9 +6,10 @@
 #include "func.h"
 #include "uprobe.h"
 
-/* Calls that wait for a landing have these for names, since any number of them can share one. */
-#define PARKED_FIRST FUNC_MAX_NAMES
-#define PARKED_MAX_COUNT 3
+/* A deferred call is stored under one of these names, because a caller probe does not know which
+ * functions have just returned to it. A chain of tail calls takes one name for each. */
+#define DEFERRED_FIRST FUNC_MAX_NAMES
+#define DEFERRED_MAX_COUNT 3
 
 const volatile bool only_counts, announces_calls;
 const volatile __u32 counter_row_mask;
@@ -27,7 +28,7 @@ struct call_key {
 struct thread {
 	struct func_call head; /* with the cells after it, what is put in the calls map */
 	__u8 cells[PROGRAM_MAX_CELL_BYTES];
-	struct call_key held; /* of the call that head and cells hold; depth is 0 if none */
+	struct call_key cached; /* of the call that head and cells hold; depth is 0 if none */
 	__u64 last_pc, last_generation;
 	/* The call that has just returned, and where its return address lay. */
 	struct func_call returned;
@@ -63,7 +64,7 @@ struct {
 	__uint(max_entries, 4096);
 	__type(key, struct call_key);
 	__type(value, __u8);
-} requested_landings SEC(".maps");
+} requested_callers SEC(".maps");
 
 DEFINE_PREEMPTIBLE_STATE(thread_calls, struct thread)
 
@@ -193,37 +194,37 @@ INLINE void copy_cells(__u8 *to, const __u8 *from)
  * a time is held by its thread, which saves the map's cost; but the map's value is built in the
  * same place, so a held call is moved there first.
  */
-INLINE void hold(struct thread *thread, const struct source_context *source,
-		 const struct call_key *key)
+INLINE void cache_call(struct thread *thread, const struct source_context *source,
+		       const struct call_key *key)
 {
-	if (thread->held.depth &&
-	    (thread->held.depth != key->depth || thread->held.name != key->name))
-		bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
-	thread->held = *key;
+	if (thread->cached.depth &&
+	    (thread->cached.depth != key->depth || thread->cached.name != key->name))
+		bpf_map_update_elem(&calls, &thread->cached, &thread->head, BPF_ANY);
+	thread->cached = *key;
 	if (settings.program.entry_steps)
 		copy_cells(thread->cells, source->scratch->cells);
 }
 
-INLINE void release_to_map(struct thread *thread)
+INLINE void flush_cached_call(struct thread *thread)
 {
-	bpf_map_update_elem(&calls, &thread->held, &thread->head, BPF_ANY);
-	thread->held.depth = 0;
+	bpf_map_update_elem(&calls, &thread->cached, &thread->head, BPF_ANY);
+	thread->cached.depth = 0;
 }
 
-INLINE void remember(struct thread *thread, const struct source_context *source,
-		     const struct call_key *key, __u64 function)
+INLINE void store_call(struct thread *thread, const struct source_context *source,
+		       const struct call_key *key, __u64 function)
 {
-	hold(thread, source, key);
+	cache_call(thread, source, key);
 	thread->head.function = function;
 	thread->head.name = key->name;
 	if (settings.stack_max_bytes || !(source->flags & FUNC_TRAMPOLINE))
 		thread->head.return_address = return_address_at(source->regs, source->sp);
 	thread->head.start_ns = bpf_ktime_get_ns();
 	if (!(source->flags & FUNC_TRAMPOLINE))
-		release_to_map(thread);
+		flush_cached_call(thread);
 }
 
-INLINE void request_landing(const struct func_call *call, const struct call_key *key)
+INLINE void request_caller_probe(const struct func_call *call, const struct call_key *key)
 {
 	struct call_key place = { .depth = call->return_address, .process = key->process };
 	struct event request = { .depth = call->return_address,
@@ -232,35 +233,35 @@ INLINE void request_landing(const struct func_call *call, const struct call_key 
 				 .key.site = key->name };
 	__u8 nothing = 0;
 
-	if (bpf_map_lookup_elem(&requested_landings, &place))
+	if (bpf_map_lookup_elem(&requested_callers, &place))
 		return;
 	request.time_ns = bpf_ktime_get_ns();
 	request.pid = current_pid();
 	if (!bpf_ringbuf_output(&events, &request, sizeof(request), BPF_RB_FORCE_WAKEUP))
-		bpf_map_update_elem(&requested_landings, &place, &nothing, BPF_ANY);
+		bpf_map_update_elem(&requested_callers, &place, &nothing, BPF_ANY);
 }
 
 /* A call is leaving by a jump. True if a probe awaits it in its caller; if none does, we ask for
  * one. */
-NOINLINE bool park(struct thread *thread, const struct source_context *source,
-		   const struct call_key *key)
+NOINLINE bool defer_to_caller(struct thread *thread, const struct source_context *source,
+			      const struct call_key *key)
 {
 	const struct func_call *call = &thread->returned;
-	struct call_key parked = *key;
+	struct call_key deferred = *key;
 
-	request_landing(call, key);
+	request_caller_probe(call, key);
 	if (!has_breakpoint_at(CURRENT_TASK, call->return_address))
 		return false;
-	for (int i = 0; i < PARKED_MAX_COUNT; i++) {
-		parked.name = PARKED_FIRST + i;
-		const struct func_call *other = bpf_map_lookup_elem(&calls, &parked);
+	for (int i = 0; i < DEFERRED_MAX_COUNT; i++) {
+		deferred.name = DEFERRED_FIRST + i;
+		const struct func_call *other = bpf_map_lookup_elem(&calls, &deferred);
 
 		if (other && other->name != call->name &&
 		    other->return_address == call->return_address)
 			continue;
-		hold(thread, source, &parked);
+		cache_call(thread, source, &deferred);
 		thread->head = *call;
-		release_to_map(thread);
+		flush_cached_call(thread);
 		return true;
 	}
 	return false;
@@ -301,7 +302,7 @@ INLINE int enter(struct thread *thread, struct source_context *source, const str
 		send_plain(source->scratch);
 	}
 	if ((passes && !only_counts) || (source->flags & FUNC_LOOPS)) {
-		remember(thread, source, key, passes && !only_counts ? function : 0);
+		store_call(thread, source, key, passes && !only_counts ? function : 0);
 		return outcome | WANTS_RETURN;
 	}
 	/* A call that never returned may have left its record here. */
@@ -311,18 +312,19 @@ INLINE int enter(struct thread *thread, struct source_context *source, const str
 }
 
 /* Takes a call's record into thread->returned and the scratch cells. */
-INLINE bool recall(struct thread *thread, struct source_context *source, const struct call_key *key)
+INLINE bool take_call(struct thread *thread, struct source_context *source,
+		      const struct call_key *key)
 {
-	bool is_held = thread->held.depth == key->depth && thread->held.name == key->name;
-	const struct func_call *call = is_held ? &thread->head : bpf_map_lookup_elem(&calls, key);
+	bool is_cached = thread->cached.depth == key->depth && thread->cached.name == key->name;
+	const struct func_call *call = is_cached ? &thread->head : bpf_map_lookup_elem(&calls, key);
 
 	if (!call)
 		return false;
 	thread->returned = *call;
 	if (settings.program.entry_steps)
 		copy_cells(source->scratch->cells, (const __u8 *)(call + 1));
-	if (is_held)
-		thread->held.depth = 0;
+	if (is_cached)
+		thread->cached.depth = 0;
 	else
 		bpf_map_delete_elem(&calls, key);
 	/* A return site can belong to a function that this one only sometimes jumps to. */
@@ -334,10 +336,10 @@ INLINE int leave(struct thread *thread, struct source_context *source, const str
 {
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!recall(thread, source, key) || only_counts || !thread->returned.function)
+	if (!take_call(thread, source, key) || only_counts || !thread->returned.function)
 		return 0;
 	if (source->flags & FUNC_TAIL_JUMP) {
-		if (!key->task && park(thread, source, key))
+		if (!key->task && defer_to_caller(thread, source, key))
 			return 0;
 		__sync_fetch_and_add(&tail_jumps, 1);
 	}
@@ -372,7 +374,7 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	struct call_key key;
 
 	/* These two run after the return has taken its address off the stack. */
-	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_LANDING) ? ARCH_CALL_PUSH_BYTES : 0;
+	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_IN_CALLER) ? ARCH_CALL_PUSH_BYTES : 0;
 	make_key(&key, &source, name);
 	return thread && source.scratch ? leave(thread, &source, &key) : 0;
 }
@@ -423,8 +425,8 @@ NOINLINE void release_spare_states(void)
 {
 	struct thread *spare = thread_calls_spare();
 
-	if (spare && spare->held.depth)
-		release_to_map(spare);
+	if (spare && spare->cached.depth)
+		flush_cached_call(spare);
 	thread_calls_release();
 	thread_scratch_release();
 }
@@ -432,13 +434,14 @@ NOINLINE void release_spare_states(void)
 /* True if the return is wanted. */
 INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 {
-	if ((cookie.flags & FUNC_SAMPLE) || !is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
+	if ((cookie.flags & FUNC_CALIBRATES) || !is_wanted() ||
+	    is_muted[cookie.name % FUNC_MAX_NAMES])
 		return false;
-	/* At a landing, the call that parked last ends first. */
-	for (int i = PARKED_MAX_COUNT; (cookie.flags & FUNC_LANDING) && i--;)
-		if (leave_call(regs, func_cookie_pack(cookie), PARKED_FIRST + i))
+	/* At a caller probe, the call that was deferred last ends first. */
+	for (int i = DEFERRED_MAX_COUNT; (cookie.flags & FUNC_IN_CALLER) && i--;)
+		if (leave_call(regs, func_cookie_pack(cookie), DEFERRED_FIRST + i))
 			send_call(false);
-	if (!(cookie.flags & (FUNC_ENTRY | FUNC_LANDING)) &&
+	if (!(cookie.flags & (FUNC_ENTRY | FUNC_IN_CALLER)) &&
 	    leave_call(regs, func_cookie_pack(cookie), cookie.name))
 		send_call(false);
 	int outcome = cookie.flags & FUNC_ENTRY ? enter_call(regs, func_cookie_pack(cookie)) : 0;

@@ -14,8 +14,8 @@ enum func_flag {
 	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
 	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
 	FUNC_LOOPS = 8, /* the entry is passed again within one call */
-	FUNC_SAMPLE = 16, /* the loader is timing a probe on itself */
-	FUNC_LANDING = 32, /* in a caller, where calls that left by such a jump come back */
+	FUNC_CALIBRATES = 16, /* the loader is timing a probe on itself */
+	FUNC_IN_CALLER = 32, /* in a caller, where calls that left by such a jump come back */
 };
 
 /* All that a probe needs to know fits in its cookie. */

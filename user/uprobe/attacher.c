@@ -481,15 +481,15 @@ int attacher_start(struct job *job)
 	return attacher->first_error;
 }
 
-void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot)
+void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe probe)
 {
 	CLEANUP(u32_vec_free) u32_vec pids = pids_of_target(attacher);
 
-	probed_files_extend(&attacher->files, find_file(attacher, object), object, &pids, spot);
+	probed_files_extend(&attacher->files, find_file(attacher, object), object, &pids, probe);
 }
 
-void attacher_replace(struct attacher *attacher,
-		      bool (*keeps)(void *context, struct uprobe_spot *spot), void *context)
+void attacher_replace(struct attacher *attacher, bool (*keeps)(void *context, struct uprobe *probe),
+		      void *context)
 {
 	probed_files_replace(&attacher->files, keeps, context);
 }

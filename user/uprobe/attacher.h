@@ -64,12 +64,12 @@ void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2)
 /* Runs a task on the attacher's thread. */
 void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
 /* On that thread: places one more plain probe, unless the file has it already. */
-void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe_spot spot);
+void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe probe);
 /* On that thread: where to put links that are to go with all the others. */
 fd_vec *attacher_spare_links(struct attacher *attacher);
 /*
  * On that thread: places the probes anew without some. keeps() may change the cookies. The new ones
  * are placed before the old ones go, so for a moment both run, the new ones first.
  */
-void attacher_replace(struct attacher *attacher,
-		      bool (*keeps)(void *context, struct uprobe_spot *spot), void *context);
+void attacher_replace(struct attacher *attacher, bool (*keeps)(void *context, struct uprobe *probe),
+		      void *context);

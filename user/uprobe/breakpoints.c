@@ -36,8 +36,10 @@ static bool is_mapping_of(const struct mapping_record *record, const struct obje
 	       streq(path_base(path), path_base(object->path));
 }
 
-static enum breakpoint_state check_byte(const struct code_map *map, const struct object *object,
-					const struct mapping_record *record, uint64_t file_offset)
+static enum breakpoint_state check_instruction(const struct code_map *map,
+					       const struct object *object,
+					       const struct mapping_record *record,
+					       uint64_t file_offset)
 {
 	uint8_t memory[ARCH_BREAKPOINT_BYTES], original[ARCH_BREAKPOINT_BYTES];
 
@@ -75,7 +77,7 @@ static enum breakpoint_state check_probe(const struct code_map *map, const struc
 		neighbour = record;
 		if (file_offset - record->file_offset >= record->end - record->start)
 			continue;
-		enum breakpoint_state state = check_byte(map, object, record, file_offset);
+		enum breakpoint_state state = check_instruction(map, object, record, file_offset);
 
 		if (state != BREAKPOINTS_PRESENT)
 			return state;
@@ -92,12 +94,12 @@ enum breakpoint_state breakpoints_check(const struct code_map *map, const struct
 	enum breakpoint_state worst = BREAKPOINTS_PRESENT;
 
 	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++) {
-		const uprobe_spot_vec *spots = &file->selection.spots[kind];
-		size_t stride = spots->count / SAMPLE_MAX_COUNT + 1;
+		const uprobe_vec *probes = &file->selection.probes[kind];
+		size_t stride = probes->count / SAMPLE_MAX_COUNT + 1;
 
-		for (size_t i = round % stride; i < spots->count; i += stride) {
+		for (size_t i = round % stride; i < probes->count; i += stride) {
 			enum breakpoint_state state =
-				check_probe(map, file->object, spots->items[i].file_offset);
+				check_probe(map, file->object, probes->items[i].file_offset);
 
 			worst = MAX(worst, state);
 		}

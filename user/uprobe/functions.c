@@ -56,7 +56,8 @@ static void spellings_free(struct spellings *names)
 	free(names->brief);
 }
 
-static bool answers_to(const struct spellings *names, const struct pattern *pattern, bool *is_exact)
+static bool matches_any_spelling(const struct spellings *names, const struct pattern *pattern,
+				 bool *is_exact)
 {
 	bool matches = false;
 
@@ -80,14 +81,14 @@ static bool is_filtered_out(struct object *object, const struct function_filter 
 
 	vec_each(&filter->exclusions, exclusion)
 		if (pattern_covers_module(exclusion, object) &&
-		    answers_to(names, exclusion, &is_exact))
+		    matches_any_spelling(names, exclusion, &is_exact))
 			return true;
 	/* The size of an IFUNC is its resolver's. */
 	return symbol->kind != SYMBOL_IFUNC && symbol->size < filter->min_size;
 }
 
-static void consider(struct object *object, const struct function_filter *filter,
-		     const struct symbol *symbol, function_vec *functions)
+static void select_if_matching(struct object *object, const struct function_filter *filter,
+			       const struct symbol *symbol, function_vec *functions)
 {
 	CLEANUP(spellings_free) struct spellings names = spell(object, symbol->name);
 	const char *suffix = symbol->name + strlen(names.stem);
@@ -105,7 +106,7 @@ static void consider(struct object *object, const struct function_filter *filter
 							 strstr(suffix, ".constprop.") || part };
 
 		if (!pattern_covers_module(pattern, object) ||
-		    !answers_to(&names, pattern, &function.is_exact) ||
+		    !matches_any_spelling(&names, pattern, &function.is_exact) ||
 		    is_filtered_out(object, filter, symbol, &names))
 			continue;
 		function.name = xasprintf("%s%s", names.demangled ?: names.stem, part ?: "");
@@ -143,7 +144,7 @@ void functions_select(struct object *object, const struct function_filter *filte
 		if (is_entry(object, symbol) &&
 		    !(previous && previous->elf_vaddr == symbol->elf_vaddr &&
 		      streq(previous->name, symbol->name)))
-			consider(object, filter, symbol, functions);
+			select_if_matching(object, filter, symbol, functions);
 		previous = symbol;
 	}
 	vec_each(&filter->patterns, pattern)
@@ -164,7 +165,7 @@ static void compare_symbol(struct miss *miss, struct object *object, const struc
 	const char *plain = names.brief ?: names.stem, *typed = miss->pattern->name;
 	bool is_exact = false;
 
-	if (answers_to(&names, miss->pattern, &is_exact)) {
+	if (matches_any_spelling(&names, miss->pattern, &is_exact)) {
 		miss->reason =
 			pattern_covers_module(miss->pattern, object) ?
 				xasprintf("%s is left out by --exclude or --min-size", plain) :

@@ -74,7 +74,7 @@ static bool may_pass(const struct insn *insn, const struct entry_needs *needs, i
 }
 
 int placement_entry(struct code_reader *reader, const struct body *body, uint64_t elf_vaddr,
-		    const struct entry_needs *needs, struct entry_spot *spot)
+		    const struct entry_needs *needs, struct entry_probe *probe)
 {
 	const struct body_insn *first = body_insn_at(body, elf_vaddr),
 			       *end = body->insns.items + body->insns.count;
@@ -98,11 +98,12 @@ int placement_entry(struct code_reader *reader, const struct body *body, uint64_
 				   code_reader_is_jumped_to(reader, body, at->vaddr)))
 			break;
 		if (at->insn.is_probeable && (!is_found || at->insn.is_emulated)) {
-			*spot = (struct entry_spot){ at->vaddr, needs->knows_sp ? pushed_bytes : 0,
-						     at->insn.is_emulated, is_in_loop };
+			*probe =
+				(struct entry_probe){ at->vaddr, needs->knows_sp ? pushed_bytes : 0,
+						      at->insn.is_emulated, is_in_loop };
 			is_found = true;
 		}
-		if ((is_found && spot->is_emulated) || !may_pass(&at->insn, needs, pushed_bytes))
+		if ((is_found && probe->is_emulated) || !may_pass(&at->insn, needs, pushed_bytes))
 			break;
 		pushed_bytes -= at->insn.sp_change;
 	}
@@ -129,23 +130,23 @@ static uint64_t own_definition(struct code_reader *reader, const struct insn *in
 	return elf_vaddr;
 }
 
-static bool add_exit(const struct body_insn *at, exit_spot_vec *spots)
+static bool add_exit(const struct body_insn *at, exit_probe_vec *probes)
 {
 	if (at->insn.is_probeable)
-		vec_push(spots, { at->vaddr, at->insn.flow != FLOW_RETURN });
+		vec_push(probes, { at->vaddr, at->insn.flow != FLOW_RETURN });
 	return at->insn.is_probeable;
 }
 
 /* False if the way out is lost. */
 static bool follow_exit(struct code_reader *reader, const struct body *body,
-			const struct body_insn *at, body_vec *bodies, exit_spot_vec *spots)
+			const struct body_insn *at, body_vec *bodies, exit_probe_vec *probes)
 {
 	const struct insn *insn = &at->insn;
 	bool is_jump = insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH;
 	uint64_t target = is_jump ? insn->target_vaddr : at->vaddr + insn->length;
 
 	if (insn->flow == FLOW_RETURN)
-		return add_exit(at, spots);
+		return add_exit(at, probes);
 	if (insn->is_switch || (!is_jump && (insn->flow != FLOW_NEXT || insn->is_padding)) ||
 	    (target >= body->range.start && target < body->range.end))
 		return true;
@@ -163,10 +164,10 @@ static bool follow_exit(struct code_reader *reader, const struct body *body,
 	}
 	if (insn->flow != FLOW_JUMP)
 		return false;
-	return add_exit(at, spots);
+	return add_exit(at, probes);
 }
 
-bool placement_exits(struct code_reader *reader, const struct body *body, exit_spot_vec *spots)
+bool placement_exits(struct code_reader *reader, const struct body *body, exit_probe_vec *probes)
 {
 	body_vec bodies = { 0 };
 	bool is_complete = true;
@@ -177,7 +178,7 @@ bool placement_exits(struct code_reader *reader, const struct body *body, exit_s
 
 		is_complete &= next->is_whole;
 		vec_each(&next->insns, each)
-			is_complete &= follow_exit(reader, next, each, &bodies, spots);
+			is_complete &= follow_exit(reader, next, each, &bodies, probes);
 	}
 	vec_free(&bodies);
 	return is_complete;
@@ -196,7 +197,8 @@ static void add_candidate(struct code_reader *reader, uint64_t elf_vaddr, u64_ve
 
 /* We run none of the target's code, so we probe every function whose address the resolver takes.
  * Only its choice fires. */
-void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u64_vec *candidates)
+void placement_ifunc_choices(struct code_reader *reader, uint64_t resolver_vaddr,
+			     u64_vec *candidates)
 {
 	const struct body *resolver = code_reader_body(reader, resolver_vaddr);
 	body_vec bodies = { 0 };
@@ -223,7 +225,7 @@ void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u
 	vec_free(&bodies);
 }
 
-const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr)
+const struct insn *placement_call_before(struct code_reader *reader, uint64_t elf_vaddr)
 {
 	const struct body *body = code_reader_body(reader, elf_vaddr);
 	const struct body_insn *at = body ? body_insn_at(body, elf_vaddr) : NULL;

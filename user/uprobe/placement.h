@@ -11,7 +11,7 @@ struct entry_needs {
 	bool keeps_sp;
 };
 
-struct entry_spot {
+struct entry_probe {
 	uint64_t elf_vaddr;
 	uint32_t pushed_bytes;
 	bool is_emulated;
@@ -24,20 +24,21 @@ struct entry_spot {
  * any.
  */
 int placement_entry(struct code_reader *reader, const struct body *body, uint64_t elf_vaddr,
-		    const struct entry_needs *needs, struct entry_spot *spot);
+		    const struct entry_needs *needs, struct entry_probe *probe);
 
-struct exit_spot {
+struct exit_probe {
 	uint64_t elf_vaddr;
 	bool is_jump; /* to code that we cannot follow, so only its caller sees the call end */
 };
 
-typedef VEC(struct exit_spot) exit_spot_vec;
+typedef VEC(struct exit_probe) exit_probe_vec;
 
 /* The function's returns, and those of all that it jumps to. False if some may be missing. */
-bool placement_exits(struct code_reader *reader, const struct body *body, exit_spot_vec *spots);
+bool placement_exits(struct code_reader *reader, const struct body *body, exit_probe_vec *probes);
 
 /* The functions that an IFUNC's resolver chooses among. */
-void placement_candidates(struct code_reader *reader, uint64_t resolver_vaddr, u64_vec *candidates);
+void placement_ifunc_choices(struct code_reader *reader, uint64_t resolver_vaddr,
+			     u64_vec *candidates);
 
 /* The call that returns to elf_vaddr, if both are proven and a probe may go there; or NULL. */
-const struct insn *placement_landing(struct code_reader *reader, uint64_t elf_vaddr);
+const struct insn *placement_call_before(struct code_reader *reader, uint64_t elf_vaddr);

@@ -17,7 +17,7 @@ size_t selection_count(const struct selection *selection)
 	size_t count = 0;
 
 	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
-		count += selection->spots[kind].count;
+		count += selection->probes[kind].count;
 	return count;
 }
 
@@ -31,13 +31,13 @@ static void move_links(struct attachment *attachment, fd_vec *links)
 /* Leaves its links to the caller. */
 static void give_up_file(struct probed_files *files, struct probed_file *file, fd_vec *links)
 {
-	files->spot_count -= file->spot_count;
+	files->probe_count -= file->probe_count;
 	files->added_count -= file->added_count;
-	file->spot_count = file->added_count = 0;
+	file->probe_count = file->added_count = 0;
 	vec_each(&file->attachments, attachment)
 		move_links(attachment, links);
 	for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
-		vec_free(&file->selection.spots[kind]);
+		vec_free(&file->selection.probes[kind]);
 	vec_free(&file->attachments);
 	object_unref(take(file->object));
 }
@@ -115,14 +115,14 @@ static int place(struct probed_files *files, struct probed_file *file,
 	for (size_t i = 0; !error && i < ARRAY_SIZE(order); i++) {
 		struct uprobe_request request = { files->program_fds[order[i]], order[i],
 						  files->has_multi, file->object, attachment->pid };
-		uprobe_spot_vec *spots = &file->selection.spots[order[i]];
+		uprobe_vec *probes = &file->selection.probes[order[i]];
 
-		error = uprobe_attach(&request, spots->items, spots->count, &attachment->links);
-		for (size_t j = spots->count; j--;) {
-			if (spots->items[j].is_refused) {
+		error = uprobe_attach(&request, probes->items, probes->count, &attachment->links);
+		for (size_t j = probes->count; j--;) {
+			if (probes->items[j].is_refused) {
 				log_debug("the kernel cannot probe %s+%#lx", file->object->path,
-					  spots->items[j].file_offset);
-				vec_remove(spots, j);
+					  probes->items[j].file_offset);
+				vec_remove(probes, j);
 				refused++;
 			}
 		}
@@ -139,9 +139,9 @@ static int place(struct probed_files *files, struct probed_file *file,
 
 static bool is_affordable(struct probed_files *files, struct probed_file *file)
 {
-	size_t total = files->spot_count + selection_count(&file->selection);
+	size_t total = files->probe_count + selection_count(&file->selection);
 
-	if (!files->has_multi && total > SLOW_DETACH_MAX_SPOTS && !files->is_forced) {
+	if (!files->has_multi && total > SLOW_DETACH_MAX_PROBES && !files->is_forced) {
 		attach_notes_add_unprobed(
 			files->notes,
 			"%s is not traced: this kernel removes probes one by one, and %zu "
@@ -150,8 +150,8 @@ static bool is_affordable(struct probed_files *files, struct probed_file *file)
 			format_duration(total * SLOW_DETACH_MS * NS_PER_MS).text);
 		return false;
 	}
-	file->spot_count += total - files->spot_count;
-	files->spot_count = total;
+	file->probe_count += total - files->probe_count;
+	files->probe_count = total;
 	return true;
 }
 
@@ -186,13 +186,13 @@ int probed_files_attach(struct probed_files *files, struct probed_file *file, pi
 }
 
 void probed_files_extend(struct probed_files *files, struct probed_file *file,
-			 struct object *object, const u32_vec *pids, struct uprobe_spot spot)
+			 struct object *object, const u32_vec *pids, struct uprobe probe)
 {
 	struct uprobe_request request = { files->program_fds[UPROBE_PLAIN], UPROBE_PLAIN,
 					  files->has_multi, object, 0 };
 
-	vec_each(&file->selection.spots[UPROBE_PLAIN], known)
-		if (known->file_offset == spot.file_offset && known->cookie == spot.cookie)
+	vec_each(&file->selection.probes[UPROBE_PLAIN], known)
+		if (known->file_offset == probe.file_offset && known->cookie == probe.cookie)
 			return;
 	if (file->was_overwritten ||
 	    files->added_count >= (files->has_multi ? ADDED_MAX_COUNT : SLOW_ADDED_MAX_COUNT))
@@ -204,15 +204,15 @@ void probed_files_extend(struct probed_files *files, struct probed_file *file,
 		vec_each(pids, pid)
 			vec_push(&file->attachments, { .pid = (pid_t)*pid });
 	}
-	vec_push(&file->selection.spots[UPROBE_PLAIN], spot);
+	vec_push(&file->selection.probes[UPROBE_PLAIN], probe);
 	vec_each(&file->attachments, attachment) {
 		request.pid = attachment->pid;
-		uprobe_attach(&request, &spot, 1, &attachment->links);
+		uprobe_attach(&request, &probe, 1, &attachment->links);
 	}
 }
 
 void probed_files_replace(struct probed_files *files,
-			  bool (*keeps)(void *context, struct uprobe_spot *spot), void *context)
+			  bool (*keeps)(void *context, struct uprobe *probe), void *context)
 {
 	fd_vec old_links = { 0 };
 
@@ -220,13 +220,13 @@ void probed_files_replace(struct probed_files *files,
 		size_t before = selection_count(&file->selection);
 
 		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++) {
-			uprobe_spot_vec *spots = &file->selection.spots[kind];
+			uprobe_vec *probes = &file->selection.probes[kind];
 			size_t kept = 0;
 
-			vec_each(spots, spot)
-				if (keeps(context, spot))
-					spots->items[kept++] = *spot;
-			spots->count = kept;
+			vec_each(probes, probe)
+				if (keeps(context, probe))
+					probes->items[kept++] = *probe;
+			probes->count = kept;
 		}
 		if (selection_count(&file->selection) == before)
 			continue;

@@ -11,11 +11,11 @@
 /* Without uprobe_multi each probe takes this long to remove, so more than that many need --force.
  */
 #define SLOW_DETACH_MS 130
-#define SLOW_DETACH_MAX_SPOTS 200
+#define SLOW_DETACH_MAX_PROBES 200
 
 /* Where a source wants probes in one file, by kind. */
 struct selection {
-	uprobe_spot_vec spots[UPROBE_KIND_COUNT];
+	uprobe_vec probes[UPROBE_KIND_COUNT];
 };
 
 /* A file's probes, placed for one process or for all. */
@@ -31,7 +31,7 @@ struct probed_file {
 	} identity;
 	struct object *object; /* NULL while it has no probes */
 	bool was_overwritten, is_counted_unprobed;
-	size_t request_count, spot_count;
+	size_t request_count, probe_count;
 	size_t added_count; /* by probed_files_extend() */
 	size_t repairs; /* how often its probes were placed again because breakpoints had gone */
 	struct selection selection;
@@ -46,7 +46,7 @@ struct probed_files {
 
 	struct probed_file *all;
 	fd_vec spare_links; /* others' links, to be closed with ours */
-	size_t spot_count, added_count; /* the sums over all files */
+	size_t probe_count, added_count; /* the sums over all files */
 	size_t check_rounds;
 };
 
@@ -67,10 +67,10 @@ struct attachment *probed_file_attachment(const struct probed_file *file, pid_t 
 int probed_files_attach(struct probed_files *files, struct probed_file *file, pid_t pid);
 /* Places one more plain probe. pids is for a file that has had none so far. */
 void probed_files_extend(struct probed_files *files, struct probed_file *file,
-			 struct object *object, const u32_vec *pids, struct uprobe_spot spot);
+			 struct object *object, const u32_vec *pids, struct uprobe probe);
 /* See attacher_replace(). */
 void probed_files_replace(struct probed_files *files,
-			  bool (*keeps)(void *context, struct uprobe_spot *spot), void *context);
+			  bool (*keeps)(void *context, struct uprobe *probe), void *context);
 /*
  * Removes the probes that were attached for pid, and then places them again: in one file, or with
  * NULL in all. In that order, no event is counted twice. Returns whether there were any.

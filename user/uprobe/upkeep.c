@@ -9,8 +9,8 @@
 
 static bool has_semaphores(const struct probed_file *file)
 {
-	vec_each(&file->selection.spots[UPROBE_PLAIN], spot)
-		if (spot->semaphore_file_offset)
+	vec_each(&file->selection.probes[UPROBE_PLAIN], probe)
+		if (probe->semaphore_file_offset)
 			return true;
 	return false;
 }

@@ -71,14 +71,14 @@ void uprobe_prepare(struct bpf_program *program, enum uprobe_kind kind,
 }
 
 static int attach_multi(const struct uprobe_request *request, const char *path,
-			const struct uprobe_spot *spots, size_t count)
+			const struct uprobe *probes, size_t count)
 {
 	AUTO_FREE uint64_t *columns = xcalloc(3 * count, sizeof(*columns));
 
 	for (size_t i = 0; i < count; i++) {
-		columns[i] = spots[i].file_offset;
-		columns[count + i] = spots[i].semaphore_file_offset;
-		columns[2 * count + i] = spots[i].cookie;
+		columns[i] = probes[i].file_offset;
+		columns[count + i] = probes[i].semaphore_file_offset;
+		columns[2 * count + i] = probes[i].cookie;
 	}
 	return create_multi_link(&(struct multi_link_attr){
 		.program_fd = request->program_fd,
@@ -94,7 +94,7 @@ static int attach_multi(const struct uprobe_request *request, const char *path,
 }
 
 static int attach_one(const struct uprobe_request *request, const char *path,
-		      const struct uprobe_spot *spot)
+		      const struct uprobe *probe)
 {
 	AUTO_FREE char *type = fs_read_text("/sys/bus/event_source/devices/uprobe/type");
 
@@ -103,10 +103,10 @@ static int attach_one(const struct uprobe_request *request, const char *path,
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = strtoul(type, NULL, 10),
-		.config = spot->semaphore_file_offset << PERF_CONFIG_SEMAPHORE_SHIFT |
+		.config = probe->semaphore_file_offset << PERF_CONFIG_SEMAPHORE_SHIFT |
 			  (request->kind == UPROBE_RETURN ? PERF_CONFIG_RETURN : 0),
 		.uprobe_path = (uintptr_t)path,
-		.probe_offset = spot->file_offset,
+		.probe_offset = probe->file_offset,
 	};
 	/* It covers the whole process for as long as this thread lives. */
 	pid_t tid = request->pid ? procfs_live_thread(request->pid) : -1;
@@ -115,14 +115,14 @@ static int attach_one(const struct uprobe_request *request, const char *path,
 		return -ESRCH;
 	AUTO_CLOSE int event_fd = (int)syscall(SYS_perf_event_open, &attr, tid,
 					       request->pid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = spot->cookie);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probe->cookie);
 
 	return event_fd < 0 ?
 		       last_error() :
 		       bpf_link_create(request->program_fd, event_fd, BPF_PERF_EVENT, &options);
 }
 
-int uprobe_attach(const struct uprobe_request *request, struct uprobe_spot *spots, size_t count,
+int uprobe_attach(const struct uprobe_request *request, struct uprobe *probes, size_t count,
 		  fd_vec *links)
 {
 	char path[32];
@@ -137,21 +137,21 @@ int uprobe_attach(const struct uprobe_request *request, struct uprobe_spot *spot
 	/* This reaches the file even if it is deleted, in a container, or a memfd. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->object->fd);
 	if (request->uses_multi || count == 1) {
-		int fd = request->uses_multi ? attach_multi(request, path, spots, count) :
-					       attach_one(request, path, spots);
+		int fd = request->uses_multi ? attach_multi(request, path, probes, count) :
+					       attach_one(request, path, probes);
 
 		if (fd >= 0)
 			vec_push(links, fd);
 		if (fd != -KERNEL_ENOTSUPP && fd != -ENOEXEC)
 			return MIN(fd, 0);
-		spots->is_refused = count == 1;
+		probes->is_refused = count == 1;
 	}
 	/* One instruction that the kernel refuses fails a whole link, so we halve until we find it.
 	 */
 	if (count == 1)
 		return 0;
-	return uprobe_attach(request, spots, count / 2, links) ?:
-		       uprobe_attach(request, spots + count / 2, count - count / 2, links);
+	return uprobe_attach(request, probes, count / 2, links) ?:
+		       uprobe_attach(request, probes + count / 2, count - count / 2, links);
 }
 
 struct closing {

@@ -18,14 +18,14 @@ struct uprobe_features {
 	bool has_multi, has_sessions;
 };
 
-struct uprobe_spot {
+struct uprobe {
 	uint64_t file_offset;
 	uint64_t semaphore_file_offset; /* 0: none */
 	uint64_t cookie;
 	bool is_refused; /* set when the kernel cannot probe that instruction */
 };
 
-typedef VEC(struct uprobe_spot) uprobe_spot_vec;
+typedef VEC(struct uprobe) uprobe_vec;
 
 struct uprobe_features uprobe_features_probe(void);
 
@@ -46,7 +46,7 @@ struct uprobe_request {
  * refuses code for another processor with -ENOEXEC, and with -ESTALE a file that has changed since
  * it was opened.
  */
-int uprobe_attach(const struct uprobe_request *request, struct uprobe_spot *spots, size_t count,
+int uprobe_attach(const struct uprobe_request *request, struct uprobe *probes, size_t count,
 		  fd_vec *links);
 
 /* Each link waits for a grace period as it closes, so they are closed side by side. */

@@ -60,7 +60,7 @@ static int try_to_attach(const struct object *object)
 	struct uprobe_request request = { -1, UPROBE_PLAIN, true, object, getpid() };
 	fd_vec links = { 0 };
 
-	return uprobe_attach(&request, &(struct uprobe_spot){ 0 }, 1, &links);
+	return uprobe_attach(&request, &(struct uprobe){ 0 }, 1, &links);
 }
 
 TEST(code_for_another_processor_is_refused_before_the_kernel_is_asked)

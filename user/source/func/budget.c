@@ -97,20 +97,21 @@ static void measure(void *opaque)
 {
 	struct budget *budget = opaque;
 	CLEANUP(object_unref_at) struct object *self = NULL;
-	uint64_t cookie = func_cookie_pack((struct func_cookie){ .flags = FUNC_SAMPLE }), bias = 0;
-	struct uprobe_spot spots[2] = { { .cookie = cookie }, { .cookie = cookie } };
+	uint64_t cookie = func_cookie_pack((struct func_cookie){ .flags = FUNC_CALIBRATES }),
+		 bias = 0;
+	struct uprobe probes[2] = { { .cookie = cookie }, { .cookie = cookie } };
 	struct uprobe_request request = budget->sample_request;
 
 	dl_iterate_phdr(note_load_bias, &bias);
 	int error =
 		object_open("/proc/self/exe", &self) ?:
-			object_file_offset(self, (uintptr_t)arch.emulated_sample - bias, &spots[0].file_offset) ?:
+			object_file_offset(self, (uintptr_t)arch.emulated_sample - bias, &probes[0].file_offset) ?:
 			object_file_offset(self, (uintptr_t)arch.stepped_sample - bias,
-					   &spots[1].file_offset);
+					   &probes[1].file_offset);
 
 	request.object = self;
 	request.pid = getpid();
-	if (error || uprobe_attach(&request, spots, ARRAY_SIZE(spots),
+	if (error || uprobe_attach(&request, probes, ARRAY_SIZE(probes),
 				   attacher_spare_links(attacher_of(budget->job)))) {
 		attacher_note(attacher_of(budget->job),
 			      "the cost of a probe could not be measured, "
@@ -121,13 +122,13 @@ static void measure(void *opaque)
 	budget->emulated_ns = time_sample(arch.emulated_sample);
 }
 
-static bool keeps_spot(void *context, struct uprobe_spot *spot)
+static bool keeps_probe(void *context, struct uprobe *probe)
 {
 	const struct budget *budget = context;
-	struct func_cookie cookie = func_cookie_unpack(spot->cookie);
+	struct func_cookie cookie = func_cookie_unpack(probe->cookie);
 
 	cookie.generation = budget->generation;
-	spot->cookie = func_cookie_pack(cookie);
+	probe->cookie = func_cookie_pack(cookie);
 	return !budget->counters.is_muted[cookie.name];
 }
 
@@ -158,7 +159,7 @@ static void enforce(void *opaque)
 	/* Past the last generation, a probe is only muted. */
 	if (detaches && budget->generation < UINT8_MAX) {
 		budget->generation++;
-		attacher_replace(attacher_of(budget->job), keeps_spot, budget);
+		attacher_replace(attacher_of(budget->job), keeps_probe, budget);
 	}
 }
 

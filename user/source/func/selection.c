@@ -12,14 +12,14 @@ struct chooser {
 	struct object *object;
 	struct code_reader *reader;
 	struct selection *selection;
-	uprobe_spot_vec foreign_exits, exits, entries;
+	uprobe_vec foreign_exits, exits, entries;
 	struct interner placed; /* entry addresses */
 	u64_vec jumping; /* the entries of functions that can leave by a jump */
 };
 
 /* A function named exactly gets a note; among the thousands of a wildcard, one is only counted. */
-static void complain(const struct chooser *chooser, const struct function *function,
-		     const char *problem)
+static void warn_about(const struct chooser *chooser, const struct function *function,
+		       const char *problem)
 {
 	if (function->is_exact)
 		attacher_note(attacher_of(chooser->job), "%s in %s %s", function->name,
@@ -30,13 +30,13 @@ static void complain(const struct chooser *chooser, const struct function *funct
 	log_debug("%s %s", function->name, problem);
 }
 
-static void add_spot(struct chooser *chooser, uprobe_spot_vec *spots, uint64_t elf_vaddr,
-		     struct func_cookie cookie)
+static void add_probe(struct chooser *chooser, uprobe_vec *probes, uint64_t elf_vaddr,
+		      struct func_cookie cookie)
 {
-	struct uprobe_spot spot = { .cookie = func_cookie_pack(cookie) };
+	struct uprobe probe = { .cookie = func_cookie_pack(cookie) };
 
-	if (object_file_offset(chooser->object, elf_vaddr, &spot.file_offset) == 0)
-		vec_push(spots, spot);
+	if (object_file_offset(chooser->object, elf_vaddr, &probe.file_offset) == 0)
+		vec_push(probes, probe);
 }
 
 static bool uses_trampoline(const struct chooser *chooser, const struct function *function,
@@ -90,29 +90,29 @@ static register_set registers_read(const struct calling_convention *convention, 
 static void add_exits(struct chooser *chooser, const struct function *function,
 		      const struct body *body, struct func_cookie cookie)
 {
-	exit_spot_vec spots = { 0 };
+	exit_probe_vec probes = { 0 };
 
-	if (!placement_exits(chooser->reader, body, &spots))
-		complain(chooser, function,
-			 "has returns that cannot be probed, so calls that take them count as "
-			 "never returned");
-	vec_each(&spots, spot) {
+	if (!placement_exits(chooser->reader, body, &probes))
+		warn_about(chooser, function,
+			   "has returns that cannot be probed, so calls that take them count as "
+			   "never returned");
+	vec_each(&probes, probe) {
 		bool is_own =
-			spot->elf_vaddr >= body->range.start && spot->elf_vaddr < body->range.end;
+			probe->elf_vaddr >= body->range.start && probe->elf_vaddr < body->range.end;
 		struct func_cookie exit = { cookie.name, .convention = cookie.convention,
 					    .flags = (cookie.flags & ~FUNC_ENTRY) |
-						     (spot->is_jump ? FUNC_TAIL_JUMP : 0) };
+						     (probe->is_jump ? FUNC_TAIL_JUMP : 0) };
 
-		if (spot->is_jump && !chooser->options->only_counts && !has_moving_stacks(chooser))
+		if (probe->is_jump && !chooser->options->only_counts && !has_moving_stacks(chooser))
 			vec_push(&chooser->jumping, body->range.start);
-		add_spot(chooser, is_own ? &chooser->exits : &chooser->foreign_exits,
-			 spot->elf_vaddr, exit);
+		add_probe(chooser, is_own ? &chooser->exits : &chooser->foreign_exits,
+			  probe->elf_vaddr, exit);
 	}
-	vec_free(&spots);
+	vec_free(&probes);
 }
 
-static void add_probes(struct chooser *chooser, const struct function *function,
-		       const struct body *body, uint64_t elf_vaddr, uint16_t name)
+static void add_entry_and_exits(struct chooser *chooser, const struct function *function,
+				const struct body *body, uint64_t elf_vaddr, uint16_t name)
 {
 	struct func_facts *facts = &chooser->selector->facts[name];
 	uint32_t arguments = query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS;
@@ -123,7 +123,7 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 	struct entry_needs needs = { registers_read(runtime_convention(convention), arguments),
 				     arguments && reads_memory(&chooser->job->plan.program),
 				     is_timed || arguments, by_trampoline };
-	struct entry_spot entry;
+	struct entry_probe entry;
 
 	if (!placement_entry(chooser->reader, body, elf_vaddr, &needs, &entry) &&
 	    entry.is_in_loop) {
@@ -133,9 +133,10 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 		needs.knows_sp = true;
 	}
 	if (placement_entry(chooser->reader, body, elf_vaddr, &needs, &entry)) {
-		complain(chooser, function,
-			 "is not traced: it starts with instructions that the kernel cannot safely "
-			 "probe");
+		warn_about(
+			chooser, function,
+			"is not traced: it starts with instructions that the kernel cannot safely "
+			"probe");
 		return;
 	}
 	struct func_cookie cookie = { name, .distance = entry.elf_vaddr - elf_vaddr,
@@ -143,17 +144,17 @@ static void add_probes(struct chooser *chooser, const struct function *function,
 				      .flags = FUNC_ENTRY | (entry.is_in_loop ? FUNC_LOOPS : 0) |
 					       (by_trampoline ? FUNC_TRAMPOLINE : 0) };
 	bool by_sites = !by_trampoline && (is_timed || entry.is_in_loop);
-	uprobe_spot_vec *spots = chooser->selection->spots;
+	uprobe_vec *probes = chooser->selection->probes;
 
-	add_spot(chooser,
-		 by_trampoline && chooser->selector->has_sessions ? &spots[UPROBE_SESSION] :
-								    &chooser->entries,
-		 entry.elf_vaddr, cookie);
+	add_probe(chooser,
+		  by_trampoline && chooser->selector->has_sessions ? &probes[UPROBE_SESSION] :
+								     &chooser->entries,
+		  entry.elf_vaddr, cookie);
 	if (by_sites)
 		add_exits(chooser, function, body, cookie);
 	cookie.flags &= ~FUNC_ENTRY;
 	if (by_trampoline && !chooser->selector->has_sessions)
-		add_spot(chooser, &spots[UPROBE_RETURN], entry.elf_vaddr, cookie);
+		add_probe(chooser, &probes[UPROBE_RETURN], entry.elf_vaddr, cookie);
 	facts->uses_trampoline = facts->uses_trampoline || by_trampoline;
 	facts->uses_sites = facts->uses_sites || (by_sites && is_timed);
 	facts->emulated_probes = entry.is_emulated + by_trampoline;
@@ -166,14 +167,14 @@ static void add_code(struct chooser *chooser, const struct function *function, u
 	size_t known = intern_count(&chooser->placed);
 
 	if (!body || !body_insn_at(body, elf_vaddr)) {
-		complain(chooser, function,
-			 "is not traced: nothing proves that an instruction starts there");
+		warn_about(chooser, function,
+			   "is not traced: nothing proves that an instruction starts there");
 		return;
 	}
 	if (!function->symbol && !chooser->options->only_counts &&
 	    (body->range.start != elf_vaddr || !safety_is_called(chooser->reader, elf_vaddr))) {
-		complain(chooser, function,
-			 "is not traced: it is inside a function, not at its start; add --count");
+		warn_about(chooser, function,
+			   "is not traced: it is inside a function, not at its start; add --count");
 		return;
 	}
 	/* Aliases are one function, whose calls cannot be told apart. */
@@ -185,7 +186,7 @@ static void add_code(struct chooser *chooser, const struct function *function, u
 		chooser->selector->is_over_limit = true;
 		return;
 	}
-	add_probes(chooser, function, body, elf_vaddr, name);
+	add_entry_and_exits(chooser, function, body, elf_vaddr, name);
 	chooser->selector->facts[name].is_exact |= function->is_exact;
 	chooser->selector->name_count = MAX(chooser->selector->name_count, (unsigned int)name + 1);
 }
@@ -196,26 +197,26 @@ static void add_function(struct chooser *chooser, const struct function *functio
 
 	attacher_mark_matched(attacher_of(chooser->job), function->pattern);
 	if (function->is_clone && (query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS))
-		complain(chooser, function,
-			 "is a clone that the compiler specialised, so its arguments may not be "
-			 "those of the source");
+		warn_about(chooser, function,
+			   "is a clone that the compiler specialised, so its arguments may not be "
+			   "those of the source");
 	if (!function->is_ifunc) {
 		add_code(chooser, function, function->elf_vaddr);
 		return;
 	}
-	placement_candidates(chooser->reader, function->elf_vaddr, &candidates);
+	placement_ifunc_choices(chooser->reader, function->elf_vaddr, &candidates);
 	if (!candidates.count)
-		complain(chooser, function,
-			 "is not traced: it is an IFUNC whose choices are not in this file");
+		warn_about(chooser, function,
+			   "is not traced: it is an IFUNC whose choices are not in this file");
 	vec_each(&candidates, candidate)
 		add_code(chooser, function, *candidate);
 	vec_free(&candidates);
 }
 
-static const struct func_cookie landing = { .name = FUNC_NO_NAME, .flags = FUNC_LANDING };
+static const struct func_cookie caller_cookie = { .name = FUNC_NO_NAME, .flags = FUNC_IN_CALLER };
 
 /* Callers in the same file are known now. Others are learnt as their calls come. */
-static void add_landings(struct chooser *chooser)
+static void add_caller_probes(struct chooser *chooser)
 {
 	u64_vec return_vaddrs = { 0 };
 
@@ -230,42 +231,42 @@ static void add_landings(struct chooser *chooser)
 					&chooser->jumping, &return_vaddrs);
 	}
 	vec_each(&return_vaddrs, elf_vaddr)
-		if (placement_landing(chooser->reader, *elf_vaddr))
-			add_spot(chooser, &chooser->exits, *elf_vaddr, landing);
+		if (placement_call_before(chooser->reader, *elf_vaddr))
+			add_probe(chooser, &chooser->exits, *elf_vaddr, caller_cookie);
 	vec_free(&return_vaddrs);
 	vec_free(&chooser->jumping);
 }
 
 void func_selector_free(struct func_selector *selector)
 {
-	code_reader_free(take(selector->landing_reader));
+	code_reader_free(take(selector->caller_reader));
 }
 
-void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
-			 uint64_t file_offset, bool allows_indirect)
+void func_select_caller_probe(struct func_selector *selector, struct job *job,
+			      struct object *object, uint64_t file_offset, bool allows_indirect)
 {
 	if (!object->is_native)
 		return;
-	if (!selector->landing_reader || code_reader_object(selector->landing_reader) != object) {
-		code_reader_free(selector->landing_reader);
-		selector->landing_reader = code_reader_new(object);
+	if (!selector->caller_reader || code_reader_object(selector->caller_reader) != object) {
+		code_reader_free(selector->caller_reader);
+		selector->caller_reader = code_reader_new(object);
 	}
 	uint64_t elf_vaddr = 0;
 	/* The address comes from the target's stack, so it proves nothing. */
 	const struct insn *call = object_code_vaddr(object, file_offset, &elf_vaddr) ?
 					  NULL :
-					  placement_landing(selector->landing_reader, elf_vaddr);
+					  placement_call_before(selector->caller_reader, elf_vaddr);
 
 	if (call && (call->target_vaddr || call->slot_vaddr || allows_indirect))
 		attacher_extend(
 			attacher_of(job), object,
-			(struct uprobe_spot){ file_offset, .cookie = func_cookie_pack(landing) });
+			(struct uprobe){ file_offset, .cookie = func_cookie_pack(caller_cookie) });
 }
 
-static void append_spots(uprobe_spot_vec *to, uprobe_spot_vec *from)
+static void append_probes(uprobe_vec *to, uprobe_vec *from)
 {
-	vec_each(from, spot)
-		vec_push(to, *spot);
+	vec_each(from, probe)
+		vec_push(to, *probe);
 	vec_free(from);
 }
 
@@ -294,12 +295,12 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 		for (size_t i = functions.count; i-- && !selector->is_over_limit;)
 			if (functions.items[i].is_exact == wants_exact)
 				add_function(&chooser, &functions.items[i]);
-	add_landings(&chooser);
-	/* At one place the later spot runs first: an entry before a return, and a callee's return
+	add_caller_probes(&chooser);
+	/* At one place the later probe runs first: an entry before a return, and a callee's return
 	 * before that of the function that jumped to it. */
-	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.foreign_exits);
-	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.exits);
-	append_spots(&selection->spots[UPROBE_PLAIN], &chooser.entries);
+	append_probes(&selection->probes[UPROBE_PLAIN], &chooser.foreign_exits);
+	append_probes(&selection->probes[UPROBE_PLAIN], &chooser.exits);
+	append_probes(&selection->probes[UPROBE_PLAIN], &chooser.entries);
 	interner_free(&chooser.placed);
 	if (selector->is_over_limit) {
 		attacher_note(attacher_of(job),
@@ -307,6 +308,6 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 			      "narrow them, or use --min-size",
 			      FUNC_NO_NAME, object->path);
 		for (int kind = 0; kind < UPROBE_KIND_COUNT; kind++)
-			selection->spots[kind].count = 0;
+			selection->probes[kind].count = 0;
 	}
 }

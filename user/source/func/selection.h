@@ -19,8 +19,8 @@ struct func_selector {
 	struct func_facts facts[FUNC_MAX_NAMES];
 	atomic_uint name_count;
 	atomic_bool is_over_limit;
-	/* Landings come one by one, and mostly in the same file. May be NULL. */
-	struct code_reader *landing_reader;
+	/* Caller probes are asked for one by one, and mostly in the same file. May be NULL. */
+	struct code_reader *caller_reader;
 };
 
 void func_selector_free(struct func_selector *selector);
@@ -30,5 +30,5 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 
 /* Probes a return address. A call through a pointer may reach other, hotter functions too, so that
  * takes allows_indirect. */
-void func_select_landing(struct func_selector *selector, struct job *job, struct object *object,
-			 uint64_t file_offset, bool allows_indirect);
+void func_select_caller_probe(struct func_selector *selector, struct job *job,
+			      struct object *object, uint64_t file_offset, bool allows_indirect);

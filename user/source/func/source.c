@@ -14,7 +14,7 @@
 #define COUNTER_MAX_ROWS 16
 #define CALLS_MAX_BYTES (8 * MIB)
 #define CALLS_MAX_COUNT 32768
-#define LANDINGS_MAX_COUNT 1024
+#define CALLER_PROBES_MAX_COUNT 1024
 #define UNRETURNED_MAX_NAMED 5
 
 struct func {
@@ -23,7 +23,7 @@ struct func {
 	struct func_selector selector;
 	struct call_counters counters;
 	struct budget *budget;
-	struct interner landings; /* those that were asked for */
+	struct interner requested_callers; /* those that were asked for */
 	struct nesting nesting;
 };
 
@@ -160,20 +160,20 @@ static int func_attach(struct job *job)
 	return error ?: func->selector.is_over_limit ? -E2BIG : 0;
 }
 
-struct landing_task {
+struct caller_task {
 	struct job *job;
 	struct object *object;
 	uint64_t file_offset;
 	bool is_exact;
 };
 
-static void place_landing(void *opaque)
+static void place_caller_probe(void *opaque)
 {
-	AUTO_FREE struct landing_task *task = opaque;
+	AUTO_FREE struct caller_task *task = opaque;
 	struct func *func = task->job->state;
 
-	func_select_landing(&func->selector, task->job, task->object, task->file_offset,
-			    task->is_exact);
+	func_select_caller_probe(&func->selector, task->job, task->object, task->file_offset,
+				 task->is_exact);
 	object_unref(task->object);
 }
 
@@ -187,19 +187,19 @@ static void func_requested(struct job *job, const struct event *request)
 		process_find_mapping(process, request->depth, request->time_ns);
 
 	if (!mapping || !mapping->object || *mapping->object->path == '[' ||
-	    intern_count(&func->landings) == LANDINGS_MAX_COUNT)
+	    intern_count(&func->requested_callers) == CALLER_PROBES_MAX_COUNT)
 		return;
 	uint64_t place[] = { mapping->object->id,
 			     request->depth - mapping->start + mapping->file_offset };
-	size_t known = intern_count(&func->landings);
+	size_t known = intern_count(&func->requested_callers);
 
-	if (intern(&func->landings, place, sizeof(place)) < known)
+	if (intern(&func->requested_callers, place, sizeof(place)) < known)
 		return;
-	struct landing_task *task = xcalloc(1, sizeof(*task));
+	struct caller_task *task = xcalloc(1, sizeof(*task));
 
-	*task = (struct landing_task){ job, object_ref(mapping->object), place[1],
-				       func->selector.facts[request->key.site].is_exact };
-	attacher_submit(attacher_of(job), place_landing, task);
+	*task = (struct caller_task){ job, object_ref(mapping->object), place[1],
+				      func->selector.facts[request->key.site].is_exact };
+	attacher_submit(attacher_of(job), place_caller_probe, task);
 }
 
 static uint32_t func_nesting_level(struct job *job, const struct event *event)
@@ -281,7 +281,7 @@ static void func_release(struct job *job)
 
 	attacher_free(attacher_of(job));
 	func_selector_free(&func->selector);
-	interner_free(&func->landings);
+	interner_free(&func->requested_callers);
 	nesting_free(&func->nesting);
 	budget_free(func->budget);
 	if (func->counters.rows)

@@ -83,7 +83,7 @@ static void usdt_select(struct job *job, struct object *object, struct selection
 				      "are not traced; choose fewer",
 				      USDT_MAX_SITES);
 		else
-			vec_push(&selection->spots[UPROBE_PLAIN],
+			vec_push(&selection->probes[UPROBE_PLAIN],
 				 { note->file_offset, note->semaphore_file_offset, index, false });
 	}
 }

@@ -20,11 +20,11 @@ static struct code_reader *read_file(struct tiny_elf *elf)
 	return code_reader_new(object);
 }
 
-static struct entry_spot entry_of(struct code_reader *reader, uint64_t vaddr,
-				  struct entry_needs needs)
+static struct entry_probe entry_of(struct code_reader *reader, uint64_t vaddr,
+				   struct entry_needs needs)
 {
 	const struct body *body = code_reader_body(reader, vaddr);
-	struct entry_spot entry;
+	struct entry_probe entry;
 
 	require(body && placement_entry(reader, body, vaddr, &needs, &entry) == 0);
 	return entry;
@@ -35,10 +35,10 @@ TEST(entry_probe_moves_to_a_cheap_instruction_unless_an_argument_would_be_gone)
 	struct tiny_elf elf = { 0 };
 	uint64_t start = TINY_FUNCTION(&elf, "f", ENDBR CLEAR_EDI PUSH_RBX POP_RBX RET);
 	READER(reader) = read_file(&elf);
-	struct entry_spot moved = entry_of(reader, start, (struct entry_needs){ 0 }),
-			  kept = entry_of(
-				  reader, start,
-				  (struct entry_needs){ .registers = REGISTER_BIT(REG_DI) });
+	struct entry_probe moved = entry_of(reader, start, (struct entry_needs){ 0 }),
+			   kept = entry_of(
+				   reader, start,
+				   (struct entry_needs){ .registers = REGISTER_BIT(REG_DI) });
 
 	assert_true(moved.elf_vaddr == start + 6 && moved.is_emulated);
 	assert_true(kept.elf_vaddr <= start + 4 && !kept.is_emulated);
@@ -65,7 +65,7 @@ TEST(only_in_go_does_the_entry_probe_pass_a_stack_check)
 					       "\xe8\x02\x00\x00\x00\xeb\xf0");
 		uint64_t leaf = TINY_FUNCTION(&elf, "runtime.morestack", RET);
 		READER(reader) = read_file(&elf);
-		struct entry_spot entry = entry_of(reader, start, (struct entry_needs){ 0 });
+		struct entry_probe entry = entry_of(reader, start, (struct entry_needs){ 0 });
 
 		assert_int_equal(entry.elf_vaddr, start + (is_go ? 6 : 4));
 		assert_int_equal(entry.is_in_loop, !is_go);
@@ -80,7 +80,7 @@ TEST(exits_include_those_of_a_tail_callee_and_jumps_that_cannot_be_followed)
 	uint64_t start = TINY_FUNCTION(&elf, "f", "\x74\x02\xff\xe0"),
 		 callee = TINY_FUNCTION(&elf, "callee", CLEAR_EDI RET);
 	READER(reader) = read_file(&elf);
-	exit_spot_vec exits = { 0 };
+	exit_probe_vec exits = { 0 };
 
 	assert_true(placement_exits(reader, code_reader_body(reader, start), &exits));
 	require(exits.count == 2);
@@ -131,7 +131,8 @@ TEST(caller_probe_goes_only_after_a_real_call)
 	READER(reader) = read_file(&elf);
 
 	for (uint64_t offset = 0; offset < 8; offset++)
-		assert_int_equal(placement_landing(reader, start + offset) != NULL, offset == 2);
+		assert_int_equal(placement_call_before(reader, start + offset) != NULL,
+				 offset == 2);
 }
 
 TEST(usdt_note_counts_only_at_a_no_op_in_our_own_kind_of_code)
@@ -230,7 +231,7 @@ static void generate(struct generated *function)
 
 /* The entry probe must see each call once, and with all that it needs as the caller left it. */
 static void check_entry(const struct generated *function, struct entry_needs needs,
-			struct entry_spot entry)
+			struct entry_probe entry)
 {
 	const struct generated_insn *at = function->insns;
 	uint32_t pushed_bytes = 0;
@@ -264,8 +265,8 @@ TEST(probes_in_any_function_lie_on_instructions_and_see_each_call_once)
 							  ~REGISTER_BIT(REG_SP),
 					     .knows_sp = random_below(2),
 					     .keeps_sp = random_below(2) };
-		struct entry_spot entry;
-		exit_spot_vec exits = { 0 };
+		struct entry_probe entry;
+		exit_probe_vec exits = { 0 };
 		size_t returns = 0;
 
 		require(body && body->insns.count == function.count);
