@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Calls of functions. A call is known by where its return address lies, so recursion, tail calls
- * and fibers need no bookkeeping, and one that never returns is simply overwritten by the next.
+ * Counts and times calls of functions. user/source/func/selection.c explains the kinds of probe
+ * that run this program; each probe's cookie says which kind it is.
+ *
+ * An entry probe stores the call in the calls map, and a probe at its end takes it out and makes
+ * the event. The key is the process, the function, and the stack pointer that the function began
+ * with. A return leaves the stack pointer where it was then, so recursion, tail calls and fibers
+ * need no other bookkeeping. A call that never returns is overwritten by the next at that depth.
  */
 #include "func.h"
 #include "uprobe.h"
@@ -26,9 +31,9 @@ struct call_key {
 
 /* Apart from the scratch, for both together would be too large for task storage. */
 struct thread {
-	struct func_call head; /* with the cells after it, what is put in the calls map */
+	struct func_call head; /* this and the cells after it are a value of the calls map */
 	__u8 cells[PROGRAM_MAX_CELL_BYTES];
-	struct call_key cached; /* of the call that head and cells hold; depth is 0 if none */
+	struct call_key cached; /* the key of the call in head and cells; depth is 0 if none */
 	__u64 last_pc, last_generation;
 	/* The call that has just returned, and where its return address lay. */
 	struct func_call returned;
@@ -58,7 +63,7 @@ struct {
 	__type(value, struct func_counter);
 } counters SEC(".maps");
 
-/* The return addresses that the loader has been told of. */
+/* The return addresses at which we have asked the loader for a caller probe. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 4096);
@@ -190,9 +195,9 @@ INLINE void copy_cells(__u8 *to, const __u8 *from)
 }
 
 /*
- * A function that is safe for the trampoline returns on the same thread and stack. One such call at
- * a time is held by its thread, which saves the map's cost; but the map's value is built in the
- * same place, so a held call is moved there first.
+ * A function that is safe for the trampoline returns on the same thread and stack. So the latest
+ * such call is cached in its thread's state, which saves an update of the map. Every call is built
+ * in that same place, so one that is still cached goes to the map first.
  */
 INLINE void cache_call(struct thread *thread, const struct source_context *source,
 		       const struct call_key *key)
@@ -241,8 +246,8 @@ INLINE void request_caller_probe(const struct func_call *call, const struct call
 		bpf_map_update_elem(&requested_callers, &place, &nothing, BPF_ANY);
 }
 
-/* A call is leaving by a jump. True if a probe awaits it in its caller; if none does, we ask for
- * one. */
+/* A call is leaving by a jump. If its caller has a probe, this stores the call for that probe to
+ * finish, and returns true. If not, it asks the loader to place one. */
 NOINLINE bool defer_to_caller(struct thread *thread, const struct source_context *source,
 			      const struct call_key *key)
 {
@@ -327,7 +332,9 @@ INLINE bool take_call(struct thread *thread, struct source_context *source,
 		thread->cached.depth = 0;
 	else
 		bpf_map_delete_elem(&calls, key);
-	/* A return site can belong to a function that this one only sometimes jumps to. */
+	/* The return instruction may belong to a function that this one jumps to, but that was
+	 * called directly this time. Then the record is a stale one, with another return address.
+	 */
 	return (source->flags & FUNC_TRAMPOLINE) ||
 	       thread->returned.return_address == return_address_at(source->regs, source->sp);
 }
@@ -373,7 +380,7 @@ __attribute__((noinline)) int leave_call(struct pt_regs *regs, __u64 cookie_bits
 	struct thread *thread = thread_calls();
 	struct call_key key;
 
-	/* These two run after the return has taken its address off the stack. */
+	/* The trampoline and a caller probe run after the return has popped its address. */
 	source.sp -= cookie.flags & (FUNC_TRAMPOLINE | FUNC_IN_CALLER) ? ARCH_CALL_PUSH_BYTES : 0;
 	make_key(&key, &source, name);
 	return thread && source.scratch ? leave(thread, &source, &key) : 0;
@@ -461,8 +468,8 @@ int on_probe(struct pt_regs *regs)
 	return 0;
 }
 
-/* The kfunc for this has changed its signature, and our libbpf cannot leave one out where it is
- * missing. */
+/* The kernel function bpf_session_is_return() has changed its signature, and our libbpf cannot load
+ * a program that calls it on a kernel without it. So we read the flag ourselves. */
 INLINE bool session_is_at_return(void)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();

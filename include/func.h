@@ -13,19 +13,19 @@ enum func_flag {
 	FUNC_ENTRY = 1,
 	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
 	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
-	FUNC_LOOPS = 8, /* the entry is passed again within one call */
-	FUNC_CALIBRATES = 16, /* the loader is timing a probe on itself */
-	FUNC_IN_CALLER = 32, /* in a caller, where calls that left by such a jump come back */
+	FUNC_LOOPS = 8, /* the function can jump back to its entry probe within one call */
+	FUNC_CALIBRATES = 16, /* a probe in the loader, which measures what a hit costs */
+	FUNC_IN_CALLER = 32, /* a caller probe: it ends calls that left by a tail jump */
 };
 
 /* All that a probe needs to know fits in its cookie. */
 struct func_cookie {
 	__u16 name;
 	__u8 flags;
-	__u8 generation; /* counts the times that the probes were placed anew */
+	__u8 generation; /* how often the job's probes have been replaced */
 	__u8 convention; /* as runtime_convention() numbers them */
 	__u8 distance; /* from the function's start to an entry probe */
-	__u16 pushed_bytes; /* by then */
+	__u16 pushed_bytes; /* how far the stack pointer has moved by then */
 };
 
 _Static_assert(sizeof(struct func_cookie) == 8, "shared layout");
@@ -46,7 +46,7 @@ INLINE struct func_cookie func_cookie_unpack(__u64 bits)
 	return cookie;
 }
 
-/* Calls that never returned are the difference. */
+/* For one function. The difference is the number of calls that never returned. */
 struct func_counter {
 	__u64 entered, left;
 };

@@ -19,7 +19,7 @@ static void list_options_free_at(struct list_options **options)
 	vec_free(&(*options)->offsets);
 }
 
-/* One of the two. */
+/* What is printed: a list of probes and functions, or the names for --at. The other is NULL. */
 struct answer {
 	const listing *rows;
 	const struct report *places;

@@ -91,7 +91,7 @@ bool object_was_rewritten(const struct object *object);
 /* Whether no path leads to it any more. */
 bool object_is_deleted(const struct object *object);
 bool object_is_same_file(const struct object *a, const struct object *b);
-/* As opposed to a library. */
+/* Whether it is a program, and not a library. */
 bool object_is_program(const struct object *object);
 
 const struct section *object_section(const struct object *object, const char *name);
@@ -101,7 +101,7 @@ const GElf_Phdr *object_segment(const struct object *object, uint32_t type);
 const GElf_Phdr *object_segment_at(const struct object *object, uint64_t elf_vaddr);
 
 int object_file_offset(const struct object *object, uint64_t elf_vaddr, uint64_t *file_offset);
-/* For code alone: with lld, one offset can lie in two segments, but in only one that runs. */
+/* Looks only in executable segments, because with lld one offset can lie in two segments. */
 int object_code_vaddr(const struct object *object, uint64_t file_offset, uint64_t *elf_vaddr);
 
 /* A part of a file, in memory. */

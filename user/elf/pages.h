@@ -28,5 +28,6 @@ struct cursor pages_read(struct pages *pages, uint64_t offset, uint64_t size);
 /* "" if there is none. */
 const char *pages_string(struct pages *pages, uint64_t offset);
 
-/* Gives the memory back if it is more than max_bytes, and so ends all cursors and strings. */
+/* Gives the memory back if it is more than max_bytes, which makes all earlier cursors and strings
+ * invalid. */
 void pages_trim(struct pages *pages, size_t max_bytes);

@@ -12,7 +12,8 @@ struct root {
 	uint64_t mount_id, inode;
 };
 
-/* The root of a live thread. That is likely, if the two are the same or the thread is gone. */
+/* A new reference to a thread's root. It shares likely, which may be NULL, if that is the same
+ * folder or if the thread has gone. */
 struct root *root_open(pid_t tid, struct root *likely);
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);

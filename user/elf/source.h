@@ -3,7 +3,7 @@
 
 #include "base/vec.h"
 
-/* More calls than this are not inlined into each other, unless the data is damaged. */
+/* A chain of inlined calls that is longer than this is taken for damaged data. */
 #define INLINED_MAX_DEPTH 256
 
 /* One function of a chain of inlined calls. Its strings are NULL if unknown. */

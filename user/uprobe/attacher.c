@@ -215,7 +215,7 @@ void attacher_note(struct attacher *attacher, const char *format, ...)
 	va_end(args);
 }
 
-/* For a file that no mapping tells of: the given pids, or 0 for all. */
+/* The pids to attach to, for a file that no process has mapped yet. 0 stands for all. */
 static u32_vec pids_of_target(const struct attacher *attacher)
 {
 	const struct target *target = attacher->job->environment->target;

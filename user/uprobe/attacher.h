@@ -1,6 +1,8 @@
 /*
- * Keeps a job's uprobes on every file that the target maps. Files are read and probes placed on a
- * thread of its own, so the collector never waits, and the target never does.
+ * Keeps a job's uprobes on every file that the target maps. The collector hears of each mapping,
+ * and queues a request for the file (requests.h). The attacher's own thread then lets the source
+ * choose places in it, attaches probes there (probed_files.h), and from time to time checks that
+ * they are still in the target's memory (upkeep.h). So neither the collector nor the target waits.
  */
 #pragma once
 
@@ -13,11 +15,11 @@
 /* All of these run on the attacher's thread, or while it is idle. */
 struct attacher_source {
 	void (*select)(struct job *job, struct object *object, struct selection *selection);
-	/* Looks for what the user may have meant by a pattern that matched nothing. The caller
-	 * frees it. */
+	/* Returns advice for a pattern that matched nothing, such as a near match. The caller frees
+	 * it. */
 	char *(*explain_miss)(struct job *job, const struct pattern *pattern,
 			      const object_vec *files);
-	const char *noun; /* "probe" */
+	const char *noun; /* for messages: "probe" or "function" */
 	int program_fds[UPROBE_KIND_COUNT];
 };
 
@@ -35,7 +37,8 @@ static inline struct attacher *attacher_of(const struct job *job)
 	return *(struct attacher **)job->state;
 }
 
-/* Probes on pids alone need no filter in BPF; all others attach by file and do. */
+/* Whether probes are placed in the given processes alone. Otherwise they are placed in every
+ * process that maps the file, and the BPF program ignores those outside the target. */
 bool attacher_is_by_pid(const struct target *target);
 /* The settings for a program that an attacher will place. */
 struct settings attacher_settings(const struct job *job);
@@ -53,7 +56,7 @@ const char *attacher_site_name(struct job *job, uint32_t name);
 void attacher_tick(struct job *job);
 void attacher_finish(struct job *job, struct report *batch);
 
-/* For select(): the number by which events give a name; -ENOSPC when there are too many. */
+/* For select(): returns the number that stands for a name in events, or -ENOSPC. */
 int attacher_add_name(struct attacher *attacher, const char *name);
 void attacher_mark_matched(struct attacher *attacher, const struct pattern *pattern);
 /* For a file that may match but is not native: counts it as unprobed, and tells the user why. */
@@ -65,11 +68,11 @@ void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2)
 void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
 /* On that thread: places one more plain probe, unless the file has it already. */
 void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe probe);
-/* On that thread: where to put links that are to go with all the others. */
+/* On that thread: a list for further links, which are closed when the attacher's own are. */
 fd_vec *attacher_spare_links(struct attacher *attacher);
 /*
- * On that thread: places the probes anew without some. keeps() may change the cookies. The new ones
- * are placed before the old ones go, so for a moment both run, the new ones first.
+ * On that thread: replaces the probes with those for which keeps() is true; it may change cookies.
+ * The new ones are placed before the old ones go, so for a moment both run, the new ones first.
  */
 void attacher_replace(struct attacher *attacher, bool (*keeps)(void *context, struct uprobe *probe),
 		      void *context);

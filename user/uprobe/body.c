@@ -1,8 +1,9 @@
 /*
  * A breakpoint on a byte that starts no instruction corrupts the program, and assembly keeps data
- * among its code. So a body holds what control flow reaches from its start. Switch cases and catch
- * blocks are reached by no branch; for a compiler's functions that have those, we also take what a
- * straight sweep finds, provided that it agrees with the flow everywhere.
+ * among its code. So a body holds what control flow reaches from its start. No direct branch
+ * reaches the cases of a switch or a catch block. So if a compiler wrote the function and it has
+ * those, we also decode it from start to end (a linear sweep), and accept that if it agrees with
+ * the control flow everywhere.
  */
 #include "uprobe/body.h"
 
@@ -145,7 +146,7 @@ static void sweep(struct body *body, const struct code *code, const uint8_t *is_
 	}
 }
 
-/* Whether the rules say that more than a return address is on the stack there. */
+/* Whether the unwind rules say that the function has put anything on the stack by then. */
 static bool has_frame(struct code_reader *reader, uint64_t elf_vaddr)
 {
 	struct rule rule;
@@ -154,7 +155,8 @@ static bool has_frame(struct code_reader *reader, uint64_t elf_vaddr)
 	       (rule.cfa_register != REG_SP || rule.cfa_offset != ARCH_CALL_PUSH_BYTES);
 }
 
-/* Compilers never put data in a function, and only they write these. */
+/* Whether the function has code that no direct branch reaches. Each sign below also shows that a
+ * compiler wrote it, and compilers put no data into a function. */
 static bool has_hidden_paths(struct code_reader *reader, const struct body *body)
 {
 	const struct symbol *symbol =
@@ -173,8 +175,8 @@ static bool has_hidden_paths(struct code_reader *reader, const struct body *body
 	return false;
 }
 
-/* An indirect jump is no tail call if a frame is left, or if a table's entry was added to its
- * address just before. */
+/* An indirect jump belongs to a switch, and is no tail call, if the function's frame is still on
+ * the stack, or if its target has just been computed from a jump table. */
 static void mark_switches(struct code_reader *reader, struct body *body)
 {
 	for (size_t i = 0; i < body->insns.count; i++) {
@@ -226,7 +228,7 @@ static bool find_range(struct code_reader *reader, uint64_t elf_vaddr, struct va
 			(struct vaddr_range){ symbol->elf_vaddr, symbol->elf_vaddr + symbol->size };
 		return true;
 	}
-	/* A signal trampoline's entry starts a byte early. */
+	/* The unwind entry of a signal trampoline starts a byte before its first instruction. */
 	struct rule rule;
 
 	if (reader->cfi && cfi_find_function(reader->cfi, elf_vaddr, range) == 0)
@@ -306,7 +308,8 @@ bool code_reader_is_jumped_to(struct code_reader *reader, const struct body *bod
 	if ((reader->far_targets[offset / 8] >> offset % 8 & 1) ||
 	    object_read_vaddr(reader->object, from, 2 * arch.short_jump_max_bytes, &near))
 		return true;
-	/* In assembly a neighbour may share a function's tail. Its short jumps were seen above. */
+	/* In assembly, a neighbouring function may jump into this one. Those of our own function
+	 * were checked above. */
 	struct code code = { near.bytes, near.size, from };
 
 	for (uint64_t at = from; at < from + near.size; at++)

@@ -11,13 +11,13 @@ struct body_insn {
 	struct insn insn;
 };
 
-/* A function, or a piece of one. It holds only bytes that are proven to start instructions. */
+/* The decoded code of a function, or of a piece of one such as a .cold part. It lists only
+ * addresses that are proven to start instructions. */
 struct body {
 	struct vaddr_range range;
 	VEC(struct body_insn) insns; /* sorted */
 	bool is_whole; /* no path ran into bytes that could not be decoded */
-	bool has_rules;
-	/* What placement.c has found out about it. */
+	/* What safety.c has found out about it. */
 	enum {
 		SAFETY_UNKNOWN,
 		SAFETY_PENDING,

@@ -6,7 +6,7 @@
 #include "sym/demangle.h"
 #include "sym/tidy.h"
 
-/* The names that a symbol answers to. */
+/* The names by which a pattern can match one symbol. */
 struct spellings {
 	char *stem; /* without a compiler's suffix */
 	char *demangled, *brief; /* of the stem, or NULL */
@@ -114,8 +114,8 @@ static void select_if_matching(struct object *object, const struct function_filt
 	}
 }
 
-/* Offsets are those of the file, as reports show them; an ELF address also works where it cannot be
- * one. */
+/* For MODULE:0xOFFSET. The number is an offset in the file, as reports show them. If there is no
+ * code at that offset, it is taken as an ELF address. */
 static void add_offset(struct object *object, const struct pattern *pattern,
 		       function_vec *functions)
 {

@@ -137,7 +137,8 @@ static bool add_exit(const struct body_insn *at, exit_probe_vec *probes)
 	return at->insn.is_probeable;
 }
 
-/* False if the way out is lost. */
+/* If the instruction leaves the body, adds an exit probe or the body that it leads to. False if it
+ * leaves in a way that no probe can see. */
 static bool follow_exit(struct code_reader *reader, const struct body *body,
 			const struct body_insn *at, body_vec *bodies, exit_probe_vec *probes)
 {
@@ -154,8 +155,8 @@ static bool follow_exit(struct code_reader *reader, const struct body *body,
 	const struct body *next =
 		target && bodies->count < EXIT_MAX_BODIES ? code_reader_body(reader, target) : NULL;
 
-	/* A plain jump into the PLT is cheaper to probe than the entry there, and concerns nobody
-	 * else. */
+	/* A jump into the PLT is cheaper to probe than the PLT entry, which other callers use too.
+	 */
 	if (next && body_insn_at(next, target) &&
 	    !(insn->flow == FLOW_JUMP && target == insn->target_vaddr &&
 	      code_reader_import(reader, insn))) {
@@ -195,8 +196,8 @@ static void add_candidate(struct code_reader *reader, uint64_t elf_vaddr, u64_ve
 		vec_push(candidates, elf_vaddr);
 }
 
-/* We run none of the target's code, so we probe every function whose address the resolver takes.
- * Only its choice fires. */
+/* We run none of the target's code, so we cannot ask the resolver. We probe every function whose
+ * address it takes, and only the one that it has chosen is ever hit. */
 void placement_ifunc_choices(struct code_reader *reader, uint64_t resolver_vaddr,
 			     u64_vec *candidates)
 {

@@ -1,4 +1,4 @@
-/* Where the probes of one function go. */
+/* Where the probes of one function go. source/func/selection.c explains their kinds. */
 #pragma once
 
 #include "uprobe/body.h"
@@ -7,8 +7,8 @@
 struct entry_needs {
 	register_set registers;
 	bool reads_memory;
-	bool knows_sp; /* by how much it has moved, at least */
-	bool keeps_sp;
+	bool knows_sp; /* the stack pointer may move, but only by an amount that we know */
+	bool keeps_sp; /* it may not move at all */
 };
 
 struct entry_probe {
@@ -40,5 +40,5 @@ bool placement_exits(struct code_reader *reader, const struct body *body, exit_p
 void placement_ifunc_choices(struct code_reader *reader, uint64_t resolver_vaddr,
 			     u64_vec *candidates);
 
-/* The call that returns to elf_vaddr, if both are proven and a probe may go there; or NULL. */
+/* The call instruction that returns to elf_vaddr, if a caller probe may go there; or NULL. */
 const struct insn *placement_call_before(struct code_reader *reader, uint64_t elf_vaddr);

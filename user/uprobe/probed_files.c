@@ -52,8 +52,8 @@ void probed_files_free(struct probed_files *files)
 
 /*
  * A probe goes on the real file beneath an overlay, which the containers of one image share
- * although each shows it on a device of its own. When it was made tells it from a copy in an upper
- * layer.
+ * although each shows it on a device of its own. So there we leave the device out, and tell the
+ * file from a copy in an upper layer by its time of creation.
  */
 static struct file_identity identity_of(const struct object *object)
 {
@@ -104,7 +104,7 @@ struct attachment *probed_file_attachment(const struct probed_file *file, pid_t 
 	return NULL;
 }
 
-/* Returns come first, so that no call is seen to begin whose end could not be. */
+/* Return probes are placed first, so that we see the end of every call whose start we see. */
 static int place(struct probed_files *files, struct probed_file *file,
 		 struct attachment *attachment)
 {

@@ -1,4 +1,5 @@
-/* Whether a function is safe from the kernel's return probe, which rewrites its return address. */
+/* Whether a function survives the trampoline: the kernel's return probe, which replaces the
+ * function's return address while it runs. */
 #pragma once
 
 #include "uprobe/body.h"

@@ -35,7 +35,8 @@ static int create_multi_link(const struct multi_link_attr *attr)
 	return fd < 0 ? last_error() : fd;
 }
 
-/* Asks for a link on a folder, which a kernel that knows the type refuses in its own way. */
+/* Asks for a link on a directory. A kernel that knows the type of link refuses that with EBADF,
+ * and an older one with EINVAL. */
 static bool has_link_type(uint32_t attach_type)
 {
 	const struct bpf_insn returns_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
@@ -49,8 +50,8 @@ static bool has_link_type(uint32_t attach_type)
 
 	if (fd < 0 || create_multi_link(&attr) != -EBADF)
 		return false;
-	/* At first these links picked one thread and not its process. The fix also refuses a
-	 * negative pid. */
+	/* At first, such a link for a pid covered only one thread of the process. The commit that
+	 * fixed that also made a negative pid EINVAL, so we test for this. */
 	attr.pid = UINT32_MAX;
 	return create_multi_link(&attr) == -EINVAL;
 }

@@ -11,7 +11,8 @@
 #define SAMPLE_HITS 40
 /* What our programs add to the kernel's own cost. */
 #define PROGRAM_NS 60
-/* No machine is slower than this at a call with all its probes, so rarer ones need no look. */
+/* The most that all probes of one call take on any machine. Below the rate at which that would
+ * matter, we need not measure the true cost. */
 #define CALL_MAX_NS (25 * NS_PER_US)
 /* Below this share of one CPU a probe is left alone, however idle the target is otherwise. */
 #define HARMLESS_PERCENT 2
@@ -156,14 +157,16 @@ static void enforce(void *opaque)
 		budget->counters.is_muted[verdict->name] = detaches = true;
 	}
 	vec_free(&enforcement->verdicts);
-	/* Past the last generation, a probe is only muted. */
+	/* Once the generations have run out, a probe stays in place and its program returns at
+	 * once. */
 	if (detaches && budget->generation < UINT8_MAX) {
 		budget->generation++;
 		attacher_replace(attacher_of(budget->job), keeps_probe, budget);
 	}
 }
 
-/* Each probe is judged by the share that it would have if it were the only one. */
+/* Each function is judged by the share of the CPU time that its probes would take if no other
+ * function had any. */
 static void judge(struct budget *budget, double cpu_ns, double total_cost_ns, uint64_t window_ns)
 {
 	const struct func_options *options = budget->job->request.options;

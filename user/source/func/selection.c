@@ -1,3 +1,38 @@
+/*
+ * How a function is probed.
+ *
+ * A uprobe is a breakpoint that the kernel writes over one instruction. When a thread hits it, our
+ * BPF program runs, and the kernel then carries out the instruction. It emulates a few kinds, such
+ * as pushes and jumps, and single-steps all others at ten times the cost. Take this function:
+ *
+ *	lookup:	test %rdi, %rdi
+ *		push %rbx		<- entry probe
+ *		je   miss
+ *		...
+ *		pop  %rbx
+ *		ret			<- exit probe
+ *	miss:	pop  %rbx
+ *		jmp  fallback@plt	<- exit probe, at a tail jump
+ *
+ *	main:	call lookup
+ *		mov  %eax, %ebx		<- caller probe
+ *
+ * The entry probe sees a call begin. It is moved to the first emulated instruction, if that runs
+ * exactly once a call and the arguments that the query reads are still in place (placement.c).
+ *
+ * The end of a call is seen in one of two ways. The cheap one is the trampoline, the kernel's
+ * return probe: it replaces the return address with that of a stub. That crashes a program which
+ * unwinds through the function, so it is used only if the code shows that none can (safety.c).
+ * Otherwise there is an exit probe on each return instruction, in the function and in those of the
+ * same file that it jumps to. On the command line, this way is called "sites".
+ *
+ * A tail jump to another library leaves the code that we can follow before the call is over. Its
+ * exit probe therefore defers the call to a caller probe, on the instruction that the call returns
+ * to. Direct callers in the same file get one at the start, and others when they are first seen.
+ *
+ * Every probe lies on a byte that is proven to start an instruction (body.c). bpf/func.bpf.c pairs
+ * the entries with the ends, and the attacher (uprobe/attacher.h) puts the probes in place.
+ */
 #include "source/func/selection.h"
 
 #include "base/log.h"
@@ -13,11 +48,11 @@ struct chooser {
 	struct code_reader *reader;
 	struct selection *selection;
 	uprobe_vec foreign_exits, exits, entries;
-	struct interner placed; /* entry addresses */
+	struct interner placed; /* the addresses of the functions that have probes */
 	u64_vec jumping; /* the entries of functions that can leave by a jump */
 };
 
-/* A function named exactly gets a note; among the thousands of a wildcard, one is only counted. */
+/* A function that was named exactly gets its own note. Those that a wildcard chose share one. */
 static void warn_about(const struct chooser *chooser, const struct function *function,
 		       const char *problem)
 {
@@ -47,14 +82,16 @@ static bool uses_trampoline(const struct chooser *chooser, const struct function
 
 	if (method == RETURNS_SITES)
 		return false;
-	/* Here it is not a risk but a certainty, so not even --returns trampoline overrides it. */
+	/* These would crash for certain, so not even --returns trampoline overrides them. */
 	if (code_reader_runtime(chooser->reader)->trampoline_hazard ||
 	    !safety_is_called(chooser->reader, elf_vaddr))
 		hazard = "a rewritten return address would crash it";
 	else if (method == RETURNS_AUTO)
 		hazard = chooser->selector->trampoline_ban ?:
 				 safety_hazard(chooser->reader, elf_vaddr);
-	log_debug("%s: returns by %s%s", function->name, hazard ? "sites, because " : "trampoline",
+	log_debug("%s: %s%s", function->name,
+		  hazard ? "probing its return instructions, because " :
+			   "using the kernel's return trampoline",
 		  hazard ?: "");
 	return !hazard;
 }
@@ -127,8 +164,8 @@ static void add_entry_and_exits(struct chooser *chooser, const struct function *
 
 	if (!placement_entry(chooser->reader, body, elf_vaddr, &needs, &entry) &&
 	    entry.is_in_loop) {
-		/* Only its returns tell a new call from another round, and the trampoline would
-		 * pile up. */
+		/* Only exit probes can tell a new call from another round of the loop. The
+		 * trampoline would be installed once a round. */
 		by_trampoline = needs.keeps_sp = false;
 		needs.knows_sp = true;
 	}
@@ -215,7 +252,7 @@ static void add_function(struct chooser *chooser, const struct function *functio
 
 static const struct func_cookie caller_cookie = { .name = FUNC_NO_NAME, .flags = FUNC_IN_CALLER };
 
-/* Callers in the same file are known now. Others are learnt as their calls come. */
+/* For direct callers in the same file. Others get theirs from func_select_caller_probe(). */
 static void add_caller_probes(struct chooser *chooser)
 {
 	u64_vec return_vaddrs = { 0 };
@@ -289,8 +326,8 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 	CLEANUP(code_reader_free_at)
 	struct code_reader *reader = chooser.reader = code_reader_new(object);
 
-	/* An address takes its name from the first to claim it: what was asked for, or else its
-	 * best known alias. */
+	/* Aliases share an address, which takes the name of the first one added: the name that was
+	 * typed, or else the best known. */
 	for (int wants_exact = 1; wants_exact >= 0; wants_exact--)
 		for (size_t i = functions.count; i-- && !selector->is_over_limit;)
 			if (functions.items[i].is_exact == wants_exact)

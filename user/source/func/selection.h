@@ -6,7 +6,8 @@
 
 /* What is known of the functions of one name. */
 struct func_facts {
-	/* Probes that a call passes, by their cost. The collector reads these two at any time. */
+	/* How many probes of each cost a call passes. The collector reads all of these at any time.
+	 */
 	_Atomic uint8_t emulated_probes, stepped_probes;
 	atomic_bool is_exact;
 	atomic_bool uses_trampoline, uses_sites;
@@ -28,7 +29,7 @@ void func_selector_free(struct func_selector *selector);
 void func_select(struct func_selector *selector, struct job *job, struct object *object,
 		 struct selection *selection);
 
-/* Probes a return address. A call through a pointer may reach other, hotter functions too, so that
- * takes allows_indirect. */
+/* Places a caller probe at a return address. A call through a pointer may also reach other, hotter
+ * functions, so it gets one only with allows_indirect. */
 void func_select_caller_probe(struct func_selector *selector, struct job *job,
 			      struct object *object, uint64_t file_offset, bool allows_indirect);

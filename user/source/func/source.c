@@ -23,7 +23,7 @@ struct func {
 	struct func_selector selector;
 	struct call_counters counters;
 	struct budget *budget;
-	struct interner requested_callers; /* those that were asked for */
+	struct interner requested_callers; /* by file and offset */
 	struct nesting nesting;
 };
 
@@ -48,8 +48,8 @@ static int choose_returns(struct job *job, struct uprobe_features features)
 	if (options->only_counts || options->returns == RETURNS_SITES)
 		return 0;
 	if (!features.has_sessions && !attacher_is_by_pid(job->environment->target))
-		func->selector.trampoline_ban =
-			"this kernel would give one to every process that maps the file";
+		func->selector.trampoline_ban = "this kernel would change return addresses in "
+						"every process that maps the file";
 	if (options->returns == RETURNS_TRAMPOLINE && func->selector.trampoline_ban)
 		return log_error(-EOPNOTSUPP,
 				 "--returns trampoline is refused, because %s; use plain -p PID, "
@@ -149,12 +149,13 @@ static int func_attach(struct job *job)
 
 	count_methods(func, &by_trampoline, &by_sites);
 	if (by_trampoline && by_sites)
-		job->activity = xasprintf(
-			"%u functions, with returns by trampoline in %lu and by sites in %lu",
-			count, by_trampoline, by_sites);
+		job->activity = xasprintf("%u functions, using the return trampoline in %lu and "
+					  "probing return instructions in %lu",
+					  count, by_trampoline, by_sites);
 	else if (by_trampoline || by_sites)
-		job->activity = xasprintf("%u function%s, with returns by %s", count, plural(count),
-					  by_sites ? "sites" : "trampoline");
+		job->activity = xasprintf("%u function%s, %s", count, plural(count),
+					  by_sites ? "probing return instructions" :
+						     "using the return trampoline");
 	else
 		job->activity = xasprintf("%u function%s", count, plural(count));
 	return error ?: func->selector.is_over_limit ? -E2BIG : 0;
@@ -177,7 +178,8 @@ static void place_caller_probe(void *opaque)
 	object_unref(task->object);
 }
 
-/* A call has left by a jump, and nothing awaits it at its return address. */
+/* A call has left by a tail jump, and its caller needs a probe. The event's depth is the return
+ * address. */
 static void func_requested(struct job *job, const struct event *request)
 {
 	struct func *func = job->state;
