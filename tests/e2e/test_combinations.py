@@ -12,8 +12,8 @@ import os
 
 import pytest
 
-from harness import node, pairwise, scenes, watchers
-from harness.build import build
+from harness import node, pairwise, php, scenes, watchers
+from harness.build import SOURCES, build
 from harness.interpreters import script
 from harness.process import wait_until
 from harness.scenes import History
@@ -24,6 +24,8 @@ LANGUAGES = {
     "c": Language(lambda: [build("workload.c")], "{}"),
     "go": Language(lambda: [build("workload.go", name="workload-go")], "main.{}", can_fork=False,
                    function="workload-go:main.mark"),
+    "php": Language(lambda: php.script("8.2+jit", SOURCES / "workload.php"), "{}",
+                    has_threads=False),
     "python": Language(lambda: script("python-3.11", "workload"), "{}"),
     "ruby": Language(lambda: script("ruby-3.1", "workload"), "Object#{}"),
     "node": Language(lambda: [node.program("24"), node.SCRIPTS.parent / "workload.js"], "{}",
