@@ -88,10 +88,18 @@ INLINE void add_frame(struct workspace *space, struct reader *reader, subject_t 
 		chunk->walk.next = 0;
 }
 
+/* Linux 6.1 takes no key that lies in an argument of a global function, so this passes a copy. */
+INLINE struct reader *find_reader(const struct reader_key *key)
+{
+	struct reader_key copy = *key;
+
+	return bpf_map_lookup_elem(&readers, &copy);
+}
+
 static long advance_readers(__u32 round, struct reading *reading)
 {
 	struct workspace *space = reading->space;
-	struct reader *reader = bpf_map_lookup_elem(&readers, &space->reader_key);
+	struct reader *reader = find_reader(&space->reader_key);
 
 	if (!reader)
 		return 1;
@@ -111,7 +119,7 @@ NOINLINE void choose_readers(struct reader_key *key, subject_t subject)
 	struct task_struct *task = task_of(subject), *parent = BPF_CORE_READ(task, real_parent);
 
 	*key = (struct reader_key){ pid_of(subject), 0 };
-	if (!bpf_map_lookup_elem(&readers, key) &&
+	if (!find_reader(key) &&
 	    BPF_CORE_READ(parent, mm, start_stack) == BPF_CORE_READ(task, mm, start_stack))
 		key->pid = task_id_in(BPF_CORE_READ(parent, group_leader),
 				      &settings.scope.pid_namespace);
