@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.measure import bar, table, tracer
 from harness import php
-from harness.bpf import timing_programs
+from harness.bpf import objects_of, timing_programs
 from harness.php_servers import Server
 from harness.process import Target
 from harness.tracer import Report
@@ -40,6 +40,10 @@ def cpu_s(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
+def bpf_s(tool):
+    return sum(int(info["run_time_ns"]) for info in objects_of(tool.process.pid, "prog")) / 1e9
+
+
 def named_share(result):
     counts = [(row["count"], bool(frame["function"]))
               for row in result.rows for frame in php.php_frames(row)]
@@ -50,12 +54,14 @@ def measure_deep(variant, program, folder):
     target, stack = php.start_busy(Target, php.script(variant, program))
     with contextlib.closing(target), timing_programs():
         tool = tracer(folder, "-p", target.pid, "-F", 99, "--format", "json")
-        began_s = cpu_s(target.pid)
+        # The first sample also sends every name.
+        time.sleep(0.1)
+        began = bpf_s(tool), cpu_s(target.pid)
         time.sleep(SECONDS)
-        used_s = cpu_s(target.pid) - began_s
+        paid = (bpf_s(tool) - began[0]) / (cpu_s(target.pid) - began[1])
         result = Report(json.loads(tool.stop().text()))
     right = result.count(lambda row: row["complete"] and php.ends_in(row, stack))
-    return right / result.count(), named_share(result), tool.bpf_s / used_s
+    return right / result.count(), named_share(result), paid
 
 
 def measure_pool(kind, variant, folder):

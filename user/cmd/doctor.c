@@ -13,6 +13,7 @@
 #include "proc/limits.h"
 #include "proc/sideband.h"
 #include "proc/tracker.h"
+#include "runtime/stacks.h"
 #include "session/session.h"
 #include "source/profile/source.h"
 #include "sym/all_symbols.h"
@@ -185,6 +186,48 @@ static void check_jit(struct process *process)
 	jit_space_unref(space);
 }
 
+/* Returns whether tracer itself names the runtime's generated code. */
+static bool check_runtime(const struct runtime_file *file)
+{
+	const struct runtime *runtime = file->runtime;
+	bool names_frames = runtime->stacks && runtime->stacks->name_frame;
+	bool has_frames = names_frames || (runtime->reader && runtime->reader->find_loops);
+	AUTO_FREE char *name =
+		xasprintf("%s%s%s", runtime->name, *file->version ? " " : "", file->version);
+
+	if (has_frames && file->is_readable)
+		say(VERDICT_OK, "  runtime", "%s: tracer reads its frames", name);
+	else if (has_frames)
+		say(VERDICT_NOTE, "  runtime",
+		    "%s: tracer cannot read the frames of this version; docs/runtimes.md lists the "
+		    "versions that it can",
+		    name);
+	else if (file->unread_entries.count)
+		say(VERDICT_NOTE, "  runtime",
+		    "%s: tracer cannot read its frames, so stacks show the interpreter's C "
+		    "functions "
+		    "and not the script's",
+		    name);
+	return file->is_readable && names_frames;
+}
+
+static bool check_runtimes(const struct process *process)
+{
+	const struct object *previous = NULL;
+	bool names_generated_code = false;
+
+	vec_each(&process->mappings, mapping) {
+		if (!mapping->object || mapping->object == previous)
+			continue;
+		const runtime_file_vec *files = runtime_files_of(mapping->object);
+
+		previous = mapping->object;
+		vec_each(files, file)
+			names_generated_code |= check_runtime(file);
+	}
+	return names_generated_code;
+}
+
 static bool check_process(struct tracker *tracker, pid_t pid, struct interner *seen)
 {
 	struct process *process = tracker_adopt(tracker, pid);
@@ -205,7 +248,7 @@ static bool check_process(struct tracker *tracker, pid_t pid, struct interner *s
 			    "CAP_CHECKPOINT_RESTORE",
 			    mapping->lost_path);
 	}
-	if (process->has_generated_code)
+	if (!check_runtimes(process) && process->has_generated_code)
 		check_jit(process);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "collect/readers.h"
 #include "collect/splice.h"
+#include "collect/unread.h"
 #include "collect/weave.h"
 #include "wait/futex.h"
 
@@ -10,6 +11,7 @@ struct stacks {
 	struct unwinder *unwinder;
 	struct instances *instances;
 	struct readers *readers;
+	struct unread_notes unread;
 
 	/* Room for the stack at hand. */
 	unwound_vec unwound;
@@ -34,6 +36,7 @@ void stacks_free(struct stacks *stacks)
 		return;
 	unwinder_free(stacks->unwinder);
 	readers_free(stacks->readers);
+	unread_notes_free(&stacks->unread);
 	instances_free(stacks->instances);
 	for (size_t i = 0; i < ARRAY_SIZE(stacks->strands); i++)
 		vec_free(&stacks->strands[i].depths);
@@ -221,8 +224,10 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 	capture->process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
 	begin_strands(stacks, event, capture);
 	capture->end = unwind_user(stacks, tracker, event, capture);
-	for (size_t i = 0; i < capture->strand_count; i++)
+	for (size_t i = 0; i < capture->strand_count; i++) {
 		trim_to_task(stacks, &capture->strands[i], capture);
+		unread_notes_watch(&stacks->unread, &capture->strands[i].stack);
+	}
 	explain_wait(capture);
 }
 
@@ -295,5 +300,6 @@ void stacks_tick(struct stacks *stacks)
 void stacks_add_health(const struct stacks *stacks, struct report *report)
 {
 	instances_add_notes(stacks->instances, report);
+	unread_notes_add(&stacks->unread, report);
 	readers_add_notes(stacks->readers, report);
 }

@@ -14,6 +14,10 @@
 	USE(runtime_php) \
 	USE(runtime_go) \
 	USE(runtime_wasmtime) \
+	USE(runtime_perl) \
+	USE(runtime_lua) \
+	USE(runtime_tcl) \
+	USE(runtime_r) \
 	/* This ends the list. */
 /* clang-format on */
 

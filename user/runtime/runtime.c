@@ -30,9 +30,11 @@ static void release(void *data)
 {
 	runtime_file_vec *files = data;
 
-	vec_each(files, file)
+	vec_each(files, file) {
+		vec_free(&file->unread_entries);
 		if (file->state)
 			(file->runtime->release_file ?: free)(file->state);
+	}
 	vec_free(files);
 	free(files);
 }

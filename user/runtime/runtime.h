@@ -25,6 +25,9 @@ struct runtime_file {
 	bool is_alone; /* the file holds nothing but the runtime */
 	bool is_readable; /* tracer knows how this version lays out its frames */
 	const struct registry_type *registry; /* a list of JIT code that the file keeps, or NULL */
+	/* For an interpreter whose frames tracer reads in no version: the ELF addresses of the
+	 * functions through which a program runs its scripts. */
+	u64_vec unread_entries;
 	void *state; /* the runtime's own; once it is recognised, only the collector may change it
 		      */
 };

@@ -3,6 +3,10 @@
 
 #include "report/report.h"
 
+/* A file that has a note "FILE is INTERPRETER" with these words gets no advice on debug packages,
+ * since those would not name the script's functions. */
+#define UNREAD_FRAMES ", whose frames this tracer cannot read"
+
 /* Either function may give NULL. */
 struct unnamed_advice {
 	void *context;
