@@ -239,7 +239,6 @@ void job_add_readers(struct job *job, struct kernel_types *types)
 	int error = types ? 0 : -ENOENT;
 
 	job->readers |= wanted_readers(job);
-	log_debug("loading job %u again, with the readers %#x", job->index, job->readers);
 	vec_each(&job->objects, object)
 		error = error ?:
 				editions_renew(object->skeleton, object->control, job->readers,
@@ -247,6 +246,7 @@ void job_add_readers(struct job *job, struct kernel_types *types)
 	/* Perf events hold on to the program that they were opened with. */
 	int sampling_error = source->follow_cpus ? source->follow_cpus(job) : 0;
 
+	log_debug("job %u has gained readers, and now has %#x", job->index, job->readers);
 	if (error || sampling_error)
 		report_add_note(job->batch->report,
 				"a runtime appeared during the run, and its reader could not be "

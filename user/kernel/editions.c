@@ -103,9 +103,12 @@ static int attach(struct bpf_object *fresh, const struct bpf_object_skeleton *sk
 int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
 		   uint16_t readers, struct kernel_types *types)
 {
+	struct bpf_object_open_opts options = *kernel_types_open_options(types);
+
+	options.object_name = skeleton->name;
 	CLEANUP(bpf_object__close_at)
 	struct bpf_object *fresh = bpf_object__open_mem(skeleton->data, skeleton->data_sz,
-							kernel_types_open_options(types));
+							&options);
 	CLEANUP(link_vec_free) link_vec links = { 0 };
 	int error = fresh ? prepare(fresh, *skeleton->obj, readers, control->edition + 1) :
 			    last_error();
