@@ -3,7 +3,9 @@
 #include "elf/symbols.h"
 #include "report/merge.h"
 
-/* An id in a stack is a multiple of TAG_COUNT, plus what it is the id of. */
+/*
+ * An id in a batch's stack is the index of a place or a frame times TAG_COUNT, plus one of these.
+ */
 enum id_tag {
 	TAG_PLACE,
 	TAG_PLUMBING,

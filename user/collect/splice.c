@@ -27,7 +27,7 @@ struct splicer {
 	const struct runtime_file *file;
 	const struct runtime_stack *stack;
 	const bool *is_loop;
-	size_t at; /* the native frames before this are spoken for */
+	size_t at; /* the native frames before this one belong to earlier runs */
 };
 
 /* The next loop; or, if there is none, the outermost place that the interpreter can have run at. */
@@ -56,7 +56,10 @@ static size_t frame_around(const struct splicer *splicer, uint64_t address)
 	return next_loop(splicer);
 }
 
-/* A method in C goes just outside its function, or what that has jumped to. */
+/*
+ * A script frame for a C function goes just outside that function's native frame, or outside the
+ * frame of whatever it has tail-called.
+ */
 static size_t place_native_method(struct splicer *splicer, uint64_t address, size_t loop)
 {
 	const struct unwound_frame *native = splicer->stack->native->items;

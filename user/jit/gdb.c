@@ -7,7 +7,10 @@
 #include "jit/registry.h"
 
 #define ACTION_REGISTER 1
-/* An entry and its image can be freed and made again in the same place, so we compare this much. */
+/*
+ * An entry and its image can be freed, and others made at the same addresses. To notice that, we
+ * keep a hash of this many bytes of each image.
+ */
 #define FINGERPRINT_BYTES (4 * KIB)
 #define ENTRIES_MAX_COUNT (1 << 20)
 
@@ -22,8 +25,8 @@ struct entry {
 
 struct gdb_registry {
 	struct interner addresses; /* of entries */
-	u64_vec fingerprints; /* for each */
-	uint64_t forward, backward; /* where the walks go on */
+	u64_vec fingerprints; /* of the image that each of those had */
+	uint64_t forward, backward; /* the next entries of the two walks */
 };
 
 static void gdb_release(void *state)
@@ -34,7 +37,7 @@ static void gdb_release(void *state)
 	vec_free(&registry->fingerprints);
 }
 
-/* Names and section headers are at the end. Never 0. */
+/* Hashes the end of an image, where its names and section headers are. The result is never 0. */
 static uint64_t fingerprint(int memory_fd, const struct entry *entry)
 {
 	uint64_t words[FINGERPRINT_BYTES / 8], hash = hash_mix(entry->image, entry->size);
@@ -65,7 +68,7 @@ static void add_image(const struct entry *entry, const struct registry_visit *vi
 				      section->header.sh_size, visit->since_ns);
 }
 
-/* False if it is known, or cannot be read. */
+/* Adds an entry's image to the index. Returns false if we have it already, or cannot read it. */
 static bool visit_entry(struct gdb_registry *registry, uint64_t address, struct entry *entry,
 			const struct registry_visit *visit)
 {

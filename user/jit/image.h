@@ -1,4 +1,7 @@
-/* An ELF object that a runtime keeps in memory to describe its code. Few are ever looked into. */
+/*
+ * An image is an ELF object that a runtime keeps in memory to describe some generated code. Samples
+ * fall into few of them, so each is parsed only when it is first needed.
+ */
 #pragma once
 
 #include "elf/object.h"
@@ -15,12 +18,14 @@ struct jit_rules {
 struct jit_image {
 	const uint8_t *bytes;
 	size_t size;
-	size_t expanded_size; /* 0 unless zlib packed them */
+	size_t expanded_size; /* 0 unless the bytes are compressed with zlib */
 
 	bool was_opened;
 	struct object *object;
 	struct jit_rules rules;
 };
 
-/* Sets the last two, on first use. All addresses in them are those of the process. */
+/*
+ * Sets the image's object and rules, unless that is done. Their addresses are those of the process.
+ */
 void jit_image_open(struct jit_image *image);

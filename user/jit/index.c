@@ -17,14 +17,14 @@ struct entry {
 	uint64_t start, since_ns;
 	const struct jit_code *code;
 	uint32_t size;
-	uint32_t older; /* number + 1 of the next in this bucket */
+	uint32_t older; /* the next entry in this bucket, counted from 1; 0 ends the chain */
 };
 
 struct jit_index {
 	VEC(struct entry) entries;
-	uint32_t *buckets; /* number + 1 of the newest */
+	uint32_t *buckets; /* the newest entry of each, counted from 1 */
 	size_t bucket_count;
-	uint32_t classes; /* a bit for each in use */
+	uint32_t classes; /* a bit for each size class that has entries */
 	string_vec blocks;
 	char *unused;
 	size_t unused_bytes, stored_bytes;
@@ -113,7 +113,10 @@ static unsigned int class_shift(unsigned int class)
 
 static uint32_t *bucket(const struct jit_index *index, unsigned int class, uint64_t cell)
 {
-	/* Neighbours in memory stay neighbours in the table, for runtimes write them in order. */
+	/*
+	 * Runtimes write code in order of address, so we keep neighbours in nearby buckets, for the
+	 * cache's sake.
+	 */
 	return &index->buckets[(hash_mix(cell >> 8, class) + cell) & (index->bucket_count - 1)];
 }
 
@@ -150,8 +153,8 @@ bool jit_index_add(struct jit_index *index, const struct jit_code *code, uint64_
 
 struct search {
 	uint64_t address, time_ns;
-	const struct entry *current; /* the newest that was written by then */
-	const struct entry *upcoming; /* the oldest that was not */
+	const struct entry *current; /* the newest entry that existed at the time in question */
+	const struct entry *upcoming; /* the oldest entry that came later */
 };
 
 static void search_chain(const struct jit_index *index, uint32_t next, struct search *search)

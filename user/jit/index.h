@@ -1,4 +1,7 @@
-/* What code was at which addresses, over time. Nothing in it moves or goes before it is freed. */
+/*
+ * Which generated code was at which addresses, over time. Pointers into an index stay valid until
+ * it is freed.
+ */
 #pragma once
 
 #include "jit/image.h"
@@ -8,7 +11,7 @@ struct jit_line {
 	const char *file;
 };
 
-/* What is known of some code beyond its name. Either the image, or the rest. */
+/* What is known of some code beyond its name: either an image, or lines and unwind rules. */
 struct jit_details {
 	struct jit_image *image;
 	VEC(struct jit_line) lines; /* sorted */
@@ -22,7 +25,8 @@ struct jit_code {
 
 struct jit_spot {
 	const struct jit_code *code; /* NULL if there is none */
-	uint64_t offset; /* in the code; in an image, the address; 0 if it has no details */
+	/* Into the code; but an address if it has an image, and 0 if it has no details. */
+	uint64_t offset;
 };
 
 struct jit_index;
@@ -34,7 +38,7 @@ DEFINE_CLEANUP(struct jit_index *, jit_index_free)
 /* These two give NULL once the index is full. The memory is not zeroed. */
 void *jit_index_allocate(struct jit_index *index, size_t size);
 struct jit_code *jit_index_new_code(struct jit_index *index, const char *name, size_t length);
-/* Code for an image, of which it keeps a copy. */
+/* Describes the code of an image, and keeps a copy of the image's bytes. */
 struct jit_code *jit_index_new_image(struct jit_index *index, const struct jit_image *image);
 
 /* Says that code came to an address at some time after since_ns. False if it cannot be kept. */
@@ -42,5 +46,8 @@ bool jit_index_add(struct jit_index *index, const struct jit_code *code, uint64_
 		   uint64_t size, uint64_t since_ns);
 bool jit_index_is_empty(const struct jit_index *index);
 
-/* Runtimes tell late, so the first code at an address also holds for the time before it. */
+/*
+ * Runtimes announce code some time after they first run it, so the first code that is known at an
+ * address also counts for the time before.
+ */
 struct jit_spot jit_index_find(const struct jit_index *index, uint64_t address, uint64_t time_ns);

@@ -5,7 +5,10 @@
 #define RECORD_HEADER_BYTES 16
 #define FLAG_OWN_CLOCK 1
 #define V8_PADDING 0xdeadbeef
-/* perf turns each function into a file, and some writers count that file's header in. */
+/*
+ * perf inject wraps each function in an ELF file, and some writers add the size of that file's
+ * header to their line addresses.
+ */
 #define PERF_HEADER_BYTES 0x40
 #define FILES_MAX_BYTES (64 * MIB)
 /* Of a larger record we read only the start, which has the name. */
@@ -40,7 +43,7 @@ static void read_lines(struct jitdump *dump, struct cursor *record)
 
 		if (record->failed)
 			return;
-		/* That stands for the same as before. */
+		/* The name 0xff means the same file as in the entry before. */
 		if (!streq(name, "\xff") && !(file && streq(name, file)))
 			file = intern_bytes(&dump->files, intern(&dump->files, name, strlen(name)));
 		vec_push(&dump->lines, { address, { 0, line, file } });
@@ -81,7 +84,10 @@ static void place_lines(struct jitdump *dump, uint64_t start, struct jit_details
 
 	if (!lines)
 		return;
-	/* LLVM has a line for the first instruction, which gives it away. */
+	/*
+	 * V8 always adds the header's size. LLVM's first line is for the first instruction, which
+	 * shows whether it does.
+	 */
 	if (dump->is_v8 || dump->lines.items[0].address == start + PERF_HEADER_BYTES)
 		start += PERF_HEADER_BYTES;
 	for (size_t i = 0; i < count; i++) {
@@ -98,7 +104,7 @@ static bool load(struct jitdump *dump, struct cursor *record, uint64_t time_ns)
 	cursor_skip(record, 16); /* the pid, the tid, and the address once more */
 	uint64_t start = cursor_u64(record), size = cursor_u64(record);
 
-	cursor_u64(record); /* its number */
+	cursor_u64(record); /* code_index */
 	const char *name = cursor_string(record);
 	struct jit_code *code = *name ? jit_index_new_code(dump->index, name, strlen(name)) : NULL;
 
@@ -172,7 +178,7 @@ size_t jitdump_feed(struct jitdump *dump, const struct tail_chunk *chunk, uint64
 			      sizes = rest;
 		uint32_t size = cursor_u64(&sizes) >> 32;
 
-		/* There is no telling where the next one starts. */
+		/* After a record with an impossible size, we cannot find the next one. */
 		if (size < RECORD_HEADER_BYTES) {
 			dump->is_sound = false;
 			dump->bad_records++;
@@ -184,6 +190,8 @@ size_t jitdump_feed(struct jitdump *dump, const struct tail_chunk *chunk, uint64
 			used += size;
 		}
 	}
-	/* Beyond the end of any file, where there is nothing more to read. */
+	/*
+	 * For a damaged file, we skip past the end of any real one, so that nothing more is read.
+	 */
 	return dump->is_sound ? used : SIZE_MAX / 2;
 }

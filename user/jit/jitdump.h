@@ -10,14 +10,14 @@ struct pending_line {
 	struct jit_line line;
 };
 
-/* Zeroed but for its index, it has read nothing. */
+/* To start, set its index and leave the rest zero. */
 struct jitdump {
 	struct jit_index *index;
 	uint64_t bad_records;
 
 	bool is_sound, is_v8, has_own_clock;
 	struct interner files;
-	/* What has come for code that is yet to be loaded. */
+	/* Lines and unwind rules come before the record of their code, and wait here. */
 	uint64_t lines_address;
 	VEC(struct pending_line) lines;
 	struct jit_rules rules;

@@ -13,7 +13,10 @@
 
 static const char *reason_to_refuse(const struct stat *file, const struct process *process)
 {
-	/* Through a link, a target could have us read a file that it cannot. */
+	/*
+	 * With a symbolic or a hard link, a target could make us, as root, read a file that it may
+	 * not.
+	 */
 	if (!S_ISREG(file->st_mode) || file->st_nlink > 1)
 		return "it is not a plain file";
 	if (file->st_uid && file->st_uid != process->status.real_uid &&
@@ -26,7 +29,7 @@ static const char *reason_to_refuse(const struct stat *file, const struct proces
 	return NULL;
 }
 
-/* Also notices a new file under the same name. */
+/* Opens the map if it exists now, or if a new file has replaced it. */
 static void look_for_file(struct map_file *file, struct process *process)
 {
 	const struct stat *seen = &file->tail.seen;
@@ -51,7 +54,10 @@ static void look_for_file(struct map_file *file, struct process *process)
 	tail_follow(&file->tail, fd);
 }
 
-/* We know that new lines came after our last look. For a single line, the file's time says more. */
+/*
+ * The earliest time at which the new lines can have been written. That is our last read; but if
+ * only one line is new, it is the file's modification time.
+ */
 static uint64_t written_since_ns(const struct tail *tail, const struct tail_chunk *chunk)
 {
 	uint64_t age_ns = clock_ns(CLOCK_REALTIME) - timespec_ns(tail->seen.st_mtim),
@@ -86,7 +92,7 @@ bool map_file_refresh(struct map_file *file, struct process *process)
 	bool is_open = tail->fd >= 0 && fstat(tail->fd, &status) == 0;
 	bool is_unlinked = is_open && !status.st_nlink;
 
-	/* What it said before it grew that large still holds. */
+	/* We stop reading a map that grows past the limit, and keep the names that we have. */
 	if (is_open && (uint64_t)status.st_size > FILE_MAX_BYTES) {
 		file->refusal = TOO_LARGE;
 		tail_stop(tail);

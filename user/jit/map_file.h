@@ -11,7 +11,7 @@ struct map_file {
 	char path[32];
 	const char *refusal; /* why the file is not trusted */
 	uint64_t looked_ns;
-	bool is_final; /* its writer is gone */
+	bool is_final; /* the process has ended, so the file is complete */
 };
 
 /* Reads a bounded part of what is new. Returns whether more is waiting. */

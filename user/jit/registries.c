@@ -61,7 +61,10 @@ static void examine(struct registries *registries, const struct process *process
 	vec_each(&registries->all, known)
 		if (known->anchor == address)
 			return;
-	/* Unlike a pid, this stays with the address space: after an exec or an exit, reads fail. */
+	/*
+	 * This descriptor belongs to the address space, so after an exec or an exit its reads fail,
+	 * and never reach another program.
+	 */
 	if (registries->memory_fd < 0 &&
 	    (registries->memory_fd = fs_open(O_RDONLY, "/proc/%d/mem", process->live_tid)) < 0)
 		return;
@@ -72,7 +75,7 @@ static void examine(struct registries *registries, const struct process *process
 	registries->has_private |= anchor->type != &registry_gdb;
 }
 
-/* False if the deadline came first. */
+/* Looks for registries in newly mapped files. Returns false if the deadline came first. */
 static bool discover(struct registries *registries, const struct process *process,
 		     uint64_t deadline_ns)
 {

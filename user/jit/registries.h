@@ -10,7 +10,7 @@ struct registry {
 	void *state;
 };
 
-/* Zeroed but for its index and memory_fd, which is -1, it has found none. */
+/* To start, set its index, set memory_fd to -1, and leave the rest zero. */
 struct registries {
 	struct jit_index *index;
 	int memory_fd;

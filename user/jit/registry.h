@@ -1,6 +1,7 @@
 /*
- * A list of images that a runtime keeps in its own memory. It changes while we read it, and we do
- * not stop it; so every read is checked, and what fails is tried again later.
+ * A registry is a list of images (see image.h) that a runtime keeps in its own memory. It changes
+ * while we read it, since we do not stop the process. So every read is checked, and one that fails
+ * is tried again later.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 struct registry_visit {
 	int memory_fd;
 	struct jit_index *index;
-	uint64_t since_ns; /* what is new came after this */
+	uint64_t since_ns; /* the time of the last complete read; new images are younger */
 	uint64_t deadline_ns;
 };
 
@@ -21,7 +22,7 @@ enum registry_news {
 };
 
 struct registry_type {
-	const char *symbol; /* of its anchor */
+	const char *symbol; /* of its anchor, the variable from which the list starts */
 	size_t state_bytes; /* zeroed at first */
 	enum registry_news (*read)(void *state, uint64_t anchor,
 				   const struct registry_visit *visit);

@@ -6,18 +6,27 @@
 #include "jit/registries.h"
 #include "runtime/jit.h"
 
-#define LIVELY_NS (2 * NS_PER_S)
-/* Code that replaces other code can get the wrong name for as long as we do not look. */
-#define LIVELY_PATIENCE_NS (10 * NS_PER_MS)
-/* What a registry has gained since our last look is lost when its process dies. */
-#define REGISTRY_PATIENCE_NS (25 * NS_PER_MS)
-/* A target can make up new code for as long as we read. */
+#define CHANGING_NS (2 * NS_PER_S)
+/*
+ * How often to read while names are being added. Until we do, code that replaces other code gets
+ * the old name.
+ */
+#define CHANGING_DELAY_NS (10 * NS_PER_MS)
+/*
+ * How often to read a registry otherwise. Entries that we have not read are lost when the process
+ * dies.
+ */
+#define REGISTRY_DELAY_NS (25 * NS_PER_MS)
+/* A target could add code as fast as we read it, so catching up needs a limit. */
 #define CATCH_UP_MAX_NS (5 * NS_PER_S)
 
 struct jit_space {
 	atomic_int references;
 	pid_t pid;
-	/* For all the rest. Only the collector writes that, but any thread may open an image. */
+	/*
+	 * It guards all the members below. Only the collector changes them, except that any thread
+	 * may open an image.
+	 */
 	pthread_mutex_t lock;
 	const struct runtime *runtime;
 	size_t examined_mappings;
@@ -94,32 +103,36 @@ bool jit_space_refresh(struct jit_space *space, struct process *process)
 
 void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns)
 {
-	/* Its map may have come this very moment. */
+	/* A runtime may write its map as it exits, so look for the file again at once. */
 	space->map.looked_ns = 0;
 	while (jit_space_refresh(space, process) && now_ns() < began_ns + CATCH_UP_MAX_NS)
 		continue;
 }
 
-uint64_t jit_space_patience_ns(const struct jit_space *space)
+uint64_t jit_space_refresh_delay_ns(const struct jit_space *space)
 {
 	uint64_t changed_ns = MAX(MAX(space->map.tail.changed_ns, space->dump_tail.changed_ns),
 				  space->registries.changed_ns);
 
-	if (changed_ns && now_ns() < changed_ns + LIVELY_NS)
-		return LIVELY_PATIENCE_NS;
+	if (changed_ns && now_ns() < changed_ns + CHANGING_NS)
+		return CHANGING_DELAY_NS;
 	return space->registries.has_private || !jit_index_is_empty(space->registries.index) ?
-		       REGISTRY_PATIENCE_NS :
+		       REGISTRY_DELAY_NS :
 		       UINT64_MAX;
 }
 
-/* Until a file has once been read to its end, the rest may yet replace what we would find. */
+/*
+ * A file counts only once it has been read to its end, since later lines can replace earlier ones.
+ */
 static struct jit_spot find_in_file(const struct tail *tail, const struct jit_index *index,
 				    uint64_t address, uint64_t time_ns)
 {
 	return tail->current_ns ? jit_index_find(index, address, time_ns) : (struct jit_spot){ 0 };
 }
 
-/* The sources that can have details. */
+/*
+ * Looks in the registries and the jitdump, which unlike a perf map can have lines and unwind rules.
+ */
 static struct jit_spot find_detailed(const struct jit_space *space, uint64_t address,
 				     uint64_t time_ns)
 {

@@ -1,7 +1,7 @@
 /*
- * The generated code of one process, from all that tells of it: registries in its memory, its
- * jitdump and its perf map. The collector keeps it current; any thread may look code up, also after
- * the process is gone.
+ * A JIT space is all that is known of one process's generated code, from the registries in its
+ * memory, its jitdump and its perf map. The collector keeps it current. Any thread may look code
+ * up, even after the process is gone.
  */
 #pragma once
 
@@ -17,16 +17,19 @@ pid_t jit_space_pid(const struct jit_space *space);
 
 /* Looks for sources, and reads a bounded part of what is new. Returns whether more is waiting. */
 bool jit_space_refresh(struct jit_space *space, struct process *process);
-/* Reads all that there is now, unless that takes until seconds after began_ns. */
+/* Reads everything that is waiting, but gives up a few seconds after began_ns. */
 void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns);
-/* After how long that is worth doing again. */
-uint64_t jit_space_patience_ns(const struct jit_space *space);
+/* How long to wait before the next refresh. */
+uint64_t jit_space_refresh_delay_ns(const struct jit_space *space);
 
 /* What covered address at time_ns, as far as is known now. The space owns it. */
 struct jit_spot jit_space_find(struct jit_space *space, uint64_t address, uint64_t time_ns);
 /* The object of one of its images, or NULL. */
 struct object *jit_space_image(struct jit_space *space, struct jit_image *image);
-/* The unwind rules for the code at an address, and *vaddr as they know it. For the collector. */
+/*
+ * The unwind rules for the code at an address. *vaddr becomes that address as the rules count it.
+ * For the collector's thread.
+ */
 const struct jit_rules *jit_space_rules(struct jit_space *space, uint64_t address, uint64_t time_ns,
 					uint64_t *vaddr);
 

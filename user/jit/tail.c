@@ -48,7 +48,7 @@ static void read_chunk(struct tail *tail,
 
 	tail->is_behind = size == TAIL_CHUNK_BYTES;
 	if (!used && tail->is_behind)
-		used = size; /* nothing sound is that long */
+		used = size; /* no valid line or record is that long */
 	size_t read = MIN(used, size), kept = MIN(read, TAIL_WITNESS_BYTES);
 
 	if (!tail->offset)

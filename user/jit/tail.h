@@ -1,4 +1,4 @@
-/* Follows a file that a runtime appends to, and may start anew. */
+/* Follows a file that a runtime appends to, as tail -f does, and notices when it is rewritten. */
 #pragma once
 
 #include <sys/stat.h>
@@ -25,20 +25,23 @@ struct tail {
 	uint64_t changed_ns;
 };
 
-/* What is new. It was written after the tail's current_ns. */
+/* Bytes that were written after the tail's current_ns. */
 struct tail_chunk {
 	const char *bytes;
 	size_t size;
 	bool starts_file;
 };
 
-/* Takes fd, in place of any that it had. */
+/* Takes over fd, and closes the file that it followed before. */
 void tail_follow(struct tail *tail, int fd);
 void tail_stop(struct tail *tail);
 
-/* Offers at most one chunk. use() returns how far to go on, which may be beyond the chunk. */
+/*
+ * Passes at most one chunk to use(), which returns how many bytes to skip. That may be more than
+ * the chunk has.
+ */
 void tail_read(struct tail *tail, size_t (*use)(void *context, const struct tail_chunk *chunk),
 	       void *context);
 
-/* Whether it ends in something that use() has left. */
+/* Whether the file ends in bytes that use() has not consumed, such as half a line. */
 bool tail_has_rest(const struct tail *tail);

@@ -48,11 +48,11 @@ uint64_t jit_watch_refresh(struct jit_watch *watch)
 	uint64_t delay_ns = UINT64_MAX;
 
 	vec_each(&watch->watched, process) {
-		uint64_t patience_ns = jit_space_refresh((*process)->jit, *process) ?
-					       0 :
-					       jit_space_patience_ns((*process)->jit);
+		uint64_t wanted_ns = jit_space_refresh((*process)->jit, *process) ?
+					     0 :
+					     jit_space_refresh_delay_ns((*process)->jit);
 
-		delay_ns = MIN(delay_ns, patience_ns);
+		delay_ns = MIN(delay_ns, wanted_ns);
 	}
 	return delay_ns;
 }

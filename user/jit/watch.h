@@ -8,12 +8,12 @@ struct jit_watch;
 struct jit_watch *jit_watch_new(void);
 void jit_watch_free(struct jit_watch *watch);
 
-/* It hears of every mapping. A process that makes code is followed until it is forgotten. */
+/* Call it for every mapping. A process that generates code is followed until jit_watch_forget(). */
 void jit_watch_mapped(struct jit_watch *watch, struct process *process,
 		      const struct mapping *mapping);
 void jit_watch_forget(struct jit_watch *watch, struct process *process);
 
-/* Reads new names. Returns the nanoseconds after which that is worth doing again. */
+/* Reads new names, and returns how many nanoseconds to wait before the next call. */
 uint64_t jit_watch_refresh(struct jit_watch *watch);
 /* Reads all that there is, for a report that is about to be made. */
 void jit_watch_catch_up(struct jit_watch *watch);

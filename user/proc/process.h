@@ -23,7 +23,8 @@ typedef VEC(struct mapping) mapping_vec;
 struct process {
 	pid_t pid;
 	pid_t live_tid; /* the thread that was seen last, through which /proc is read */
-	uint64_t born_ns, died_ns; /* 0: before we began; not yet */
+	/* born_ns is 0 if it is older than the run, and died_ns while it lives. */
+	uint64_t born_ns, died_ns;
 	struct process *earlier; /* the same pid, before an exec or a reuse */
 	struct root *root;
 	mapping_vec mappings; /* the executable ones, sorted */
@@ -40,7 +41,7 @@ struct process {
 	int64_t rank; /* -1 if it has none */
 	char container[13]; /* the short id, or "" */
 
-	int jitdump_fd; /* of one that it has mapped, until its JIT space takes it; or -1 */
+	int jitdump_fd; /* a jitdump that it has mapped, until its JIT space takes that; or -1 */
 	struct jit_space *jit; /* its owner is told when the process is forgotten */
 };
 
@@ -49,12 +50,15 @@ struct process *process_new(pid_t pid, uint64_t born_ns, const struct process *a
 void process_free(struct process *process);
 
 void process_copy_mappings(struct process *child, const struct process *parent);
-/* Takes the mapping's reference. Returns what was added, or NULL if this was no news. */
+/*
+ * Takes over the mapping's reference to its object. Returns what was added, or NULL if it was known
+ * already.
+ */
 const struct mapping *process_add_mapping(struct process *process, struct mapping mapping);
 const struct mapping *process_find_mapping(const struct process *process, uint64_t address,
 					   uint64_t time_ns);
 void process_forget_replaced(struct process *process, uint64_t before_ns);
 
 void process_read_status(struct process *process);
-/* The container and the rank. */
+/* Reads its container and its MPI rank, unless they are known. */
 void process_read_labels(struct process *process);

@@ -1,6 +1,7 @@
 /*
- * The target's processes and their mappings, over time. Side-band records keep it current; /proc
- * supplies what happened before they began, or while they were lost. For one thread's use.
+ * The target's processes and their mappings, over time. perf's side-band records (fork, exec, exit
+ * and mmap) keep it current. /proc supplies what happened before they began, or while they were
+ * lost. For one thread's use.
  */
 #pragma once
 
@@ -28,12 +29,12 @@ int tracker_start(struct tracker *tracker);
 int tracker_restart(struct tracker *tracker, uint64_t since_ns);
 /* These become readable as soon as there is something to drain. */
 const fd_vec *tracker_fds(const struct tracker *tracker);
-/* How long one may sleep on those before the next drain. */
+/* How long the caller may sleep on those descriptors before it must drain anyway. */
 uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now);
 
 /* Reads a running process from /proc. */
 struct process *tracker_adopt(struct tracker *tracker, pid_t pid);
-/* Awaits the exec of a child that we hold. */
+/* Follows a command that we have forked and not yet let run, from its exec on. */
 void tracker_expect(struct tracker *tracker, pid_t pid);
 
 void tracker_drain(struct tracker *tracker);

@@ -24,8 +24,11 @@ char *script_text(const byte_vec *bytes, uint32_t unit);
 /* Reads a record of EVENT_SCRIPT_CODE, which came from that thread. */
 void codes_add(struct codes *codes, const struct runtime_reader *reader, pid_t tid,
 	       struct cursor *record);
-/* NULL if it was lost. */
+/* NULL if its record was lost, or has been forgotten. */
 const struct script_code *codes_find(const struct codes *codes, uint64_t key);
 
-/* If it is full, forgets the older half and returns true: then all must be sent anew. */
+/*
+ * If the table is full, forgets its older half and returns true. The kernel side must then send
+ * every function again.
+ */
 bool codes_make_room(struct codes *codes);

@@ -6,8 +6,7 @@
 #include "runtime/tables.h"
 
 struct all_symbols {
-	struct symbols
-		merged; /* its names belong to the files, but for those from a runtime's tables */
+	struct symbols merged; /* it owns only the names that come from a runtime's tables */
 	struct object *fetched;
 };
 

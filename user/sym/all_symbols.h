@@ -4,8 +4,8 @@
 #include "elf/symbols.h"
 
 /*
- * Adds those of its debug file, which debuginfod may have to send, and of a runtime's tables. So it
- * is not for the collector's thread. The object owns the result.
+ * The file's own symbols, with those of its debug file or of a runtime's tables. It may wait for
+ * debuginfod, so the collector's thread must not call it. The object owns the result.
  */
 const struct symbols *object_all_symbols(struct object *object);
 

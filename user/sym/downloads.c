@@ -67,7 +67,7 @@ static void fetch(void *task)
 	download->status = error == -EINPROGRESS ? -EIO : error;
 }
 
-/* The one with least to do. NULL if none can be started. */
+/* The worker with the shortest queue, or NULL if none can be started. */
 static struct worker *choose_worker(struct downloads *downloads)
 {
 	struct worker *best = NULL;
@@ -125,7 +125,10 @@ static size_t count_pending(const struct downloads *downloads)
 	return count;
 }
 
-/* While tracing, these are blocked, and the one that ended the run has been taken. */
+/*
+ * Whether the user has pressed Ctrl-C again. SIGINT and SIGTERM are blocked, and the one that ended
+ * the run has been consumed, so a pending one is new.
+ */
 static bool is_interrupted(void)
 {
 	sigset_t pending;

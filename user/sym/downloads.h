@@ -1,4 +1,4 @@
-/* Debug files that threads of their own fetch from debuginfod, so that nothing waits for them. */
+/* Downloads debug files from debuginfod on background threads, so that nothing waits for them. */
 #pragma once
 
 #include "sym/namer.h"
@@ -7,13 +7,16 @@ struct downloads;
 
 /* NULL if DEBUGINFOD_URLS is not set. */
 struct downloads *downloads_new(void);
-/* Ends those that are under way. */
+/* Cancels the downloads that are under way. */
 void downloads_free(struct downloads *downloads);
 
-/* Starts one the first time. -EINPROGRESS until it has ended; then its namer, or why it failed. */
+/*
+ * The first call for a build id starts its download. Returns -EINPROGRESS until that has ended, and
+ * then the file's namer or the error.
+ */
 int downloads_ask(struct downloads *downloads, const char *build_id, struct namer **namer);
 
-/* Waits for as long as they make headway, within a limit, and then gives them up. */
+/* Waits for the downloads as long as they make progress, up to a limit, and cancels the rest. */
 void downloads_await(struct downloads *downloads);
 
 /* Closes the files that were not asked for lately. They stay in the client's cache. */

@@ -48,7 +48,10 @@ bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_d
 		.symbol = streq(label.function, spot.code->name) ?
 				  0 :
 				  report_add_string(report, spot.code->name),
-		/* Scripts share names, and are to them what files are to native code. */
+		/*
+		 * Functions in different scripts can share a name, so the script serves as the
+		 * module.
+		 */
 		.module = report_add_string(report,
 					    label.script && *label.script ? label.script : MODULE),
 		.file = report_add_string(report, line ? line->file : label.script),

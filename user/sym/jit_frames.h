@@ -4,7 +4,10 @@
 #include "jit/space.h"
 #include "sym/namer.h"
 
-/* Appends their ids, innermost first. False if it has no name, and then it appends none. */
+/*
+ * Appends the ids of the frames at a spot, innermost first. If the code has no name, it appends
+ * none and returns false.
+ */
 bool jit_frames_add(struct jit_space *space, struct jit_spot spot, enum naming_detail detail,
 		    struct report *report, u32_vec *frames);
 

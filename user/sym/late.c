@@ -36,7 +36,10 @@ static struct namer *find_namer(struct renaming *renaming, const struct frame *f
 	return build->namer;
 }
 
-/* Such a frame has only the start of its function, whose line would say nothing of the sample. */
+/*
+ * An unnamed frame keeps only its function's start, so we can add a name, but not the sample's
+ * line.
+ */
 static void rename_frame(void *context, struct report *to, uint32_t id, u32_vec *frames)
 {
 	struct renaming *renaming = context;

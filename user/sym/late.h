@@ -1,4 +1,4 @@
-/* Names for a report that was made where they were missing. */
+/* Adds names to a saved report that was made on a machine without the debug files. */
 #pragma once
 
 #include "report/report.h"

@@ -6,7 +6,7 @@
 #include "runtime/tables.h"
 #include "sym/tidy.h"
 
-/* Beyond this, it forgets its answers. */
+/* The cache of answers is emptied when it grows beyond this. */
 #define ANSWERS_MAX_BYTES (16 * MIB)
 
 /* Ids of the namer's strings, of which the first is empty. */
@@ -145,7 +145,10 @@ static bool find_frames(struct namer *namer, const struct naming_request *reques
 					      namer->debug ? symbol_in(namer->debug, request) :
 							     NULL;
 
-	/* Of a function's aliases, DWARF has the one in the source, which few would know. */
+	/*
+	 * We prefer the symbol table's name. DWARF has the one in the source, which in glibc is
+	 * often an internal alias.
+	 */
 	if (symbol) {
 		vec_extend(found, 1);
 		vec_last(found)->symbol = symbol->name;

@@ -1,6 +1,7 @@
 /*
- * Names the addresses of one file from the best that it has: a runtime's tables, DWARF and symbols,
- * its own or its debug file's. It remembers its answers. For one thread's use.
+ * A namer turns the addresses of one file into frames. It uses a runtime's tables, or else DWARF
+ * and symbols, from the file or from its debug file. It caches its answers, and is for one thread's
+ * use.
  */
 #pragma once
 
@@ -9,10 +10,10 @@
 
 struct namer;
 
-/* The one that goes by the files on this machine. The object owns it. */
+/* The namer that uses the debug files on this machine. The object owns it. */
 struct namer *object_namer(struct object *object);
 
-/* One for a debug file alone. shared is dwz's file, or NULL. Both must outlive it. */
+/* A namer for a downloaded debug file. shared is dwz's file, or NULL. Both must outlive it. */
 struct namer *namer_new(struct object *debug, struct object *shared);
 void namer_free(struct namer *namer);
 DEFINE_CLEANUP(struct namer *, namer_free)
@@ -24,7 +25,7 @@ bool namer_lacks_parts(const struct namer *namer);
 
 enum naming_detail {
 	NAME_WITH_LINES, /* and with inlined calls */
-	NAME_FUNCTION, /* from symbols alone, which is far cheaper; a namer is asked in one way */
+	NAME_FUNCTION, /* from symbols alone, which is far cheaper; do not mix both on one namer */
 };
 
 struct naming_request {

@@ -1,4 +1,7 @@
-/* What stands for a frame until it is named. */
+/*
+ * A place stands for a frame from the time that the collector unwinds it until the reporter names
+ * it.
+ */
 #pragma once
 
 #include "jit/space.h"
@@ -11,7 +14,10 @@ enum place_kind {
 	PLACE_UNKNOWN,
 };
 
-/* Where a frame was, in terms that outlive its process. Interned by its bytes: no padding. */
+/*
+ * Where a frame was, in terms that outlive its process. It is interned by its bytes, so it must
+ * have no padding.
+ */
 struct place {
 	uint64_t kind;
 	union {
@@ -19,7 +25,8 @@ struct place {
 		struct jit_space *jit;
 	};
 	union {
-		const struct jit_code *code; /* that was there then, if that is known */
+		/* The generated code that was at the address, if known. */
+		const struct jit_code *code;
 		const char *name; /* of the file that we could not open */
 	};
 	uint64_t address; /* an ELF address, a spot's offset, or what else is known */

@@ -11,8 +11,8 @@
 #define AWAITED_MAX_COUNT 1024
 #define NOTED_MAX_COUNT 3
 /*
- * The flag of a frame whose debug file is on its way. Its address is its elf_vaddr plus the bits
- * above. No finished report has it.
+ * Marks a frame whose debug file is still being downloaded. The flags' higher bits then hold the
+ * distance from elf_vaddr to the sampled address. No finished report has such a frame.
  */
 #define FRAME_AWAITS_FILE (1U << 7)
 #define DISTANCE_SHIFT 8
@@ -30,7 +30,7 @@ struct symbolizer {
 	word_vec frame_pointer_remedies; /* of the runtimes whose code it has seen */
 	struct downloads *downloads;
 	bool awaits_files;
-	string_vec incomplete; /* modules of whose DWARF some is missing */
+	string_vec incomplete; /* modules that lack part of their DWARF */
 	string_vec overwritten;
 	atomic_uint_fast64_t progress;
 };
@@ -160,7 +160,10 @@ static const char *await_names(struct symbolizer *symbolizer, struct jit_space *
 	return vec_last(&symbolizer->awaited)->module;
 }
 
-/* It had no name when it ran, so the first to come is the right one. */
+/*
+ * For code that had no name yet when it was sampled. The first name that its address ever got is
+ * the right one.
+ */
 static bool name_jit_late(const struct symbolizer *symbolizer, struct jit_space *space,
 			  uint64_t address, struct report *report, u32_vec *frames)
 {
@@ -229,7 +232,7 @@ static struct jit_space *awaited_space(const struct symbolizer *symbolizer, cons
 	return NULL;
 }
 
-/* Leaves the frame as it would be had it never awaited anything. */
+/* Also clears FRAME_AWAITS_FILE, whether or not the download has helped. */
 static bool name_from_download(const struct symbolizer *symbolizer, struct frame *frame,
 			       struct report *report, u32_vec *frames)
 {

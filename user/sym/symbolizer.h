@@ -27,5 +27,5 @@ void symbolizer_await(struct symbolizer *symbolizer);
 /* Replaces a report by one with the names that have arrived since, and notes on what has none. */
 void symbolizer_finish(struct symbolizer *symbolizer, struct report **report);
 
-/* Lets go of what only unfinished reports could need. There must be none. */
+/* Releases what is kept for symbolizer_finish(). No unfinished report may be left. */
 void symbolizer_forget(struct symbolizer *symbolizer);

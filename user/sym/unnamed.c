@@ -7,7 +7,7 @@
 #define NOTES_MAX_COUNT 3
 #define REMEDY "install the debug package, or give --debug-dir"
 
-/* By the id of its name. */
+/* What is counted for one module. These are indexed by the string id of its name. */
 struct module {
 	uint32_t name, build_id;
 	uint32_t last_row; /* plus one */
@@ -43,7 +43,10 @@ static void count_row(const struct report *report, uint32_t row, module_vec *mod
 	}
 }
 
-/* JIT code counts anywhere in a stack; a file mostly where it runs, for libc starts every stack. */
+/*
+ * Orders the notes. Unnamed JIT code matters anywhere in a stack. A file matters mostly where it is
+ * the innermost frame, since libc is at the root of every stack.
+ */
 static double urgency(const struct module *module)
 {
 	return module->is_jit ? module->weight : module->innermost_weight;

@@ -28,7 +28,7 @@ struct cfi {
 	struct blob section; /* held only if its entries cannot be read one by one */
 	uint64_t start_base, fde_base;
 	VEC(struct index_entry) index;
-	struct function **functions; /* beside the index */
+	struct function **functions; /* for each entry of the index, once it is parsed */
 	size_t function_bytes;
 };
 
@@ -89,7 +89,7 @@ static struct function *read_function(struct cfi *cfi, uint64_t section_offset)
 	return function;
 }
 
-/* Takes the index that the linker made. */
+/* Reads the index that the linker put in .eh_frame_hdr. */
 static int read_index(struct cfi *cfi)
 {
 	const GElf_Phdr *segment = object_segment(cfi->object, PT_GNU_EH_FRAME);
@@ -244,7 +244,10 @@ int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule)
 		       function->cie_size, range.start, elf_vaddr, rule);
 }
 
-/* The rule's expressions would point into the copy, so it may have none. */
+/*
+ * Runs a temporary copy of the program. A rule with DWARF expressions would point into that copy,
+ * so it is refused.
+ */
 static int run_copy(struct cie *cie, struct fde *fde, uint64_t vaddr, struct rule *rule)
 {
 	size_t cie_size = cursor_left(&cie->program), size = cie_size + cursor_left(&fde->program);

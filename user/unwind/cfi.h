@@ -23,7 +23,10 @@ struct vaddr_range {
 	uint64_t start, end;
 };
 
-/* The function that covers elf_vaddr. Or -ENOENT, and then the gap in which it lies. */
+/*
+ * Gives the range of the function that covers elf_vaddr. If none does, it returns -ENOENT and gives
+ * the gap around the address.
+ */
 int cfi_find_function(struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range);
 
 int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule);

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #define STACK_MAX_DEPTH 32
-/* Branches can loop. */
+/* An expression can branch backward, so it needs a limit. */
 #define MAX_STEPS 256
 
 struct machine {

@@ -54,7 +54,10 @@ static struct unwind_data *unwind_data_of(struct object *object)
 	return object_extension(object, &extension);
 }
 
-/* The table that covers elf_vaddr and the function's range; or NULL and the gap's range. */
+/*
+ * Returns the table that covers elf_vaddr, with the function's range. If none does, it returns
+ * NULL, with the range of the gap.
+ */
 static struct cfi *find_table(struct unwind_data *data, const struct object *object,
 			      uint64_t elf_vaddr, struct vaddr_range *range)
 {
@@ -192,7 +195,7 @@ static void infer_in_gap(struct unwind_data *data, struct object *object, struct
 	const struct gap *gap = find_gap(data, object, elf_vaddr, range);
 	size_t rank = gap ? count_up_to(&gap->entries, elf_vaddr) : 0;
 
-	/* The nearest entry can be a false one. */
+	/* What looks like the nearest function's start may be none, so we try a few. */
 	for (uint64_t tries = 0, tried = 0; rank-- && tries < ENTRY_MAX_TRIES;) {
 		uint64_t start = gap->entries.items[rank];
 

@@ -1,4 +1,6 @@
-/* All that a file tells the unwinder about one address in its code. For one thread's use. */
+/*
+ * A site is all that a file tells the unwinder about one address in its code. For one thread's use.
+ */
 #pragma once
 
 #include "arch/architecture.h"
@@ -18,8 +20,8 @@ struct site {
 	bool starts_at_zero_fp; /* a frame here with a zero frame pointer is the first of its stack
 				 */
 	bool ends_call; /* this is the last byte of a call, as before a true return address */
-	bool precedes_entry; /* it is not, and a function starts at the next byte */
-	bool precedes_sigreturn; /* a signal trampoline does */
+	bool precedes_entry; /* no call ends here, and a function starts at the next byte */
+	bool precedes_sigreturn; /* a signal trampoline starts at the next byte */
 	struct rule rule;
 };
 

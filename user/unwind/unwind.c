@@ -183,7 +183,10 @@ static bool step_by_jit_rule(struct unwinder *unwinder, const struct position *c
 	       step_by_rule(unwinder, &rule, *callee, callee->registers.values[REG_SP], caller);
 }
 
-/* All that such code has on the stack it has pushed, so no stale return address comes first. */
+/*
+ * Such code has written every word of its frame, so no stale return address can come before the
+ * true one.
+ */
 bool step_over_pushes(struct unwinder *unwinder, const struct object *calling_file,
 		      const struct position *callee, struct position *caller)
 {
@@ -228,7 +231,10 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 	struct rule rule = rule_from_layout(&layout);
 	struct position from = *callee;
 
-	/* Generated code that calls C on another stack keeps its frame pointer on its own. */
+	/*
+	 * If generated code has changed to the thread's stack to call C, its frame pointer still
+	 * leads to the task's.
+	 */
 	if (is_generated(input, callee) &&
 	    stack_memory_holds(memory, PIECE_THREAD, from.frame.sp) &&
 	    stack_memory_holds(memory, PIECE_TASK, from.registers.values[REG_FP]) &&

@@ -8,11 +8,14 @@
 #define DATA_MAX_BYTES (64 * MIB)
 #define SERIES_WINDOW_BYTES 512
 #define STEP_MAX_BYTES 10
-/* Words of runtime.moduledata. That of the function data has moved from version to version. */
+/*
+ * Indexes of words in runtime.moduledata. The place of gofunc, the function data, differs between
+ * versions.
+ */
 #define MODULE_TEXT 22
 #define MODULE_FIRST_DATA 38
 #define MODULE_WORDS 46
-/* Their numbers among a function's series and its data. */
+/* PCDATA_InlTreeIndex and FUNCDATA_InlTree. */
 #define INLINED_INDEXES 2
 #define INLINED_CALLS 3
 #define WITNESS_COUNT 16
@@ -51,13 +54,16 @@ static bool read_header(struct go_table *table, uint64_t elf_vaddr)
 	cursor_skip(&header, 16); /* the number of files, and an address that is not always set */
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		*parts[i] = offset + cursor_u64(&header);
-	/* Instructions of any length, and pointers of eight bytes. */
+	/* The header must give an instruction quantum of 1, and pointers of eight bytes. */
 	return (table->is_1_18 || magic == MAGIC_1_20) && sizes == 0x08010000 &&
 	       table->count < table->file.size / 8 &&
 	       table->names - offset == table->module[1] - elf_vaddr;
 }
 
-/* The module's description starts with pointers to the header and to the names just after it. */
+/*
+ * Finds runtime.firstmoduledata, which starts with pointers to the table's header and to the names
+ * just after it.
+ */
 static bool find_module(struct go_table *table, const struct blob *data)
 {
 	for (struct cursor words = cursor_over(data->bytes, data->size); cursor_left(&words);
@@ -158,8 +164,8 @@ bool go_table_function(struct go_table *table, size_t index, struct go_function 
 }
 
 /*
- * A series gives a value for each stretch of a function. -1 if it ends before elf_vaddr. Either
- * way, *end_vaddr is where the last stretch that was read ends.
+ * Reads a pc-value table, which gives a value for each stretch of a function. Returns -1 if it ends
+ * before elf_vaddr. Either way, *end_vaddr is where the last stretch that was read ends.
  */
 static int32_t read_series(struct go_table *table, const struct go_function *function,
 			   uint32_t series, uint64_t elf_vaddr, uint64_t *end_vaddr)
