@@ -12,6 +12,8 @@
 #define LOST_PATHS_MAX_COUNT 4096
 #define HEADLESS_MIN_NS (50 * NS_PER_MS)
 #define REREAD_MIN_NS NS_PER_S
+/* A program that wants huge pages aligns its segments to them, which leaves gaps. */
+#define SEGMENT_GAP_MAX_BYTES (4 * MIB)
 
 struct pid_entry {
 	pid_t pid;
@@ -235,7 +237,8 @@ static bool add_moved_code(struct tracker *tracker, struct process *process,
 	struct mapping mapping = { record->start, record->end, .born_ns = born_ns };
 	CLEANUP(object_unref_at) struct object *object = NULL;
 
-	if (!before->inode || before->inode == record->inode || before->end != record->start ||
+	if (!before->inode || before->inode == record->inode ||
+	    record->start - before->end > SEGMENT_GAP_MAX_BYTES ||
 	    (record->inode && !has_suffix(record->path, " (deleted)")) ||
 	    file_cache_open(tracker->files, process->live_tid, process->root, before, 0, &object))
 		return false;
