@@ -1,6 +1,7 @@
 """Checks that no code names a language, outside the runtimes' own folders and the two lists.
 
-Comments may, as examples; so may the sample commands in --help.
+Comments may, as examples. So may the sample commands in --help, and pprof's own name for a kind of
+profile.
 """
 
 import re
@@ -16,7 +17,7 @@ SYNONYMS = {"cpython", "cruby", "yjit", "golang", "goroutine", "goroutines", "jv
 AMBIGUOUS = {"go": r"\bGo\b(?!-)|(?<![A-Z])GO_|_GO\b|\bgo_|\bis_go\b|\"go\"",
              "node": r"\"Node\b|\bis_node\b|runtime/node|\bv8_|\bV8"}
 COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.S)
-SAMPLE_COMMAND = re.compile(r'"  (sudo )?tracer ')
+ALLOWED = re.compile(r'"  (sudo )?tracer |after_prefix\(name, "goroutine"\)')
 
 
 def without_comments(text: str) -> str:
@@ -35,7 +36,7 @@ def main() -> int:
             continue
         for number, line in enumerate(without_comments(path.read_text()).splitlines(), 1):
             found = pattern.search(line)
-            if found and not SAMPLE_COMMAND.search(line):
+            if found and not ALLOWED.search(line):
                 problems += 1
                 print(f"{name}:{number}: '{found[0]}' names a language; put what depends on it "
                       "behind user/runtime/runtime.h", file=sys.stderr)

@@ -41,9 +41,10 @@ def test_a_greenlets_stack_has_its_own_frames_and_ends_where_it_began(start, tra
 
 def test_gunicorn_with_gevent_has_no_garbage_frames(start, trace, cleanup):
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-    server = start(DEBIAN["python-3.11"], "-B", "-m", "gunicorn", "-k", "gevent", "--chdir", SOURCES,
-                   "-b", f"fd://{listener.fileno()}", "greenlets:application", ready="Booting",
-                   skips_lines=True, stderr=subprocess.STDOUT, pass_fds=[listener.fileno()])
+    server = start(DEBIAN["python-3.11"], "-B", "-m", "gunicorn", "-k", "gevent", "--chdir",
+                   SOURCES, "-b", f"fd://{listener.fileno()}", "greenlets:application",
+                   ready="Booting", skips_lines=True, stderr=subprocess.STDOUT,
+                   pass_fds=[listener.fileno()])
     cleanup.callback(server.process.wait)
     cleanup.callback(server.process.send_signal, signal.SIGQUIT)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/"

@@ -4,7 +4,9 @@
 #define HEADER_BYTES 40
 #define RECORD_HEADER_BYTES 16
 #define FLAG_OWN_CLOCK 1
-#define V8_PADDING 0xdeadbeef
+/* What V8 puts in the header's padding. It is the only sign of which convention its lines follow.
+ */
+#define SHIFTED_LINES_MARK 0xdeadbeef
 /*
  * perf inject wraps each function in an ELF file, and some writers add the size of that file's
  * header to their line addresses.
@@ -88,7 +90,7 @@ static void place_lines(struct jitdump *dump, uint64_t start, struct jit_details
 	 * V8 always adds the header's size. LLVM's first line is for the first instruction, which
 	 * shows whether it does.
 	 */
-	if (dump->is_v8 || dump->lines.items[0].address == start + PERF_HEADER_BYTES)
+	if (dump->shifts_lines || dump->lines.items[0].address == start + PERF_HEADER_BYTES)
 		start += PERF_HEADER_BYTES;
 	for (size_t i = 0; i < count; i++) {
 		lines[i] = dump->lines.items[i].line;
@@ -157,7 +159,7 @@ static size_t read_header(struct jitdump *dump, struct cursor header)
 	uint32_t size = cursor_u32(&header);
 
 	cursor_u32(&header); /* the machine */
-	dump->is_v8 = cursor_u32(&header) == V8_PADDING;
+	dump->shifts_lines = cursor_u32(&header) == SHIFTED_LINES_MARK;
 	cursor_skip(&header, 12); /* the pid and the time */
 	dump->has_own_clock = cursor_u64(&header) & FLAG_OWN_CLOCK;
 	dump->is_sound = magic == MAGIC && size >= HEADER_BYTES;

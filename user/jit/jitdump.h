@@ -15,7 +15,7 @@ struct jitdump {
 	struct jit_index *index;
 	uint64_t bad_records;
 
-	bool is_sound, is_v8, has_own_clock;
+	bool is_sound, shifts_lines, has_own_clock;
 	struct interner files;
 	/* Lines and unwind rules come before the record of their code, and wait here. */
 	uint64_t lines_address;

@@ -107,8 +107,8 @@ int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control
 
 	options.object_name = skeleton->name;
 	CLEANUP(bpf_object__close_at)
-	struct bpf_object *fresh = bpf_object__open_mem(skeleton->data, skeleton->data_sz,
-							&options);
+	struct bpf_object *fresh =
+		bpf_object__open_mem(skeleton->data, skeleton->data_sz, &options);
 	CLEANUP(link_vec_free) link_vec links = { 0 };
 	int error = fresh ? prepare(fresh, *skeleton->obj, readers, control->edition + 1) :
 			    last_error();

@@ -75,7 +75,7 @@ static void open_callers(struct screen *screen)
 	rank(screen, NULL);
 }
 
-static void go_back(struct screen *screen)
+static void step_back(struct screen *screen)
 {
 	function_keys *chain = &screen->options.chain;
 
@@ -118,7 +118,7 @@ bool screen_press(struct screen *screen, int key)
 	case PRESS_ESCAPE:
 	case PRESS_LEFT:
 	case PRESS_BACKSPACE:
-		go_back(screen);
+		step_back(screen);
 		break;
 	case 's':
 		screen->options.sorts_by_total ^= true;
