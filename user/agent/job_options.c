@@ -25,6 +25,8 @@ int job_choice_read(struct document *document, const cJSON *item, const char *(*
 
 static void read_words(struct document *document, const cJSON *list, string_vec *words)
 {
+	if (!list)
+		return;
 	document_each(list, item)
 	{
 		const char *word = document_string(document, item, NULL);
