@@ -16,6 +16,8 @@ declare -A groups=(
 		python3-dev python3-flask python3-waitress python3-gevent python3-gunicorn
 		php8.2-cli php8.2-fpm php8.2-opcache libapache2-mod-php8.2 nginx-light php-twig
 		php-symfony-http-kernel php-symfony-routing php-symfony-polyfill-php80 lua5.4
+		libjetty9-java node-express node-typescript node-acorn node-cjs-module-lexer node-undici
+		libc-ares2 libuv1
 		redis-server prometheus crun podman golang-github-containers-common"
 	[toolchains]="clang-14 clang-19 debootstrap git"
 	[bench]="time linux-perf"
