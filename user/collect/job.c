@@ -233,6 +233,13 @@ bool job_lacks_readers(const struct job *job)
 	return wanted_readers(job) & ~job->readers;
 }
 
+static void keep_collecting(void *job)
+{
+	const struct job_environment *environment = ((struct job *)job)->environment;
+
+	environment->keep_collecting(environment->session);
+}
+
 void job_add_readers(struct job *job, struct kernel_types *types)
 {
 	const struct source *source = job->request.source;
@@ -242,7 +249,7 @@ void job_add_readers(struct job *job, struct kernel_types *types)
 	vec_each(&job->objects, object)
 		error = error ?:
 				editions_renew(object->skeleton, object->control, job->readers,
-					       types);
+					       types, keep_collecting, job);
 	/* Perf events hold on to the program that they were opened with. */
 	int sampling_error = source->follow_cpus ? source->follow_cpus(job) : 0;
 

@@ -5,6 +5,9 @@
 #include <fcntl.h>
 
 #include "base/vec.h"
+#include "base/worker.h"
+
+#define WAIT_STEP_NS (2 * NS_PER_MS)
 
 typedef VEC(struct bpf_link *) link_vec;
 
@@ -100,8 +103,36 @@ static int attach(struct bpf_object *fresh, const struct bpf_object_skeleton *sk
 	return 0;
 }
 
+struct loading {
+	struct bpf_object *object;
+	int error;
+};
+
+static void run_verifier(void *task)
+{
+	struct loading *loading = task;
+
+	loading->error = bpf_object__load(loading->object);
+}
+
+static int load(struct bpf_object *object, void (*meanwhile)(void *context), void *context)
+{
+	struct loading loading = { .object = object };
+	struct worker *worker;
+	int error = worker_new("verifier", &worker);
+
+	if (error)
+		return error;
+	worker_submit(worker, run_verifier, &loading);
+	while (!worker_wait_for(worker, WAIT_STEP_NS))
+		meanwhile(context);
+	worker_free(worker);
+	return loading.error;
+}
+
 int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
-		   uint16_t readers, struct kernel_types *types)
+		   uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
+		   void *context)
 {
 	struct bpf_object_open_opts options = *kernel_types_open_options(types);
 
@@ -115,7 +146,7 @@ int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control
 
 	error = error					   ?:
 			kernel_types_prepare(types, fresh) ?:
-			bpf_object__load(fresh)		   ?:
+			load(fresh, meanwhile, context)	   ?:
 							     attach(fresh, skeleton, &links);
 	if (error)
 		return error;

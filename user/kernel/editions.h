@@ -18,6 +18,9 @@ struct bpf_object_skeleton;
  * Replaces the programs of a loaded skeleton, and the links that it holds. Afterwards, its
  * programs' descriptors refer to the new edition; whatever else was attached through those, such
  * as perf events, the caller must attach again. On failure the old edition goes on.
+ *
+ * The verifier runs on another thread, and meanwhile() is called every few milliseconds.
  */
 int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
-		   uint16_t readers, struct kernel_types *types);
+		   uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
+		   void *context);

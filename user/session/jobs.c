@@ -30,7 +30,9 @@ void session_add_readers(struct session *session)
 			continue;
 		if (!types)
 			kernel_types_new(&types);
+		session->is_reloading = true;
 		job_add_readers(*job, types);
+		session->is_reloading = false;
 	}
 	kernel_types_free(types);
 }
