@@ -11,7 +11,7 @@ import pytest
 from harness import php
 from harness.build import line_of
 from harness.php import SERIES, WITH_JIT, as_told, ends_in, php_frames, php_names, plain
-from harness.process import wait_until, wait_until_asleep
+from harness.process import wait_for_cpu_time, wait_until_asleep
 from harness.tracer import Tracer, follows, names, report, run
 
 WITH_FIBERS = ["8.1", "8.2+jit", "8.5+jit"]
@@ -20,14 +20,6 @@ WITH_FIBERS = ["8.1", "8.2+jit", "8.5+jit"]
 def also_in_guests(variants):
     return [pytest.param(each, marks=[pytest.mark.kernel] * (each == "8.2+jit"))
             for each in variants]
-
-
-def wait_for_cpu_time(pid, seconds):
-    def used_ns():
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-
-    wanted_ns = used_ns() + seconds * 1e9
-    wait_until(lambda: used_ns() >= wanted_ns, "the target to work", pause_s=0.02)
 
 
 def sample(start, variant, *arguments):

@@ -6,18 +6,20 @@ import subprocess
 import pytest
 
 from harness import php
-from harness.process import wait_until, wait_until_asleep
+from harness.process import wait_for_cpu_time, wait_until, wait_until_asleep
 from harness.tracer import report, run
 
-BUSY = {"Perl": ["perl", "-e", "$| = 1; print qq(ready\\n); $text = sprintf '%d', $i++ while 1"],
+BUSY = {"Perl": ["perl", "-e", "$| = 1; print qq(ready\\n); 'abcabcabd' =~ /(\\w+)\\1$/ while 1"],
         "Lua": ["lua5.4", "-e", "print('ready'); io.stdout:flush(); while true do end"]}
 
 
 @pytest.mark.parametrize("name", BUSY)
-def test_the_report_and_doctor_say_so_and_advise_no_debug_package(name, start):
+def test_the_report_and_doctor_say_so_and_advise_no_debug_package(name, start, trace):
     target = start(*BUSY[name])
     program = f"/usr/bin/{BUSY[name][0]}"
-    result = report("profile", "--mode", "wall", "-F", 999, "-d", "300ms", "-p", target.pid)
+    tracer = trace("profile", "-F", 999, "-p", target.pid)
+    wait_for_cpu_time(target.pid, 0.1)
+    result = tracer.interrupt().wait()
     assert f"{program} is {name}, whose frames this tracer cannot read" in result.notes
     assert any(frame["module"] == program and not frame["function"] for frame in result.frames)
     assert f"{program} that have no symbols" not in result.notes

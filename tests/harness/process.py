@@ -97,3 +97,12 @@ def wait_until_asleep(pid):
 
     wait_until(lambda: all(thread[0][0] == "S" for thread in look()) and look() == look(),
                "all threads to sleep")
+
+
+def wait_for_cpu_time(pid, seconds):
+    """Until the main thread has run for that much longer, however busy the machine is."""
+    def used_ns():
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+    wanted_ns = used_ns() + seconds * 1e9
+    wait_until(lambda: used_ns() >= wanted_ns, "the target to work", pause_s=0.02)

@@ -98,6 +98,18 @@ static void note_file(struct report *report, const struct module *module, double
 			remedy);
 }
 
+static bool is_unread_interpreter(const struct report *report, const struct module *module)
+{
+	vec_each(&report->notes, note) {
+		const char *rest = after_prefix(report_string(report, *note),
+						report_string(report, module->name));
+
+		if (rest && after_prefix(rest, " is ") && strstr(rest, UNREAD_FRAMES))
+			return true;
+	}
+	return false;
+}
+
 void unnamed_add_notes(struct report *report, const struct unnamed_advice *advice)
 {
 	module_vec modules = { 0 };
@@ -122,7 +134,8 @@ void unnamed_add_notes(struct report *report, const struct unnamed_advice *advic
 
 		if (module->is_jit) {
 			notes += note_jit(report, module, total, advice);
-		} else if (*report_string(report, module->name) != '[') {
+		} else if (*report_string(report, module->name) != '[' &&
+			   !is_unread_interpreter(report, module)) {
 			note_file(report, module, total, advice);
 			notes++;
 		}
