@@ -211,8 +211,7 @@ INLINE bool wants_preview(struct thread *thread, struct task_struct *task, __u32
 {
 	__u64 now = bpf_ktime_get_ns(), is_file = 1;
 
-	if (!is_among(number, SIGNALS_OF_CRASHES) || thread->caught_count != 1 ||
-	    now < thread->preview_ns + PREVIEW_GAP_NS)
+	if (!is_among(number, SIGNALS_OF_CRASHES) || now < thread->preview_ns + PREVIEW_GAP_NS)
 		return false;
 	bpf_find_vma(task, program_counter(user_registers(task)), note_file, &is_file, 0);
 	if (is_file)

@@ -14,10 +14,15 @@ class Bridge {
         store(8); // stores
     }
 
-    /** Crashes in C once it has read a line. */
+    /** Survives a fault in generated code, and crashes in C once it has read a line. */
     public static void main(String[] arguments) throws Exception {
         System.out.println("ready");
         System.in.read();
+        try {
+            System.out.println(((int[]) null).length);
+        } catch (NullPointerException expected) {
+            System.out.println("survived");
+        }
         corrupt(); // corrupts
     }
 }
