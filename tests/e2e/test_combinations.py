@@ -12,7 +12,7 @@ import os
 
 import pytest
 
-from harness import node, pairwise, php, scenes, watchers
+from harness import java, node, pairwise, php, scenes, watchers
 from harness.build import SOURCES, build
 from harness.interpreters import script
 from harness.process import wait_until
@@ -30,6 +30,8 @@ LANGUAGES = {
     "ruby": Language(lambda: script("ruby-3.1", "workload"), "Object#{}"),
     "node": Language(lambda: [node.program("24"), node.SCRIPTS.parent / "workload.js"], "{}",
                      can_fork=False, has_threads=False),
+    "java": Language(lambda: java.command(java.DEBIAN_VERSION, *java.LIGHT, "Workload"),
+                     "Workload.{}", can_fork=False),
 }
 
 KINDS = {

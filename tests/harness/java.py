@@ -13,8 +13,8 @@ from harness.process import wait_until
 
 DEBIAN_VERSION = 17
 VERSIONS = [8, 11, 17, 21, 25]
-# For a JVM that should start quickly and be quiet.
-LIGHT = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+# For a JVM that should start quickly, and leave no report behind if it crashes.
+LIGHT = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ErrorFile=/dev/null"]
 JETTY = [f"/usr/share/java/{name}.jar" for name in
          ["servlet-api", *(f"jetty9-{part}" for part in
                            ["server", "servlet", "security", "http", "io", "util", "util-ajax"])]]

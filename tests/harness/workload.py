@@ -69,8 +69,11 @@ class Shell:
         self.orders.write(f"{line}\n".encode())
 
     def expect(self, last_word):
-        """Returns the numbers that come before that word on the next line."""
-        words = read_line(self.answers).split()
+        """Returns the numbers that come before that word on the next line. A JVM that crashes
+        prints a banner, whose lines start with # and are passed over."""
+        while (line := read_line(self.answers)).startswith("#"):
+            pass
+        words = line.split()
         assert words[-1:] == [last_word], f"expected {last_word!r}, got {words}"
         return [int(word) for word in words[:-1]]
 

@@ -127,11 +127,12 @@ static void park(void)
 		continue;
 }
 
-static void crash(void)
+static void crash(bool keeps_handler)
 {
 	volatile int *volatile nowhere = NULL;
 
-	signal(SIGSEGV, SIG_DFL);
+	if (!keeps_handler)
+		signal(SIGSEGV, SIG_DFL);
 	*nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
@@ -162,7 +163,7 @@ int mkdir(const char *path, mode_t mode)
 	else if (strcmp(action, "park") == 0)
 		park();
 	else if (strcmp(action, "crash") == 0)
-		crash();
+		crash(number);
 	else
 		abort();
 	return 0;

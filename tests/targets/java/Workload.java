@@ -42,6 +42,9 @@ public class Workload {
             String[] words = line.split(" ", 2);
             if (words[0].equals("threads")) {
                 markInThreads(Integer.parseInt(words[1]));
+            } else if (words[1].equals("@crash")) {
+                // Java frames are read while the JVM's own handler writes its report.
+                outer(words[0], "@crash 1");
             } else {
                 outer(words[0], words[1]);
             }
