@@ -179,6 +179,22 @@ void instances_forget(struct instances *instances, const struct process *process
 	free(host);
 }
 
+bool instances_poll(struct instances *instances)
+{
+	bool is_urgent = false;
+
+	for (const struct host *host = instances->hosts; host; host = host->hh.next) {
+		vec_each(&host->instances, instance) {
+			struct runtime_process *runtime = &(*instance)->runtime;
+
+			if (runtime->is_attached && runtime->runtime->poll &&
+			    !host->process->died_ns)
+				is_urgent |= runtime->runtime->poll(runtime);
+		}
+	}
+	return is_urgent;
+}
+
 void instances_add_notes(struct instances *instances, struct report *report)
 {
 	for (const struct host *host = instances->hosts; host; host = host->hh.next)

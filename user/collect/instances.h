@@ -34,4 +34,7 @@ const instance_vec *instances_of(const struct instances *instances, const struct
 /* Attaches an instance that is not attached yet, if that is worth another try. */
 void instances_try_attach(struct instances *instances, struct instance *instance);
 
+/* Returns whether some runtime is in a hurry. */
+bool instances_poll(struct instances *instances);
+
 void instances_add_notes(struct instances *instances, struct report *report);

@@ -7,6 +7,8 @@
 #include "collect/weave.h"
 #include "wait/futex.h"
 
+#define URGENT_POLL_NS (10 * NS_PER_MS)
+
 struct stacks {
 	struct unwinder *unwinder;
 	struct instances *instances;
@@ -290,6 +292,11 @@ void stacks_forget(struct stacks *stacks, struct process *process)
 {
 	readers_forget(stacks->readers, process);
 	instances_forget(stacks->instances, process);
+}
+
+uint64_t stacks_poll(struct stacks *stacks)
+{
+	return instances_poll(stacks->instances) ? URGENT_POLL_NS : UINT64_MAX;
 }
 
 void stacks_tick(struct stacks *stacks)

@@ -63,4 +63,6 @@ void stacks_expect(struct stacks *stacks, struct object *object);
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping);
 void stacks_forget(struct stacks *stacks, struct process *process);
 void stacks_tick(struct stacks *stacks);
+/* For each time that the collector wakes. Returns how soon the runtimes want it to wake again. */
+uint64_t stacks_poll(struct stacks *stacks);
 void stacks_add_health(const struct stacks *stacks, struct report *report);

@@ -61,6 +61,11 @@ struct runtime {
 	 */
 	int (*attach)(struct runtime_process *process);
 	void (*detach)(struct runtime_process *process); /* called even if attach() has failed */
+	/*
+	 * Is called for an attached process each time that the collector wakes. Returns whether
+	 * what its stacks refer to may soon be gone, so that the collector should wake more often.
+	 */
+	bool (*poll)(struct runtime_process *process);
 
 	/*
 	 * Set if its locks or tasks can wait without a thread that sleeps on a futex of their own.

@@ -161,6 +161,7 @@ static void collect(struct session *session)
 		session_add_readers(session);
 		uint64_t names_delay_ns = jit_watch_refresh(session->jit);
 		bool is_drained = ring_drain(session->ring);
+		uint64_t runtimes_delay_ns = stacks_poll(session->collector.stacks);
 		uint64_t now = now_ns();
 		bool tidies = now >= session->next_tidy_ns;
 
@@ -182,8 +183,9 @@ static void collect(struct session *session)
 			session->next_tidy_ns = now + 2 * usual_tick_ns;
 		}
 		uint64_t news_delay_ns = tracker_patience_ns(tracker, now);
-		uint64_t wake_ns =
-			MIN(now + MIN(tick_ns, MIN(names_delay_ns, news_delay_ns)), end_ns);
+		uint64_t wake_ns = MIN(now + MIN(tick_ns, MIN(runtimes_delay_ns,
+							      MIN(names_delay_ns, news_delay_ns))),
+				       end_ns);
 
 		if (is_drained)
 			sleep_until(session, session->interval_end_ns > now ?

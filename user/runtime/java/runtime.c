@@ -6,6 +6,8 @@
 #include "runtime/jit.h"
 
 #define LIBRARY "libjvm.so"
+#define YOUTH_NS (10 * NS_PER_S)
+#define UNLOADING_ALERT_NS NS_PER_S
 
 static bool publishes_layout(const struct object *object)
 {
@@ -81,6 +83,17 @@ static int java_attach(struct runtime_process *process)
 	if (error == -ENOTSUP)
 		log_debug("the JVM of pid %d publishes no %s", process->process->pid, missing);
 	return error;
+}
+
+/* A young JVM may be a short command, and one that is unloading classes is likely to go on. */
+static bool java_poll(struct runtime_process *process)
+{
+	struct unloading *unloading = &((struct jvm *)process->state)->code.unloading;
+	uint64_t now = now_ns(), born_ns = process->process->born_ns;
+
+	unloading_refresh(unloading, now - UNLOADING_GRACE_NS);
+	return (born_ns && now < born_ns + YOUTH_NS) ||
+	       (unloading->noticed_ns && now < unloading->noticed_ns + UNLOADING_ALERT_NS);
 }
 
 static void java_detach(struct runtime_process *process)
@@ -162,6 +175,7 @@ const struct runtime runtime_java = {
 	.release_file = java_release_file,
 	.attach = java_attach,
 	.detach = java_detach,
+	.poll = java_poll,
 	.unseen_waits =
 		"its monitors and locks look like condition variables from outside, so their "
 		"owners and deadlocks were not checked; jstack lists those",
