@@ -218,8 +218,7 @@ static int read_pc_descs(const struct vm *vm, uint64_t start, uint64_t end, stru
 }
 
 /* Up to JDK 22, all tables follow the code. Later versions move them to two blocks of their own. */
-static int read_nmethod(struct code_cache *cache, struct cursor fields, uint64_t time_ns,
-			struct code_blob *blob)
+static int read_nmethod(struct code_cache *cache, struct cursor fields, struct code_blob *blob)
 {
 	const struct vm *vm = cache->vm;
 	bool is_split = vm_has(vm, VM_NMETHOD_IMMUTABLE_DATA);
@@ -227,7 +226,7 @@ static int read_nmethod(struct code_cache *cache, struct cursor fields, uint64_t
 		is_split ? vm_get_copied(vm, fields, VM_NMETHOD_IMMUTABLE_DATA) : blob->start;
 
 	blob->method = methods_find(&cache->methods, vm_get_copied(vm, fields, VM_NMETHOD_METHOD),
-				    time_ns);
+				    blob->first_seen_ns);
 	if (blob->kind == BLOB_NATIVE_WRAPPER)
 		return 0;
 	blob->stubs_start = address_in(vm, fields, VM_NMETHOD_STUBS, blob->start);
@@ -247,7 +246,7 @@ static int read_nmethod(struct code_cache *cache, struct cursor fields, uint64_t
 			     blob);
 }
 
-static struct code_blob *read_blob(struct code_cache *cache, uint64_t start, uint64_t time_ns)
+static struct code_blob *read_blob(struct code_cache *cache, uint64_t start)
 {
 	const struct vm *vm = cache->vm;
 	struct header header;
@@ -272,7 +271,7 @@ static struct code_blob *read_blob(struct code_cache *cache, uint64_t start, uin
 		.code_end = address_in(vm, fields, VM_BLOB_DATA, start),
 		.kind = kind_named(name),
 		.frame_bytes = frame_words < FRAME_MAX_WORDS ? frame_words * sizeof(uint64_t) : 0,
-		.first_seen_ns = header.read_ns,
+		.first_seen_ns = now_ns(),
 		.checked_ns = header.read_ns,
 	};
 	blob->frame_complete = blob->code_start + MAX(frame_complete, 0);
@@ -282,7 +281,7 @@ static struct code_blob *read_blob(struct code_cache *cache, uint64_t start, uin
 	/* The JVM shrinks some buffers once it has filled them. */
 	blob->code_end = MIN(blob->code_end, blob->end);
 	if (blob->code_start < start || blob->code_start >= blob->code_end ||
-	    (is_nmethod(blob->kind) && read_nmethod(cache, fields, time_ns, blob))) {
+	    (is_nmethod(blob->kind) && read_nmethod(cache, fields, blob))) {
 		blob_release(blob);
 		return NULL;
 	}
@@ -358,7 +357,7 @@ struct code_blob *code_cache_find(struct code_cache *cache, uint64_t address, ui
 	if (!blob || address >= blob->end || !is_unchanged(cache, heap, blob, time_ns)) {
 		uint64_t start = find_blob_start(cache->vm, heap, address);
 
-		blob = start ? read_blob(cache, start, time_ns) : NULL;
+		blob = start ? read_blob(cache, start) : NULL;
 		if (!blob)
 			return NULL;
 		add_blob(cache, blob);

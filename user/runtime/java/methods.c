@@ -25,7 +25,7 @@
 #define HEADER_MAX_BYTES 128
 
 struct java_class {
-	uint64_t pool, klass, checked_ns;
+	uint64_t pool, klass;
 	char *internal_name, *file;
 	UT_hash_handle hh;
 };
@@ -90,23 +90,19 @@ static char *read_class_name(const struct vm *vm, uint64_t klass)
 	return vm_read_symbol(vm, vm_get(vm, klass, VM_KLASS_NAME));
 }
 
-static struct java_class *find_class(struct methods *methods, uint64_t pool, uint64_t time_ns)
+static struct java_class *find_class(struct methods *methods, uint64_t pool)
 {
 	const struct vm *vm = methods->vm;
 	struct java_class *holder;
 
 	HASH_FIND(hh, methods->classes_by_pool, &pool, sizeof(pool), holder);
-	if (holder && holder->checked_ns >= time_ns)
-		return holder;
-	uint64_t checked_ns = now_ns(), klass = vm_get(vm, pool, VM_POOL_HOLDER);
+	uint64_t klass = vm_get(vm, pool, VM_POOL_HOLDER);
 	AUTO_FREE char *name = read_class_name(vm, klass);
 
 	if (!name)
 		return NULL;
-	if (holder && holder->klass == klass && streq(holder->internal_name, name)) {
-		holder->checked_ns = checked_ns;
+	if (holder && holder->klass == klass && streq(holder->internal_name, name))
 		return holder;
-	}
 	if (holder)
 		HASH_DEL(methods->classes_by_pool, holder);
 	uint32_t file_index =
@@ -115,7 +111,6 @@ static struct java_class *find_class(struct methods *methods, uint64_t pool, uin
 	holder = xcalloc(1, sizeof(*holder));
 	*holder = (struct java_class){ .pool = pool,
 				       .klass = klass,
-				       .checked_ns = checked_ns,
 				       .internal_name = take(name),
 				       .file = vm_read_pool_symbol(vm, pool, file_index) };
 	HASH_ADD(hh, methods->classes_by_pool, pool, sizeof(pool), holder);
@@ -156,7 +151,7 @@ static struct java_method *add_method(struct methods *methods, const struct java
 
 	*method = *found;
 	method->name = java_method_name(holder->internal_name, name);
-	method->first_seen_ns = method->checked_ns;
+	method->first_seen_ns = now_ns();
 	method->file = holder->file;
 	method->bytecodes = method->const_method + vm_place(vm, VM_CONST_METHOD_BYTES);
 	method->bytecode_count = vm_get_copied(vm, header, VM_CONST_METHOD_CODE_SIZE);
@@ -192,8 +187,7 @@ const struct java_method *methods_find(struct methods *methods, uint64_t address
 	/* Of a process that has died, the cache is all that is left. */
 	if (error)
 		return error == -ESRCH ? cached : NULL;
-	found.holder =
-		find_class(methods, vm_get_copied(vm, header, VM_CONST_METHOD_POOL), time_ns);
+	found.holder = find_class(methods, vm_get_copied(vm, header, VM_CONST_METHOD_POOL));
 	found.fingerprint = hash_mix(vm_get_copied(vm, header, VM_CONST_METHOD_NAME),
 				     vm_get_copied(vm, header, VM_CONST_METHOD_CODE_SIZE));
 	if (!found.holder)

@@ -84,5 +84,8 @@ size_t scopes_at(struct code_cache *cache, struct code_blob *blob, uint64_t pc,
 		scopes[count++] = *scope;
 		offset = scope->caller_offset;
 	}
-	return count;
+	/* Scopes are read on first use, by when the nmethod may have been replaced. */
+	return count && blob->method && streq(scopes[count - 1].method->name, blob->method->name) ?
+		       count :
+		       0;
 }
