@@ -73,6 +73,14 @@ def our_self_shares(result):
     return counts
 
 
+def agreement(theirs, ours):
+    """How much of the share that V8 gives its hottest functions we give the same ones. Their order
+    says little, because dozens of the compiler's functions have about 1% each."""
+    shares = [(count / theirs.total(), ours[name] / ours.total())
+              for name, count in theirs.most_common(HOTTEST)]
+    return sum(map(min, shares)) / sum(their_share for their_share, _ in shares)
+
+
 def measure_compiler(version, folder):
     """Both profilers watch one run of the TypeScript compiler."""
     (folder / "a.ts").write_text("export const total: number = [1, 2].length;\n")
@@ -85,9 +93,7 @@ def measure_compiler(version, folder):
         del counts[""]
     named = sum(row["count"] * len(script_frames(row)) for row in result.rows)
     unnamed = sum(row["count"] * names(row).count("[unknown JavaScript]") for row in result.rows)
-    leading = [name for name, _ in ours.most_common(2 * HOTTEST)]
-    return (result.completeness, named / (named + unnamed),
-            sum(name in leading for name, _ in theirs.most_common(HOTTEST)))
+    return result.completeness, named / (named + unnamed), agreement(theirs, ours)
 
 
 def node_frames(folder):
@@ -95,14 +101,13 @@ def node_frames(folder):
     runs = {version: (*measure_deep(version, folder), *measure_compiler(version, folder))
             for version in VERSIONS}
     table(["", "chain: right", "target's time in BPF", "tsc: whole", "frames named",
-           f"of V8's hottest {HOTTEST}, in our {2 * HOTTEST}"],
-          [[version, *(f"{share:.2%}" for share in run[:-1]), run[-1]]
-           for version, run in runs.items()])
+           f"agreement on V8's hottest {HOTTEST}"],
+          [[version, *(f"{share:.2%}" for share in run)] for version, run in runs.items()])
     right, cost, whole, named, agreed = zip(*runs.values())
     bar(min(right + whole) >= 0.99,
         f"at least 99% of stacks whole and right: {min(right + whole):.2%}")
     bar(min(named) >= 0.995, f"at least 99.5% of script frames named: {min(named):.2%}")
-    bar(min(agreed) >= HOTTEST - 2, f"the hottest functions agree: {min(agreed)} of {HOTTEST}")
+    bar(min(agreed) >= 0.8, f"the hottest functions agree to 80%: {min(agreed):.2%}")
     bar(max(cost) < 0.01, f"under 1% of the target's time: {max(cost):.2%}")
 
 
