@@ -63,7 +63,7 @@ class Shell:
         # For reading and writing, so that opening them waits for no other end.
         self.orders = open(orders, "r+b", buffering=0)
         self.answers = open(answers, "r+b", buffering=0)
-        self.command = ["sh", "-c", f"ulimit -c 0; exec sh < {orders} > {answers}"]
+        self.command = ["sh", "-c", f"cd {folder}; ulimit -c 0; exec sh < {orders} > {answers}"]
 
     def send(self, line):
         self.orders.write(f"{line}\n".encode())
