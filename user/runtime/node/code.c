@@ -120,7 +120,7 @@ static uint64_t find_start(const struct v8_code_query *query, struct v8_code_hea
 {
 	uint64_t stream_bytes = query->heap->layout->stream_bytes;
 	uint64_t start = query->address - query->address % CODE_ALIGNMENT, loaded = UINT64_MAX;
-	uint64_t words[SEARCH_CHUNK_BYTES / 8];
+	uint64_t words[SEARCH_CHUNK_BYTES / 8] = { 0 };
 
 	for (; start >= stream_bytes && query->address - start < CODE_MAX_BYTES;
 	     start -= CODE_ALIGNMENT) {

@@ -5,9 +5,9 @@
  */
 #include "runtime/node/functions.h"
 
-/* From a SharedFunctionInfo through its baseline Code and its InterpreterData. */
+/* From a SharedFunctionInfo through its baseline Code and its InterpreterData. The last keeps its
+ * bytecode where the first keeps its data. */
 #define BYTECODE_MAX_HOPS 3
-#define INTERPRETER_DATA_BYTECODE 8
 /* Of the UncompiledData that takes the place of bytecode that V8 has dropped. */
 #define UNCOMPILED_INFERRED_NAME 8
 #define UNCOMPILED_START 16
@@ -232,12 +232,8 @@ uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t holder)
 
 		if (type == layout->bytecode_type)
 			return holder;
-		if (type == layout->code_type)
-			holder = v8_word(heap, holder, layout->code_data);
-		else if (type == layout->reader.shared_type)
-			holder = v8_word(heap, holder, V8_SHARED_DATA);
-		else
-			holder = v8_word(heap, holder, INTERPRETER_DATA_BYTECODE);
+		holder = v8_word(heap, holder,
+				 type == layout->code_type ? layout->code_data : V8_SHARED_DATA);
 	}
 	return 0;
 }
