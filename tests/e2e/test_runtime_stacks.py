@@ -36,7 +36,7 @@ def test_a_greenlets_stack_has_its_own_frames_and_ends_where_it_began(start, tra
         assert script_names(row) == ["ask", "work.<locals>.<lambda>", "work"]
         assert names(row).count("_PyEval_EvalFrameDefault") == 2
         assert "_greenlet" in row["stack"][-1]["module"]
-    assert result.completeness == 1
+    assert result.completeness == 1 and result.health["lost_by"] == {}
 
 
 def test_gunicorn_with_gevent_has_no_garbage_frames(start, trace, cleanup):

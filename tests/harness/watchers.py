@@ -108,7 +108,7 @@ def check_health(result):
     """A wait's stack can be gone before it is copied, as when an exec ends the other threads. Its
     time is still reported, and the measured wait has a check of its own."""
     health = result.health
-    assert health["lost"] == health.get("lost_by", {}).get("wait_stack", 0), health
+    assert health["lost"] == health["lost_by"].get("wait_stack", 0), health
 
 
 def probed_function(language):

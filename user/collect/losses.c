@@ -32,12 +32,12 @@ const char *loss_name(enum loss_cause cause)
 void loss_add(struct report *report, enum loss_cause cause, uint64_t count)
 {
 	report->lost += count;
-	report_add_named_counter(report, LOSS_GROUP, loss_name(cause), count);
+	report_add_named_counter(report, REPORT_LOST_BY, loss_name(cause), count);
 }
 
 uint64_t loss_count(const struct report *report, enum loss_cause cause)
 {
-	AUTO_FREE char *counter = xasprintf(LOSS_GROUP ":%s", loss_name(cause));
+	AUTO_FREE char *counter = xasprintf(REPORT_LOST_BY ":%s", loss_name(cause));
 
 	return report_counter(report, counter);
 }

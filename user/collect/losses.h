@@ -7,8 +7,6 @@
 #include "loss.h"
 #include "report/report.h"
 
-#define LOSS_GROUP "lost_by"
-
 /* As in JSON and in the agent's metrics. */
 const char *loss_name(enum loss_cause cause);
 

@@ -22,6 +22,8 @@
 #define ROW_MAX_COUNT (1ULL << 52)
 /* A counter named detached:NAME marks a function whose probes were removed before the end. */
 #define REPORT_DETACHED "detached"
+/* The group that splits the lost events by cause. */
+#define REPORT_LOST_BY "lost_by"
 /* A counter that is set if some of the target's waits for locks could not be seen. */
 #define REPORT_UNSEEN_WAITS "unseen_waits"
 

@@ -256,16 +256,21 @@ static void write_counter_groups(FILE *out, const struct report *report)
 {
 	CLEANUP(interner_free) struct interner groups = { 0 };
 
+	/* Programs can count on this one, even where it is empty. */
+	intern(&groups, REPORT_LOST_BY, strlen(REPORT_LOST_BY));
 	vec_each(&report->counters, counter) {
 		const char *name = report_string(report, counter->name);
-		size_t length = strcspn(name, ":"), known = intern_count(&groups);
+		size_t length = strcspn(name, ":");
 
-		if (!name[length] || intern(&groups, name, length) < known)
-			continue;
-		AUTO_FREE char *prefix = xstrndup(name, length + 1);
+		if (name[length])
+			intern(&groups, name, length);
+	}
+	for (uint32_t id = 0; id < intern_count(&groups); id++) {
+		const char *group = intern_bytes(&groups, id);
+		AUTO_FREE char *prefix = xasprintf("%s:", group);
 
 		putc(',', out);
-		json_string(out, intern_bytes(&groups, known));
+		json_string(out, group);
 		fputs(":{", out);
 		write_counters(out, report, &report->counters, prefix, true);
 		putc('}', out);
