@@ -120,10 +120,13 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 		stacks->unwound.count = 0;
 		return UNWIND_COMPLETE;
 	}
-	/* It has called nothing yet; glibc leaves the code that it starts in without rules. */
+	/*
+	 * A new thread has called nothing yet, and glibc has no unwind rules for the code that it
+	 * starts in.
+	 */
 	if (end && (stack->flags & STACK_NEW_THREAD) && stacks->unwound.count == 1)
 		end = UNWIND_COMPLETE;
-	/* mremap moves code without a record. */
+	/* mremap moves code without a side-band record. */
 	if (end == UNWIND_UNMAPPED && tracker_reread(tracker, process))
 		end = unwind(stacks->unwinder, &input, &stacks->unwound);
 	if (end && log_is_verbose()) {

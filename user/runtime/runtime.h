@@ -41,6 +41,12 @@ struct runtime_process {
 	void *state; /* the runtime's own */
 };
 
+/* A function in which a runtime's threads sleep on a futex. */
+struct wait_function {
+	const char *glob; /* on its symbol */
+	const char *lock_kind; /* as `dump` and `locks` name it, such as "mutex" */
+};
+
 struct runtime {
 	const char *name; /* for people: "Python" */
 	const char *language, *frame_runtime; /* for struct frame; either may be NULL */
@@ -72,6 +78,7 @@ struct runtime {
 	 * It is a clause that says what `dump` and `locks` therefore miss, and where to look.
 	 */
 	const char *unseen_waits;
+	const struct wait_function *wait_functions; /* an entry without a glob ends them */
 
 	const struct runtime_stacks *stacks; /* runtime/stacks.h */
 	const struct runtime_reader *reader; /* runtime/stacks.h */

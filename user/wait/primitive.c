@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "elf/symbols.h"
+#include "runtime/runtime.h"
 
 /* Outside a C library, a primitive lies at most this many frames from its system call. */
 #define PRIMITIVE_MAX_DEPTH 5
@@ -35,8 +36,6 @@ static const struct {
 	{ "*4Once4call*", LOCK_ONCE, false },
 	{ "*7Condvar+([0-9])wait*", LOCK_CONDVAR, false },
 	{ "*@(6Thread|6thread|6Parker|9functions)@(4park|12park_timeout)*", LOCK_PARK, false },
-	{ "runtime.lock2", LOCK_MUTEX, false },
-	{ "runtime.note?(t)sleep*", LOCK_PARK, false },
 };
 
 static const struct {
@@ -105,6 +104,10 @@ static struct primitive primitive_named(const char *symbol, enum lock_maker libc
 		    fnmatch(rules[i].glob, symbol, FNM_EXTMATCH) == 0)
 			return (struct primitive){ rules[i].kind,
 						   rules[i].is_of_libc ? libc : MAKER_OTHER };
+	runtime_each(runtime)
+		for (const struct wait_function *at = runtime->wait_functions; at && at->glob; at++)
+			if (fnmatch(at->glob, symbol, FNM_EXTMATCH) == 0)
+				return (struct primitive){ .kind = lock_kind_named(at->lock_kind) };
 	return (struct primitive){ .kind = LOCK_FUTEX };
 }
 

@@ -72,6 +72,12 @@ static void list_functions(void *table, struct symbols *symbols)
 	}
 }
 
+static const struct wait_function wait_functions[] = {
+	{ "runtime.lock2", "mutex" },
+	{ "runtime.note?(t)sleep*", "park" },
+	{ 0 },
+};
+
 const struct runtime runtime_go = {
 	.name = "Go",
 	.language = "go",
@@ -80,6 +86,7 @@ const struct runtime runtime_go = {
 	.detach = go_detach,
 	.unseen_waits = "parked goroutines have no thread, so they and the locks and channels that "
 			"they wait for are not shown; its /debug/pprof/goroutine lists those",
+	.wait_functions = wait_functions,
 	.stacks = &(const struct runtime_stacks){ .unwind_frame = go_unwind_frame },
 	.reader = &(const struct runtime_reader){ .number = GO_READER },
 	.probes = &go_probes,
