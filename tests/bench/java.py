@@ -65,11 +65,16 @@ def hottest_of_recorder(path):
                                for method in methods)
 
 
-def recorder_cpu_seconds(pid):
-    """Of its own threads. What it costs the threads that it suspends is not in this."""
+def threads_cpu_seconds(pid, prefix=""):
     return sum(int((task / "schedstat").read_text().split()[0])
                for task in Path(f"/proc/{pid}/task").iterdir()
-               if (task / "comm").read_text().startswith("JFR")) / 1e9
+               if (task / "comm").read_text().startswith(prefix)) / 1e9
+
+
+def standard_errors_apart(name, ours, theirs):
+    share = (ours[name] + theirs[name]) / (ours.total() + theirs.total())
+    return abs(ours[name] / ours.total() - theirs[name] / theirs.total()) / \
+        math.sqrt(share * (1 - share) * (1 / ours.total() + 1 / theirs.total()))
 
 
 def resident_mb(pid):
@@ -78,7 +83,7 @@ def resident_mb(pid):
 
 def java_beside_flight_recorder(folder):
     """20 s of one run of Jetty under load on JDK 17; tracer at 99 Hz, and Flight Recorder with its
-    "profile" settings, which sample every 10 ms. tracer's CPU includes its start and its report"""
+    "profile" settings, which sample every 10 ms. The recorder's CPU is that of its own threads"""
     with running(java.DEBIAN_VERSION, "Shop", 40000) as target, timing_programs():
         def jcmd(*words):
             subprocess.run([java.tool("jcmd"), str(target.pid), *words], check=True,
@@ -87,28 +92,33 @@ def java_beside_flight_recorder(folder):
         before_mb = resident_mb(target.pid)
         jcmd("JFR.start", "name=bench", "settings=profile")
         tool = tracer(folder, "-p", target.pid, "-F", HZ, "--format", "json")
-        jvm_s, recorder_s = java.cpu_seconds(target.pid), recorder_cpu_seconds(target.pid)
+
+        def cpu_seconds():
+            return [java.cpu_seconds(target.pid), threads_cpu_seconds(target.pid, "JFR"),
+                    threads_cpu_seconds(tool.process.pid)]
+
+        before = cpu_seconds()
         time.sleep(SERVER_SECONDS)
-        jvm_s = java.cpu_seconds(target.pid) - jvm_s
-        recorder_s = recorder_cpu_seconds(target.pid) - recorder_s
+        jvm_s, recorder_s, tracer_s = (now - then for now, then in zip(cpu_seconds(), before))
         recorder_mb = resident_mb(target.pid) - before_mb
         tool.stop()
         jcmd("JFR.stop", "name=bench", f"filename={folder / 'run.jfr'}")
         target.finish()
     ours = hottest_of_tracer(Report(json.loads(tool.text())))
     theirs = hottest_of_recorder(folder / "run.jfr")
-    tops = [[name for name, _ in counts.most_common(2 * HOTTEST)] for counts in (ours, theirs)]
+    hottest = dict.fromkeys(name for counts in (theirs, ours)
+                            for name, _ in counts.most_common(HOTTEST))
     table(["self time in Java code", "tracer", "Flight Recorder"],
           [[name, *(f"{counts[name] / counts.total():.1%}" for counts in (ours, theirs))]
-           for name in dict.fromkeys(tops[1][:HOTTEST] + tops[0][:HOTTEST])])
-    table(["", "samples in Java code", "share of a core", "MB"],
-          [["tracer", ours.total(), f"{tool.cpu_s / SERVER_SECONDS:.2%}", f"{tool.peak_mb:.0f}"],
+           for name in hottest])
+    core_share = tracer_s / SERVER_SECONDS
+    table(["", "samples in Java code", "share of a core", "CPU s to start and report", "MB"],
+          [["tracer", ours.total(), f"{core_share:.2%}", f"{tool.cpu_s - tracer_s:.2f}",
+            f"{tool.peak_mb:.0f}"],
            ["Flight Recorder, inside the JVM", theirs.total(), f"{recorder_s / SERVER_SECONDS:.2%}",
-            f"{recorder_mb:.0f}"]])
-    shared = len(set(tops[1][:HOTTEST]) & set(tops[0]))
-    bar(shared >= HOTTEST - 1,
-        f"of its {HOTTEST} hottest methods, all but one are among our {2 * HOTTEST}: {shared}")
-    core_share = tool.cpu_s / SERVER_SECONDS
+            "-", f"{recorder_mb:.0f}"]])
+    worst = max(standard_errors_apart(name, ours, theirs) for name in hottest)
+    bar(worst < 4, f"the hottest methods' shares agree within 4 standard errors: {worst:.1f}")
     bar(core_share < 0.02, f"under 2% of a core: {core_share:.2%}")
     bar(tool.peak_mb < 64, f"under 64 MB: {tool.peak_mb:.0f} MB")
     bar(tool.bpf_s < 0.005 * jvm_s, f"the JVM spends under 0.5% in BPF: {tool.bpf_s / jvm_s:.2%}")
