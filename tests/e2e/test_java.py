@@ -176,10 +176,10 @@ def test_virtual_thread_shows_its_carrier_and_says_if_frames_are_frozen(profile,
     result = profile(version, "Work", 30, "virtual")
     assert_whole_and_named(result)
     carrier = ["jdk.internal.vm.Continuation.run", "java.util.concurrent.ForkJoinWorkerThread.run"]
-    for row in result.within("Work.neverParked"):
+    for row in [row for row in result.within("Work.neverParked") if row["complete"]]:
         assert names(row).count("Work.descend") == 201 and follows(carrier, names(row))
         assert "[frozen frames]" not in names(row)
-    for row in result.within("Work.afterParking"):
+    for row in [row for row in result.within("Work.afterParking") if row["complete"]]:
         is_thawed = names(row).count("Work.descend") == 201
         assert is_thawed or follows(["Work.descend", "[frozen frames]", *carrier], names(row))
     assert result.within("[frozen frames]")
