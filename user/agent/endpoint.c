@@ -138,7 +138,7 @@ char *token_read(const char *path)
 	int error = fd < 0 ? fd : fs_read_all(fd, TOKEN_MAX_BYTES, &text, &size);
 	const char *problem = error ? strerror(-error) : text_to_utf8(&text, &size);
 
-	if (problem) {
+	if (error || problem) {
 		log_info("cannot read the token in %s: %s", path, problem);
 		return NULL;
 	}
