@@ -36,7 +36,8 @@ int find_namespace(void *context)
 	return 0;
 }
 
-/* Asks kallsyms for one name. Reading all of /proc/kallsyms would cost more than a whole profile.
+/*
+ * Asks kallsyms for one name. Reading all of /proc/kallsyms would cost more than a whole profile.
  */
 SEC("raw_tp")
 int name_address(__u64 *arguments)

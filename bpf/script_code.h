@@ -93,7 +93,8 @@ INLINE void send_code(struct workspace *space, subject_t subject)
 	bpf_dynptr_write(&record, 0, event, sizeof(*event), 0);
 	bpf_dynptr_write(&record, sizeof(*event), code, sizeof(*code), 0);
 	event->flags = EVENT_SCRIPT_FRAMES;
-	/* The loader can read what we could not, but only while the process lives, so we wake it.
+	/*
+	 * The loader can read what we could not, but only while the process lives, so we wake it.
 	 */
 	bpf_ringbuf_submit_dynptr(&record, code->unread ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	bpf_map_update_elem(&known_codes, &(__u64){ code->key }, &(__u8){ 0 }, BPF_ANY);

@@ -7,7 +7,8 @@
 
 #define CAUGHT_MAX_COUNT 8
 
-/* The site of a stack that is sent early, only so that its frames are read while the process lives.
+/*
+ * The site of a stack that is sent early, only so that its frames are read while the process lives.
  */
 #define SITE_PREVIEW 0
 

@@ -39,7 +39,8 @@ INLINE void plan_on_goroutine(struct stack_plan *plan, subject_t subject, __u64 
 	__u64 parked = peek_word(subject, system + G_SAVED_SP_AT);
 
 	plan->spans[PIECE_TASK].sp = plan->spans[PIECE_THREAD].sp;
-	/* A call from C starts by saving, at that place, where the system stack was parked before.
+	/*
+	 * A call from C starts by saving, at that place, where the system stack was parked before.
 	 */
 	plan->spans[PIECE_THREAD].sp =
 		peek_word(subject, parked) - parked < GO_STACK_MAX_BYTES ? parked : 0;

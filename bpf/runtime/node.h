@@ -3,15 +3,15 @@
  * Reads which function each of V8's frames belongs to.
  *
  * V8's frames lie on the thread's own stack, so the loader finds them in the copy. But a frame
- *names its function only by a pointer to a closure (JSFunction), which the collector may move a
- *moment later. So this reader follows that pointer at once, and sends one record for each
- *JavaScript frame: its frame pointer, and a key that stands for the function wherever it moves.
+ * names its function only by a pointer to a closure (JSFunction), which the collector may move a
+ * moment later. So this reader follows that pointer at once, and sends one record for each
+ * JavaScript frame: its frame pointer, and a key that stands for the function wherever it moves.
  *
  *	frame -> JSFunction -> SharedFunctionInfo (the function's number) -> Script (its id)
  *
  * All of V8's frames keep a frame pointer, but the C and C++ between them need not. V8 has its own
  * links across those. When JavaScript calls C++, it leaves an exit frame and notes it in the
- *Isolate. When C++ calls JavaScript, it leaves an entry frame, and saves that note in it:
+ * Isolate. When C++ calls JavaScript, it leaves an entry frame, and saves that note in it:
  *
  *	write()				C, in any number of frames
  *	exit frame	<---------------- Isolate: c_entry_fp
@@ -22,10 +22,10 @@
  *	main()				JavaScript
  *	entry frame	<---------------- Isolate: js_entry_sp
  *
- * Each thread's Isolate is in a thread-local variable, which stripped files do not export and which
- * Node 18 keeps under a pthread key. The reader finds it the first time that it runs in a process,
- *by testing the words around the thread pointer, and remembers the place in that process's
- *settings.
+ * Each thread's Isolate is in a thread-local variable, which stripped files do not export and
+ * which Node 18 keeps under a pthread key. The reader finds it the first time that it runs in a
+ * process, by testing the words around the thread pointer, and remembers the place in that
+ * process's settings.
  */
 #pragma once
 
@@ -133,7 +133,8 @@ VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, sub
 	walk->own[NODE_FIRST_ENTRY] = first_entry;
 	if ((__u16)peek_u32(subject, isolate + layout->isolate_state) == V8_STATE_COLLECTING)
 		walk->flags |= SCRIPT_COLLECTS;
-	/* A call of C that cannot collect garbage leaves no exit frame, and has a note of its own.
+	/*
+	 * A call of C that cannot collect garbage leaves no exit frame, and has a note of its own.
 	 */
 	walk->next = peek_word(subject, isolate + layout->isolate_exit_frame) ?:
 			     peek_word(subject, isolate + layout->isolate_fast_call_frame);
@@ -338,7 +339,8 @@ VERIFIED_ONCE int read_node_frame(struct workspace *space, struct reader *reader
 		return READ_NOTHING;
 	const struct v8_reader_layout *layout = &node_settings_of(reader)->layout;
 	__u64 fp = space->chunk.walk.next, pc = space->chunk.walk.own[NODE_PC];
-	/* In a frame that is half built, the slots below the stack pointer are left from another.
+	/*
+	 * In a frame that is half built, the slots below the stack pointer are left from another.
 	 */
 	__u64 built_bytes = fp - space->record.registers[REG_SP];
 

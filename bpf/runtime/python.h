@@ -157,7 +157,8 @@ VERIFIED_ONCE int read_python_frame(struct workspace *space, struct reader *read
 						.flags = SCRIPT_ENTERED | SCRIPT_ON_STACK };
 		return READ_FRAME;
 	}
-	/* From 3.12, each run of the loop starts with an entry frame, so a whole stack ends in one.
+	/*
+	 * From 3.12, each run of the loop starts with an entry frame, so a whole stack ends in one.
 	 */
 	if (layout->frame_owner && !space->chunk.walk.next)
 		space->chunk.walk.flags |= SCRIPT_HAS_GAP;

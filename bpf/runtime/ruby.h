@@ -297,7 +297,8 @@ VERIFIED_ONCE int read_ruby_method(struct workspace *space, struct reader *reade
 		read_ruby_name(&space->code.parts[PART_NAME], layout, ruby->symbols,
 			       peek_word(subject, definition + layout->definition_id), subject);
 	}
-	/* A block that define_method has made a method keeps the name of the place where it stands.
+	/*
+	 * A block that define_method has made a method keeps the name of the place where it stands.
 	 */
 	if (definition && (is_native || !(peek_u32(subject, definition) & RUBY_METHOD_TYPE_MASK)))
 		search->class = peek_word(subject, search->method + layout->method_owner);

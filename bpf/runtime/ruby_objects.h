@@ -187,7 +187,8 @@ VERIFIED_ONCE int read_ruby_owner(struct workspace *space, struct ruby_settings 
 	}
 	if ((flags & RUBY_TYPE_MASK & ~1) != RUBY_T_CLASS) /* or a module */
 		return 0;
-	/* The first variable of the class Object is its name, so that gives us the ID to look for.
+	/*
+	 * The first variable of the class Object is its name, so that gives us the ID to look for.
 	 */
 	if (!layout->class_path && !ruby->path_id) {
 		find_ruby_variable(space, layout, peek_word(subject, ruby->object_class), 0,

@@ -1,4 +1,5 @@
-/* Calls umask at once, as often as it is told; perhaps after `rename NAME` or `move CGROUP_PROCS`.
+/*
+ * Calls umask at once, as often as it is told; perhaps after `rename NAME` or `move CGROUP_PROCS`.
  */
 #include <fcntl.h>
 #include <sys/prctl.h>

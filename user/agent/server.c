@@ -150,7 +150,8 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 	}
 }
 
-/* We answer as soon as the headers are in, so a body is never read and the connection then closes.
+/*
+ * We answer as soon as the headers are in, so a body is never read and the connection then closes.
  */
 static enum MHD_Result on_request(void *opaque, struct MHD_Connection *connection, const char *path,
 				  const char *method, const char *version, const char *upload,

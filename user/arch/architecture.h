@@ -99,7 +99,8 @@ struct architecture {
 	/* The kernel's signal frame, as the trampoline that a handler returns to sees it. */
 	struct frame_layout (*signal_frame)(void);
 	bool (*is_sigreturn)(const struct code *code);
-	/* A bit for each DW_CFA opcode of this vendor's that has no operand and moves no register.
+	/*
+	 * A bit for each DW_CFA opcode of this vendor's that has no operand and moves no register.
 	 */
 	uint64_t ignored_cfi_opcodes;
 

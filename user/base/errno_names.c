@@ -5,7 +5,8 @@
 
 struct short_text errno_name(int number)
 {
-	/* An interrupted call ends with one of the first five, and is then restarted or gets EINTR.
+	/*
+	 * An interrupted call ends with one of the first five, and is then restarted or gets EINTR.
 	 */
 	static const char *const kernel_only[KERNEL_ONLY_END - KERNEL_ONLY_FIRST] = {
 		"ERESTARTSYS", "ERESTARTNOINTR",	"ERESTARTNOHAND",

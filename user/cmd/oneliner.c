@@ -9,7 +9,8 @@
 #include "source/profile/source.h"
 #include "source/usdt/source.h"
 
-/* Sets a statement up as the command for its kind of probe would be. Errors are told to the user.
+/*
+ * Sets a statement up as the command for its kind of probe would be. Errors are told to the user.
  */
 static int set_up(const struct oneliner_job *job, struct source_setup **result)
 {

@@ -14,7 +14,8 @@ struct event_stream {
 /* Something that shows the intervals itself, in place of standard output's format. */
 struct watcher {
 	void *context;
-	/* On the reporter's thread. Setting *is_cancelled, at any time before end(), ends the run.
+	/*
+	 * On the reporter's thread. Setting *is_cancelled, at any time before end(), ends the run.
 	 */
 	void (*interval)(void *context, const struct report *report, atomic_bool *is_cancelled);
 	void (*end)(void *context);

@@ -201,7 +201,8 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 	if (!passes_filters(job, &sample->input))
 		return INTERN_NONE;
 	job->has_rows = true;
-	/* When memory is short, new rows for what is left in the ring and the sums would not fit.
+	/*
+	 * When memory is short, new rows for what is left in the ring and the sums would not fit.
 	 */
 	if (report_is_swollen(report) || memory_is_short()) {
 		row = report_other_row(report);

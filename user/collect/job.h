@@ -117,7 +117,8 @@ int job_new(const struct job_request *request, const struct selector *selector,
 	    const struct job_environment *environment, uint32_t index, struct job **job);
 void job_free(struct job *job);
 
-/* The session calls these for all its processes. The source is told only of those that it covers.
+/*
+ * The session calls these for all its processes. The source is told only of those that it covers.
  */
 void job_mapped(struct job *job, struct process *process, const struct mapping *mapping);
 void job_forget(struct job *job, const struct process *process);

@@ -19,7 +19,8 @@ int reporter_new(size_t job_count, struct report_sink sink, struct kernel_namer 
 		 struct reporter **reporter);
 void reporter_free(struct reporter *reporter);
 
-/* Takes the batch. While the reporter is busy, keep filling the next one instead of queueing more.
+/*
+ * Takes the batch. While the reporter is busy, keep filling the next one instead of queueing more.
  */
 void reporter_submit(struct reporter *reporter, size_t job, struct batch *batch,
 		     bool ends_interval);

@@ -55,7 +55,8 @@ static void add_entry(struct symbols *symbols, const struct object *object, cons
 	default:
 		return;
 	}
-	/* ELF appends a symbol's version with an @. After a package's path, it is part of the name.
+	/*
+	 * ELF appends a symbol's version with an @. After a package's path, it is part of the name.
 	 */
 	char *mark = *name ? strpbrk(name + 1, "@./") : NULL;
 

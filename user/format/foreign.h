@@ -7,6 +7,7 @@
 
 /* For a binary file, going by its magic number. */
 const char *foreign_binary_advice(struct cursor head);
-/* For text, going by typical words. A stack can have those too, so ask only if no reader took it.
+/*
+ * For text, going by typical words. A stack can have those too, so ask only if no reader took it.
  */
 const char *foreign_text_advice(struct cursor head);

@@ -4,7 +4,8 @@
 #define HEADER_BYTES 40
 #define RECORD_HEADER_BYTES 16
 #define FLAG_OWN_CLOCK 1
-/* What V8 puts in the header's padding. It is the only sign of which convention its lines follow.
+/*
+ * What V8 puts in the header's padding. It is the only sign of which convention its lines follow.
  */
 #define SHIFTED_LINES_MARK 0xdeadbeef
 /*

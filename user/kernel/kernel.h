@@ -13,7 +13,8 @@ char *kernel_check_btf(void);
 char *kernel_check_features(void);
 /* Whether lockdown keeps BPF from reading kernel memory. Without privilege it finds nothing. */
 char *kernel_check_lockdown(void);
-/* Whether reading user memory in an interrupt can deadlock. That is known by version, not probed.
+/*
+ * Whether reading user memory in an interrupt can deadlock. That is known by version, not probed.
  */
 char *kernel_check_interrupt_reads(void);
 

@@ -100,7 +100,8 @@ pid_t procfs_live_thread(pid_t pid)
 
 int procfs_rank(pid_t tid, int64_t *rank)
 {
-	/* Slurm comes last: under sbatch, every rank that mpirun starts inherits one value of it.
+	/*
+	 * Slurm comes last: under sbatch, every rank that mpirun starts inherits one value of it.
 	 */
 	static const char *const names[] = {
 		"OMPI_COMM_WORLD_RANK=", "PMI_RANK=",	 "PMIX_RANK=",

@@ -177,7 +177,8 @@ static const char *lost_path(struct tracker *tracker, const struct mapping_recor
 	return intern_bytes(&tracker->lost_paths, intern(&tracker->lost_paths, path, strlen(path)));
 }
 
-/* Shared memory that no file backs. It has an inode, which can be opened only while it is mapped.
+/*
+ * Shared memory that no file backs. It has an inode, which can be opened only while it is mapped.
  */
 static bool is_shared_anonymous(const struct mapping_record *record)
 {

@@ -22,7 +22,8 @@ struct tracker *tracker_new(const struct target *target, struct tracker_listener
 			    bool wants_labels);
 void tracker_free(struct tracker *tracker);
 
-/* Starts the side-band records. Call it before the first adoption, so that nothing falls between.
+/*
+ * Starts the side-band records. Call it before the first adoption, so that nothing falls between.
  */
 int tracker_start(struct tracker *tracker);
 /* Starts them again, on the CPUs that are online now. Some since since_ns may have been missed. */

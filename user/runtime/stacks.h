@@ -110,7 +110,8 @@ struct runtime_stacks {
 /* The loader's side of a reader. */
 struct runtime_reader {
 	unsigned int number; /* from the runtime's settings.h */
-	/* Fills in the settings for a process. They start as zeros, and have reader.settings' size.
+	/*
+	 * Fills in the settings for a process. They start as zeros, and have reader.settings' size.
 	 */
 	void (*configure)(const struct runtime_process *process, void *settings);
 

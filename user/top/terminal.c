@@ -84,7 +84,8 @@ static bool is_described(const char *type)
 	return setupterm(type, STDOUT_FILENO, &status) == OK && del_curterm(cur_term) == OK;
 }
 
-/* A server often lacks the description of a new terminal, and those all understand xterm's codes.
+/*
+ * A server often lacks the description of a new terminal, and those all understand xterm's codes.
  */
 static const char *terminal_type(void)
 {
@@ -188,7 +189,8 @@ static void act_on_signals(void)
 	if (atomic_exchange(&terminal.must_stop, false)) {
 		terminal.has_continued = false;
 		endwin();
-		/* If the shell had taken the terminal back already, endwin() stopped us by SIGTTOU.
+		/*
+		 * If the shell had taken the terminal back already, endwin() stopped us by SIGTTOU.
 		 */
 		if (!terminal.has_continued) {
 			signal(SIGTSTP, SIG_DFL);

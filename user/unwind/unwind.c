@@ -325,7 +325,8 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 
 		if (error)
 			return explain(input, &at, is_declared, error);
-		/* Fibers, and some libraries of coroutines, end a stack with a zero return address.
+		/*
+		 * Fibers, and some libraries of coroutines, end a stack with a zero return address.
 		 */
 		if (!caller.registers.values[REG_PC] && !at.is_interrupted &&
 		    !caller.is_interrupted)

@@ -45,7 +45,8 @@ static const char *resolve(const void *opaque, const char *name, enum symbol_use
 		return "its symbol is of the wrong kind";
 	uint64_t origin = use == USE_ADDRESS ? site->elf_vaddr : 0;
 
-	/* The linker rewrites a program's code to count from the thread pointer, but not its notes.
+	/*
+	 * The linker rewrites a program's code to count from the thread pointer, but not its notes.
 	 */
 	if (use == USE_THREAD_OFFSET ||
 	    (use == USE_MODULE_OFFSET && object_is_program(site->object)))

@@ -77,7 +77,8 @@ static void submit(struct attacher *attacher, void (*run)(void *task), struct ta
 	worker_submit(attacher->worker, run, task);
 }
 
-/* Waits a moment for the attacher's thread, and lets other jobs go on. Returns whether it is idle.
+/*
+ * Waits a moment for the attacher's thread, and lets other jobs go on. Returns whether it is idle.
  */
 static bool wait_a_moment(struct attacher *attacher)
 {

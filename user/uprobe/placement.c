@@ -155,7 +155,8 @@ static bool follow_exit(struct code_reader *reader, const struct body *body,
 	const struct body *next =
 		target && bodies->count < EXIT_MAX_BODIES ? code_reader_body(reader, target) : NULL;
 
-	/* A jump into the PLT is cheaper to probe than the PLT entry, which other callers use too.
+	/*
+	 * A jump into the PLT is cheaper to probe than the PLT entry, which other callers use too.
 	 */
 	if (next && body_insn_at(next, target) &&
 	    !(insn->flow == FLOW_JUMP && target == insn->target_vaddr &&

@@ -8,7 +8,8 @@
 #include "uprobe/attach_notes.h"
 #include "uprobe/uprobe_link.h"
 
-/* Without uprobe_multi each probe takes this long to remove, so more than that many need --force.
+/*
+ * Without uprobe_multi each probe takes this long to remove, so more than that many need --force.
  */
 #define SLOW_DETACH_MS 130
 #define SLOW_DETACH_MAX_PROBES 200

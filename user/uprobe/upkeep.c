@@ -15,7 +15,8 @@ static bool has_semaphores(const struct probed_file *file)
 	return false;
 }
 
-/* A link for one pid puts breakpoints where its main thread's memory is, and a dead one has none.
+/*
+ * A link for one pid puts breakpoints where its main thread's memory is, and a dead one has none.
  */
 static bool lacks_main_thread(const struct probed_files *files, const struct code_map *map,
 			      const struct attachment *attachment)
@@ -43,7 +44,8 @@ static const char *explain(enum breakpoint_state state, bool is_without_main_thr
 	}
 }
 
-/* The process may have been in the middle of an exec or a dlclose, so a fault is looked at twice.
+/*
+ * The process may have been in the middle of an exec or a dlclose, so a fault is looked at twice.
  */
 static enum breakpoint_state look(struct code_map *map, const struct probed_file *file,
 				  size_t round)

@@ -147,7 +147,8 @@ int uprobe_attach(const struct uprobe_request *request, struct uprobe *probes, s
 			return MIN(fd, 0);
 		probes->is_refused = count == 1;
 	}
-	/* One instruction that the kernel refuses fails a whole link, so we halve until we find it.
+	/*
+	 * One instruction that the kernel refuses fails a whole link, so we halve until we find it.
 	 */
 	if (count == 1)
 		return 0;

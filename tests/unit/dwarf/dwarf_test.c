@@ -75,7 +75,8 @@ TEST(dwarf_gives_the_lines_and_inlined_calls_of_every_address)
 	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++) {
 		CLEANUP(program_free) struct program program = program_new(dialects[i]);
 
-		/* A stride that shares no factor with the size visits all addresses, out of order.
+		/*
+		 * A stride that shares no factor with the size visits all addresses, out of order.
 		 */
 		for (uint64_t step = 0; step < MODEL_END; step++) {
 			size_t depth = 0;

@@ -158,7 +158,8 @@ static void put_sequence(byte_vec *out, const struct model_row *rows, size_t cou
 	bytes_put(out, (uint8_t[]){ 0, 1, DW_LNE_end_sequence }, 3);
 }
 
-/* The linker leaves the lines of a dropped function at address 0, from where they reach real code.
+/*
+ * The linker leaves the lines of a dropped function at address 0, from where they reach real code.
  */
 static void put_dropped_sequence(byte_vec *out)
 {

@@ -302,7 +302,8 @@ static inline void fake_compile(struct fake_jvm *jvm, const char *name, int id, 
 	fake_write(jvm, data + pc_descs, descs, sizeof(descs));
 }
 
-/* Words of the stack: total() is called by itself, that by the interpreted main(), and that by C++.
+/*
+ * Words of the stack: total() is called by itself, that by the interpreted main(), and that by C++.
  */
 enum {
 	FAKE_INNER_SP = 8,

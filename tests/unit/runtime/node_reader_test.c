@@ -19,7 +19,8 @@ static bool is_code_known(uint64_t key)
 #define STUB_FRAME 15
 #define EXIT_FRAME 3
 
-/* From the innermost: C, price(), an entry, an add-on, a builtin's stub, main(), the first entry.
+/*
+ * From the innermost: C, price(), an entry, an add-on, a builtin's stub, main(), the first entry.
  */
 struct scene {
 	struct fake_thread *thread;

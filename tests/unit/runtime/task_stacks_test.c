@@ -56,7 +56,8 @@ TEST(erlang_stack_is_found_by_the_frame_pointer_or_where_c_has_saved_that)
 	uint64_t chain = fake_new(thread, TASK_STACK_BYTES) + 64, top = chain + 128 + 16;
 	uint64_t native = fake_new(thread, OBJECT_BYTES);
 
-	/* The reader takes small numbers for terms, so the heap must lie high, as a target's does.
+	/*
+	 * The reader takes small numbers for terms, so the heap must lie high, as a target's does.
 	 */
 	require(chain >> 32);
 	for (uint64_t fp = chain; fp < top; fp += 64) {

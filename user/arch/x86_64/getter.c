@@ -15,7 +15,8 @@ bool x86_read_bit_getter(const struct code *code, struct bit_getter *getter)
 	for (size_t start = 0; start < code->size; start++) {
 		struct cursor at = cursor_over(code->bytes + start, code->size - start);
 
-		/* mov POINTER(%rax), %rax; movzbl or mov WORD(%rax), %eax; shr $BIT; and $1, %eax
+		/*
+		 * mov POINTER(%rax), %rax; movzbl or mov WORD(%rax), %eax; shr $BIT; and $1, %eax
 		 */
 		if (!accept(&at, "\x48\x8b\x80"))
 			continue;

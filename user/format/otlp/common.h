@@ -1,4 +1,5 @@
-/* The messages that all of OpenTelemetry's signals share. Each is made in the pool that is given.
+/*
+ * The messages that all of OpenTelemetry's signals share. Each is made in the pool that is given.
  */
 #pragma once
 

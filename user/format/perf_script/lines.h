@@ -1,4 +1,5 @@
-/* The two kinds of line that perf script prints. Both parsers cut up the line that they are given.
+/*
+ * The two kinds of line that perf script prints. Both parsers cut up the line that they are given.
  */
 #pragma once
 

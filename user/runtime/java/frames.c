@@ -291,7 +291,8 @@ static bool step_from_interpreted(struct step *step)
 {
 	struct position to = by_frame_pointer(step);
 
-	/* A call extends the caller's frame for the callee's locals. This is where it was before.
+	/*
+	 * A call extends the caller's frame for the callee's locals. This is where it was before.
 	 */
 	to.sp = stack_word(step->walk, step->at.fp + SENDER_SP_AT);
 	return to.sp > step->at.fp && try_caller(step, to);
@@ -310,7 +311,8 @@ static bool step_from_call(struct step *step)
 		step->is_java_call = true;
 		if (blob->frame_bytes && try_caller(step, by_size(step)))
 			return true;
-		/* Around the call of a leaf routine, it may have saved registers below its frame.
+		/*
+		 * Around the call of a leaf routine, it may have saved registers below its frame.
 		 */
 		return step->lookahead && !may_be_replaced(step->walk, by_size(step)) &&
 		       !scopes_describe_exactly(blob, original_pc(step->walk, blob, step->at)) &&

@@ -18,7 +18,8 @@ void unloading_init(struct unloading *unloading, const struct vm *vm);
 /* Reads the JVM's count of unloaded classes, unless that has been done since the given time. */
 void unloading_refresh(struct unloading *unloading, uint64_t time_ns);
 
-/* Whether something that was first read at one time can be taken for what a sample met at another.
+/*
+ * Whether something that was first read at one time can be taken for what a sample met at another.
  */
 bool unloading_rules_out_reuse(struct unloading *unloading, uint64_t first_seen_ns,
 			       uint64_t sample_ns);

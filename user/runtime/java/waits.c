@@ -137,7 +137,8 @@ static void explain_park(const struct scope *scopes, size_t count, struct runtim
 
 	for (i = 1; i < count && after_prefix(scopes[i].method->name, CONCURRENT); i++) {
 		AUTO_FREE char *class_name = outer_class_of(scopes[i].method);
-		/* Any blocking call goes through ForkJoinPool.managedBlock(), in or out of a pool.
+		/*
+		 * Any blocking call goes through ForkJoinPool.managedBlock(), in or out of a pool.
 		 */
 		bool is_wrapper = has_suffix(scopes[i].method->name, "Block");
 		const char *kind = what || is_wrapper ? NULL : kind_of_synchronizer(class_name);
@@ -166,7 +167,8 @@ bool java_explain_wait(const struct runtime_stack *stack, uint64_t futex_address
 	size_t depth = java_native_depth(stack);
 	size_t count = innermost_scopes(stack, scopes, ARRAY_SIZE(scopes));
 
-	/* The JVM may have stopped the thread for a reason of its own, and JNI code has locks too.
+	/*
+	 * The JVM may have stopped the thread for a reason of its own, and JNI code has locks too.
 	 */
 	if (!count || !depth ||
 	    !runtime_file_holds(stack->process->file, &stack->native->items[depth - 1]) ||

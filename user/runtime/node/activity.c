@@ -56,7 +56,8 @@ static bool is_collecting(const struct runtime_stack *stack)
 {
 	if (stack->walk.flags & SCRIPT_COLLECTS)
 		return true;
-	/* The state says nothing of helper threads, or of a collection that no JavaScript caused.
+	/*
+	 * The state says nothing of helper threads, or of a collection that no JavaScript caused.
 	 */
 	vec_each(stack->native, frame) {
 		if (frame->owner == stack)

@@ -57,7 +57,8 @@ void v8_codes_clear(struct v8_codes *codes);
 /* The code that lay at an address when we last looked, or NULL. It reads nothing. */
 struct v8_code *v8_code_find(const struct v8_codes *codes, uint64_t address);
 
-/* The position of an instruction. For a caller's frame, the address is the last byte of its call.
+/*
+ * The position of an instruction. For a caller's frame, the address is the last byte of its call.
  */
 struct v8_position v8_code_position(const struct v8_code *code, uint64_t address);
 

@@ -99,7 +99,8 @@ static bool add_compiled(const struct naming *naming, const struct v8_code *code
 	return is_whole;
 }
 
-/* Whether the process can still be read at the frame's address, and nothing shows a change there.
+/*
+ * Whether the process can still be read at the frame's address, and nothing shows a change there.
  */
 static bool seems_unchanged(const struct naming *naming)
 {

@@ -1,6 +1,6 @@
 /*
  * Node, whose frames we read from V8's own structures, with no flag. docs/node.md has the whole
- *story.
+ * story.
  *
  *	bpf/runtime/node.h	says which function each frame belongs to, at the event
  *	unwind.c		steps over V8's frames in the copied stack
@@ -8,8 +8,8 @@
  *	activity.c		recognises collection and an idle event loop
  *
  * Those use functions.c, script.c, code.c and builtins.c, which read the live process through
- *heap.c. Any other V8, such as Deno's, Electron's or an unknown Node's, is left to its perf map
- *(labels.c).
+ * heap.c. Any other V8, such as Deno's, Electron's or an unknown Node's, is left to its perf map
+ * (labels.c).
  */
 #include <sys/random.h>
 

@@ -1,11 +1,11 @@
 /*
  * A translation tells the deoptimiser how to rebuild the interpreter's frames from one optimised
  * frame. It is a list of operations, each an opcode and some variable-length operands: one that
- *begins it, and then one for each frame, followed by those for that frame's values. We want only
- *the frames.
+ * begins it, and then one for each frame, followed by those for that frame's values. We want only
+ * the frames.
  *
  * Most translations are much like an earlier one, their basis. An operation can say that the next
- *so many are those that the basis has in the same places:
+ * so many are those that the basis has in the same places:
  *
  *	basis		BEGIN  frame(total, 12)  value  value  frame(price, 3)  value
  *	later		BEGIN  MATCH(3)                        frame(price, 9)  MATCH(1)
@@ -91,7 +91,8 @@ static int read_operations(const struct v8_layout *layout, struct cursor *bytes,
 	return bytes->failed ? -EINVAL : 0;
 }
 
-/* Passes over the BEGIN at an offset, and returns how far before it the basis starts; 0 for none.
+/*
+ * Passes over the BEGIN at an offset, and returns how far before it the basis starts; 0 for none.
  */
 static uint64_t enter(const struct v8_layout *layout, struct cursor *bytes, uint64_t start)
 {

@@ -71,7 +71,8 @@ static const struct v8_builtin *find_builtin(const struct runtime_stack *stack,
 	return v8_builtin_at(&node->builtins, &node->heap, *offset + !at->is_interrupted);
 }
 
-/* While we do not know where the builtins lie, they are the file's code that has no unwind rules.
+/*
+ * While we do not know where the builtins lie, they are the file's code that has no unwind rules.
  */
 static bool may_be_builtin(const struct runtime_stack *stack, const struct position *at)
 {
@@ -176,7 +177,8 @@ static bool step_without_frame(const struct runtime_stack *stack, struct unwinde
 	       step_to_nearest_return(unwinder, callee, caller);
 }
 
-/* No call lies before a return address that the deoptimiser has made, so any in a builtin will do.
+/*
+ * No call lies before a return address that the deoptimiser has made, so any in a builtin will do.
  */
 static bool step_by_frame_pointer(const struct runtime_stack *stack, struct unwinder *unwinder,
 				  const struct position *callee, struct position *caller)

@@ -30,7 +30,8 @@ static const struct {
 	{ "php_request_shutdown", "[ending a request]" },
 };
 
-/* The file's constants include a database of file types, so they are searched a window at a time.
+/*
+ * The file's constants include a database of file types, so they are searched a window at a time.
  */
 static void read_version(struct runtime_file *file)
 {

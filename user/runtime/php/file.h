@@ -30,7 +30,8 @@ struct php_file {
 bool php_file_recognise(struct runtime_file *file);
 void php_file_release(void *state);
 
-/* This needs the file's unwind rules, so it is for the collector's thread. It does its work once.
+/*
+ * This needs the file's unwind rules, so it is for the collector's thread. It does its work once.
  */
 void php_file_study_code(const struct runtime_file *file);
 

@@ -236,7 +236,8 @@ static bool ruby_is_plumbing(const struct runtime_stack *stack, const struct unw
 	return is_generated(frame) || runtime_owns_code(stack->process->file, frame);
 }
 
-/* A library that Ruby has called may have waits of its own, so Ruby must be the C library's caller.
+/*
+ * A library that Ruby has called may have waits of its own, so Ruby must be the C library's caller.
  */
 static bool ruby_explain_wait(const struct runtime_stack *stack, uint64_t futex_address,
 			      struct runtime_wait *wait)

@@ -16,7 +16,8 @@
 #define CALL_MAX_NS (25 * NS_PER_US)
 /* Below this share of one CPU a probe is left alone, however idle the target is otherwise. */
 #define HARMLESS_PERCENT 2
-/* Our estimate can exceed the target's whole CPU time; its own work is taken to be at least this.
+/*
+ * Our estimate can exceed the target's whole CPU time; its own work is taken to be at least this.
  */
 #define OWN_WORK_MIN_PERCENT 10
 

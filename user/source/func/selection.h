@@ -6,7 +6,8 @@
 
 /* What is known of the functions of one name. */
 struct func_facts {
-	/* How many probes of each cost a call passes. The collector reads all of these at any time.
+	/*
+	 * How many probes of each cost a call passes. The collector reads all of these at any time.
 	 */
 	_Atomic uint8_t emulated_probes, stepped_probes;
 	atomic_bool is_exact;
