@@ -220,7 +220,7 @@ def test_the_typescript_compiler_as_a_command_leaves_nothing_behind(version, tmp
     (tmp_path / "a.ts").write_text("export const total: number = [1, 2].length;\n")
     result = report("-F", 999, "--", node.program(version), node.MODULES / "typescript/lib/tsc.js",
                     "--noEmit", "--lib", "es5", "a.ts", cwd=tmp_path, env=node.environment(version))
-    # The first milliseconds of a process pass before tracer has heard of it.
+    assert result.completeness >= 0.97, result.health
     whole = result.count(lambda row: row["complete"] and "executeCommandLine" in names(row))
     assert whole >= 0.98 * result.samples_in("executeCommandLine") > 100, result.health
     source = (node.MODULES / "typescript/lib/tsc.js").read_text().split("\n")

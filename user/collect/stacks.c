@@ -287,8 +287,15 @@ void stacks_expect(struct stacks *stacks, struct object *object)
 
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping)
 {
-	readers_mapped(stacks->readers, process,
-		       instances_mapped(stacks->instances, process, mapping));
+	bool has_gained = instances_mapped(stacks->instances, process, mapping);
+	const instance_vec *instances =
+		has_gained ? instances_of(stacks->instances, process) : NULL;
+
+	readers_mapped(stacks->readers, process, has_gained);
+	/* Attaching can be slow, so it comes only now that the reader is at work. */
+	for (size_t i = 0; instances && i < instances->count; i++)
+		if (instances->items[i]->runtime.runtime->reader)
+			instances_try_attach(stacks->instances, instances->items[i]);
 }
 
 void stacks_forget(struct stacks *stacks, struct process *process)

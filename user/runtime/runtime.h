@@ -62,8 +62,9 @@ struct runtime {
 	void (*release_file)(void *state); /* free() is the default */
 
 	/*
-	 * Prepares to read a process whose file is readable. If the runtime has not started up yet,
-	 * it returns -EAGAIN, and is called again before later stacks. Any other error is final.
+	 * Prepares to read a process whose file is readable: as soon as its reader runs, or without
+	 * one, at its first stack. If the runtime has not started up yet, it returns -EAGAIN, and
+	 * is called again before later stacks. Any other error is final.
 	 */
 	int (*attach)(struct runtime_process *process);
 	void (*detach)(struct runtime_process *process); /* called even if attach() has failed */

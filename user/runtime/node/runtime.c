@@ -47,12 +47,8 @@ static bool node_recognise(struct runtime_file *file)
 
 	node->layout = *layout;
 	file->is_readable = v8_layout_amend(&node->layout, file->object);
-	if (!file->is_readable)
-		return true;
-	node->builtin_names_vaddr = v8_builtin_names_vaddr(file->object);
-	/* The first stack needs these, and loading them takes a fifth of a second. By then a short
-	 * script would be over, and its functions could no longer be read. */
-	object_symbols(file->object);
+	if (file->is_readable)
+		node->builtin_names_vaddr = v8_builtin_names_vaddr(file->object);
 	return true;
 }
 
@@ -76,6 +72,9 @@ static int node_attach(struct runtime_process *process)
 	node->pid = process->process->pid;
 	if (file->builtin_names_vaddr)
 		node->builtins.names_address = file->builtin_names_vaddr + process->bias;
+	/* The first stack needs these, and loading them takes a fifth of a second. If that began
+	 * only then, a short script would be over, and its functions could no longer be read. */
+	object_symbols(process->file->object);
 	return 0;
 }
 
