@@ -108,6 +108,14 @@ static long try_isolate_place(__u32 round, struct isolate_search *search)
 	return 1;
 }
 
+/* Threads that run no JavaScript must not use up the searches of the main thread, which does. */
+INLINE bool may_search(struct node_settings *node, bool is_main_thread)
+{
+	__u32 count = is_main_thread ? ++node->main_thread_searches : ++node->searches;
+
+	return count <= NODE_EAGER_SEARCHES || count % NODE_SEARCH_PERIOD == 0;
+}
+
 VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, subject_t subject)
 {
 	if (!has_reader(NODE_READER) || !space || !reader)
@@ -117,7 +125,7 @@ VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, sub
 	struct script_walk *walk = &space->chunk.walk;
 
 	if (!node->isolate_place &&
-	    (++node->searches <= NODE_EAGER_SEARCHES || node->searches % NODE_SEARCH_PERIOD == 0))
+	    may_search(node, space->chunk.event.tid == space->chunk.event.pid))
 		bpf_loop(GLIBC_KEYS_WORDS + MUSL_KEYS_WORDS + NODE_TLS_MAX_WORDS, try_isolate_place,
 			 &(struct isolate_search){ space, node, subject }, 0);
 	__u64 isolate =

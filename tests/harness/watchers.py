@@ -14,8 +14,10 @@ from harness.scenes import NAMES_IN_SCOPE, THREAD_BEFORE_EXEC
 from harness.tracer import Report, Tracer
 from harness.workload import MEASURED_THREAD, PHASE_REHEARSAL, PHASE_THREADS
 
-# Room for thousands of stacks, so that none is lost while tracer waits for a CPU or the verifier.
-LARGE_RING = ["--buffer-size", "64M"]
+
+def large_ring(history):
+    """Room for all of a burst of stacks, so that none is lost while tracer waits for a CPU."""
+    return ["--buffer-size", "256M" if history.threads else "64M"]
 
 
 def shown_names(row):
@@ -160,7 +162,7 @@ class RunningCommand:
         intervals = history.needs_rehearsal(scene) and not command.looks_once
         with scene.tracer_command() as words:
             self.tracer = scene.cleanup.enter_context(contextlib.closing(Tracer(
-                *command.arguments(scene.language), *LARGE_RING, "-o", path,
+                *command.arguments(scene.language), *large_ring(history), "-o", path,
                 *["-i", "100ms"] * intervals, *scene.target(), as_json=intervals, program=words,
                 preexec_fn=scene.outside.enter)))
 
@@ -208,7 +210,7 @@ class RunningAgent:
         self.unseen = {name for name, job in watcher.first_jobs.items() if not job.looks_once}
         with scene.tracer_command() as words:
             self.agent = scene.cleanup.enter_context(contextlib.closing(Agent(
-                "--config", path, *LARGE_RING, *scene.target(),
+                "--config", path, *large_ring(history), *scene.target(),
                 command=lambda *arguments: [*words, *arguments])))
 
     def add_jobs(self, jobs, prefix, **more):

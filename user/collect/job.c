@@ -67,21 +67,20 @@ static int narrow(struct job *job, const struct selector *selector)
 }
 
 /*
- * A reader that is loaded late misses the stacks of its runtime's first few dozen milliseconds. For
- * a source that samples, those are a few among many. Any other may get only one stack, as of a
- * short script that crashes, so it loads every reader from the start if new processes can join its
- * target. So does a source with uprobes, since moving those would lose the calls in flight.
+ * A reader that is loaded late misses the stacks of its runtime's first tenth of a second. A source
+ * that cannot spare those, as when a short script crashes, loads every reader from the start if new
+ * processes can join its target. So does a source with uprobes, since moving those to a new edition
+ * would lose the calls in flight.
  */
 static uint16_t wanted_readers(const struct job *job)
 {
 	const struct source *source = job->request.source;
 	const struct target *target = job->environment->target;
-	bool samples = source->follow_cpus;
 	bool can_grow = target->kind != TARGET_PIDS || target->follows_children;
 
 	if (!job->request.query->has_stack)
 		return 0;
-	if (source->mapped || (!samples && can_grow))
+	if (source->mapped || (!source->awaits_readers && can_grow))
 		return UINT16_MAX;
 	return stacks_needed_readers(job->environment->stacks);
 }
@@ -240,25 +239,44 @@ static void keep_collecting(void *job)
 	environment->keep_collecting(environment->session);
 }
 
+/* All of the job's objects change at one moment, so none is activated until all are loaded. */
+static int replace_programs(struct job *job, struct kernel_types *types)
+{
+	VEC(struct edition *) editions = { 0 };
+	int error = 0;
+
+	for (size_t i = 0; i < job->objects.count && !error; i++) {
+		const struct loaded_object *object = &job->objects.items[i];
+		struct edition *edition;
+
+		error = edition_load(object->skeleton, object->control, job->readers, types,
+				     keep_collecting, job, &edition);
+		if (!error)
+			vec_push(&editions, edition);
+	}
+	for (size_t i = 0; i < editions.count && !error; i++)
+		edition_activate(editions.items[i]);
+	/* Perf events hold on to the program that they were opened with. */
+	if (!error && job->request.source->follow_cpus)
+		error = job->request.source->follow_cpus(job);
+	vec_each(&editions, edition)
+		edition_free(*edition);
+	vec_free(&editions);
+	return error;
+}
+
 void job_add_readers(struct job *job, struct kernel_types *types)
 {
-	const struct source *source = job->request.source;
-	int error = types ? 0 : -ENOENT;
-
 	job->readers |= wanted_readers(job);
-	vec_each(&job->objects, object)
-		error = error ?:
-				editions_renew(object->skeleton, object->control, job->readers,
-					       types, keep_collecting, job);
-	/* Perf events hold on to the program that they were opened with. */
-	int sampling_error = source->follow_cpus ? source->follow_cpus(job) : 0;
+	int error = types ? replace_programs(job, types) : -ENOENT;
 
-	log_debug("job %u has gained readers, and now has %#x", job->index, job->readers);
-	if (error || sampling_error)
+	if (error)
 		report_add_note(job->batch->report,
 				"a runtime appeared during the run, and its reader could not be "
 				"loaded (%s); start tracer again to see its frames",
-				strerror(-(error ?: sampling_error)));
+				strerror(-error));
+	else
+		log_debug("job %u has gained readers, and now has %#x", job->index, job->readers);
 }
 
 struct batch *job_take_batch(struct job *job)

@@ -11,14 +11,14 @@
 
 typedef VEC(struct bpf_link *) link_vec;
 
-DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
+struct edition {
+	struct bpf_object_skeleton *skeleton;
+	volatile struct control *control;
+	struct bpf_object *object;
+	link_vec idle_links; /* one for each of the skeleton's programs */
+};
 
-static void link_vec_free(link_vec *links)
-{
-	vec_each(links, link)
-		bpf_link__destroy(*link);
-	vec_free(links);
-}
+DEFINE_CLEANUP(struct edition *, edition_free)
 
 /* Where the variable `settings` lies among an object's constants. */
 static ssize_t settings_offset(const struct bpf_object *object)
@@ -130,36 +130,50 @@ static int load(struct bpf_object *object, void (*meanwhile)(void *context), voi
 	return loading.error;
 }
 
-int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
-		   uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
-		   void *context)
+int edition_load(struct bpf_object_skeleton *skeleton, volatile struct control *control,
+		 uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
+		 void *context, struct edition **result)
 {
+	CLEANUP(edition_free_at) struct edition *edition = xcalloc(1, sizeof(*edition));
 	struct bpf_object_open_opts options = *kernel_types_open_options(types);
 
 	options.object_name = skeleton->name;
-	CLEANUP(bpf_object__close_at)
-	struct bpf_object *fresh =
-		bpf_object__open_mem(skeleton->data, skeleton->data_sz, &options);
-	CLEANUP(link_vec_free) link_vec links = { 0 };
-	int error = fresh ? prepare(fresh, *skeleton->obj, readers, control->edition + 1) :
-			    last_error();
+	edition->skeleton = skeleton;
+	edition->control = control;
+	edition->object = bpf_object__open_mem(skeleton->data, skeleton->data_sz, &options);
+	if (!edition->object)
+		return last_error();
+	int error = prepare(edition->object, *skeleton->obj, readers, control->edition + 1);
 
-	error = error					   ?:
-			kernel_types_prepare(types, fresh) ?:
-			load(fresh, meanwhile, context)	   ?:
-							     attach(fresh, skeleton, &links);
-	if (error)
-		return error;
-	control->edition++;
-	for (size_t i = 0; i < links.count; i++) {
-		const struct bpf_prog_skeleton *entry = entry_of(skeleton, (int)i);
+	error = error ?: kernel_types_prepare(types, edition->object);
+	error = error ?: load(edition->object, meanwhile, context);
+	error = error ?: attach(edition->object, skeleton, &edition->idle_links);
+	if (!error)
+		*result = take(edition);
+	return error;
+}
+
+void edition_activate(struct edition *edition)
+{
+	edition->control->edition++;
+	for (size_t i = 0; i < edition->idle_links.count; i++) {
+		const struct bpf_prog_skeleton *entry = entry_of(edition->skeleton, (int)i);
+		const struct bpf_program *program =
+			bpf_object__find_program_by_name(edition->object, entry->name);
 		struct bpf_link *old_link = *entry->link;
 
-		*entry->link = links.items[i];
-		links.items[i] = old_link;
-		if (bpf_program__autoload(*entry->prog))
-			dup3(bpf_program__fd(bpf_object__find_program_by_name(fresh, entry->name)),
-			     bpf_program__fd(*entry->prog), O_CLOEXEC);
+		*entry->link = edition->idle_links.items[i];
+		edition->idle_links.items[i] = old_link;
+		if (bpf_program__autoload(program))
+			dup3(bpf_program__fd(program), bpf_program__fd(*entry->prog), O_CLOEXEC);
 	}
-	return 0;
+}
+
+void edition_free(struct edition *edition)
+{
+	vec_each(&edition->idle_links, link)
+		bpf_link__destroy(*link);
+	vec_free(&edition->idle_links);
+	bpf_object__close(edition->object);
+	free(edition);
 }

@@ -14,13 +14,22 @@
 
 struct bpf_object_skeleton;
 
+struct edition;
+
 /*
- * Replaces the programs of a loaded skeleton, and the links that it holds. Afterwards, its
- * programs' descriptors refer to the new edition; whatever else was attached through those, such
- * as perf events, the caller must attach again. On failure the old edition goes on.
- *
- * The verifier runs on another thread, and meanwhile() is called every few milliseconds.
+ * Loads a skeleton's programs again with those readers, and attaches them where it has links. They
+ * do not act yet. The verifier runs on another thread, and meanwhile() is called every few
+ * milliseconds.
  */
-int editions_renew(struct bpf_object_skeleton *skeleton, volatile struct control *control,
-		   uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
-		   void *context);
+int edition_load(struct bpf_object_skeleton *skeleton, volatile struct control *control,
+		 uint16_t readers, struct kernel_types *types, void (*meanwhile)(void *context),
+		 void *context, struct edition **edition);
+
+/*
+ * Makes it the one that acts. The skeleton's links and its programs' descriptors then refer to it.
+ * Whatever else was attached through those, such as perf events, the caller must attach again.
+ */
+void edition_activate(struct edition *edition);
+
+/* Detaches whichever of the two editions does not act. That can take some milliseconds. */
+void edition_free(struct edition *edition);

@@ -81,7 +81,7 @@ struct node_settings {
 	struct v8_reader_layout layout;
 	/* The reader finds these out as the process runs. */
 	__s32 isolate_place; /* from the thread pointer to the thread's Isolate pointer, or 0 */
-	__u32 searches; /* for that place, whether made or put off */
+	__u32 searches, main_thread_searches; /* for that place, whether made or put off */
 };
 
 /* Indexes into script_walk.own. */

@@ -206,6 +206,8 @@ const struct source source_dump = {
 	.site_name = dump_site_name,
 	.flush = dump_flush,
 	.describe = dump_describe,
+	.awaits_readers = true,
+	.follow_cpus = scheduler_follow_cpus,
 	.close_batch = dump_close_batch,
 	.release = dump_release,
 };

@@ -107,6 +107,7 @@ const struct source source_locks = {
 	.site_name = locks_site_name,
 	.receive = locks_receive,
 	.flush = scheduler_flush,
+	.follow_cpus = scheduler_follow_cpus,
 	.tick = scheduler_tick,
 	.close_batch = locks_close_batch,
 	.finish = locks_finish,

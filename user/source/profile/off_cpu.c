@@ -71,6 +71,7 @@ const struct source source_waits = {
 	.receive = waits_receive,
 	.flush = scheduler_flush,
 	.tick = scheduler_tick,
+	.awaits_readers = true,
 	.follow_cpus = scheduler_follow_cpus,
 	.close_batch = scheduler_close_batch,
 	.release = waits_release,

@@ -202,6 +202,7 @@ const struct source source_profile = {
 	.load = profile_load,
 	.attach = profile_attach,
 	.site_name = profile_site_name,
+	.awaits_readers = true,
 	.follow_cpus = profile_follow_cpus,
 	.release = profile_release,
 };
