@@ -11,6 +11,7 @@
 #include "unwind/step.h"
 
 #define WORD_BYTES 8ULL
+#define CHECKED_CALLERS_COUNT 3
 /* The JIT's stubs push at most this; the one that leaves a trace saves every register. */
 #define JIT_PUSHES_MAX_BYTES 512
 #define LOOP_FRAME_MAX_BYTES 512
@@ -49,6 +50,24 @@ static void return_through(const struct runtime_stack *stack, struct unwinder *u
 	step_locate(unwinder, caller);
 }
 
+/* Unused words of a frame can hold a return address from an earlier call. So a candidate counts
+ * only if the next few frames above it have callers too. */
+static bool leads_on(struct unwinder *unwinder, struct position *candidate)
+{
+	struct position at = *candidate, above;
+
+	for (int i = 0; i < CHECKED_CALLERS_COUNT && at.site && at.site->source == RULE_DECLARED &&
+			at.site->rule.registers[REG_PC].kind != LOCATION_UNDEFINED;
+	     i++, at = above) {
+		struct rule rule = at.site->rule;
+
+		if (!step_by_rule(unwinder, &rule, at, at.frame.sp, &above))
+			return false;
+	}
+	step_locate(unwinder, candidate);
+	return true;
+}
+
 /* The code runs in the frame of execute_ex(), and so returns to that function's caller. */
 static bool step_from_loop_frame(const struct runtime_stack *stack, struct unwinder *unwinder,
 				 const struct position *callee, struct position *caller)
@@ -59,7 +78,8 @@ static bool step_from_loop_frame(const struct runtime_stack *stack, struct unwin
 	for (uint64_t pushed = 0; pushed <= JIT_PUSHES_MAX_BYTES; pushed += WORD_BYTES)
 		if (step_by_rule(unwinder, &own->loop_rule, *callee, callee->frame.sp + pushed,
 				 caller) &&
-		    follows_call(caller) && runtime_file_holds(file, &caller->frame))
+		    follows_call(caller) && runtime_file_holds(file, &caller->frame) &&
+		    leads_on(unwinder, caller))
 			return true;
 	return false;
 }
@@ -117,8 +137,6 @@ static void find_matcher(const struct process *process, struct php_process *own)
 	}
 }
 
-/* The frame's locals can hold a return address from an earlier match, so a candidate counts only
- * if the frame above it leads to a caller too. */
 static bool step_to_matcher(const struct runtime_stack *stack, struct unwinder *unwinder,
 			    const struct position *callee, struct position *caller)
 {
@@ -135,17 +153,10 @@ static bool step_to_matcher(const struct runtime_stack *stack, struct unwinder *
 		uint64_t frame_pointer = slot - sp >= REGEX_FRAME_POINTER_DEPTH ?
 						 word_at(stack, slot - REGEX_FRAME_POINTER_DEPTH) :
 						 callee->registers.values[REG_FP];
-		struct position above;
 
 		return_through(stack, unwinder, slot, frame_pointer, caller);
-		if (!follows_call(caller))
-			continue;
-		struct rule rule = caller->site->rule;
-
-		if (step_by_rule(unwinder, &rule, *caller, caller->frame.sp, &above)) {
-			step_locate(unwinder, caller);
+		if (follows_call(caller) && leads_on(unwinder, caller))
 			return true;
-		}
 	}
 	return false;
 }
