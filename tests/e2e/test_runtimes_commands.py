@@ -37,7 +37,7 @@ def do(start, trace, version, name, *arguments, **options):
 @pytest.mark.parametrize("mode", ["offcpu", "wall"])
 def test_waits(mode, version, start, trace):
     result = do(start, trace, version, "nap", "profile", "--mode", mode)
-    assert result.time_ns(result.in_errand) >= 0.199e9
+    assert result.time_ns(result.in_errand) >= 0.199e9, result.health
 
 
 @pytest.mark.kernel

@@ -69,7 +69,7 @@ def as_told(row, version):
     """A row's frames as the program would print them. Ruby gives a C method its caller's line."""
     frames, place = [], [None, 0]
     for frame in reversed(script_frames(row)):
-        place = [frame["file"], frame["line"]] if frame.get("file") else place
+        place = [frame["file"], frame.get("line", 0)] if frame.get("file") else place
         is_bare = language(version) == "ruby" and version < "ruby-3.4"
         frames.insert(0, [without_class(frame["function"]) if is_bare else frame["function"],
                           *place])

@@ -27,11 +27,10 @@ enum flush_reason {
 /* Errors are told to the user. All of these run on the collector's thread; some may be NULL. */
 struct source {
 	const char *command;
-	uint32_t inputs;
+	uint32_t inputs; /* those that expressions may use */
+	/* It can spare a new runtime's first stacks, and so loads a reader only once it is needed.
+	 */
 	bool awaits_readers;
-		/* it can spare a new runtime's first stacks; see wanted_readers() */ /* those that
-											 expressions
-											 may use */
 	struct declaration declaration; /* what its reports measure, and how they are shown */
 
 	/* For a source whose options change what it measures: adapts a copy of the declaration. */
