@@ -6,6 +6,8 @@
 #include "kernel/kernel.h"
 #include "session/parts.h"
 
+#define JOB_DESCRIPTORS_COUNT 32
+
 static void on_mapped(void *context, struct process *process, const struct mapping *mapping)
 {
 	struct session *session = context;
@@ -134,6 +136,11 @@ static int track_processes(struct session *session, const struct job_request *re
 
 	if (error)
 		return kernel_explain(error, "open the kernel's event buffers");
+	/* Under a low limit, the target's files must leave descriptors for the jobs' maps. */
+	CLEANUP(fd_vec_close) fd_vec reserved = { 0 };
+
+	for (int fd; reserved.count < JOB_DESCRIPTORS_COUNT && (fd = dup(session->epoll_fd)) >= 0;)
+		vec_push(&reserved, fd);
 	adopt_processes(session);
 	return 0;
 }
