@@ -1,0 +1,2 @@
+<?php
+echo array_sum(range(1, 1000000)), "\n";
