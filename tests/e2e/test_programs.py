@@ -125,7 +125,10 @@ def test_returns_by_sites_and_by_paired_or_separate_links(target, trace, returns
 def test_system_calls(target, trace):
     tracer = trace("syscalls", "umask", "-p", target.pid)
     result = run_errands("syscalls", target, tracer).interrupt().wait()
-    assert result.counts() == {"umask": THREADS * CALLS}
+    # Linux 7.3 can preempt the program, and then skips it for other threads. tracer must say so.
+    skipped = result.health["lost_by"].get("program_busy", 0)
+    assert list(result.counts()) == ["umask"] and (not skipped or RELEASE >= (6, 13))
+    assert result.count() <= THREADS * CALLS <= result.count() + skipped, result.health
 
 
 def test_crash(target, trace):
@@ -152,4 +155,11 @@ def test_exec_wakes_an_agent_in_its_pid_namespace(cleanup, tmp_path):
     pid = child_of(agent.process.pid)
     subprocess.run(["nsenter", f"--target={pid}", "--pid", build("umasks.c"), "7"], check=True)
     assert CLAIMS["sidecar"] in programs_that_ran(pid)
-    assert agent.await_total(7, "tracer_calls_events_total").total("tracer_calls_events_total") == 7
+
+    def counted_and_skipped():
+        metrics = agent.metrics()
+        return (metrics.total("tracer_calls_events_total"),
+                metrics.total("tracer_agent_lost_events_by_cause_total", cause="program_busy"))
+
+    poll(lambda: sum(counted_and_skipped()) >= 7, "each call to be counted, or reported as skipped")
+    assert counted_and_skipped()[0] <= 7
