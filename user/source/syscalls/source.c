@@ -16,7 +16,7 @@
 struct syscalls {
 	struct syscalls_bpf *bpf;
 	struct interner made_up_names;
-	uint64_t counted_misses;
+	uint64_t counted_misses, counted_edition;
 	bool was_seen[SYSCALL_MASK + 1];
 };
 
@@ -119,6 +119,10 @@ static void syscalls_close_batch(struct job *job, struct report *batch)
 		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			misses += info.recursion_misses;
 	}
+	/* The kernel counts anew for each edition of the programs. */
+	if (syscalls->counted_edition != job->control->edition)
+		syscalls->counted_misses = 0;
+	syscalls->counted_edition = job->control->edition;
 	loss_add(batch, LOSS_PROGRAM_BUSY, misses - MIN(misses, syscalls->counted_misses));
 	syscalls->counted_misses = MAX(misses, syscalls->counted_misses);
 }
