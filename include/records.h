@@ -32,6 +32,7 @@ enum event_flag {
 	EVENT_SIGNALS = 128, /* no event, but a struct signal_history; it has no cells */
 	EVENT_SCRIPT_FRAMES = 256, /* likewise, the two records of script.h */
 	EVENT_SCRIPT_CODE = 512,
+	EVENT_WAKES = 1024, /* no event, but the stack of a thread that ends another's wait */
 };
 
 struct event {

@@ -47,8 +47,8 @@ static struct key key_of(struct report *report, struct plan_value value)
 	}
 }
 
-static const struct process *labelled_process(const struct collector *collector, pid_t pid,
-					      uint64_t time_ns)
+static struct process *labelled_process(const struct collector *collector, pid_t pid,
+					uint64_t time_ns)
 {
 	struct process *process = tracker_find(collector->tracker, pid, time_ns);
 
@@ -67,10 +67,12 @@ static struct plan_input input_of(const struct collector *collector, struct job 
 
 	if (job->plan.pid) {
 		pid_t pid = (pid_t)plan_evaluate(&job->plan, job->plan.pid, &input).cell.bits;
-		const struct process *process = labelled_process(collector, pid, time_ns);
+		struct process *process = labelled_process(collector, pid, time_ns);
 
 		input.rank = process->rank;
 		input.container = process->container;
+		if (query_inputs(job->request.query) & INPUT_BIT(INPUT_CMDLINE))
+			input.cmdline = process_cmdline(process, time_ns);
 	}
 	return input;
 }
@@ -153,9 +155,10 @@ static void add_details(struct job *job, const struct plan_input *input, bool is
 }
 
 static void list_event(const struct collector *collector, struct job *job,
-		       const struct event *event, const struct plan_input *input, uint32_t row,
-		       struct key value)
+		       const struct sample *sample, uint32_t row)
 {
+	const struct event *event = sample->event;
+	const struct plan_input *input = &sample->input;
 	const struct source *source = job->request.source;
 	struct report *report = job->batch->report;
 	struct report_event listed = {
@@ -168,7 +171,9 @@ static void list_event(const struct collector *collector, struct job *job,
 		.phase = phase_of(event),
 		.was_announced = event->flags & EVENT_WAS_ANNOUNCED,
 		.first_detail = report->details.count,
-		.value = value,
+		.value = sample->value,
+		.waker_tid = sample->waker_tid,
+		.woken_ns = since_start(collector, sample->woken_ns),
 	};
 
 	if (report->events.count == WAITING_EVENTS_MAX_COUNT) {
@@ -190,6 +195,22 @@ void collect_unwind(const struct collector *collector, struct sample *sample)
 		stacks_unwind(collector->stacks, collector->tracker, sample->event, &sample->stack);
 }
 
+static void name_process(const struct collector *collector, struct report *report, uint32_t row,
+			 const struct sample *sample)
+{
+	int index = report_key_index(report, "pid");
+	struct key pid = report_row_id(report, row)->keys[MAX(index, 0)];
+
+	if (index < 0 || pid.type != KEY_SIGNED)
+		return;
+	const char *cmdline =
+		process_cmdline(tracker_find(collector->tracker, (pid_t)pid.bits, sample->time_ns),
+				sample->time_ns);
+
+	if (cmdline)
+		report_add_fact(report, row, "process", "cmdline", key_string(report, cmdline));
+}
+
 uint32_t collect_add(const struct collector *collector, struct job *job, struct sample *sample)
 {
 	const struct query *query = job->request.query;
@@ -208,12 +229,16 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		row = report_other_row(report);
 	} else {
 		id.stack = id.cut_reason = 0;
+		id.waker = sample->waker;
+		id.holder = sample->holder;
 		has_null |= identify(job, sample, &id);
 		collect_unwind(collector, sample);
 		if (sample->has_stack)
 			stacks_add(collector->stacks, sample->event, &sample->stack, job->batch,
 				   &id);
 		row = report_add_row(report, &id);
+		if (query->names_processes && !report->rows.items[row].count)
+			name_process(collector, report, row, sample);
 	}
 	job->batch->null_values += has_null ? sample->count : 0;
 	report_count_between(
@@ -224,7 +249,7 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 	if (job->request.source->describe)
 		job->request.source->describe(job, sample, row);
 	if (query->lists_events && sample->event)
-		list_event(collector, job, sample->event, &sample->input, row, sample->value);
+		list_event(collector, job, sample, row);
 	return row;
 }
 
@@ -261,7 +286,7 @@ void collect_event(const struct collector *collector, struct job *job, const str
 	else if (!collect_read(collector, job, event, record, &sample))
 		return;
 	else if (event->flags & EVENT_BEGINS)
-		list_event(collector, job, event, &sample.input, INTERN_NONE, sample.value);
+		list_event(collector, job, &sample, INTERN_NONE);
 	else
 		collect_add(collector, job, &sample);
 }

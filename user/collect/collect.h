@@ -27,6 +27,9 @@ struct sample {
 	struct bucket bucket;
 	bool has_stack;
 	struct stack_capture stack;
+	/* Of a wait, as in struct row_id and struct report_event. The ids are the batch's. */
+	uint32_t waker, holder, waker_tid;
+	uint64_t woken_ns;
 };
 
 /* Empties the job's sums, and returns how many events they held. */

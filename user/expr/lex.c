@@ -32,6 +32,7 @@ static const char *const input_names[INPUT_COUNT] = {
 	[INPUT_PROBE] = "probe",
 	[INPUT_CONTAINER] = "container",
 	[INPUT_RANK] = "rank",
+	[INPUT_CMDLINE] = "cmdline",
 };
 
 void *expr_fail(struct expr_parser *parser, size_t at, const char *format, ...)
@@ -213,7 +214,7 @@ struct expr *lex_variable(struct expr_parser *parser)
 				 suggestion.best);
 	return expr_fail(parser, start,
 			 "unknown name %s; put a string in quotes, or use %spid, tid, comm, cpu, "
-			 "probe, container or rank",
+			 "cmdline, probe, container or rank",
 			 word, parser->inputs & INPUTS_ARGUMENTS ? "arg0 to arg11, " : "");
 }
 

@@ -40,7 +40,8 @@ static struct expr *need_address(struct expr_parser *parser, size_t at, struct e
 	if (!operand || !(operand->inputs & INPUTS_IN_LOADER))
 		return operand;
 	expr_free(operand);
-	return expr_fail(parser, at, "an address cannot depend on probe, container or rank");
+	return expr_fail(parser, at,
+			 "an address cannot depend on cmdline, probe, container or rank");
 }
 
 static bool expect_close(struct expr_parser *parser)

@@ -232,5 +232,7 @@ struct plan_value plan_evaluate(const struct plan *plan, const struct expr *expr
 	}
 	if (expr->detail == INPUT_RANK)
 		return number_value(input->rank < 0 ? cell_null() : cell_signed(input->rank));
+	if (expr->detail == INPUT_CMDLINE)
+		return string_value(input->cmdline);
 	return string_value(expr->detail == INPUT_PROBE ? input->probe : input->container);
 }

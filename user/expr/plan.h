@@ -1,9 +1,10 @@
 /*
  * A plan divides a query between the kernel and the loader (tracer's own process).
  *
- * The kernel computes every subexpression that it can. It does not know `probe`, `container` or
- * `rank`, so an expression that uses them is finished by the loader. For example, in `rank * 2 +
- * arg0 / 8` the kernel computes and sends `arg0 / 8`. Each such value that is sent is a field.
+ * The kernel computes every subexpression that it can. It does not know `probe`, `container`,
+ * `cmdline` or `rank`, so an expression that uses them is finished by the loader. For example, in
+ * `rank * 2 + arg0 / 8` the kernel computes and sends `arg0 / 8`. Each such value that is sent is a
+ * field.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ void plan_free(struct plan *plan);
 /* An event as the loader sees it. */
 struct plan_input {
 	const uint8_t *cells;
-	const char *probe, *container; /* NULL where there is none */
+	const char *probe, *container, *cmdline; /* NULL where there is none */
 	int64_t rank; /* -1 where there is none */
 };
 

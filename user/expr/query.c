@@ -109,3 +109,8 @@ uint32_t query_inputs(const struct query *query)
 		inputs |= key->expr->inputs;
 	return inputs;
 }
+
+bool query_reads_cmdline(const struct query *query)
+{
+	return query->names_processes || (query_inputs(query) & INPUT_BIT(INPUT_CMDLINE));
+}

@@ -20,6 +20,7 @@ struct query {
 	char *value_name;
 	bool has_stack;
 	bool lists_events;
+	bool names_processes; /* rows that have the key pid get its command line, as a fact */
 };
 
 void query_free(struct query *query);
@@ -40,3 +41,5 @@ bool query_parse_filter(struct query *query, struct expr_parser *parser);
 
 /* INPUT_BIT() of each input that the keys, the value or the filter read. */
 uint32_t query_inputs(const struct query *query);
+/* Whether its expressions or its rows need the command lines of processes. */
+bool query_reads_cmdline(const struct query *query);

@@ -42,7 +42,7 @@ struct expr *expr_input(enum input input)
 		.detail = input,
 		.inputs = INPUT_BIT(input),
 		.is_string = input == INPUT_COMM || input == INPUT_STATE || input == INPUT_PROBE ||
-			     input == INPUT_CONTAINER,
+			     input == INPUT_CONTAINER || input == INPUT_CMDLINE,
 		.length = COMM_BYTES - 2,
 	});
 }

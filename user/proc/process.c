@@ -4,6 +4,7 @@
 
 #define MAPPINGS_MAX_COUNT 65536
 #define EXEC_MAX_NS (100 * NS_PER_MS)
+#define CMDLINE_MAX_AGE_NS (100 * NS_PER_MS)
 
 struct process *process_new(pid_t pid, uint64_t born_ns, const struct process *ancestor)
 {
@@ -35,6 +36,7 @@ void process_free(struct process *process)
 	mappings_free(&process->replaced);
 	root_unref(process->root);
 	close_at(&process->jitdump_fd);
+	free(process->cmdline);
 	free(process);
 }
 
@@ -45,6 +47,7 @@ void process_copy_mappings(struct process *child, const struct process *parent)
 		object_ref(mapping->object);
 	}
 	child->has_generated_code = parent->has_generated_code;
+	child->cmdline = parent->cmdline ? xstrdup(parent->cmdline) : NULL;
 }
 
 /* Whether both give the same meaning to an address that they share. */
@@ -159,4 +162,23 @@ void process_read_labels(struct process *process)
 		process->rank = -1;
 	/* An environment that stays empty looks like one that exec has yet to set up. */
 	process->has_labels = error != -EAGAIN || now_ns() > process->born_ns + EXEC_MAX_NS;
+}
+
+const char *process_cmdline(struct process *process, uint64_t time_ns)
+{
+	/* Until exec has set up the arguments, there is nothing to read. */
+	uint64_t max_age_ns = process->cmdline || time_ns > process->born_ns + EXEC_MAX_NS ?
+				      CMDLINE_MAX_AGE_NS :
+				      0;
+
+	if (process->died_ns || time_ns < process->cmdline_read_ns + max_age_ns)
+		return process->cmdline;
+	process->cmdline_read_ns = now_ns();
+	char *cmdline = procfs_cmdline(process->live_tid);
+
+	if (cmdline) {
+		free(process->cmdline);
+		process->cmdline = cmdline;
+	}
+	return process->cmdline;
 }

@@ -40,6 +40,8 @@ struct process {
 	bool has_status, has_labels;
 	int64_t rank; /* -1 if it has none */
 	char container[13]; /* the short id, or "" */
+	char *cmdline; /* NULL until it has been read */
+	uint64_t cmdline_read_ns;
 
 	int jitdump_fd; /* a jitdump that it has mapped, until its JIT space takes that; or -1 */
 	struct jit_space *jit; /* its owner is told when the process is forgotten */
@@ -62,3 +64,8 @@ void process_forget_replaced(struct process *process, uint64_t before_ns);
 void process_read_status(struct process *process);
 /* Reads its container and its MPI rank, unless they are known. */
 void process_read_labels(struct process *process);
+/*
+ * Its command line around that time, or NULL if it could never be read. A process can change its
+ * title, so this reads it again from time to time. The result is valid until the next call.
+ */
+const char *process_cmdline(struct process *process, uint64_t time_ns);

@@ -127,6 +127,23 @@ int procfs_rank(pid_t tid, int64_t *rank)
 	return -ENOENT;
 }
 
+char *procfs_cmdline(pid_t tid)
+{
+	AUTO_CLOSE int fd = fs_open(O_RDONLY, "/proc/%d/cmdline", tid);
+	char text[CMDLINE_MAX_BYTES + 1];
+	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
+
+	for (ssize_t i = 0; i < size; i++)
+		text[i] = (char)(text[i] ?: ' ');
+	/* A title is padded to the length of the arguments that it overwrote. */
+	while (size > 0 && text[size - 1] == ' ')
+		size--;
+	if (size <= 0)
+		return NULL;
+	return xasprintf("%.*s%s", (int)MIN(size, CMDLINE_MAX_BYTES), text,
+			 size > CMDLINE_MAX_BYTES ? "..." : "");
+}
+
 /* Reads a number and passes over the separator that follows it. */
 static uint64_t next_field(char **text, int base)
 {

@@ -30,6 +30,14 @@ pid_t procfs_live_thread(pid_t pid);
 /* The rank that an MPI launcher or Slurm gave the process. -EAGAIN while it is still in exec. */
 int procfs_rank(pid_t tid, int64_t *rank);
 
+/*
+ * The command line or the title of a process, with spaces between its words. One that is longer
+ * than CMDLINE_MAX_BYTES ends in "...". NULL for a kernel thread, and for a process that has exited
+ * or is still in exec. The caller frees it.
+ */
+#define CMDLINE_MAX_BYTES 4096
+char *procfs_cmdline(pid_t tid);
+
 /* An executable mapping, from /proc/PID/maps or from a side-band record. */
 struct mapping_record {
 	uint64_t start, end, file_offset;

@@ -324,7 +324,7 @@ static void compare_by_row(struct comparison *comparison)
 		struct row_id id = { 0 };
 
 		memcpy(&id, report_row_id(joint, row), id_size);
-		id.stack = id.cut_reason = id.flags = 0;
+		id.stack = id.cut_reason = id.flags = id.waker = id.holder = 0;
 		uint32_t index = intern(&ids, &id, id_size);
 
 		if (index >= comparison->rows.count)

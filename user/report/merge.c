@@ -85,6 +85,18 @@ static uint32_t import_stack(struct merge *merge, uint32_t id)
 	return report_add_stack(merge->to, &merge->stack);
 }
 
+static uint32_t import_waker(struct merge *merge, uint32_t id)
+{
+	if (!id || merge->options->drops_wakers)
+		return 0;
+	struct waker waker = *report_waker(merge->from, id);
+
+	waker.comm = report_import_string(merge->to, merge->from, waker.comm);
+	waker.cut_reason = report_import_string(merge->to, merge->from, waker.cut_reason);
+	waker.stack = import_stack(merge, waker.stack);
+	return report_add_waker(merge->to, &waker);
+}
+
 static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 {
 	struct report *to = merge->to;
@@ -101,6 +113,8 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 		id.flags &= ~ROW_HAS_STACK;
 	} else {
 		id.stack = import_stack(merge, from->stack);
+		id.waker = import_waker(merge, from->waker);
+		id.holder = import_waker(merge, from->holder);
 		if (!merge->options->drops_user_frames)
 			id.cut_reason = report_import_string(to, merge->from, from->cut_reason);
 	}

@@ -10,6 +10,7 @@ struct merge_options {
 	bool folds_rest; /* the rows that are not kept go to the "other" row */
 	void *context;
 	bool drops_stacks, drops_slices;
+	bool drops_wakers; /* drops_stacks implies it */
 	bool drops_estimates; /* so that estimated and exact rows become one */
 	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
 	size_t frame_limit; /* 0: none */

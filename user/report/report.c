@@ -66,6 +66,7 @@ void report_free(struct report *report)
 	interner_free(&report->strings);
 	interner_free(&report->frames);
 	interner_free(&report->stacks);
+	interner_free(&report->wakers);
 	interner_free(&report->row_ids);
 	free(report);
 }
@@ -90,6 +91,11 @@ uint32_t report_add_stack(struct report *report, const u32_vec *frames)
 	return intern(&report->stacks, frames->items, frames->count * sizeof(uint32_t));
 }
 
+uint32_t report_add_waker(struct report *report, const struct waker *waker)
+{
+	return intern(&report->wakers, waker, sizeof(*waker)) + 1;
+}
+
 int report_key_index(const struct report *report, const char *name)
 {
 	for (size_t i = 0; i < report->key_names.count; i++)
@@ -100,7 +106,8 @@ int report_key_index(const struct report *report, const char *name)
 
 bool report_is_swollen(const struct report *report)
 {
-	return report->strings.bytes + report->frames.bytes + report->stacks.bytes >=
+	return report->strings.bytes + report->frames.bytes + report->stacks.bytes +
+		       report->wakers.bytes >=
 	       REPORT_MAX_BYTES;
 }
 

@@ -74,11 +74,34 @@ enum row_flag {
 	ROW_HAS_STACK = 4,
 };
 
+/* Recordings store these numbers. */
+enum waker_kind {
+	WAKER_TRACED, /* a thread of the target; only this kind has frames in user space */
+	WAKER_OUTSIDE, /* a thread of another process, or of the kernel */
+	WAKER_INTERRUPT,
+	WAKER_TIMER,
+	WAKER_KIND_COUNT,
+};
+
+/* What ended a wait. Wakers are interned by their bytes, so this must have no padding. */
+struct waker {
+	uint32_t kind;
+	uint32_t pid; /* 0 if it is no thread, or lies outside our PID namespace */
+	uint32_t comm; /* a string */
+	uint32_t stack, cut_reason; /* as in a row */
+};
+
 /* The identity of a row. Only the first key_names.count keys are stored. */
 struct row_id {
 	uint32_t name, stack;
 	uint32_t cut_reason; /* a string; 0 if the stack is complete */
 	uint32_t flags;
+	/*
+	 * Of a wait, for report_waker(); 0 if there is none. In a queue for a lock, each waiter
+	 * wakes the next. The holder is the one that kept this waiter waiting longest, as it let
+	 * go. It is set for locks only, and may be the waker itself.
+	 */
+	uint32_t waker, holder;
 	struct key keys[REPORT_MAX_KEYS];
 };
 
@@ -126,6 +149,8 @@ struct report_event {
 	uint8_t phase;
 	bool was_announced; /* a PHASE_BEGIN event came before it */
 	uint32_t first_detail, detail_count;
+	uint32_t waker_tid; /* of a wait whose row has a waker */
+	uint64_t woken_ns; /* when that woke it, since the report's start */
 	struct key value;
 };
 
@@ -205,7 +230,7 @@ struct report {
 	counter_vec counters;
 	u32_vec notes;
 
-	struct interner strings, frames, stacks, row_ids;
+	struct interner strings, frames, stacks, wakers, row_ids;
 	VEC(struct row) rows;
 	VEC(struct deadlock_link) deadlocks;
 
@@ -228,6 +253,8 @@ uint32_t report_add_string(struct report *report, const char *text);
 uint32_t report_add_frame(struct report *report, const struct frame *frame);
 /* Frame ids, innermost first. */
 uint32_t report_add_stack(struct report *report, const u32_vec *frames);
+/* Returns an id from 1. */
+uint32_t report_add_waker(struct report *report, const struct waker *waker);
 /* Finds or makes a row; gives the "other" row once there are too many. */
 uint32_t report_add_row(struct report *report, const struct row_id *id);
 uint32_t report_other_row(struct report *report);
@@ -276,6 +303,12 @@ static inline const char *report_string(const struct report *report, uint32_t id
 static inline const struct frame *report_frame(const struct report *report, uint32_t id)
 {
 	return intern_bytes(&report->frames, id);
+}
+
+/* NULL for id 0. */
+static inline const struct waker *report_waker(const struct report *report, uint32_t id)
+{
+	return id ? intern_bytes(&report->wakers, id - 1) : NULL;
 }
 
 static inline const struct row_id *report_row_id(const struct report *report, uint32_t row)

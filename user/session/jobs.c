@@ -18,6 +18,7 @@ int session_load_job(struct session *session, const struct job_request *request,
 
 	if (!error)
 		vec_push(&session->jobs, session->numbered[*number]);
+	session->reads_cmdlines |= query_reads_cmdline(request->query);
 	return error;
 }
 

@@ -29,7 +29,7 @@ struct session {
 	struct children_watch children;
 	struct ring *ring;
 	int epoll_fd;
-	bool has_stacks, lists_events, is_reloading;
+	bool has_stacks, lists_events, reads_cmdlines, is_reloading;
 
 	uint64_t batch_start_ns, interval_end_ns, next_tidy_ns;
 	uint64_t event_count;

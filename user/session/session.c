@@ -12,6 +12,9 @@ static void on_mapped(void *context, struct process *process, const struct mappi
 {
 	struct session *session = context;
 
+	/* A brief process is gone by the time that its events are read. */
+	if (session->reads_cmdlines && !process->cmdline)
+		process_cmdline(process, now_ns());
 	if (session->has_stacks) {
 		jit_watch_mapped(session->jit, process, mapping);
 		stacks_mapped(session->collector.stacks, process, mapping);
@@ -121,16 +124,17 @@ static int track_processes(struct session *session, const struct job_request *re
 	struct tracker_listener listener = { session, on_mapped, on_forgotten };
 	const struct session_options *options = &session->options;
 	/* A host may add any job later. */
-	uint32_t inputs = options->host ? INPUTS_OF_PROCESS : 0;
+	uint32_t inputs = options->host ? INPUTS_OF_LABELS : 0;
 
 	session->has_stacks = options->host;
 	for (size_t i = 0; i < count; i++) {
 		inputs |= query_inputs(requests[i].query);
 		session->has_stacks |= requests[i].query->has_stack;
 		session->lists_events |= requests[i].query->lists_events;
+		session->reads_cmdlines |= query_reads_cmdline(requests[i].query);
 	}
 	session->collector.tracker = tracker_new(
-		options->target, listener, (inputs & INPUTS_OF_PROCESS) || session->lists_events);
+		options->target, listener, (inputs & INPUTS_OF_LABELS) || session->lists_events);
 	session->cpus_stamp = perf_event_cpus_stamp();
 	int error = tracker_start(session->collector.tracker);
 

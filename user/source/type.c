@@ -63,4 +63,7 @@ void source_setup_complete(struct source_setup *setup)
 {
 	if (setup->type->complete_query)
 		setup->type->complete_query(setup);
+	/* A command line can hold secrets, and the agent serves its reports to the network. */
+	vec_each(&setup->query.keys, key)
+		setup->query.names_processes |= !setup->is_for_agent && streq(key->name, "pid");
 }
