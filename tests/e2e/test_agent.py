@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import re
+import select
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, TRACER
+from harness import IN_VM, TIMEOUT, TOP, TRACER
 from harness.agent import DIRECT, Agent, free_port, get, launcher, poll, pprof
 from harness.bpf import objects_of
 from harness.build import build
@@ -39,8 +40,8 @@ def copy_of(source, path):
     return shutil.copy(build(source), path)
 
 
-def umask_job(name, /, **select):
-    return {"name": name, "type": "syscalls", "calls": "umask", "select": select}
+def umask_job(name, /, **fields):
+    return {"name": name, "type": "syscalls", "calls": "umask", "select": fields}
 
 
 @pytest.mark.kernel
@@ -257,7 +258,12 @@ def test_report_gives_what_the_agent_holds_as_a_file(agent, inside, tmp_path):
 
     assert poll(lambda: [count(), count("&seconds=1")] == [77, 0], "the calls to be in the past")
     assert b"report?format=pprof&amp;job=profile" in running.get("/")[1]
-    for query in ("", "format=pftrace", "format=json&seconds=0"):
+    formats = running.get("/report")[1].decode().splitlines()[1:]
+    assert {"text", "json", "folded", "pprof", "otlp", "html", "svg", "tracer"} <= set(formats)
+    for name in formats:
+        with DIRECT.open(f"{running.url}/report?format={name}&job=calls&rows=5") as reply:
+            assert reply.headers.get_filename().startswith("calls-")
+    for query in ("", "format=text&rows=0", "format=pftrace", "format=json&seconds=0"):
         assert running.get(f"/report?{query}")[0] == 400
 
 
@@ -323,3 +329,58 @@ def test_prometheus_answers_histogram_quantile(agent, inside, start, tmp_path):
     poll(lambda: query("tracer_ticks_value_count") == [1024], "a scrape")
     assert query("histogram_quantile(0.5, tracer_ticks_value_bucket)") == [511]
     assert query("histogram_quantile(0.75, tracer_ticks_value_bucket)") == [767]
+
+
+def test_requests_that_were_given_up_free_their_places(agent):
+    running = agent({})
+    address = urllib.parse.urlsplit(running.url)
+    with contextlib.ExitStack() as stack:
+        waiting = [stack.enter_context(socket.create_connection((address.hostname, address.port)))
+                   for _ in range(9)]
+        for connection in waiting:
+            connection.sendall(b"GET /debug/pprof/profile?seconds=600 HTTP/1.1\r\n\r\n")
+        [refused], _, _ = select.select(waiting, [], [], TIMEOUT)
+        assert refused.recv(12).endswith(b"429")
+    assert running.get("/debug/pprof/profile?seconds=1")[0] == 200
+
+
+def test_a_crash_has_lines_and_outlives_the_history(agent, inside, tmp_path):
+    """The other job names the same addresses first, without their lines."""
+    program = shutil.copy(build("inlined_fault.c", "-g"), tmp_path)
+    running = agent({"profile": False, "history": 5, "jobs": [
+        {"name": "calls", "type": "syscalls", "calls": "umask", "stack": True},
+        {"name": "lined", "type": "syscalls", "calls": "umask", "stack": True, "lines": True},
+        {"name": "crashes", "type": "crash"}]})
+    target = inside(program)
+    running.await_total(1, "tracer_lined_events_total")
+
+    def held(job, query=""):
+        return Report(json.loads(running.get(f"/report?format=json&job={job}{query}")[1]))
+
+    def places(job):
+        [row] = held(job).rows
+        return [(frame["function"], frame.get("line")) for frame in row["stack"]
+                if frame["module"] == program and frame["function"] != "_start"]
+
+    source = (TOP / "tests/targets/inlined_fault.c").read_text().splitlines()
+    line_of = {text.strip().split(";")[0]: number for number, text in enumerate(source, 1)}
+    assert places("calls") == [("main", None)] and held("calls").health["lines_not_read"]
+    assert places("lined") == [("main", line_of["umask(0)"])]
+    target.send()
+    running.await_total(1, "tracer_crashes_events_total")
+    running.get("/debug/pprof/profile?seconds=7&job=calls")
+    assert not held("calls").rows and not held("crashes", "&seconds=2").rows
+    assert places("crashes") == [("store", line_of["*nowhere = 1"]), ("main", line_of["store()"])]
+    assert "lines_not_read" not in held("crashes").health
+
+
+def test_advice_names_keys_that_the_agent_takes(agent, tmp_path):
+    running = agent({"profile": {"frequency": 99}})
+    running.get("/debug/pprof/profile?seconds=1")
+    notes = " ".join(json.loads(running.get("/report?format=json")[1])["health"]["notes"])
+    [advice] = re.findall(r'"\w+": "\w+"', notes)
+    assert "--mode" not in notes and "--config" in notes
+    (tmp_path / "agent.json").write_text(f'{{"profile": {{{advice}}}}}')
+    assert running.reload()
+    running.get("/debug/pprof/profile?seconds=1")
+    assert json.loads(running.get("/report?format=json")[1])["mode"] == "wall"

@@ -4,9 +4,9 @@
 
 #include "agent/push.h"
 #include "agent/server.h"
+#include "agent/wording.h"
 #include "base/log.h"
 #include "base/spool.h"
-#include "format/format.h"
 #include "report/view.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
@@ -198,19 +198,19 @@ static void trim_heap(struct agent *agent)
 	malloc_trim(0);
 }
 
-/* For those who collect only logs. One write is one message, which a spool keeps or drops whole. */
+/* For those who collect only logs. */
 static void print_report(const struct report *report)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return;
-	output_text.write(report, &(struct output_style){ .columns = 200, .wraps = true }, out);
-	fclose(out);
-	fwrite(text, 1, size, stdout);
+	wording_write_text(report, &(struct output_style){ .columns = 200, .wraps = true }, stdout);
 	fflush(stdout);
+}
+
+static bool needs_lines(void *context, size_t number)
+{
+	struct store *store = &((struct agent *)context)->store;
+	STORE_LOCK(store);
+
+	return store_job_numbered(store, number)->config->needs_lines;
 }
 
 static void on_interval(void *context, size_t number, const struct report *interval)
@@ -258,7 +258,8 @@ int agent_run(const struct agent_flags *flags, struct config *config,
 	options.interval_ns = NS_PER_S;
 	options.sink = (struct report_sink){ .context = &agent,
 					     .interval = on_interval,
-					     .keeps_no_totals = true };
+					     .keeps_no_totals = true,
+					     .needs_lines = needs_lines };
 	int error = session_new(&options, NULL, 0, &agent.session);
 
 	if (error)

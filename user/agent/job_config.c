@@ -207,6 +207,7 @@ static void check_keys(const struct reading *reading)
 		{ "by", true },
 		{ "where", true },
 		{ "stack", true },
+		{ "lines", true },
 		{ "export_strings", true },
 		{ "max_series", source_type_has_metrics(job->type) },
 		{ "hist", job->type->value == VALUE_CHOSEN },
@@ -244,6 +245,7 @@ static struct job_config *read_job(struct document *document, const cJSON *item,
 	job_options_read(document, item, job->setup);
 	if (source_setup_prepare(job->setup))
 		document_fail(document, item, "the line above is about this job");
+	job->needs_lines = document_flag(document, member(&reading, "lines"), type->logs_rows);
 	read_query(&reading);
 	if (has_histogram(type))
 		read_histogram(&reading);

@@ -21,7 +21,7 @@ struct job_config {
 	struct selector selector;
 	size_t user_key_count; /* the query's first keys are those of "by" */
 
-	bool exports_strings;
+	bool needs_lines, exports_strings;
 	size_t max_series;
 	const struct value_unit *unit;
 	VEC(int) bounds; /* the last of our buckets in each exported one, ascending */

@@ -3,12 +3,12 @@
 #include <stdarg.h>
 
 #include "agent/metrics.h"
+#include "agent/wording.h"
 #include "base/parse.h"
 #include "format/format.h"
 
 #define CAPTURE_DEFAULT_S 30
 #define CAPTURE_MAX_S 600
-#define HISTORY_MAX_S 3600
 #define TEXT_COLUMNS 160
 #define SILENCE_MAX_NS (60 * NS_PER_S)
 
@@ -66,7 +66,9 @@ static struct report *capture_job(struct store *store, const struct http_request
 	if (!job)
 		return NULL;
 	AUTO_FREE char *name = xstrdup(job->config->name);
-	struct capture capture = { .job = name, .duration_ns = duration_ns };
+	struct capture capture = { .job = name,
+				   .duration_ns = duration_ns,
+				   .client_fd = request->client_fd };
 
 	if (store_capture(store, &capture, request->is_cancelled))
 		say(reply, 429, "too many profiles are being taken; try again when one is done");
@@ -75,10 +77,22 @@ static struct report *capture_job(struct store *store, const struct http_request
 	return capture.report;
 }
 
+/* Leaves *number as it is if text is NULL. If it returns false, it has replied with the reason. */
+static bool read_number(const char *name, const char *text, int max, uint64_t *number,
+			struct http_reply *reply)
+{
+	if (!text || !parse_unsigned(text, 1, max, number))
+		return true;
+	say(reply, 400, "%s takes a whole number from 1 to %d", name, max);
+	return false;
+}
+
 /* Replies with a file such as profile-20260131T120000Z.pprof. */
 static void serve_download(const struct report *report, const char *job,
-			   const struct output_format *format, struct http_reply *reply)
+			   const struct output_format *format, size_t max_rows,
+			   struct http_reply *reply)
 {
+	struct output_style style = { .columns = TEXT_COLUMNS, .max_rows = max_rows };
 	time_t start = (time_t)(report->start_unix_ns / NS_PER_S);
 	char stamp[32];
 
@@ -86,7 +100,10 @@ static void serve_download(const struct report *report, const char *job,
 	snprintf(reply->file_name, sizeof(reply->file_name), "%s-%s%s", job, stamp,
 		 format->extension);
 	reply->content_type = "application/octet-stream";
-	format->write(report, &(struct output_style){ .columns = TEXT_COLUMNS }, reply->body);
+	if (format == &output_text)
+		wording_write_text(report, &style, reply->body);
+	else
+		format->write(report, &style, reply->body);
 }
 
 static void serve_profile(struct store *store, const struct http_request *request,
@@ -94,15 +111,33 @@ static void serve_profile(struct store *store, const struct http_request *reques
 {
 	uint64_t seconds = CAPTURE_DEFAULT_S;
 
-	if (request->seconds && parse_unsigned(request->seconds, 1, CAPTURE_MAX_S, &seconds)) {
-		say(reply, 400, "seconds takes a whole number from 1 to %d", CAPTURE_MAX_S);
+	if (!read_number("seconds", request->seconds, CAPTURE_MAX_S, &seconds, reply))
 		return;
-	}
 	CLEANUP(report_free_at)
 	struct report *report = capture_job(store, request, seconds * NS_PER_S, reply);
 
 	if (report)
-		serve_download(report, request->job ?: "profile", &output_pprof, reply);
+		serve_download(report, request->job ?: "profile", &output_pprof, 0, reply);
+}
+
+static char *list_downloads(const char *job)
+{
+	static const struct {
+		const char *format, *text;
+	} downloads[] = { { "html", "HTML" },
+			  { "pprof", "pprof" },
+			  { "json", "JSON" },
+			  { "tracer", "recording" },
+			  { "svg", "SVG" } };
+	char *links = xstrdup("");
+
+	for (size_t i = 0; i < ARRAY_SIZE(downloads); i++) {
+		AUTO_FREE char *before = links;
+
+		links = xasprintf("%s <a download href=\"report?format=%s&amp;job=%s\">%s</a>",
+				  before, downloads[i].format, job, downloads[i].text);
+	}
+	return links;
 }
 
 /* A job's name has no character that needs escaping in HTML or in a URL. */
@@ -119,14 +154,11 @@ static char *list_links(const struct store *store, const struct stored_job *show
 				xasprintf("%s<a href=\"?job=%s\">%s</a> ", before, name, name);
 	}
 	AUTO_FREE char *jobs = links;
+	AUTO_FREE char *downloads = list_downloads(shown->config->name);
 
-	const char *name = shown->config->name;
-
-	return xasprintf("%s<a href=\"metrics\">/metrics</a> save as "
-			 "<a href=\"report?format=html&amp;job=%s\">HTML</a> "
-			 "<a href=\"report?format=pprof&amp;job=%s\">pprof</a> "
-			 "<a href=\"report?format=tracer&amp;job=%s\">recording</a>",
-			 jobs, name, name, name);
+	return xasprintf("<span class=\"jobs\">%s<a href=\"metrics\">/metrics</a></span> "
+			 "<span class=\"downloads\">Save as%s</span>",
+			 jobs, downloads);
 }
 
 /* What the agent holds of a job. It is copied, so that it can be written without the lock. */
@@ -148,7 +180,7 @@ static struct recollection recall_job(struct store *store, const struct http_req
 {
 	STORE_LOCK(store);
 	const struct stored_job *job = find_job(store, request->job, reply);
-	struct report *report = job ? history_report(&job->history, span_ns) : NULL;
+	struct report *report = job ? store_recall(job, span_ns) : NULL;
 
 	if (job && !report)
 		say(reply, 503, "the job has only just begun; try again in a second");
@@ -189,20 +221,17 @@ static void serve_report(struct store *store, const struct http_request *request
 			 struct http_reply *reply)
 {
 	const struct output_format *format = find_format(request->format, reply);
-	uint64_t seconds = 0;
+	uint64_t seconds = 0, rows = 0;
 
-	if (!format)
+	if (!format || !read_number("seconds", request->seconds, INT32_MAX, &seconds, reply) ||
+	    !read_number("rows", request->rows, REPORT_MAX_ROWS, &rows, reply))
 		return;
-	if (request->seconds && parse_unsigned(request->seconds, 1, HISTORY_MAX_S, &seconds)) {
-		say(reply, 400, "seconds takes a whole number from 1 to %d", HISTORY_MAX_S);
-		return;
-	}
 	CLEANUP(recollection_free)
 	struct recollection held =
 		recall_job(store, request, seconds * NS_PER_S ?: UINT64_MAX, reply);
 
 	if (held.report)
-		serve_download(held.report, held.job, format, reply);
+		serve_download(held.report, held.job, format, rows, reply);
 }
 
 /* It takes the same time wherever the two differ. */

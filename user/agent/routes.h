@@ -5,8 +5,9 @@
 
 struct http_request {
 	const char *path;
-	const char *job, *seconds, *format; /* from the query; NULL if it has none */
+	const char *job, *seconds, *format, *rows; /* from the query; NULL if it has none */
 	const char *host, *token; /* NULL if it has none */
+	int client_fd;
 	bool is_on_loopback;
 	const bool *is_cancelled; /* guarded by the store's lock */
 };

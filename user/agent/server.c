@@ -56,6 +56,12 @@ static void make_room(struct server *server)
 	}
 }
 
+static int socket_of(const struct server *server, struct MHD_Connection *connection)
+{
+	return server->api.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
 static void on_connection(void *opaque, struct MHD_Connection *connection, void **state,
 			  enum MHD_ConnectionNotificationCode code)
 {
@@ -65,13 +71,7 @@ static void on_connection(void *opaque, struct MHD_Connection *connection, void 
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		if (server->peers.count >= CONNECTIONS_MAX_COUNT / 2)
 			make_room(server);
-		vec_push(&server->peers,
-			 { connection,
-			   server->api
-				   .MHD_get_connection_info(connection,
-							    MHD_CONNECTION_INFO_CONNECTION_FD)
-				   ->connect_fd,
-			   false });
+		vec_push(&server->peers, { connection, socket_of(server, connection), false });
 	}
 	for (size_t i = server->peers.count; code == MHD_CONNECTION_NOTIFY_CLOSED && i--;)
 		if (server->peers.items[i].connection == connection)
@@ -136,8 +136,10 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 		.job = argument_of(server, connection, "job"),
 		.seconds = argument_of(server, connection, "seconds"),
 		.format = argument_of(server, connection, "format"),
+		.rows = argument_of(server, connection, "rows"),
 		.host = header_of(server, connection, "Host"),
 		.token = token,
+		.client_fd = socket_of(server, connection),
 		.is_on_loopback = address_is_loopback(&server->address),
 		.is_cancelled = &server->is_stopping,
 	};

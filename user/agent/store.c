@@ -1,5 +1,8 @@
 #include "agent/store.h"
 
+#include <poll.h>
+
+#include "agent/wording.h"
 #include "report/merge.h"
 #include "report/view.h"
 
@@ -50,6 +53,7 @@ void store_remove_job(struct store *store, struct stored_job *job)
 		report_free(job->unpushed[channel]);
 	series_table_free(&job->series);
 	history_free(&job->history);
+	incidents_free(&job->incidents);
 	job_config_free(job->config);
 	free(job);
 }
@@ -60,6 +64,15 @@ struct stored_job *store_job_named(const struct store *store, const char *name)
 		if (streq((*job)->config->name, name))
 			return *job;
 	return NULL;
+}
+
+struct stored_job *store_job_numbered(const struct store *store, size_t number)
+{
+	size_t index = 0;
+
+	while (store->jobs.items[index]->number != number)
+		index++;
+	return store->jobs.items[index];
 }
 
 /*
@@ -85,6 +98,20 @@ static void drop_registers(struct report *report)
 		for (size_t i = row->facts.count; i--;)
 			if (streq(report_string(report, row->facts.items[i].group), "registers"))
 				vec_remove(&row->facts, i);
+}
+
+/* Frees the places of clients that have given up. Their threads then wake, and reply to nobody. */
+static void end_abandoned_captures(struct store *store)
+{
+	for (size_t i = store->captures.count; i--;) {
+		struct capture *capture = store->captures.items[i];
+
+		if (poll(&(struct pollfd){ capture->client_fd, POLLRDHUP, 0 }, 1, 0) <= 0)
+			continue;
+		capture->is_done = true;
+		vec_remove(&store->captures, i);
+		pthread_cond_broadcast(&store->changed);
+	}
 }
 
 static void feed_captures(struct store *store, const struct stored_job *job,
@@ -126,11 +153,7 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 {
 	struct report *interval = place_in_time(untimed);
 	CLEANUP(health_free) struct health health = report_health(interval);
-	size_t index = 0;
-
-	while (store->jobs.items[index]->number != number)
-		index++;
-	struct stored_job *job = store->jobs.items[index];
+	struct stored_job *job = store_job_numbered(store, number);
 
 	if (!job->config->exports_strings)
 		drop_registers(interval);
@@ -151,17 +174,39 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	if (is_look || !type->looks_once) {
 		if (source_type_has_metrics(type))
 			series_table_add(&job->series, job->config, interval, store->containers);
-		history_add(&job->history, interval, store->config->history_ns);
+		if (type->logs_rows)
+			incidents_add(&job->incidents, interval);
+		else
+			history_add(&job->history, interval, store->config->history_ns);
 	}
+	end_abandoned_captures(store);
 	feed_captures(store, job, interval);
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
 		if (store->config->endpoints[channel].url && goes_to(job->config, channel))
 			window_add(&job->unpushed[channel], interval, WINDOW_MAX_BYTES);
+	if (*is_to_be_logged)
+		wording_adapt_notes(interval, type);
 	return interval;
+}
+
+struct report *store_recall(const struct stored_job *job, uint64_t span_ns)
+{
+	const struct job_config *config = job->config;
+	struct report *report = config->type->logs_rows ?
+					incidents_report(&job->incidents, span_ns) :
+					history_report(&job->history, span_ns);
+
+	if (!report)
+		return NULL;
+	wording_adapt_notes(report, config->type);
+	if (config->setup->query.has_stack && !config->needs_lines)
+		report_add_counter(report, "lines_not_read", 1);
+	return report;
 }
 
 int store_capture(struct store *store, struct capture *capture, const bool *is_cancelled)
 {
+	end_abandoned_captures(store);
 	if (store->captures.count == CAPTURES_MAX_COUNT)
 		return -EBUSY;
 	vec_push(&store->captures, capture);

@@ -9,6 +9,7 @@
 
 #include "agent/config.h"
 #include "agent/history.h"
+#include "agent/incidents.h"
 #include "agent/sender.h"
 #include "agent/series.h"
 #include "collect/losses.h"
@@ -22,6 +23,7 @@ struct stored_job {
 	uint64_t deadlock_count; /* at the last look, of a source that looks once */
 	struct series_table series;
 	struct history history;
+	struct incidents incidents; /* in place of the history, if the job's type logs rows */
 	struct report *unpushed[CHANNEL_COUNT];
 };
 
@@ -29,6 +31,7 @@ struct stored_job {
 struct capture {
 	const char *job;
 	uint64_t duration_ns;
+	int client_fd; /* the capture ends early if the other end closes this socket */
 	struct report *report;
 	bool is_done;
 };
@@ -73,10 +76,15 @@ void store_add_job(struct store *store, struct job_config *config, size_t number
 void store_remove_job(struct store *store, struct stored_job *job);
 /* Returns NULL if there is no such job. */
 struct stored_job *store_job_named(const struct store *store, const char *name);
+/* The job must exist. */
+struct stored_job *store_job_numbered(const struct store *store, size_t number);
 
 /* Returns a copy of the interval without what may not be exported, for the caller to free. */
 struct report *store_add_interval(struct store *store, size_t number, const struct report *interval,
 				  bool *is_to_be_logged);
+
+/* What a job holds of the last span_ns, for the caller to free. Returns NULL at its very start. */
+struct report *store_recall(const struct stored_job *job, uint64_t span_ns);
 
 /*
  * Waits until the capture is done, or until *is_cancelled is set and store->changed is broadcast.

@@ -111,3 +111,13 @@ void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool 
 					      .context = &naming,
 					      .keeps_events = keeps_events });
 }
+
+void batch_close_debug_info(const struct batch *batch)
+{
+	for (uint32_t id = 0; id < intern_count(&batch->places); id++) {
+		const struct place *place = intern_bytes(&batch->places, id);
+
+		if (place->kind == PLACE_FILE)
+			namer_close_dwarf(object_namer(place->object));
+	}
+}

@@ -34,3 +34,5 @@ bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec
 /* Names the batch's frames, and merges it into a report. */
 void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,
 		 struct report *to);
+/* Frees the debug information that naming has read from the batch's files. */
+void batch_close_debug_info(const struct batch *batch);

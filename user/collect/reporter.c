@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "collect/advice.h"
 #include "report/merge.h"
+#include "report/view.h"
 
 #define PROGRESS_POLL_US 2000
 #define PROGRESS_EVERY_NS (100 * NS_PER_MS)
@@ -36,9 +37,7 @@ int reporter_new(size_t job_count, struct report_sink sink, struct kernel_namer 
 
 	if (error)
 		return error;
-	/* A run without end has to stay small, and what it shows is functions. */
-	reporter->symbolizer =
-		symbolizer_new(kernel, sink.keeps_no_totals ? NAME_FUNCTION : NAME_WITH_LINES);
+	reporter->symbolizer = symbolizer_new(kernel, NAME_WITH_LINES);
 	reporter->sink = sink;
 	vec_extend(&reporter->jobs, job_count);
 	*result = take(reporter);
@@ -111,7 +110,12 @@ static void run_task(void *opaque)
 	AUTO_FREE struct task *task = opaque;
 	struct reporter *reporter = task->reporter;
 	struct job_reports *job = &reporter->jobs.items[task->job];
+	const struct report_sink *sink = &reporter->sink;
+	bool asks_for_lines = sink->needs_lines && sink->needs_lines(sink->context, task->job);
 
+	symbolizer_set_detail(reporter->symbolizer, asks_for_lines || !sink->keeps_no_totals ?
+							    NAME_WITH_LINES :
+							    NAME_FUNCTION);
 	if (!job->total && !reporter->sink.keeps_no_totals)
 		job->total = report_new_like(task->batch->report);
 	if (reporter->sink.events || reporter->sink.interval) {
@@ -124,6 +128,9 @@ static void run_task(void *opaque)
 	} else if (job->total) {
 		batch_merge(task->batch, reporter->symbolizer, false, job->total);
 	}
+	/* Crashes and dumps are rare, and one file's DWARF can outweigh all the rest. */
+	if (asks_for_lines && report_lists_threads(task->batch->report))
+		batch_close_debug_info(task->batch);
 	batch_free(task->batch);
 }
 

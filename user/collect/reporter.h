@@ -4,13 +4,15 @@
 
 #include "collect/batch.h"
 
-/* Both run on the reporter's thread. Either may be NULL. */
+/* All run on the reporter's thread. Any may be NULL. */
 struct report_sink {
 	void *context;
 	void (*events)(void *context, const struct report *report);
 	void (*interval)(void *context, size_t job, const struct report *report);
 	/* For a run without end: intervals are all that is kept, and they get no advice. */
 	bool keeps_no_totals;
+	/* Such a run has to stay small, so it names only functions unless this says otherwise. */
+	bool (*needs_lines)(void *context, size_t job);
 };
 
 struct reporter;

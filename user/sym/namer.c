@@ -20,7 +20,7 @@ struct answers {
 	u32_vec tidied; /* for each string that was tidied as a symbol, the result */
 	u32_vec exported; /* for each string, its id in the latest report; 0 if it has none yet */
 	uint64_t report_serial;
-	struct interner addresses;
+	struct interner addresses; /* each with the detail that was asked for */
 	u32_vec ends; /* for each address, where its frames end */
 	VEC(struct answer_frame) frames;
 };
@@ -99,6 +99,12 @@ bool namer_has_lines(struct namer *namer)
 bool namer_lacks_parts(const struct namer *namer)
 {
 	return namer->dwarf && dwarf_lacks_parts(namer->dwarf);
+}
+
+void namer_close_dwarf(struct namer *namer)
+{
+	dwarf_close(take(namer->dwarf));
+	namer->is_open = false;
 }
 
 static const struct symbol *symbol_in(struct object *object, const struct naming_request *request)
@@ -208,7 +214,8 @@ static uint32_t find_answer(struct namer *namer, const struct naming_request *re
 		answers_free(answers);
 	if (!intern_count(&answers->strings))
 		add_string(answers, "");
-	uint32_t id = intern(&answers->addresses, &request->elf_vaddr, sizeof(request->elf_vaddr));
+	uint64_t question[] = { request->elf_vaddr, request->detail };
+	uint32_t id = intern(&answers->addresses, question, sizeof(question));
 
 	if (id == answers->ends.count)
 		add_answer(namer, request);

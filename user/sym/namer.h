@@ -22,10 +22,12 @@ DEFINE_CLEANUP(struct namer *, namer_free)
 bool namer_has_lines(struct namer *namer);
 /* Whether some of the DWARF lies in files that were not found. */
 bool namer_lacks_parts(const struct namer *namer);
+/* Frees the DWARF until it is needed again. The answers that came from it stay cached. */
+void namer_close_dwarf(struct namer *namer);
 
 enum naming_detail {
 	NAME_WITH_LINES, /* and with inlined calls */
-	NAME_FUNCTION, /* from symbols alone, which is far cheaper; do not mix both on one namer */
+	NAME_FUNCTION, /* from symbols alone, which is far cheaper */
 };
 
 struct naming_request {

@@ -45,6 +45,11 @@ struct symbolizer *symbolizer_new(struct kernel_namer kernel, enum naming_detail
 	return symbolizer;
 }
 
+void symbolizer_set_detail(struct symbolizer *symbolizer, enum naming_detail detail)
+{
+	symbolizer->detail = detail;
+}
+
 void symbolizer_forget(struct symbolizer *symbolizer)
 {
 	vec_each(&symbolizer->awaited, awaited) {

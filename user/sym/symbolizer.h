@@ -14,6 +14,7 @@ struct symbolizer;
 
 struct symbolizer *symbolizer_new(struct kernel_namer kernel, enum naming_detail detail);
 void symbolizer_free(struct symbolizer *symbolizer);
+void symbolizer_set_detail(struct symbolizer *symbolizer, enum naming_detail detail);
 
 /* Appends the ids of the frames at a place, innermost first. It never waits for the network. */
 void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,

@@ -1,0 +1,153 @@
+#include "agent/wording.h"
+
+#include <ctype.h>
+
+#include "agent/job_options.h"
+#include "base/bytes.h"
+
+#define WORD_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+#define ROWS_FLAG " --rows "
+
+/* The keys that jobs of any type have, and whose flags are in no source's table. */
+static const struct source_option shared_options[] = {
+	{ "where", .type = OPTION_WORDS },
+	{ "by", .type = OPTION_WORDS },
+	{ "hist", .type = OPTION_WORDS },
+	{ "stack", .type = OPTION_FLAG },
+	{ 0 },
+};
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+	return strlen(word) == length && !strncmp(text, word, length);
+}
+
+static const struct source_option *find_option(const struct source_option *table, const char *flag,
+					       size_t length)
+{
+	each_source_option(table, option)
+		if (flag[1] == '-' ? is_word(flag + 2, length - 2, option->name) :
+				     length == 2 && flag[1] == option->letter)
+			return option;
+	return NULL;
+}
+
+/* The length of the option's value at the start of text, or 0 if the sentence goes on without. */
+static int value_length(const struct source_option *option, const char *text)
+{
+	size_t length = strspn(text, WORD_BYTES);
+
+	for (size_t i = 0; option->choice && option->choice(i); i++)
+		if (is_word(text, length, option->choice(i)))
+			return (int)length;
+	if (option->choice || !isdigit((uint8_t)*text))
+		return 0;
+	if (text[length] == '.' && isdigit((uint8_t)text[length + 1]))
+		length += 1 + strspn(text + length + 1, WORD_BYTES);
+	return (int)length;
+}
+
+/* rest follows the flag. Returns what follows its value too. */
+static const char *put_key(byte_vec *out, const struct source_option *option, const char *rest)
+{
+	AUTO_FREE char *key = job_option_key(option), *text = NULL;
+	int length = *rest == ' ' ? value_length(option, rest + 1) : 0;
+
+	if (option->type == OPTION_FLAG) {
+		text = xasprintf("\"%s\": true", key);
+	} else if (length) {
+		const char *quote = strspn(rest + 1, "0123456789.") >= (size_t)length ? "" : "\"";
+
+		text = xasprintf("\"%s\": %s%.*s%s", key, quote, length, rest + 1, quote);
+		rest += 1 + length;
+	} else {
+		text = xasprintf("\"%s\"", key);
+	}
+	bytes_put(out, text, strlen(text));
+	return rest;
+}
+
+static bool starts_command(const char *text)
+{
+	const char *rest = after_prefix(text, "tracer ");
+
+	for (size_t i = 0; rest && source_types[i]; i++)
+		if (is_word(rest, strspn(rest, WORD_BYTES), source_types[i]->name))
+			return true;
+	return rest && (*rest == '-' || after_prefix(rest, "list "));
+}
+
+/* Advice may be for a job of another type, as when a job of locks suggests a wall profile. */
+static const struct source_option *option_of_flag(const char *flag, size_t length,
+						  const struct source_type *type)
+{
+	const struct source_option *option = find_option(type->options, flag, length) ?:
+						     find_option(shared_options, flag, length);
+
+	for (size_t i = 0; !option && flag[1] == '-' && source_types[i]; i++)
+		option = find_option(source_types[i]->options, flag, length);
+	return option;
+}
+
+char *wording_for_job(const char *advice, const struct source_type *type)
+{
+	byte_vec out = { 0 };
+
+	for (const char *at = advice; *at;) {
+		size_t length = starts_command(at) ? strcspn(at, ";`") : strspn(at, WORD_BYTES);
+		bool is_flag = *at == '-' && length > 1 && (at == advice || strchr(" (`", at[-1]));
+		const struct source_option *option =
+			is_flag ? option_of_flag(at, length, type) : NULL;
+
+		if (option) {
+			at = put_key(&out, option, at + length);
+		} else {
+			bytes_put(&out, at, MAX(length, 1));
+			at += MAX(length, 1);
+		}
+	}
+	vec_push(&out, '\0');
+	return (char *)out.items;
+}
+
+static bool adapt(struct report *report, uint32_t *note, const struct source_type *type)
+{
+	AUTO_FREE char *text = wording_for_job(report_string(report, *note), type);
+	uint32_t before = *note;
+
+	*note = report_add_string(report, text);
+	return *note != before;
+}
+
+void wording_adapt_notes(struct report *report, const struct source_type *type)
+{
+	bool has_keys = adapt(report, &report->labels.lead, type);
+
+	vec_each(&report->notes, note)
+		has_keys |= adapt(report, note, type);
+	if (has_keys)
+		report_add_note(report, "keys in quotes belong to a job in the agent's --config "
+					"file, which SIGHUP makes it read again");
+}
+
+void wording_write_text(const struct report *report, const struct output_style *style, FILE *out)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *memory = open_memstream(&text, &size);
+
+	if (!memory)
+		return;
+	output_text.write(report, style, memory);
+	fclose(memory);
+	CLEANUP(byte_vec_free) byte_vec adapted = { 0 };
+	const char *rest = text, *parameter = " /report's &rows=N ";
+
+	for (const char *flag; (flag = strstr(rest, ROWS_FLAG)); rest = flag + strlen(ROWS_FLAG)) {
+		bytes_put(&adapted, rest, flag - rest);
+		bytes_put(&adapted, parameter, strlen(parameter));
+	}
+	bytes_put(&adapted, rest, strlen(rest));
+	/* For a spool, one write is one message, which it keeps or drops whole. */
+	fwrite(adapted.items, 1, adapted.count, out);
+}
