@@ -352,6 +352,7 @@ def test_a_crash_has_lines_and_outlives_the_history(agent, inside, tmp_path):
         {"name": "lined", "type": "syscalls", "calls": "umask", "stack": True, "lines": True},
         {"name": "crashes", "type": "crash"}]})
     target = inside(program)
+    running.await_total(1, "tracer_calls_events_total")
     running.await_total(1, "tracer_lined_events_total")
 
     def held(job, query=""):
@@ -368,8 +369,8 @@ def test_a_crash_has_lines_and_outlives_the_history(agent, inside, tmp_path):
     assert places("lined") == [("main", line_of["umask(0)"])]
     target.send()
     running.await_total(1, "tracer_crashes_events_total")
-    running.get("/debug/pprof/profile?seconds=7&job=calls")
-    assert not held("calls").rows and not held("crashes", "&seconds=2").rows
+    poll(lambda: not held("calls").rows and not held("crashes", "&seconds=6").rows,
+         "the history to pass")
     assert places("crashes") == [("store", line_of["*nowhere = 1"]), ("main", line_of["store()"])]
     assert "lines_not_read" not in held("crashes").health
 
