@@ -17,18 +17,20 @@ static size_t bytes_of(const struct report *report)
 
 static void fold(struct report *window, const struct report *interval)
 {
+	uint64_t end_ns = window->duration_ns + interval->duration_ns;
+
 	if (interval->has_reading)
 		report_begin_reading(window);
 	vec_each(&interval->rows, row) {
 		uint32_t other = report_other_row(window);
 
-		report_count(window, other, row->count, window->duration_ns);
+		report_count_between(window, other, row->count, window->duration_ns, end_ns);
 		summary_add(&window->rows.items[other].value, &row->value);
 		for (size_t type = 0; type < row->samples.count; type++)
 			row_add_sample(&window->rows.items[other], (int)type,
 				       row->samples.items[type]);
 	}
-	window->duration_ns += interval->duration_ns;
+	window->duration_ns = end_ns;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
 		loss_add(window, cause, loss_count(interval, cause));
 }

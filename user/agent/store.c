@@ -83,11 +83,9 @@ static struct report *place_in_time(const struct report *interval)
 {
 	struct report *report = report_new_like(interval);
 
-	report_merge(report, interval, &(struct merge_options){ .drops_slices = true });
-	report->start_unix_ns = clock_ns(CLOCK_REALTIME) - interval->duration_ns;
 	report->slice_ns = NS_PER_S;
-	vec_each(&report->rows, row)
-		row_add_slice(row, 0, row->count);
+	report_merge(report, interval, &(struct merge_options){ .spreads_rows = true });
+	report->start_unix_ns = clock_ns(CLOCK_REALTIME) - interval->duration_ns;
 	return report;
 }
 

@@ -73,7 +73,8 @@ struct args {
 	VEC(struct destination) files;
 	const struct output_format *format; /* NULL unless given */
 	uint64_t max_rows;
-	bool shows_plumbing;
+	bool shows_plumbing, omits_source;
+	struct source_files *source_files; /* NULL unless a page is to show source text */
 
 	bool wants_help, wants_version;
 	void *own; /* where the command's own options go; zeroed at first */

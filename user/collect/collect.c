@@ -2,6 +2,7 @@
 
 #include "bucket.h"
 #include "kernel/sums.h"
+#include "report/slices.h"
 #include "report/view.h"
 
 /* While the reader of --each is slow, events wait; beyond this they are only aggregated. */
@@ -245,6 +246,9 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		report, row, sample->count,
 		since_start(collector, sample->event ? sample->time_ns : sample->first_ns),
 		since_start(collector, sample->time_ns));
+	if (report_has_trait(report, TRAIT_WAITS) && sample->values.sum > 0)
+		report_cover(report, row, sample->values.sum,
+			     since_start(collector, sample->time_ns));
 	summary_add(&report->rows.items[row].value, &sample->values);
 	if (job->request.source->describe)
 		job->request.source->describe(job, sample, row);

@@ -4,6 +4,17 @@
 #include "format/input.h"
 #include "report/report.h"
 
+/* The way to the files that frames name, for a format that shows the text of their lines. */
+struct source_opener {
+	void *context;
+	/*
+	 * Returns a descriptor, or a negative errno. pid is a process that ran the file's code, or
+	 * 0 if the report does not say. *is_newer tells whether the file has changed since then.
+	 */
+	int (*open)(void *context, const struct report *report, pid_t pid, const char *path,
+		    bool *is_newer);
+};
+
 /* How a report is to look. JSON and recordings always hold everything. */
 struct output_style {
 	unsigned int columns;
@@ -11,7 +22,9 @@ struct output_style {
 	bool has_colour, wraps;
 	bool shows_plumbing; /* the interpreters' own frames */
 	bool is_one_line; /* JSON, for a stream of reports */
-	const char *navigation; /* trusted HTML for the top of a page, or NULL */
+	/* Trusted HTML for the top of a page that is served, and so can be refreshed; or NULL. */
+	const char *navigation;
+	struct source_opener sources; /* zeroed, it leaves source text out */
 };
 
 struct comparison;

@@ -1,6 +1,7 @@
 #include "report/merge.h"
 
 #include "report/samples.h"
+#include "report/slices.h"
 #include "report/view.h"
 
 struct span {
@@ -15,6 +16,7 @@ struct merge {
 	/* Each frame is mapped once; spans index into mapped. */
 	VEC(struct span) spans;
 	u32_vec mapped, stack, rows;
+	struct resampler counts, sums;
 };
 
 static struct key import_key(const struct merge *merge, struct key key)
@@ -125,6 +127,47 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 	return report_add_row(to, &id);
 }
 
+static void import_slices(const struct merge *merge, struct resampler *resampler, slice_vec *to,
+			  const slice_vec *from)
+{
+	uint64_t offset_ns = merge->options->offset_ns, length_ns = merge->from->duration_ns;
+
+	vec_each(from, slice) {
+		uint64_t start_ns = slice->index * merge->from->slice_ns;
+		uint64_t end_ns = start_ns + merge->from->slice_ns;
+
+		/* A report's last slice is only partly used. */
+		if (start_ns < length_ns)
+			end_ns = MIN(end_ns, length_ns);
+		resampler_add(resampler, to, slice->count, offset_ns + start_ns,
+			      offset_ns + end_ns);
+	}
+}
+
+static void spread_row(struct merge *merge, struct row *to, const struct row *from)
+{
+	uint64_t start_ns = merge->options->offset_ns, end_ns = start_ns + merge->from->duration_ns;
+
+	resampler_add(&merge->counts, &to->slices, from->count, start_ns, end_ns);
+	if (report_has_trait(merge->from, TRAIT_WAITS) && from->value.sum > 0)
+		resampler_add(&merge->sums, &to->slice_sums, from->value.sum, start_ns, end_ns);
+}
+
+static void fit_slices(struct merge *merge)
+{
+	const struct merge_options *options = merge->options;
+	uint64_t slice_ns = options->spreads_rows ? 0 : merge->from->slice_ns;
+	struct report *to = merge->to;
+
+	/* Slices that keep their length are not blurred. */
+	if (!to->rows.count)
+		report_set_slice_length(to, slice_ns);
+	report_widen_slices(to, slice_ns);
+	report_widen_slices(
+		to, (options->offset_ns + merge->from->duration_ns) / REPORT_MAX_SLICES + 1);
+	merge->counts.slice_ns = merge->sums.slice_ns = to->slice_ns;
+}
+
 static void import_row(struct merge *merge, uint32_t index, bool is_folded)
 {
 	const struct row *from = &merge->from->rows.items[index];
@@ -141,15 +184,12 @@ static void import_row(struct merge *merge, uint32_t index, bool is_folded)
 		report_add_fact(merge->to, target, report_string(merge->from, fact->group),
 				report_string(merge->from, fact->name),
 				import_key(merge, fact->value));
-	if (merge->options->drops_slices)
-		return;
-	vec_each(&from->slices, slice)
-		row_add_slice(
-			to,
-			MIN((merge->options->offset_ns + slice->index * merge->from->slice_ns) /
-				    merge->to->slice_ns,
-			    REPORT_MAX_SLICES - 1),
-			slice->count);
+	if (merge->options->spreads_rows) {
+		spread_row(merge, to, from);
+	} else if (!merge->options->drops_slices) {
+		import_slices(merge, &merge->counts, &to->slices, &from->slices);
+		import_slices(merge, &merge->sums, &to->slice_sums, &from->slice_sums);
+	}
 }
 
 static void import_events(struct merge *merge)
@@ -193,9 +233,7 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 				report_key_index(from, report_string(to, to->key_names.items[i]));
 	if (options->fills_last_key)
 		merge.key_sources[to->key_names.count - 1] = -1;
-	report_widen_slices(to,
-			    MAX(from->slice_ns,
-				(options->offset_ns + from->duration_ns) / REPORT_MAX_SLICES + 1));
+	fit_slices(&merge);
 	if (from->has_reading && !options->adds_levels)
 		report_begin_reading(to);
 	to->has_reading |= from->has_reading;

@@ -11,6 +11,7 @@ struct merge_options {
 	void *context;
 	bool drops_stacks, drops_slices;
 	bool drops_wakers; /* drops_stacks implies it */
+	bool spreads_rows; /* each row lies evenly over the length of `from`, whatever its slices */
 	bool drops_estimates; /* so that estimated and exact rows become one */
 	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
 	size_t frame_limit; /* 0: none */

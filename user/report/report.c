@@ -5,7 +5,6 @@
 #include <stdarg.h>
 
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
-#define SLICE_MAX_NS (1ULL << 50)
 #define NOTES_MAX_COUNT 64
 
 struct report *report_new(void)
@@ -52,6 +51,7 @@ void report_free(struct report *report)
 		summary_free(&row->value);
 		vec_free(&row->samples);
 		vec_free(&row->slices);
+		vec_free(&row->slice_sums);
 		vec_free(&row->facts);
 	}
 	vec_free(&report->deadlocks);
@@ -134,56 +134,6 @@ uint32_t report_other_row(struct report *report)
 	return report_add_row(report,
 			      &(struct row_id){ .name = report_add_string(report, "[other]"),
 						.flags = ROW_OTHER });
-}
-
-void row_add_slice(struct row *row, uint64_t index, uint64_t count)
-{
-	size_t rank = row->slices.count;
-
-	while (rank && row->slices.items[rank - 1].index > index)
-		rank--;
-	if (rank && row->slices.items[rank - 1].index == index)
-		row->slices.items[rank - 1].count += count;
-	else
-		vec_insert(&row->slices, rank, (struct slice){ index, count });
-}
-
-void report_widen_slices(struct report *report, uint64_t slice_ns)
-{
-	for (; report->slice_ns < MIN(slice_ns, SLICE_MAX_NS); report->slice_ns *= 2) {
-		vec_each(&report->rows, row) {
-			size_t count = row->slices.count;
-
-			row->slices.count = 0;
-			for (size_t i = 0; i < count; i++)
-				row_add_slice(row, row->slices.items[i].index / 2,
-					      row->slices.items[i].count);
-		}
-	}
-}
-
-void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t time_ns)
-{
-	report_widen_slices(report, time_ns / REPORT_MAX_SLICES + 1);
-	report->rows.items[row].count += count;
-	row_add_slice(&report->rows.items[row], time_ns / report->slice_ns, count);
-}
-
-void report_count_between(struct report *report, uint32_t row, uint64_t count, uint64_t from_ns,
-			  uint64_t to_ns)
-{
-	report_widen_slices(report, to_ns / REPORT_MAX_SLICES + 1);
-	while (count) {
-		uint64_t end_ns = (from_ns / report->slice_ns + 1) * report->slice_ns;
-		uint64_t part = end_ns >= to_ns ? count :
-						  (uint64_t)((wide_int)count * (end_ns - from_ns) /
-							     (to_ns - from_ns));
-
-		if (part)
-			report_count(report, row, part, MIN(from_ns, to_ns));
-		count -= part;
-		from_ns = end_ns;
-	}
 }
 
 void report_add_fact(struct report *report, uint32_t index, const char *group, const char *name,

@@ -109,6 +109,9 @@ struct slice {
 	uint64_t index : 12, count : 52;
 };
 
+/* Sorted, and only those in use. */
+typedef VEC(struct slice) slice_vec;
+
 /* A detail of a row that is no part of its identity, such as what its thread waits for. */
 struct fact {
 	uint32_t group, name; /* strings */
@@ -122,7 +125,8 @@ struct row {
 	uint64_t count;
 	struct summary value; /* of the events whose value was not null */
 	VEC(int64_t) samples; /* by sample type, up to the last in use; see report/samples.h */
-	VEC(struct slice) slices; /* sorted, and only those in use */
+	slice_vec slices; /* of its count */
+	slice_vec slice_sums; /* under TRAIT_WAITS, the nanoseconds that it covers in each slice */
 	VEC(struct fact) facts; /* those of one group lie together */
 };
 
@@ -269,7 +273,6 @@ void report_count(struct report *report, uint32_t row, uint64_t count, uint64_t 
 void report_count_between(struct report *report, uint32_t row, uint64_t count, uint64_t from_ns,
 			  uint64_t to_ns);
 void report_widen_slices(struct report *report, uint64_t slice_ns);
-void row_add_slice(struct row *row, uint64_t index, uint64_t count);
 
 void report_add_fact(struct report *report, uint32_t row, const char *group, const char *name,
 		     struct key value);

@@ -151,6 +151,8 @@ void report_weigh_by(struct report *report, int type)
 			spread_evenly(&row->value, row->count, sum);
 		if (count_index < 0 || count_index != report->count_index)
 			vec_free(&row->slices);
+		if (value_index != report->value_index)
+			vec_free(&row->slice_sums);
 		while (row->samples.count && !*vec_last(&row->samples))
 			row->samples.count--;
 		if (!row->samples.count)

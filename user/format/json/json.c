@@ -203,6 +203,18 @@ static void write_facts(FILE *out, const struct report *report, const struct row
 	}
 }
 
+/* Left out if there are none. */
+static void write_slices(FILE *out, const char *name, const slice_vec *slices)
+{
+	if (!slices->count)
+		return;
+	fprintf(out, ",\"%s\":[", name);
+	vec_each(slices, slice)
+		fprintf(out, "%s[%u,%" PRIu64 "]", slice == slices->items ? "" : ",",
+			(unsigned int)slice->index, (uint64_t)slice->count);
+	putc(']', out);
+}
+
 static void write_row(FILE *out, const struct report *report, uint32_t index,
 		      string_vec *frame_texts)
 {
@@ -222,11 +234,9 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 		write_samples(out, report, row);
 	write_facts(out, report, row, true);
 	write_stack(out, report, id, frame_texts);
-	vec_each(&row->slices, slice)
-		fprintf(out, "%s[%u,%" PRIu64 "]",
-			slice == row->slices.items ? ",\"slices\":[" : ",",
-			(unsigned int)slice->index, (uint64_t)slice->count);
-	fputs(row->slices.count ? "]}" : "}", out);
+	write_slices(out, "slices", &row->slices);
+	write_slices(out, "slice_sums", &row->slice_sums);
+	putc('}', out);
 }
 
 const struct row_flag_name json_row_flags[] = {

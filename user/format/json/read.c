@@ -10,6 +10,7 @@
 #include "report/declare.h"
 #include "report/merge.h"
 #include "report/samples.h"
+#include "report/slices.h"
 #include "report/view.h"
 
 #define EXACT_IN_DOUBLE 9007199254740992.0
@@ -199,12 +200,29 @@ static void read_samples(struct reader *reader, const cJSON *samples, struct row
 	}
 }
 
+static void read_slices(struct reader *reader, const cJSON *row, const char *name,
+			slice_vec *slices)
+{
+	const cJSON *slice;
+
+	cJSON_ArrayForEach(slice, member(row, name))
+	{
+		wide_int at = 0, count = 0;
+
+		if (to_integer(cJSON_GetArrayItem(slice, 0), &at) &&
+		    to_integer(cJSON_GetArrayItem(slice, 1), &count) && at >= 0 &&
+		    at < REPORT_MAX_SLICES && count >= 0)
+			slices_add(slices, at, count);
+		else
+			reader->bad_member = name;
+	}
+}
+
 static const char *read_row(struct reader *reader, const cJSON *item)
 {
 	uint32_t index = read_row_id(reader, item);
 	struct row *row = &reader->report->rows.items[index];
 	struct row read = { .count = integer(reader, item, "count") };
-	const cJSON *slice;
 
 	if (cJSON_IsObject(member(item, "value")))
 		read_value(reader, member(item, "value"), &read);
@@ -217,17 +235,8 @@ static const char *read_row(struct reader *reader, const cJSON *item)
 	summary_free(&read.value);
 	read_samples(reader, member(item, "samples"), row);
 	read_facts(reader->report, item, index);
-	cJSON_ArrayForEach(slice, member(item, "slices"))
-	{
-		wide_int at = 0, count = 0;
-
-		if (to_integer(cJSON_GetArrayItem(slice, 0), &at) &&
-		    to_integer(cJSON_GetArrayItem(slice, 1), &count) && at >= 0 &&
-		    at < REPORT_MAX_SLICES && count >= 0)
-			row_add_slice(row, at, count);
-		else
-			reader->bad_member = "slices";
-	}
+	read_slices(reader, item, "slices", &row->slices);
+	read_slices(reader, item, "slice_sums", &row->slice_sums);
 	return problem;
 }
 
@@ -301,15 +310,6 @@ static void read_declaration(struct reader *reader, const cJSON *root)
 		reader->bad_member = "sample_types";
 }
 
-/* The rows' indexes of slices are in terms of this length already. */
-static void set_slice_length(struct report *report, uint64_t slice_ns)
-{
-	struct report without_rows = { .slice_ns = report->slice_ns };
-
-	report_widen_slices(&without_rows, slice_ns);
-	report->slice_ns = without_rows.slice_ns;
-}
-
 /* "samples" repeats a row's count and sum. */
 static void drop_repeated_samples(struct report *report)
 {
@@ -335,7 +335,7 @@ static void read_header(struct reader *reader, const cJSON *root)
 	report->period = amount(reader, root, "period", 0);
 	report->start_unix_ns = amount(reader, root, "start_unix_ns", 0);
 	report->duration_ns = amount(reader, root, "duration_ns", 0);
-	set_slice_length(report, amount(reader, root, "slice_ns", 0));
+	report_set_slice_length(report, amount(reader, root, "slice_ns", 0));
 	read_health(reader, member(root, "health"));
 	read_deadlocks(reader, member(root, "deadlocks"));
 }

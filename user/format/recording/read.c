@@ -4,6 +4,7 @@
 #include "format/recording/recording.h"
 #include "legacy/legacy.h"
 #include "report/samples.h"
+#include "report/slices.h"
 
 /* Reads an index into a table of that many entries. */
 static uint32_t get_index(struct cursor *in, size_t count)
@@ -63,7 +64,7 @@ static void get_header(struct cursor *in, struct report *report)
 	report->period = cursor_uleb(in);
 	report->start_unix_ns = cursor_uleb(in);
 	report->duration_ns = cursor_uleb(in);
-	report_widen_slices(report, cursor_uleb(in));
+	report_set_slice_length(report, cursor_uleb(in));
 	report->lost = cursor_uleb(in);
 	get_list(in, strings, &report->key_names);
 	get_list(in, strings, &report->notes);
@@ -140,6 +141,15 @@ static struct key get_key(struct cursor *in, const struct report *report)
 	return key;
 }
 
+static void get_slices(struct cursor *in, slice_vec *slices)
+{
+	for (uint64_t left = get_index(in, REPORT_MAX_SLICES + 1); left; left--) {
+		uint32_t index = get_index(in, REPORT_MAX_SLICES);
+
+		slices_add(slices, index, cursor_uleb(in));
+	}
+}
+
 static void get_row(struct cursor *in, struct report *report)
 {
 	struct row_id id = { .name = get_string(in, report) };
@@ -157,11 +167,7 @@ static void get_row(struct cursor *in, struct report *report)
 
 	row->count = cursor_uleb(in);
 	get_value(in, &row->value);
-	for (uint64_t left = get_index(in, REPORT_MAX_SLICES + 1); left; left--) {
-		uint32_t index = get_index(in, REPORT_MAX_SLICES);
-
-		row_add_slice(row, index, cursor_uleb(in));
-	}
+	get_slices(in, &row->slices);
 	if (row_inconsistency(row))
 		cursor_fail(in);
 }
@@ -216,6 +222,14 @@ static void get_samples(struct cursor *in, struct report *report)
 		row_add_sample(&report->rows.items[row], type, (int64_t)get_wide(in));
 }
 
+static void get_slice_sums(struct cursor *in, struct report *report)
+{
+	uint32_t row = get_index(in, report->rows.count);
+
+	if (!in->failed)
+		get_slices(in, &report->rows.items[row].slice_sums);
+}
+
 static bool read_sections(struct cursor body, struct report *report)
 {
 	/* Each reads one entry of its section. */
@@ -229,6 +243,7 @@ static bool read_sections(struct cursor body, struct report *report)
 		[SECTION_DEADLOCKS] = get_deadlock_link,
 		[SECTION_DECLARATION] = get_declaration,
 		[SECTION_SAMPLES] = get_samples,
+		[SECTION_SLICE_SUMS] = get_slice_sums,
 	};
 
 	while (cursor_left(&body)) {

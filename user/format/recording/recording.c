@@ -96,6 +96,15 @@ static void put_value(byte_vec *out, const struct summary *value)
 	}
 }
 
+static void put_slices(byte_vec *out, const slice_vec *slices)
+{
+	put(out, slices->count);
+	vec_each(slices, slice) {
+		put(out, slice->index);
+		put(out, slice->count);
+	}
+}
+
 static void put_rows(byte_vec *out, const struct report *report)
 {
 	vec_each(&report->rows, row) {
@@ -109,11 +118,7 @@ static void put_rows(byte_vec *out, const struct report *report)
 			put_key(out, id->keys[i]);
 		put(out, row->count);
 		put_value(out, &row->value);
-		put(out, row->slices.count);
-		vec_each(&row->slices, slice) {
-			put(out, slice->index);
-			put(out, slice->count);
-		}
+		put_slices(out, &row->slices);
 	}
 }
 
@@ -166,6 +171,16 @@ static void put_samples(byte_vec *out, const struct report *report)
 	}
 }
 
+static void put_slice_sums(byte_vec *out, const struct report *report)
+{
+	vec_each(&report->rows, row) {
+		if (!row->slice_sums.count)
+			continue;
+		put(out, row - report->rows.items);
+		put_slices(out, &row->slice_sums);
+	}
+}
+
 static int recording_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	static void (*const sections[])(byte_vec * out, const struct report *report) = {
@@ -173,7 +188,7 @@ static int recording_write(const struct report *report, const struct output_styl
 		[SECTION_FRAMES] = put_frames,	     [SECTION_STACKS] = put_stacks,
 		[SECTION_ROWS] = put_rows,	     [SECTION_FACTS] = put_facts,
 		[SECTION_DEADLOCKS] = put_deadlocks, [SECTION_DECLARATION] = put_declaration,
-		[SECTION_SAMPLES] = put_samples,
+		[SECTION_SAMPLES] = put_samples,     [SECTION_SLICE_SUMS] = put_slice_sums,
 	};
 	CLEANUP(byte_vec_free) byte_vec body = { 0 }, section = { 0 };
 	CLEANUP(ZSTD_freeCCtx_at) ZSTD_CCtx *compressor = ZSTD_createCCtx();

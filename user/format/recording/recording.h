@@ -21,6 +21,7 @@ enum recording_section {
 	SECTION_DEADLOCKS = 7,
 	SECTION_DECLARATION = 8,
 	SECTION_SAMPLES = 9,
+	SECTION_SLICE_SUMS = 10,
 };
 
 enum recognition recording_recognise(struct cursor head);
