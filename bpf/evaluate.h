@@ -8,12 +8,18 @@
  */
 #pragma once
 
+#include "match.h"
 #include "scratch.h"
 #include "subject.h"
 
 /* Each source defines this context for its events, and the function that reads its own inputs. */
 struct source_context;
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to);
+#ifdef SOURCE_CHECKS_READS
+/* Follows every step, for a source that knows which of the memory that was read holds data. */
+INLINE void source_check_read(const struct source_context *source, const volatile struct step *step,
+			      __u64 address, struct cell *to);
+#endif
 
 INLINE long read_user(void *out, __u32 size, __u64 address)
 {
@@ -168,12 +174,18 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 		case STEP_SAME_STRING:
 			compare_strings(to, a, (void *)(cells + step->b), step->length);
 			break;
+		case STEP_GLOB:
+			match_string(to, a, step->length, step->number);
+			break;
 		default:
 			if (cell_is_null(*a))
 				__sync_fetch_and_add(&control.null_filters, 1);
 			if (!cell_is_true(*a))
 				return false;
 		}
+#ifdef SOURCE_CHECKS_READS
+		source_check_read(source, step, a->bits, to);
+#endif
 	}
 	return true;
 }

@@ -102,6 +102,8 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 {
 	if (input >= ARGUMENT_MAX_COUNT && (source->flags & FUNC_TAIL_JUMP))
 		*to = cell_null();
+	else if (input == INPUT_AFTER)
+		*to = cell_signed(0);
 	else if (input >= ARGUMENT_MAX_COUNT)
 		*to = cell_signed(input == INPUT_DURATION ? source->duration_ns :
 							    return_value(source->regs));

@@ -30,6 +30,8 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 		*to = cell_signed(source->duration_ns);
 	else if (input == INPUT_RETVAL)
 		*to = cell_signed(source->result);
+	else if (input == INPUT_AFTER)
+		*to = cell_signed(0);
 	else if (input == INPUT_ERRNO)
 		*to = cell_signed(error_of(source->result));
 	else

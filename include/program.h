@@ -13,6 +13,9 @@
 #define PROGRAM_MAX_CELL_BYTES 3584
 #define STRING_MAX_BYTES 1024
 #define COMM_BYTES 16
+/* The longest values of `file` and `peer`. Both and `comm` together still fit the key of a sum. */
+#define FILE_MAX_BYTES 318
+#define PEER_MAX_BYTES 110
 #define ARGUMENT_MAX_COUNT 12
 
 /* Arguments come first: input n is argn. */
@@ -20,6 +23,9 @@ enum input {
 	INPUT_RETVAL = ARGUMENT_MAX_COUNT,
 	INPUT_DURATION,
 	INPUT_ERRNO,
+	INPUT_AFTER, /* 0, and known only at the return: after() adds it to addresses */
+	INPUT_FILE,
+	INPUT_PEER,
 	INPUT_PERIOD,
 	INPUT_STATE,
 	INPUT_PID,
@@ -43,6 +49,7 @@ enum step_code {
 	STEP_CAST, /* a, to the format that detail gives */
 	STEP_OPERATOR, /* detail is an enum cell_operator */
 	STEP_SAME_STRING, /* compares length bytes of a and b */
+	STEP_GLOB, /* matches length bytes of a against the pattern in the literals, at number */
 	STEP_FILTER, /* drops the event unless a is true */
 };
 
@@ -51,7 +58,8 @@ struct step {
 	__u16 to, a, b; /* offsets of cells */
 	__u16 length;
 	__u8 code, detail;
-	__u8 unused[6];
+	__u16 arguments; /* a bit for each argument that a depends on */
+	__u8 unused[4];
 };
 
 struct program {

@@ -24,6 +24,8 @@ static const char *const input_names[INPUT_COUNT] = {
 	[INPUT_RETVAL] = "retval",
 	[INPUT_DURATION] = "duration",
 	[INPUT_ERRNO] = "errno",
+	[INPUT_FILE] = "file",
+	[INPUT_PEER] = "peer",
 	[INPUT_STATE] = "state",
 	[INPUT_PID] = "pid",
 	[INPUT_TID] = "tid",
@@ -204,7 +206,7 @@ struct expr *lex_variable(struct expr_parser *parser)
 	if (expr_peek(parser) == '(')
 		return expr_fail(
 			parser, start,
-			"%s() is not supported; the only function of an expression is str()", word);
+			"%s() is not supported; an expression has str(), after() and glob()", word);
 	if (after_prefix(word, "arg") && isdigit((uint8_t)word[3]) &&
 	    (parser->inputs & INPUTS_ARGUMENTS))
 		return expr_fail(parser, start, "there is no %s; the arguments are arg0 to arg11",

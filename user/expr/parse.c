@@ -1,6 +1,7 @@
 /* C's grammar, by precedence climbing. Types are checked as the tree is built. */
 #include <ctype.h>
 
+#include "expr/functions.h"
 #include "expr/lex.h"
 #include "expr/tree.h"
 
@@ -123,6 +124,10 @@ static struct expr *parse_primary(struct expr_parser *parser)
 		return lex_string(parser);
 	if (expr_keyword(parser, "str"))
 		return parse_str(parser, start);
+	struct expr *call;
+
+	if (parse_function(parser, &call))
+		return call;
 	if (expr_word_length(parser))
 		return lex_variable(parser);
 	if (next == '$' || next == '@')

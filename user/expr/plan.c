@@ -1,5 +1,9 @@
 #include "expr/plan.h"
 
+#include <fnmatch.h>
+
+#include "expr/functions.h"
+
 struct compiler {
 	struct plan *plan;
 	VEC(struct step) at_entry, at_return;
@@ -52,10 +56,25 @@ static void add_fields(struct compiler *compiler, const struct expr *expr)
 
 static void add_step(struct compiler *compiler, const struct expr *expr, struct step step)
 {
-	if (expr->inputs & INPUTS_AT_RETURN)
+	if (expr->inputs & (INPUTS_AT_RETURN | INPUTS_TOUCHED))
 		vec_push(&compiler->at_return, step);
 	else
 		vec_push(&compiler->at_entry, step);
+}
+
+/* Returns where among the literals its tokens are. */
+static uint32_t add_pattern(struct compiler *compiler, const char *pattern)
+{
+	uint32_t offset = compiler->literal_bytes;
+	token_vec tokens = { 0 };
+
+	wildcard_compile(pattern, &tokens);
+	compiler->literal_bytes += tokens.count * sizeof(*tokens.items);
+	if (compiler->literal_bytes <= PROGRAM_MAX_LITERAL_BYTES)
+		memcpy(compiler->plan->program.literals + offset, tokens.items,
+		       compiler->literal_bytes - offset);
+	vec_free(&tokens);
+	return offset;
 }
 
 static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_t to)
@@ -73,6 +92,11 @@ static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_
 	/* Both strings are padded with zeros, so comparing the shorter buffer is enough. */
 	if (expr->code == STEP_SAME_STRING && expr->a && expr->b)
 		step.length = MIN(string_bytes(expr->a), string_bytes(expr->b));
+	step.arguments = expr->a ? expr->a->inputs & INPUTS_ARGUMENTS : 0;
+	if (expr->code == STEP_GLOB && expr->a) {
+		step.number = add_pattern(compiler, expr->literal);
+		step.length = string_bytes(expr->a);
+	}
 	if (expr->code == STEP_LITERAL) {
 		step.number = compiler->literal_bytes;
 		step.length = string_bytes(expr);
@@ -227,6 +251,9 @@ struct plan_value plan_evaluate(const struct plan *plan, const struct expr *expr
 		return number_value(cell_apply(expr->detail, a.cell, b.cell));
 	case STEP_SAME_STRING:
 		return number_value(compare_strings(a, b));
+	case STEP_GLOB:
+		return number_value(a.string ? cell_signed(!fnmatch(expr->literal, a.string, 0)) :
+					       cell_null());
 	default:
 		break;
 	}

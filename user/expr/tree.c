@@ -42,8 +42,11 @@ struct expr *expr_input(enum input input)
 		.detail = input,
 		.inputs = INPUT_BIT(input),
 		.is_string = input == INPUT_COMM || input == INPUT_STATE || input == INPUT_PROBE ||
-			     input == INPUT_CONTAINER || input == INPUT_CMDLINE,
-		.length = COMM_BYTES - 2,
+			     input == INPUT_CONTAINER || input == INPUT_CMDLINE ||
+			     (INPUT_BIT(input) & INPUTS_TOUCHED),
+		.length = input == INPUT_FILE ? FILE_MAX_BYTES :
+			  input == INPUT_PEER ? PEER_MAX_BYTES :
+						COMM_BYTES - 2,
 	});
 }
 

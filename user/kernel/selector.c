@@ -1,7 +1,8 @@
 #include "kernel/selector.h"
 
-#include "kernel/comm_glob.h"
+#include "base/glob_atom.h"
 #include "proc/cgroup.h"
+#include "program.h"
 
 static void set_bit(__u64 *words, size_t bit)
 {

@@ -294,7 +294,7 @@ static void func_release(struct job *job)
 
 const struct source source_func = {
 	.command = "func",
-	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS | INPUT_BIT(INPUT_RETVAL) |
+	.inputs = INPUTS_COMMON | INPUTS_ARGUMENTS | INPUT_BIT(INPUT_RETVAL) | INPUT_BIT(INPUT_AFTER) |
 		  INPUT_BIT(INPUT_DURATION),
 	.declaration = {
 		.noun = "call",
