@@ -3,6 +3,8 @@
 #include "elf/symbols.h"
 #include "report/merge.h"
 
+#define RECENT_PLACES_MAX_COUNT 2048
+
 /*
  * An id in a batch's stack is the index of a place or a frame times TAG_COUNT, plus one of these.
  */
@@ -28,6 +30,7 @@ void batch_free(struct batch *batch)
 	for (uint32_t id = 0; id < intern_count(&batch->places); id++)
 		place_release(intern_bytes(&batch->places, id));
 	interner_free(&batch->places);
+	vec_free(&batch->recent_places);
 	interner_free(&batch->memo_keys);
 	vec_free(&batch->memo_ends);
 	vec_free(&batch->memo_ids);
@@ -35,7 +38,7 @@ void batch_free(struct batch *batch)
 	free(batch);
 }
 
-uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing)
+static uint32_t intern_place(struct batch *batch, const struct place *place)
 {
 	size_t known = intern_count(&batch->places);
 	uint32_t id = intern(&batch->places, place, sizeof(*place));
@@ -45,7 +48,20 @@ uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is
 		batch->has_unread_file |=
 			place->kind == PLACE_FILE && !object_has_loaded_symbols(place->object);
 	}
-	return id * TAG_COUNT + (is_plumbing ? TAG_PLUMBING : TAG_PLACE);
+	return id;
+}
+
+uint32_t batch_add_place(struct batch *batch, const struct place *place, size_t height,
+			 bool is_plumbing)
+{
+	size_t slot = height % RECENT_PLACES_MAX_COUNT;
+
+	vec_extend(&batch->recent_places, slot + 1);
+	struct recent_place *recent = &batch->recent_places.items[slot];
+
+	if (!recent->id_plus_one || memcmp(&recent->place, place, sizeof(*place)) != 0)
+		*recent = (struct recent_place){ *place, intern_place(batch, place) + 1 };
+	return (recent->id_plus_one - 1) * TAG_COUNT + (is_plumbing ? TAG_PLUMBING : TAG_PLACE);
 }
 
 uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)

@@ -3,9 +3,15 @@
 
 #include "sym/symbolizer.h"
 
+struct recent_place {
+	struct place place;
+	uint32_t id_plus_one; /* 0 if there is none */
+};
+
 struct batch {
 	struct report *report; /* its stacks hold ids of places */
 	struct interner places;
+	VEC(struct recent_place) recent_places; /* by their distance from a stack's first frame */
 	struct interner memo_keys; /* see batch_remember() */
 	u32_vec memo_ends, memo_ids;
 	bool has_unread_file; /* its symbols should be read soon, before it can be overwritten */
@@ -15,8 +21,12 @@ struct batch {
 struct batch *batch_new(const struct report *model);
 void batch_free(struct batch *batch);
 
-/* Both give an id for a stack. */
-uint32_t batch_add_place(struct batch *batch, const struct place *place, bool is_plumbing);
+/*
+ * Both give an id for a stack. A place's height is the number of native frames outside it. Most
+ * places are those of the last stack at that height, which spares a search.
+ */
+uint32_t batch_add_place(struct batch *batch, const struct place *place, size_t height,
+			 bool is_plumbing);
 /* A frame that has its names already, as strings of the batch's report. */
 uint32_t batch_add_frame(struct batch *batch, const struct frame *frame);
 

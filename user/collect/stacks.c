@@ -94,6 +94,7 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 	struct unwind_helper helpers[INSTANCES_PER_PROCESS];
 	struct unwind_input input = {
 		.process = process,
+		.tid = event->tid,
 		.time_ns = event->time_ns,
 		.registers.known = ALL_REGISTERS,
 		.memory = capture->memory,
@@ -109,8 +110,10 @@ static enum unwind_end unwind_user(struct stacks *stacks, struct tracker *tracke
 		const struct runtime_stacks *operations = runtime_stack_operations(own);
 
 		if (operations->unwind_frame)
-			helpers[input.helper_count++] =
-				(struct unwind_helper){ operations->unwind_frame, own };
+			helpers[input.helper_count++] = (struct unwind_helper){
+				operations->unwind_frame, operations->needs_no_rule,
+				operations->steps_only_generated_code, own
+			};
 	}
 	memcpy(input.registers.values, stack->registers, sizeof(stack->registers));
 	enum unwind_end end = unwind(stacks->unwinder, &input, &stacks->unwound);
@@ -246,7 +249,11 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 		struct place place = { .kind = PLACE_KERNEL,
 				       .address = cursor_u64(&kernel_frames) - (i > 0) };
 
-		vec_push(&stacks->places, batch_add_place(batch, &place, false));
+		vec_push(&stacks->places,
+			 batch_add_place(batch, &place,
+					 capture->frames->count +
+						 capture->record.kernel_frame_count - 1 - i,
+					 false));
 	}
 	for (size_t i = 0; i < capture->strand_count; i++) {
 		capture->strands[i].stack.is_native_whole = capture->end == UNWIND_COMPLETE;

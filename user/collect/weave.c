@@ -133,7 +133,9 @@ static void add_native_frame(struct weaver *weaver, const struct unwound_frame *
 	}
 	struct place place = place_of(frame, weaver->capture->process, weaver->event->time_ns);
 
-	vec_push(weaver->ids, batch_add_place(weaver->batch, &place, is_plumbing));
+	vec_push(weaver->ids,
+		 batch_add_place(weaver->batch, &place, vec_last(weaver->capture->frames) - frame,
+				 is_plumbing));
 }
 
 static struct progress begin_strand(const struct stack_capture *capture,

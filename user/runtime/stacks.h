@@ -69,6 +69,13 @@ struct runtime_stacks {
 	enum step_result (*unwind_frame)(const struct runtime_stack *stack,
 					 struct unwinder *unwinder, struct position *callee,
 					 struct position *caller);
+	/* Then it is offered no frames of files, and stacks can reuse those from earlier ones. */
+	bool steps_only_generated_code;
+	/*
+	 * Whether unwind_frame() always steps over this code in a file. That spares the unwinder
+	 * from inferring a rule for it. Only the frame's mapping and addresses are set.
+	 */
+	bool (*needs_no_rule)(const struct runtime_stack *stack, const struct unwound_frame *frame);
 	/*
 	 * If the stack that the runtime's task began lies on top of frames that belong to another,
 	 * this gives the number of native frames up to the task's first. The innermost `inside`

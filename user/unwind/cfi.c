@@ -233,6 +233,16 @@ int cfi_find_function(struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *r
 	return find(cfi, elf_vaddr, range) ? 0 : -ENOENT;
 }
 
+bool cfi_has_read_function(const struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range)
+{
+	size_t rank = vec_rank(&cfi->index, start, (int64_t)(elf_vaddr - cfi->start_base));
+
+	if (!rank || !cfi->functions[rank - 1])
+		return false;
+	*range = cfi->functions[rank - 1]->range;
+	return elf_vaddr >= range->start && elf_vaddr < range->end;
+}
+
 int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule)
 {
 	struct vaddr_range range;

@@ -29,6 +29,9 @@ struct vaddr_range {
  */
 int cfi_find_function(struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range);
 
+/* Whether that function's rules have been read from the file already. If so, it gives the range. */
+bool cfi_has_read_function(const struct cfi *cfi, uint64_t elf_vaddr, struct vaddr_range *range);
+
 int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule);
 
 /* The same without a table, from the few entries of an .eh_frame that lies at section_vaddr. */

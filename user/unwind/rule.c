@@ -10,11 +10,14 @@ int stack_memory_read(const struct stack_memory *memory, uint64_t address, size_
 		const struct stack_piece *piece = &memory->pieces[i];
 		struct cursor cursor = cursor_over(piece->bytes, piece->size);
 
+		if (!stack_memory_holds(memory, i, address))
+			continue;
 		cursor_seek(&cursor, address - piece->address);
 		*value = size == 8 ? cursor_u64(&cursor) : cursor_unsigned(&cursor, size);
 		if (!cursor.failed)
 			return 0;
 	}
+	*value = 0;
 	return -EFAULT;
 }
 

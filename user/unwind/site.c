@@ -238,7 +238,7 @@ static struct rule signal_rule(void)
 	return rule;
 }
 
-void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
+static void describe(struct object *object, uint64_t elf_vaddr, bool infers, struct site *site)
 {
 	struct unwind_data *data = unwind_data_of(object);
 	struct vaddr_range range, next;
@@ -261,7 +261,8 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	struct cfi *table = find_table(data, object, elf_vaddr, &range);
 
 	if (!table) {
-		infer_in_gap(data, object, range, elf_vaddr, site);
+		if (infers)
+			infer_in_gap(data, object, range, elf_vaddr, site);
 		return;
 	}
 	if (cfi_find_rule(table, elf_vaddr, &site->rule) == 0)
@@ -269,6 +270,30 @@ void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
 	else
 		infer_from(object, range, elf_vaddr, site);
 	site->function_vaddr = range.start;
+}
+
+void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site)
+{
+	describe(object, elf_vaddr, true, site);
+}
+
+void site_describe_declared(struct object *object, uint64_t elf_vaddr, struct site *site)
+{
+	describe(object, elf_vaddr, false, site);
+}
+
+bool site_describe_leaf(struct object *object, uint64_t elf_vaddr, struct site *site)
+{
+	const struct unwind_data *data = unwind_data_of(object);
+	struct cfi *table =
+		object->is_native && !data->own.runtime ? data->tables[CFI_EH_FRAME] : NULL;
+	struct vaddr_range range;
+
+	*site = (struct site){ .source = RULE_DECLARED };
+	if (!table || !cfi_has_read_function(table, elf_vaddr, &range))
+		return false;
+	site->function_vaddr = range.start;
+	return cfi_find_rule(table, elf_vaddr, &site->rule) == 0;
 }
 
 uint64_t site_function_vaddr(struct object *object, uint64_t elf_vaddr)

@@ -26,6 +26,13 @@ struct site {
 };
 
 void site_describe(struct object *object, uint64_t elf_vaddr, struct site *site);
+/* The same, but code that no table covers gets no rule. */
+void site_describe_declared(struct object *object, uint64_t elf_vaddr, struct site *site);
+/*
+ * For the innermost frame, whose address is no return address: sets only the function and its
+ * declared rule. It does not read the file, and returns false if it would have to.
+ */
+bool site_describe_leaf(struct object *object, uint64_t elf_vaddr, struct site *site);
 
 /* Its function_vaddr alone, from declared rules, which is far quicker. */
 uint64_t site_function_vaddr(struct object *object, uint64_t elf_vaddr);

@@ -9,11 +9,12 @@
 #include "base/intern.h"
 #include "jit/space.h"
 #include "unwind/cfi.h"
-#include "unwind/step.h"
+#include "unwind/trail.h"
 
 #define PUSHES_MAX_BYTES 128
 #define CACHE_SETS 4096
 #define CACHE_WAYS 2
+#define TRAIL_COUNT 127
 
 struct cached_site {
 	uint64_t object_id, elf_vaddr;
@@ -24,6 +25,9 @@ struct unwinder {
 	struct cached_site cache[CACHE_SETS][CACHE_WAYS];
 	uint8_t last_way[CACHE_SETS];
 	const struct unwind_input *input;
+	struct site leaf_site;
+	struct trail trails[TRAIL_COUNT]; /* by thread id */
+	struct trail_walk walk;
 };
 
 struct unwinder *unwinder_new(void)
@@ -33,6 +37,11 @@ struct unwinder *unwinder_new(void)
 
 void unwinder_free(struct unwinder *unwinder)
 {
+	if (!unwinder)
+		return;
+	for (size_t i = 0; i < TRAIL_COUNT; i++)
+		vec_free(&unwinder->trails[i].frames);
+	vec_free(&unwinder->walk.fresh);
 	free(unwinder);
 }
 
@@ -49,9 +58,19 @@ const char *unwind_end_name(enum unwind_end end)
 	return names[end];
 }
 
-static const struct site *find_site(struct unwinder *unwinder, struct object *object,
-				    uint64_t elf_vaddr)
+static bool is_left_to_runtime(const struct unwind_input *input, const struct unwound_frame *frame)
 {
+	for (const struct unwind_helper *helper = input->helpers;
+	     helper < input->helpers + input->helper_count; helper++)
+		if (helper->needs_no_rule && helper->needs_no_rule(helper->stack, frame))
+			return true;
+	return false;
+}
+
+static const struct site *find_site(struct unwinder *unwinder, const struct unwound_frame *frame)
+{
+	struct object *object = frame->mapping->object;
+	uint64_t elf_vaddr = frame->elf_vaddr;
 	size_t set = hash_mix(object->id, elf_vaddr) % CACHE_SETS;
 	struct cached_site *ways = unwinder->cache[set];
 	size_t way = 0;
@@ -63,7 +82,10 @@ static const struct site *find_site(struct unwinder *unwinder, struct object *ob
 		way = (unwinder->last_way[set] + 1) % CACHE_WAYS;
 		ways[way].object_id = object->id;
 		ways[way].elf_vaddr = elf_vaddr;
-		site_describe(object, elf_vaddr, &ways[way].site);
+		if (is_left_to_runtime(unwinder->input, frame))
+			site_describe_declared(object, elf_vaddr, &ways[way].site);
+		else
+			site_describe(object, elf_vaddr, &ways[way].site);
 	}
 	unwinder->last_way[set] = way;
 	return &ways[way].site;
@@ -74,9 +96,9 @@ const struct unwind_input *unwinder_input(const struct unwinder *unwinder)
 	return unwinder->input;
 }
 
-void step_locate(struct unwinder *unwinder, struct position *at)
+/* Sets all of a position's frame but function_vaddr. Returns whether it lies in a file's code. */
+static bool locate_in_file(const struct unwind_input *input, struct position *at)
 {
-	const struct unwind_input *input = unwinder->input;
 	struct unwound_frame *frame = &at->frame;
 
 	/* A call that never returns can be the last instruction of its function. */
@@ -87,18 +109,40 @@ void step_locate(struct unwinder *unwinder, struct position *at)
 	at->site = NULL;
 	const struct mapping *mapping = frame->mapping;
 
-	if (!mapping || !mapping->object ||
-	    object_code_vaddr(mapping->object,
-			      frame->address - mapping->start + mapping->file_offset,
-			      &frame->elf_vaddr))
+	return mapping && mapping->object &&
+	       !object_code_vaddr(mapping->object,
+				  frame->address - mapping->start + mapping->file_offset,
+				  &frame->elf_vaddr);
+}
+
+void step_locate(struct unwinder *unwinder, struct position *at)
+{
+	struct unwound_frame *frame = &at->frame;
+
+	if (!locate_in_file(unwinder->input, at))
 		return;
-	at->site = find_site(unwinder, mapping->object, frame->elf_vaddr);
+	at->site = find_site(unwinder, frame);
 	frame->function_vaddr = at->site->function_vaddr;
 	/* The kernel or makecontext planted this address: no call lies before it. */
 	if (!at->is_interrupted && (at->site->precedes_sigreturn || at->site->precedes_entry)) {
 		frame->address++;
 		frame->function_vaddr = ++frame->elf_vaddr;
 	}
+}
+
+/*
+ * Samples fall on any instruction, so innermost addresses seldom repeat, and would only push the
+ * return addresses out of the cache.
+ */
+static void locate_leaf(struct unwinder *unwinder, struct position *at)
+{
+	if (!locate_in_file(unwinder->input, at))
+		return;
+	at->site = site_describe_leaf(at->frame.mapping->object, at->frame.elf_vaddr,
+				      &unwinder->leaf_site) ?
+			   &unwinder->leaf_site :
+			   find_site(unwinder, &at->frame);
+	at->frame.function_vaddr = at->site->function_vaddr;
 }
 
 static bool is_generated(const struct unwind_input *input, const struct position *at)
@@ -247,6 +291,19 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 	return error ?: step_looks_like_caller(caller) ? 0 : -ESRCH;
 }
 
+static bool is_offered(const struct unwind_helper *helper, const struct position *at)
+{
+	return !helper->steps_only_generated_code || at->frame.mapping->kind == MAPPING_GENERATED;
+}
+
+static bool is_offered_to_any(const struct unwind_input *input, const struct position *at)
+{
+	for (size_t i = 0; i < input->helper_count; i++)
+		if (is_offered(&input->helpers[i], at))
+			return true;
+	return false;
+}
+
 static enum step_result ask_runtimes(struct unwinder *unwinder, struct position *callee,
 				     struct position *caller)
 {
@@ -254,7 +311,9 @@ static enum step_result ask_runtimes(struct unwinder *unwinder, struct position 
 	enum step_result result = STEP_DECLINED;
 
 	for (size_t i = 0; i < input->helper_count && result == STEP_DECLINED; i++)
-		result = input->helpers[i].step(input->helpers[i].stack, unwinder, callee, caller);
+		if (is_offered(&input->helpers[i], callee))
+			result = input->helpers[i].step(input->helpers[i].stack, unwinder, callee,
+							caller);
 	return result;
 }
 
@@ -299,16 +358,25 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 
 	frames->count = 0;
 	unwinder->input = input;
-	step_locate(unwinder, &at);
+	trail_begin(&unwinder->walk, &unwinder->trails[input->tid % TRAIL_COUNT], input);
+	locate_leaf(unwinder, &at);
 	for (;; at = caller) {
+		/* What a runtime makes of a frame can depend on anything, so it leaves no trail. */
+		bool is_ours = at.site && !is_offered_to_any(input, &at);
+
+		if (is_ours && trail_join(&unwinder->walk, &at, frames))
+			return UNWIND_COMPLETE;
 		at.depth = frames->count;
 		vec_push(frames, at.frame);
 		if (!at.frame.mapping)
 			return UNWIND_UNMAPPED;
 		if (at.frame.mapping->object && !at.frame.mapping->object->is_64_bit)
 			return UNWIND_32_BIT;
-		if (is_first_frame(input, &at))
+		if (is_first_frame(input, &at)) {
+			if (is_ours)
+				trail_end(&unwinder->walk, &at);
 			return UNWIND_COMPLETE;
+		}
 		if (frames->count == UNWIND_MAX_FRAMES)
 			return UNWIND_FRAME_LIMIT;
 		bool is_declared = at.site && at.site->source == RULE_DECLARED;
@@ -325,6 +393,8 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 
 		if (error)
 			return explain(input, &at, is_declared, error);
+		trail_step(&unwinder->walk, &at, is_ours && is_declared ? &at.site->rule : NULL,
+			   &caller);
 		/*
 		 * Fibers, and some libraries of coroutines, end a stack with a zero return address.
 		 */

@@ -11,6 +11,7 @@
 struct position;
 struct runtime_stack;
 struct unwinder;
+struct unwound_frame;
 
 /* What a runtime has made of a frame. */
 enum step_result {
@@ -21,14 +22,18 @@ enum step_result {
 	STEP_FAILED, /* the frame is its own, and makes no sense */
 };
 
+/* A runtime's part in unwinding one stack; runtime/stacks.h describes the operations. */
 struct unwind_helper {
 	enum step_result (*step)(const struct runtime_stack *stack, struct unwinder *unwinder,
 				 struct position *callee, struct position *caller);
+	bool (*needs_no_rule)(const struct runtime_stack *stack, const struct unwound_frame *frame);
+	bool steps_only_generated_code;
 	const struct runtime_stack *stack;
 };
 
 struct unwind_input {
 	const struct process *process;
+	uint32_t tid; /* picks the earlier stack that this one probably shares most with */
 	uint64_t time_ns;
 	struct registers registers;
 	struct stack_memory memory;

@@ -69,6 +69,83 @@ TEST(own_stack_equals_libgccs_and_a_damaged_one_ends)
 	tracker_free(tracker);
 }
 
+struct own_stack {
+	struct unwind_input input;
+	uint8_t *bytes;
+	size_t size;
+};
+
+/* Copies the stack from some calls further in. Each level has a frame of a random size. */
+__attribute__((noinline)) static void copy_from_depth(const struct process *process, int depth,
+						      struct own_stack *stack)
+{
+	volatile char padding[1 + random_below(2) * 64];
+	ucontext_t context;
+
+	padding[0] = 0;
+	if (depth) {
+		copy_from_depth(process, depth - 1, stack);
+	} else {
+		getcontext(&context);
+		stack->input = input_here(&context, process);
+		uint64_t sp = stack->input.registers.values[REG_SP];
+
+		stack->size = (uint64_t)__libc_stack_end - sp;
+		stack->bytes = copy_stack(sp, stack->size);
+		stack->input.memory.pieces[PIECE_THREAD] =
+			(struct stack_piece){ sp, stack->size, stack->bytes };
+	}
+	padding[0]++;
+}
+
+TEST(earlier_stacks_never_change_how_a_stack_is_unwound)
+{
+	struct tracker *tracker =
+		tracker_new(&(struct target){ 0 }, (struct tracker_listener){ 0 }, false);
+	struct process *process = tracker_adopt(tracker, getpid());
+	struct unwinder *unwinder = unwinder_new();
+	unwound_vec frames = { 0 }, expected = { 0 };
+	int whole = 0, cut = 0;
+
+	for (int i = 0; i < 3000; i++) {
+		struct own_stack stack;
+
+		copy_from_depth(process, (int)random_below(12), &stack);
+		for (int j = (int)random_below(2) * 40; j > 0; j--)
+			stack.bytes[random_below(stack.size)] ^= 8 << random_below(5);
+		/* Now and then, other code is mapped over one of the callers for a while. */
+		if (i % 500 == 499) {
+			uint64_t address = frames.items[random_below(frames.count)].address;
+			const struct mapping *found = process_find_mapping(process, address, i);
+			struct mapping old = found ? *found : (struct mapping){ 0 };
+
+			object_ref(old.object);
+			process_add_mapping(process,
+					    (struct mapping){ old.start, old.end, .born_ns = i,
+							      .kind = MAPPING_GENERATED });
+			old.born_ns = i + 3;
+			process_add_mapping(process, old);
+		}
+		stack.input.time_ns = i;
+		enum unwind_end end = unwind(unwinder, &stack.input, &frames);
+
+		/* What another process has left is of no use, so this unwinds every frame. */
+		stack.input.tid = 1;
+		stack.input.first_sp = 1 + i;
+		assert_int_equal(end, unwind(unwinder, &stack.input, &expected));
+		assert_int_equal(frames.count, expected.count);
+		assert_memory_equal(frames.items, expected.items,
+				    frames.count * sizeof(*frames.items));
+		++*(end ? &cut : &whole);
+		free(stack.bytes);
+	}
+	assert_true(whole > 1500 && cut > 100);
+	vec_free(&frames);
+	vec_free(&expected);
+	unwinder_free(unwinder);
+	tracker_free(tracker);
+}
+
 /* Counts the instructions of a function at which the inferred frame is the declared one. */
 static void compare_function(struct object *object, struct cfi *cfi, struct vaddr_range range,
 			     int *agreeing, int *all)

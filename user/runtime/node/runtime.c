@@ -126,6 +126,7 @@ static const struct runtime_jit node_jit = {
 
 static const struct runtime_stacks node_stacks = {
 	.unwind_frame = node_unwind_frame,
+	.needs_no_rule = node_needs_no_rule,
 	.name_frame = node_name_frame,
 	.is_plumbing = node_is_plumbing,
 	.activity = node_activity,

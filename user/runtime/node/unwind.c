@@ -71,6 +71,14 @@ static const struct v8_builtin *find_builtin(const struct runtime_stack *stack,
 	return v8_builtin_at(&node->builtins, &node->heap, *offset + !at->is_interrupted);
 }
 
+bool node_needs_no_rule(const struct runtime_stack *stack, const struct unwound_frame *frame)
+{
+	int64_t offset;
+
+	return find_builtin(stack, &(struct position){ .frame = *frame, .is_interrupted = true },
+			    &offset);
+}
+
 /*
  * While we do not know where the builtins lie, they are the file's code that has no unwind rules.
  */

@@ -7,3 +7,4 @@
 /* The operation of that name in struct runtime_stacks. */
 enum step_result node_unwind_frame(const struct runtime_stack *stack, struct unwinder *unwinder,
 				   struct position *callee, struct position *caller);
+bool node_needs_no_rule(const struct runtime_stack *stack, const struct unwound_frame *frame);

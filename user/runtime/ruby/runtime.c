@@ -223,9 +223,7 @@ static enum step_result ruby_unwind_frame(const struct runtime_stack *stack,
 					  struct unwinder *unwinder, struct position *callee,
 					  struct position *caller)
 {
-	return is_generated(&callee->frame) &&
-			       step_over_pushes(unwinder, stack->process->file->object, callee,
-						caller) ?
+	return step_over_pushes(unwinder, stack->process->file->object, callee, caller) ?
 		       STEP_TAKEN :
 		       STEP_DECLINED;
 }
@@ -263,6 +261,7 @@ static const char *ruby_activity(const struct runtime_stack *stack, const struct
 
 static const struct runtime_stacks ruby_stacks = {
 	.unwind_frame = ruby_unwind_frame,
+	.steps_only_generated_code = true,
 	.is_plumbing = ruby_is_plumbing,
 	.activity = ruby_activity,
 	.explain_wait = ruby_explain_wait,
