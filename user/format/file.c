@@ -7,6 +7,7 @@
 #include "base/sudo.h"
 
 #define READER_POLL_US 20000
+#define BUFFER_BYTES (64 * KIB)
 
 static bool is_written_through(const char *path)
 {
@@ -64,10 +65,13 @@ int output_file_open(const char *path, struct output_file *file)
 
 	if (fd < 0)
 		return fd;
-	if (spool_is_needed(fd))
+	if (spool_is_needed(fd)) {
 		file->stream = spool_open(fd, SPOOL_WAIT, NULL);
-	else if ((file->stream = fdopen(fd, "w")))
+	} else if ((file->stream = fdopen(fd, "w"))) {
 		take_fd(&fd);
+		file->buffer = xrealloc(NULL, BUFFER_BYTES);
+		setvbuf(file->stream, file->buffer, _IOFBF, BUFFER_BYTES);
+	}
 	return file->stream ? 0 : last_error();
 }
 
@@ -99,4 +103,5 @@ void output_file_close(struct output_file *file)
 	if (file->temporary)
 		unlink(file->temporary);
 	free(take(file->temporary));
+	free(take(file->buffer));
 }

@@ -7,6 +7,7 @@ struct output_file {
 	const char *path;
 	char *temporary; /* NULL when path is a link, device or pipe, which is written directly */
 	FILE *stream;
+	char *buffer; /* the stream's */
 };
 
 /* Whether output_file_open() would succeed. It leaves nothing behind. */

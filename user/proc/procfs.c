@@ -52,15 +52,31 @@ int procfs_status(pid_t pid, struct process_status *status)
 	return 0;
 }
 
-int procfs_start_time(pid_t pid, uint64_t *unix_ns)
+/* A field of /proc/PID/stat, as proc(5) numbers them. It must be one of those after the state. */
+static int read_stat_field(pid_t pid, int field, uint64_t *value)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/%d/stat", pid);
 	const char *after_name = text ? strrchr(text, ')') : NULL;
 
 	if (!after_name || strlen(after_name) < 4)
 		return -ESRCH;
-	uint64_t ticks = nth_number(after_name + 4, 18);
+	*value = nth_number(after_name + 4, field - 4);
+	return 0;
+}
 
+pid_t procfs_parent(pid_t pid)
+{
+	uint64_t parent;
+
+	return read_stat_field(pid, 4, &parent) ? 0 : (pid_t)parent;
+}
+
+int procfs_start_time(pid_t pid, uint64_t *unix_ns)
+{
+	uint64_t ticks;
+
+	if (read_stat_field(pid, 22, &ticks))
+		return -ESRCH;
 	*unix_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 		   ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 	return 0;

@@ -16,6 +16,9 @@ struct process_status {
 
 int procfs_status(pid_t pid, struct process_status *status);
 
+/* 0 if it has none, or is gone. This is much quicker than procfs_status(). */
+pid_t procfs_parent(pid_t pid);
+
 /* When the process was forked, in wall-clock time, to the nearest clock tick. */
 int procfs_start_time(pid_t pid, uint64_t *unix_ns);
 

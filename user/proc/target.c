@@ -8,6 +8,7 @@
 #include "proc/procfs.h"
 
 #define DESCRIPTION_MAX_BYTES 100
+#define ANCESTORS_MAX_COUNT 256
 
 static int check_proc_mount(void)
 {
@@ -110,17 +111,24 @@ bool target_may_cover(const struct target *target, pid_t pid)
 	return !name || cgroup_contains(target->cgroup_name, name);
 }
 
-static bool is_listed(const struct target *target, pid_t pid)
+struct relation {
+	uint32_t pid, parent;
+};
+
+typedef VEC(struct relation) relation_vec;
+
+/* The relations are sorted by pid. Without any, only the listed pids themselves count. */
+static bool is_listed(const struct target *target, const relation_vec *relations, uint32_t pid)
 {
-	for (int depth = 0; pid > 0 && depth < 256; depth++) {
-		struct process_status status;
+	for (int depth = 0; pid && depth < ANCESTORS_MAX_COUNT; depth++) {
+		size_t rank = vec_rank(relations, pid, pid);
 
 		vec_each(&target->pids, listed)
-			if ((pid_t)*listed == pid)
+			if (*listed == pid)
 				return true;
-		if (!target->follows_children || procfs_status(pid, &status))
-			break;
-		pid = status.parent;
+		pid = rank && relations->items[rank - 1].pid == pid ?
+			      relations->items[rank - 1].parent :
+			      0;
 	}
 	return false;
 }
@@ -136,17 +144,24 @@ static bool has_wanted_name(const struct target *target, pid_t pid)
 void target_list(const struct target *target, bool by_name, u32_vec *pids)
 {
 	CLEANUP(u32_vec_free) u32_vec all = { 0 };
+	relation_vec relations = { 0 };
 
 	if (target->pids.count && !target->follows_children)
 		vec_each(&target->pids, pid)
 			vec_push(&all, *pid);
 	else
 		procfs_list("/proc", &all);
+	/* /proc lists its processes in the order of their pids. */
+	if (target->pids.count && target->follows_children)
+		vec_each(&all, pid)
+			vec_push(&relations, { *pid, procfs_parent((pid_t)*pid) });
 	vec_each(&all, entry) {
 		pid_t pid = (pid_t)*entry;
 
-		if ((target->pids.count ? is_listed(target, pid) : target_may_cover(target, pid)) &&
+		if ((target->pids.count ? is_listed(target, &relations, pid) :
+					  target_may_cover(target, pid)) &&
 		    (!by_name || has_wanted_name(target, pid)))
 			vec_push(pids, pid);
 	}
+	vec_free(&relations);
 }

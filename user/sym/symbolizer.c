@@ -119,8 +119,11 @@ static void name_in_file(struct symbolizer *symbolizer, const struct place *plac
 	if (!status && namer_name(downloaded, &request, report, frames))
 		return;
 	if (!namer_name(local, &request, report, frames)) {
+		size_t known_count = intern_count(&report->frames);
+
 		vec_push(frames, report_add_frame(report, &request.model));
-		if (object_was_rewritten(object))
+		/* The look at the file is a system call, so it is taken once for each function. */
+		if (*vec_last(frames) == known_count && object_was_rewritten(object))
 			remember_for_note(&symbolizer->overwritten, object->path);
 	}
 	if (namer_lacks_parts(local))

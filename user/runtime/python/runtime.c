@@ -1,5 +1,4 @@
 /* CPython 3.9 to 3.15. */
-#include <fnmatch.h>
 
 #include "elf/exported.h"
 #include "elf/symbols.h"
@@ -172,7 +171,7 @@ static size_t python_find_task_root(const struct runtime_stack *stack, size_t in
 
 		if (object && object != object_of(&frames[i - 1]) &&
 		    object != stack->process->file->object &&
-		    fnmatch("_greenlet.*so", path_base(object->path), 0) == 0)
+		    after_prefix(path_base(object->path), "_greenlet."))
 			return i + 1;
 	}
 	return 0;
