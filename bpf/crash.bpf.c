@@ -228,15 +228,13 @@ INLINE void wake_loader(void)
 		bpf_ringbuf_discard(record, BPF_RB_FORCE_WAKEUP);
 }
 
-SEC("raw_tp/signal_deliver")
-int on_deliver(__u64 *arguments)
+INLINE int deliver(__u64 *arguments, struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 info = arguments[1], handler = SIG_DFL;
 	/* Once a process is dying, each thread is shown SIGKILL, without a siginfo. */
 	struct signal_key key = { task->tgid, info ? arguments[0] : group_signal(task) };
 
-	if (!key.number || is_among(key.number, SIGNALS_NEVER_FATAL) || !is_wanted())
+	if (!key.number || is_among(key.number, SIGNALS_NEVER_FATAL))
 		return 0;
 	if (info)
 		bpf_probe_read_kernel(&handler, sizeof(handler), (void *)arguments[2]);
@@ -271,6 +269,18 @@ int on_deliver(__u64 *arguments)
 			       BPF_RB_FORCE_WAKEUP))
 		count_lost(LOSS_RING_FULL);
 	send_death(&(struct source_context){ arguments }, 0, 0, key.number);
+	return 0;
+}
+
+SEC("raw_tp/signal_deliver")
+int on_deliver(__u64 *arguments)
+{
+	if (!is_wanted())
+		return 0;
+	__u64 began_ns = overhead_begin(TIME_EVERY_RUN);
+
+	deliver(arguments, bpf_get_current_task_btf());
+	overhead_end(began_ns, TIME_EVERY_RUN);
 	return 0;
 }
 

@@ -443,9 +443,10 @@ NOINLINE void release_spare_states(void)
 /* True if the return is wanted. */
 INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 {
-	if ((cookie.flags & FUNC_CALIBRATES) || !is_wanted() ||
-	    is_muted[cookie.name % FUNC_MAX_NAMES])
+	if (!is_wanted() || is_muted[cookie.name % FUNC_MAX_NAMES])
 		return false;
+	__u64 began_ns = overhead_begin(TIME_USUAL);
+
 	/* At a caller probe, the call that was deferred last ends first. */
 	for (int i = DEFERRED_MAX_COUNT; (cookie.flags & FUNC_IN_CALLER) && i--;)
 		if (leave_call(regs, func_cookie_pack(cookie), DEFERRED_FIRST + i))
@@ -459,6 +460,7 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 		send_call(true);
 	if (has_spare_states)
 		release_spare_states();
+	overhead_end_probe(began_ns);
 	return outcome & WANTS_RETURN;
 }
 

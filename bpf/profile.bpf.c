@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Samples on a perf event. */
+#include "sampling.h"
 #include "send.h"
 
 struct source_context {
@@ -41,9 +42,16 @@ int on_sample(struct bpf_perf_event_data *sample)
 	/* At the very end of an exit, a task has no pid any more. */
 	if (!is_wanted() || !current_pid())
 		return 0;
-	struct scratch *scratch = cpu_scratch(0);
+	__u32 ticks = count_tick();
 
+	if (!ticks)
+		return 0;
+	struct scratch *scratch = cpu_scratch(0);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	source.period *= ticks;
 	if (scratch && evaluate(scratch->cells, &source, 0, settings.program.step_count))
-		send_event(scratch, &source, bpf_ktime_get_ns());
+		send_event(scratch, &source, now_ns);
+	charge_sample(now_ns);
 	return 0;
 }

@@ -16,7 +16,6 @@
 
 const volatile struct scope_settings outer; /* the session's scope; a job selects only within it */
 const volatile __u32 job, glob_count, wanted_fields;
-const volatile bool tells_loader;
 
 /* The loader passes CO-RE only the kernel types that an object names, so this names mm_struct. */
 static struct mm_struct unused __attribute__((used));
@@ -206,8 +205,7 @@ __attribute__((noinline)) int update_membership(__u64 task_address, __u64 name)
 		return 0;
 	}
 	add_member(task);
-	if (tells_loader)
-		tell_loader(pid, job, EVENT_SELECTED);
+	tell_loader(pid, job, EVENT_SELECTED);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "evaluate.h"
+#include "overhead.h"
 #include "readers.h"
 #include "stack.h"
 

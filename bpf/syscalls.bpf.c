@@ -63,6 +63,7 @@ int on_enter(__u64 *arguments)
 	barrier_var(id);
 	if (has_choice && !(chosen[(id & SYSCALL_MASK) / 8] >> id % 8 & 1))
 		return 0;
+	__u64 began_ns = overhead_begin(TIME_SOME_RUNS);
 	struct call *call = thread_state();
 
 	if (!call)
@@ -71,6 +72,7 @@ int on_enter(__u64 *arguments)
 	call->start_ns = evaluate(call->scratch.cells, &source, 0, settings.program.entry_steps) ?
 				 bpf_ktime_get_ns() :
 				 0;
+	overhead_end(began_ns, TIME_SOME_RUNS);
 	return 0;
 }
 
@@ -85,18 +87,19 @@ int on_exit(__u64 *arguments)
 
 	if (!call || !call->start_ns)
 		return 0;
-	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 now_ns = bpf_ktime_get_ns(), began_ns = overhead_begin(TIME_USUAL);
 	struct source_context source = { call->id, (__s64)arguments[1], now_ns - call->start_ns };
 	struct event *event = &call->scratch.event;
 
 	call->start_ns = 0;
-	if (!control.is_enabled ||
-	    !evaluate(call->scratch.cells, &source, settings.program.entry_steps,
-		      settings.program.step_count))
-		return 0;
-	event->flags = EVENT_ENDS;
-	event->duration_ns = source.duration_ns;
-	event->key.site = source.id | error_of(source.result) << SYSCALL_ERRNO_SHIFT;
-	record_event(&call->scratch, &source, now_ns);
+	if (control.is_enabled &&
+	    evaluate(call->scratch.cells, &source, settings.program.entry_steps,
+		     settings.program.step_count)) {
+		event->flags = EVENT_ENDS;
+		event->duration_ns = source.duration_ns;
+		event->key.site = source.id | error_of(source.result) << SYSCALL_ERRNO_SHIFT;
+		record_event(&call->scratch, &source, now_ns);
+	}
+	overhead_end(began_ns, TIME_USUAL);
 	return 0;
 }

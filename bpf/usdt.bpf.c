@@ -84,10 +84,12 @@ int on_probe(struct pt_regs *regs)
 	keep_own_stack(regs);
 	if (!is_wanted())
 		return 0;
+	__u64 began_ns = overhead_begin(TIME_USUAL);
 	__u32 index = bpf_get_attach_cookie(regs);
 	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
 
 	if (source.site && !(is_small() && sum_small(&source)))
 		record_in_thread_scratch(&source);
+	overhead_end_probe(began_ns);
 	return 0;
 }

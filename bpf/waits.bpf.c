@@ -14,6 +14,7 @@
  * pending, so with a shared one, only one of two waits that end together would get its interrupt.
  */
 #include "clocks.h"
+#include "sampling.h"
 #include "send.h"
 
 /* Short waits get their own stacks at a limited rate. Each such stack adds STACK_DEBT_NS to its
@@ -235,7 +236,7 @@ int on_switch(__u64 *arguments)
 	if (!(is_followed || come))
 		return 0;
 	struct ended_wait *ended = ended_wait_here();
-	__u64 now_ns = clock_time_ns();
+	__u64 now_ns = clock_time_ns(), began_ns = overhead_begin(TIME_SOME_RUNS);
 
 	if (!ended)
 		return 0;
@@ -252,6 +253,7 @@ int on_switch(__u64 *arguments)
 	ended->thread = 0;
 	if (come && end_wait(coming, come, ended, now_ns))
 		ring_doorbell(arguments);
+	overhead_end(began_ns, TIME_SOME_RUNS);
 	return 0;
 }
 
@@ -301,9 +303,12 @@ int on_doorbell(void *context)
 		miss_stack(clock, ended);
 		return 0;
 	}
+	__u64 began_ns = overhead_begin(TIME_EVERY_RUN);
+
 	send_part(ended, 0);
 	send_part(ended, 1);
 	keep_time_without_stack(clock, ended);
+	overhead_end(began_ns, TIME_EVERY_RUN);
 	return 0;
 }
 
@@ -315,7 +320,7 @@ int on_sample(struct bpf_perf_event_data *sample)
 	struct thread_clock *clock = clock_of(bpf_get_current_task_btf());
 
 	/* A snapshot can come at the end of a run, and has chosen its threads already. */
-	if (!clock || (waits.mode != WAITS_SNAPSHOT && !is_wanted()))
+	if (!clock || (waits.mode != WAITS_SNAPSHOT && !(is_wanted() && count_tick())))
 		return 0;
 	struct stretch ran = { .end_ns = bpf_ktime_get_ns(), .state = STATE_RUNNING };
 	struct account *account = &clock->accounts[STATE_RUNNING];
@@ -326,6 +331,7 @@ int on_sample(struct bpf_perf_event_data *sample)
 	ran.length_ns = ran.weight_ns = account->owed_ns;
 	if (send_stretch(&(struct source_context){ &ran, NULL, sample }, SCRATCH_OF_SAMPLE))
 		account->owed_ns = 0;
+	charge_sample(ran.end_ns);
 	return 0;
 }
 

@@ -14,7 +14,6 @@ enum func_flag {
 	FUNC_TRAMPOLINE = 2, /* its return is seen by the kernel's return probe */
 	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
 	FUNC_LOOPS = 8, /* the function can jump back to its entry probe within one call */
-	FUNC_CALIBRATES = 16, /* a probe in the loader, which measures what a hit costs */
 	FUNC_IN_CALLER = 32, /* a caller probe: it ends calls that left by a tail jump */
 };
 

@@ -48,6 +48,12 @@ struct settings {
 
 _Static_assert(sizeof(struct settings) == 4696, "shared layout");
 
+/* What the programs have cost the target; see bpf/overhead.h. */
+struct spending {
+	__u64 program_ns, probe_hits;
+	__u64 ticks, skipped_ticks; /* of a sampling event, while the target ran; see throttle.h */
+};
+
 /* Shared while a program runs. */
 struct control {
 	__u32 is_enabled;
@@ -59,6 +65,7 @@ struct control {
 	__u64 unused[5]; /* keeps the counters off the cache line that every event reads */
 	__u64 lost[LOSS_CAUSE_COUNT];
 	__u64 null_filters; /* events dropped because --where was null */
+	struct spending spent;
 };
 
-_Static_assert(sizeof(struct control) == 72 + 8 * LOSS_CAUSE_COUNT, "shared layout");
+_Static_assert(sizeof(struct control) == 104 + 8 * LOSS_CAUSE_COUNT, "shared layout");

@@ -17,7 +17,7 @@ from harness.agent import Agent, launcher, poll
 from harness.bpf import objects_of, programs_that_ran, timing_programs
 from harness.build import build
 from harness.process import child_of, wait_until_asleep
-from harness.tracer import OWN_PID_NAMESPACE, follows, names, report
+from harness.tracer import FULL_RATE, OWN_PID_NAMESPACE, follows, names, report
 
 pytestmark = pytest.mark.kernel
 
@@ -82,7 +82,7 @@ def test_profile(target, trace):
 
 
 def test_wall_time(target, trace):
-    tracer = trace("-p", target.pid, "-f", "--mode", "wall")
+    tracer = trace("-p", target.pid, "-f", "--mode", "wall", *FULL_RATE)
     result = run_errands("wall", target, tracer).interrupt().wait()
     asleep, = (row for row in result.within("nap") if row["keys"]["state"] == "sleeping")
     assert asleep["count"] == 1 and asleep["complete"]

@@ -15,7 +15,7 @@ from harness.bpf import PROG_GET_FD_BY_ID, info_of, objects_of
 from harness.build import SOURCES, build
 from harness.interpreters import DEBIAN, RUBIES, interpreter, script, script_names, without_class
 from harness.process import wait_until_asleep
-from harness.tracer import follows, names, report
+from harness.tracer import FULL_RATE, follows, names, report
 
 ASKS = ["syscalls", "getpgid", "--by", "arg0", "--stack"]
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
@@ -132,7 +132,8 @@ LATER = {"python-3.11": ["-c", "import os\ndef late():\n  print('ready', flush=T
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("version,command", [
-    ("python-3.11", ["profile"]), ("ruby-3.1", ["profile", "--mode", "wall"]),
+    ("python-3.11", ["profile", *FULL_RATE]),
+    ("ruby-3.1", ["profile", "--mode", "wall", *FULL_RATE]),
     ("python-3.11", ["syscalls", "getpgid", "--stack"])], ids=["cpu", "wall", "syscalls"])
 def test_a_reader_is_loaded_only_once_its_runtime_appears(version, command, start, trace):
     target = start("sh", "-c", 'echo ready; read line; exec "$@"', "-", *interpreter(version),

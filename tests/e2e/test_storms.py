@@ -9,7 +9,7 @@ import pytest
 from harness import IN_VM
 from harness.build import build
 from harness.process import wait_until_asleep
-from harness.tracer import follows, names, report
+from harness.tracer import FULL_RATE, follows, names, report
 
 THREADS = 10_000
 
@@ -72,7 +72,7 @@ def test_cpu_that_comes_back_is_watched_again(storm, start, trace, cgroup, clean
 
     switch = Path("/sys/devices/system/cpu/cpu1/online")
     cleanup.callback(switch.write_text, "1")
-    profile = trace("--cgroup", cgroup.path, "--by", "cpu", "-v")
+    profile = trace("--cgroup", cgroup.path, "--by", "cpu", "-v", *FULL_RATE)
     marks = trace("usdt", f"{storm}:storm:mark", "--cgroup", cgroup.path, "--by", "cpu")
     on_cpu(1, storm, "stacks", 100)
     switch.write_text("0")

@@ -10,7 +10,7 @@ import pytest
 from harness import IN_VM
 from harness.build import KEPT, build
 from harness.process import wait_until, wait_until_asleep
-from harness.tracer import follows, names, report, run
+from harness.tracer import FULL_RATE, follows, names, report, run
 
 MS = 1e6
 
@@ -77,7 +77,8 @@ def test_wall_time_of_every_thread_adds_up_to_the_run(start, trace):
     target = start(build("waits.c"), "mixed")
     target.send()
     target.expect("started")
-    result = report("-p", target.pid, "--mode", "wall", "--by", "tid", "-d", 3 if IN_VM else 1)
+    result = report("-p", target.pid, "--mode", "wall", "--by", "tid", "-d", 3 if IN_VM else 1,
+                    *FULL_RATE)
     tids = [int(tid) for tid in os.listdir(f"/proc/{target.pid}/task")]
     assert sorted(result.counts("tid")) == sorted(tids) and len(tids) == 6
     for tid in tids:

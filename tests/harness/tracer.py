@@ -11,6 +11,8 @@ from harness import TIMEOUT, TRACER
 from harness.process import closed_on_failure, read_line
 
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+# For a test that needs its samples at the default rate, which a slow machine would lower.
+FULL_RATE = ["--max-overhead", 100]
 
 
 class Report(dict):

@@ -24,8 +24,7 @@ static const struct {
 
 static void advise_on_profile(struct report *report, const struct health *health)
 {
-	double busy = (double)health->events * (double)report->period /
-		      (double)MAX(report->duration_ns, 1);
+	double busy = report_total_weight(report) / (double)MAX(report->duration_ns, 1);
 	bool is_long_enough = report->duration_ns > 10 * report->period;
 
 	if (!report_is_in_ns(report) || report->lost || report->labels.lead)
@@ -37,8 +36,12 @@ static void advise_on_profile(struct report *report, const struct health *health
 				"with --mode wall",
 				100 * busy);
 	else if (health->events < FEW_SAMPLES)
-		report_add_note(report, "there are too few samples to trust the shares; run for "
-					"longer, or sample faster with -F 999");
+		report_add_note(
+			report,
+			"there are too few samples to trust the shares; run for longer, or %s",
+			report_counter(report, REPORT_SKIPPED_SAMPLES) ?
+				"raise --max-overhead" :
+				"sample faster with -F 999");
 }
 
 void advice_add(struct report *report)

@@ -54,7 +54,7 @@ static int narrow(struct job *job, const struct selector *selector)
 {
 	struct narrowing *narrowing = job->narrowing = xcalloc(1, sizeof(*narrowing));
 	int error = scope_narrow(job->environment->scope, selector, job->environment->kernel_types,
-				 job->index, job->request.source->mapped, &narrowing->scope);
+				 job->index, &narrowing->scope);
 
 	narrowing->target = *job->environment->target;
 	/* Probes that attach by pid would skip the filter. */
@@ -125,6 +125,7 @@ void job_free(struct job *job)
 	report_free(job->model);
 	sums_free(job->sums);
 	vec_free(&job->objects);
+	cpu_meter_free(&job->overhead.meter);
 	plan_free(&job->plan);
 	free(job->activity);
 	if (job->narrowing) {
@@ -161,6 +162,8 @@ void job_forget(struct job *job, const struct process *process)
 
 static void tell_mappings(struct job *job, struct process *process)
 {
+	if (!job->request.source->mapped)
+		return;
 	vec_each(&process->mappings, mapping)
 		job->request.source->mapped(job, process, mapping);
 }
@@ -174,6 +177,17 @@ void job_adopt(struct job *job, struct process *process)
 	covered->process = process;
 	HASH_ADD_PTR(job->narrowing->covered, process, covered);
 	tell_mappings(job, process);
+}
+
+void job_list_processes(const struct job *job, u32_vec *pids)
+{
+	if (!job->narrowing) {
+		target_list(job->environment->target, true, pids);
+		return;
+	}
+	for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
+		if (!each->process->died_ns)
+			vec_push(pids, each->process->pid);
 }
 
 void job_rescan(struct job *job)

@@ -1,6 +1,7 @@
 /* One source of events and one query: what a command asks a session to run. */
 #pragma once
 
+#include "collect/overhead.h"
 #include "expr/plan.h"
 #include "kernel/kernel_types.h"
 #include "kernel/selector.h"
@@ -112,6 +113,7 @@ struct job {
 
 	volatile struct control *control;
 	struct control counted; /* what has gone into batches so far */
+	struct overhead overhead;
 	struct batch *batch;
 };
 
@@ -128,6 +130,8 @@ void job_forget(struct job *job, const struct process *process);
 /* The selector has picked this process. */
 void job_adopt(struct job *job, struct process *process);
 
+/* Appends the pids of the processes that the job traces now. */
+void job_list_processes(const struct job *job, u32_vec *pids);
 /* Tells the source of all that the job's processes have mapped now. */
 void job_rescan(struct job *job);
 

@@ -78,11 +78,20 @@ static void append_roots(struct builder *builder, const struct row_id *id, size_
 		append_root(builder, PATH_CUT_LABEL);
 }
 
+/* Where the rate was lowered, a sample counts as all those that it stands for. */
+static double count_of(const struct report *report, uint32_t row, bool has_skipped)
+{
+	if (has_skipped && report->period)
+		return report_weight(report, row) / (double)report->period;
+	return (double)report->rows.items[row].count;
+}
+
 void paths_build(struct paths *paths, const struct report *report, struct path_options options)
 {
 	const struct comparison *comparison = options.comparison;
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(report);
 	struct builder builder = { paths, report, .shows_plumbing = options.shows_plumbing };
+	bool has_skipped = report_counter(report, REPORT_SKIPPED_SAMPLES);
 
 	*paths = (struct paths){ 0 };
 	vec_extend(&builder.label_of_frame, intern_count(&report->frames));
@@ -102,7 +111,7 @@ void paths_build(struct paths *paths, const struct report *report, struct path_o
 		vec_extend(&paths->weights, path + 1);
 		paths->weights.items[path]
 			.of[comparison ? comparison_side(comparison, *row) : SIDE_NEW] +=
-			options.weighs_counts ? (double)report->rows.items[*row].count :
+			options.weighs_counts ? count_of(report, *row, has_skipped) :
 						report_weight(report, *row);
 	}
 	vec_free(&builder.label_of_frame);

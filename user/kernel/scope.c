@@ -150,7 +150,7 @@ static int load_selecting(struct select_bpf *bpf, const struct scope *outer,
 }
 
 int scope_narrow(const struct scope *outer, const struct selector *selector,
-		 struct kernel_types *types, uint32_t job, bool tells_loader, struct scope **result)
+		 struct kernel_types *types, uint32_t job, struct scope **result)
 {
 	CLEANUP(scope_free_at) struct scope *scope = xcalloc(1, sizeof(*scope));
 	struct select_bpf *bpf = scope->selecting =
@@ -159,7 +159,6 @@ int scope_narrow(const struct scope *outer, const struct selector *selector,
 	if (!bpf)
 		return kernel_explain(last_error(), "open the program that selects processes");
 	bpf->rodata->job = job;
-	bpf->rodata->tells_loader = tells_loader;
 	int error = load_selecting(bpf, outer, selector, types);
 
 	if (error)

@@ -15,11 +15,9 @@ struct scope;
 /* Reports its own errors. */
 int scope_new(const struct target *target, struct kernel_types *types, size_t ring_bytes,
 	      struct scope **scope);
-/*
- * The part of a scope that one job covers. tells_loader sends an EVENT_SELECTED for each process.
- */
+/* The part of a scope that one job covers. It sends an EVENT_SELECTED for each process. */
 int scope_narrow(const struct scope *outer, const struct selector *selector,
-		 struct kernel_types *types, uint32_t job, bool tells_loader, struct scope **scope);
+		 struct kernel_types *types, uint32_t job, struct scope **scope);
 void scope_free(struct scope *scope);
 
 const struct scope_settings *scope_settings(const struct scope *scope);

@@ -130,6 +130,14 @@ struct cpu_use activity_cpu_use(const u32_vec *pids)
 	return use;
 }
 
+uint64_t activity_reaped_ns(uint32_t pid)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/%u/stat", pid);
+	struct stat_line line;
+
+	return parse_stat(text, &line) ? line.reaped_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0;
+}
+
 bool activity_is_blocked(const u32_vec *pids)
 {
 	bool has_blocked_thread = false;

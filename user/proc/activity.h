@@ -11,5 +11,8 @@ struct cpu_use {
 
 struct cpu_use activity_cpu_use(const u32_vec *pids);
 
+/* The CPU time of the children that a process has waited for; 0 if it is gone. */
+uint64_t activity_reaped_ns(uint32_t pid);
+
 /* Whether some of these processes still live, and none of their threads can run right now. */
 bool activity_is_blocked(const u32_vec *pids);

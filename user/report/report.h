@@ -26,6 +26,11 @@
 #define REPORT_LOST_BY "lost_by"
 /* A counter that is set if some of the target's waits for locks could not be seen. */
 #define REPORT_UNSEEN_WAITS "unseen_waits"
+/* Counters: the time that tracing took from the target, and the target's CPU time with that. */
+#define REPORT_OVERHEAD_NS "overhead_ns"
+#define REPORT_TARGET_CPU_NS "target_cpu_ns"
+/* A counter of the samples that were not taken, to keep that share low. Others weigh more. */
+#define REPORT_SKIPPED_SAMPLES "skipped_samples"
 
 enum frame_kind {
 	FRAME_NATIVE,

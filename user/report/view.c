@@ -37,6 +37,15 @@ struct health report_health(const struct report *report)
 	return health;
 }
 
+double report_overhead_percent(const struct report *report)
+{
+	uint64_t cpu_ns = report_counter(report, REPORT_TARGET_CPU_NS);
+	uint64_t spent_ns = report_counter(report, REPORT_OVERHEAD_NS);
+
+	/* The time of traps is an estimate, and can exceed the whole. */
+	return cpu_ns ? 100 * (double)MIN(spent_ns, cpu_ns) / (double)cpu_ns : -1;
+}
+
 bool report_is_partial(const struct report *report, uint32_t name)
 {
 	vec_each(&report->counters, counter) {

@@ -19,6 +19,9 @@ static inline void health_free(struct health *health)
 	vec_free(&health->incomplete);
 }
 
+/* The share of the target's CPU time that tracing took. Negative if the report does not say. */
+double report_overhead_percent(const struct report *report);
+
 /* How much a row matters: the sum of its values under TRAIT_WEIGHS_VALUES, otherwise its count. */
 double report_weight(const struct report *report, uint32_t row);
 double report_total_weight(const struct report *report);

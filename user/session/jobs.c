@@ -59,6 +59,10 @@ void session_submit_batches(struct session *session, const job_vec *jobs, uint64
 			    bool ends_interval)
 {
 	vec_each(jobs, job) {
+		/* The last batch has its figures already, and the agent's intervals can wait. */
+		if ((*job)->control->is_enabled)
+			overhead_add_counters(*job, ends_interval && !session->options.host,
+					      (*job)->batch->report);
 		struct batch *batch = job_take_batch(*job);
 
 		batch->report->duration_ns = duration_ns;
@@ -72,6 +76,7 @@ void session_start_jobs(struct session *session, const job_vec *jobs)
 
 	vec_each(jobs, job) {
 		(*job)->model->start_unix_ns = (*job)->batch->report->start_unix_ns = start_unix_ns;
+		overhead_start(*job);
 		(*job)->control->is_enabled = true;
 		vec_push(&session->running, *job);
 	}
@@ -90,6 +95,7 @@ void session_end_jobs(struct session *session, const job_vec *jobs)
 	vec_each(jobs, job) {
 		(*job)->control->is_enabled = false;
 		remove_from(&session->running, (*job)->index);
+		overhead_add_counters(*job, true, (*job)->batch->report);
 	}
 	uint64_t end_ns = now_ns(), duration_ns = end_ns - session->batch_start_ns;
 

@@ -74,6 +74,7 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	settings.scope.ignored_pid = getpid();
 	visit->rodata->settings = waits->rodata->settings = settings;
 	visit->rodata->waits = waits->rodata->waits = wait_settings;
+	waits->rodata->tick_allowed_ns = job->overhead.tick_allowed_ns;
 	choose_programs(waits, wait_settings.mode);
 	int error = job_load(job, visit->skeleton, &settings, &visit->bss->control);
 

@@ -10,6 +10,7 @@
 #include "kernel/kernel.h"
 #include "proc/limits.h"
 #include "uprobe/requests.h"
+#include "uprobe/trap_cost.h"
 #include "uprobe/upkeep.h"
 
 /* Breakpoints are checked soon after any change, and then ever more rarely. */
@@ -17,6 +18,8 @@
 #define CHECK_MAX_NS (32 * NS_PER_S)
 #define CHECK_MAX_MAPPERS 256
 #define LOST_FILES_MAX_COUNT 4096
+/* Fewer hits cost too little for the exact cost of one to matter. */
+#define HOT_HITS_PER_TICK 128
 #define WAIT_STEP_NS (10 * NS_PER_MS)
 
 struct attacher {
@@ -32,7 +35,8 @@ struct attacher {
 	uint64_t keep_probes_ns, rescanned_ns;
 	uint64_t checked_ns, check_interval_ns;
 	uint64_t reported_unprobed; /* how many have gone into batches */
-	bool has_started, is_ending, missed_files;
+	uint64_t seen_hits; /* by the last tick */
+	bool has_started, is_ending, missed_files, is_hot;
 
 	/* Set by one thread and read by the other. */
 	atomic_bool is_ready, is_watch_queued, is_check_queued, has_new_probes;
@@ -500,11 +504,6 @@ void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *t
 	worker_submit(attacher->worker, run, task);
 }
 
-fd_vec *attacher_spare_links(struct attacher *attacher)
-{
-	return &attacher->files.spare_links;
-}
-
 /* A file's seen_ns is current only as of the last rescan, which announced all mappings again. */
 static void withdraw_needless(struct attacher *attacher)
 {
@@ -541,11 +540,36 @@ static void report_unprobed(struct attacher *attacher, struct report *batch)
 	attacher->reported_unprobed = total;
 }
 
+static void measure_traps(void *opaque)
+{
+	struct attacher *attacher = opaque;
+	int error = trap_cost_measure(attacher->files.has_multi, &attacher->files.spare_links,
+				      &attacher->job->overhead.traps);
+
+	if (error)
+		attacher_note(attacher,
+			      "the cost of a probe could not be measured (%s), so the overhead "
+			      "goes by that of a typical machine",
+			      strerror(-error));
+}
+
+static void measure_traps_once_hot(struct attacher *attacher)
+{
+	uint64_t hits = overhead_spending(attacher->job).probe_hits;
+
+	if (!attacher->is_hot && hits - attacher->seen_hits >= HOT_HITS_PER_TICK) {
+		attacher->is_hot = true;
+		worker_submit(attacher->worker, measure_traps, attacher);
+	}
+	attacher->seen_hits = hits;
+}
+
 void attacher_tick(struct job *job)
 {
 	struct attacher *attacher = attacher_of(job);
 
 	withdraw_needless(attacher);
+	measure_traps_once_hot(attacher);
 	if (!atomic_exchange(&attacher->is_watch_queued, true))
 		worker_submit(attacher->worker, watch_for_rewrites, attacher);
 	if (atomic_exchange(&attacher->has_new_probes, false) || !attacher->check_interval_ns)

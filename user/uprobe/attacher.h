@@ -68,8 +68,6 @@ void attacher_note(struct attacher *attacher, const char *format, ...) PRINTF(2)
 void attacher_submit(struct attacher *attacher, void (*run)(void *task), void *task);
 /* On that thread: places one more plain probe, unless the file has it already. */
 void attacher_extend(struct attacher *attacher, struct object *object, struct uprobe probe);
-/* On that thread: a list for further links, which are closed when the attacher's own are. */
-fd_vec *attacher_spare_links(struct attacher *attacher);
 /*
  * On that thread: replaces the probes with those for which keeps() is true; it may change cookies.
  * The new ones are placed before the old ones go, so for a moment both run, the new ones first.

@@ -35,15 +35,26 @@ static int create_multi_link(const struct multi_link_attr *attr)
 	return fd < 0 ? last_error() : fd;
 }
 
-/* Asks for a link on a directory. A kernel that knows the type of link refuses that with EBADF,
- * and an older one with EINVAL. */
-static bool has_link_type(uint32_t attach_type)
+static int load_empty_program(uint32_t attach_type)
 {
 	const struct bpf_insn returns_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						 { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type);
-	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", returns_zero,
-					  ARRAY_SIZE(returns_zero), &options);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", returns_zero,
+			     ARRAY_SIZE(returns_zero), &options);
+}
+
+int uprobe_load_empty_program(bool uses_multi)
+{
+	return load_empty_program(uses_multi ? ATTACH_UPROBE_MULTI : 0);
+}
+
+/* Asks for a link on a directory. A kernel that knows the type of link refuses that with EBADF,
+ * and an older one with EINVAL. */
+static bool has_link_type(uint32_t attach_type)
+{
+	AUTO_CLOSE int fd = load_empty_program(attach_type);
 	uint64_t offset = 0;
 	struct multi_link_attr attr = { fd, .attach_type = attach_type, .path = (uintptr_t) "/",
 					.offsets = (uintptr_t)&offset, .count = 1 };

@@ -33,6 +33,9 @@ struct uprobe_features uprobe_features_probe(void);
 void uprobe_prepare(struct bpf_program *program, enum uprobe_kind kind,
 		    struct uprobe_features features);
 
+/* Returns the descriptor of a program of the kind UPROBE_PLAIN that does nothing. */
+int uprobe_load_empty_program(bool uses_multi);
+
 struct uprobe_request {
 	int program_fd;
 	enum uprobe_kind kind;

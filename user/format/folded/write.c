@@ -30,7 +30,9 @@ static void write_lines(const struct report *report, const struct comparison *co
 	CLEANUP(string_vec_free) string_vec spellings = { 0 };
 	CLEANUP(byte_vec_free) byte_vec line = { 0 };
 	CLEANUP(paths_free) struct paths paths;
-	bool writes_counts = report_has_trait(report, TRAIT_SAMPLED);
+	/* Without a period, only their sums tell what samples of different weights stand for. */
+	bool writes_counts = report_has_trait(report, TRAIT_SAMPLED) &&
+			     (report->period || !report_counter(report, REPORT_SKIPPED_SAMPLES));
 	const char *unit = writes_counts ? UNIT_COUNT : report_weight_unit(report);
 
 	paths_build(&paths, report,

@@ -296,6 +296,8 @@ void json_health(FILE *out, const struct report *report)
 	integer_member(out, "lost", report->lost);
 	integer_member(out, "stacks", health.stacks);
 	integer_member(out, "stacks_complete", health.stacks_complete);
+	if (report_overhead_percent(report) >= 0)
+		fprintf(out, ",\"target_overhead_percent\":%.3f", report_overhead_percent(report));
 	write_counters(out, report, &report->counters, "", false);
 	write_counter_groups(out, report);
 	fputs(",\"incomplete\":{", out);

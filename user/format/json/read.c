@@ -242,8 +242,13 @@ static const char *read_row(struct reader *reader, const cJSON *item)
 
 static void read_health(struct reader *reader, const cJSON *health)
 {
-	static const char *const not_counters[] = { "events",	       "lost",	     "stacks",
-						    "stacks_complete", "incomplete", "notes" };
+	static const char *const not_counters[] = { "events",
+						    "lost",
+						    "stacks",
+						    "stacks_complete",
+						    "incomplete",
+						    "notes",
+						    "target_overhead_percent" };
 	const cJSON *item;
 
 	reader->report->lost = amount(reader, health, "lost", 0);

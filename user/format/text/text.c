@@ -5,6 +5,21 @@
 #include "report/merge.h"
 #include "report/samples.h"
 
+#define LARGE_OVERHEAD_PERCENT 5
+
+/* A large share of an idle target's time is still little, so a large share comes with its amount.
+ */
+static void write_overhead(const struct report *report, FILE *out)
+{
+	double percent = report_overhead_percent(report);
+
+	if (percent >= 0)
+		fprintf(out, ", %.1f%% overhead", percent);
+	if (percent >= LARGE_OVERHEAD_PERCENT)
+		fprintf(out, " (%s)",
+			format_duration(report_counter(report, REPORT_OVERHEAD_NS)).text);
+}
+
 /* shown_note is left out; it may be 0. */
 static void write_health(const struct page *page, uint32_t shown_note)
 {
@@ -23,6 +38,7 @@ static void write_health(const struct page *page, uint32_t shown_note)
 			(double)(uint64_t)((wide_int)health.stacks_complete * 1000 /
 					   health.stacks) /
 				10);
+	write_overhead(report, out);
 	vec_each(&health.incomplete, cut)
 		fprintf(out, "%s%s %s", cut == health.incomplete.items ? "; cut short: " : ", ",
 			format_count(cut->count).text, report_string(report, cut->name));
@@ -37,6 +53,16 @@ static void write_health(const struct page *page, uint32_t shown_note)
 void text_write_health(const struct page *page)
 {
 	write_health(page, 0);
+}
+
+/* On average, where the rate was lowered. */
+static double sampling_hz(const struct report *report)
+{
+	CLEANUP(health_free) struct health health = report_health(report);
+
+	if (!report_counter(report, REPORT_SKIPPED_SAMPLES) || !health.events)
+		return 1e9 / (double)report->period;
+	return 1e9 * (double)health.events / report_total_weight(report);
 }
 
 /* What follows the title: the run's total, if rows are shares of one. The caller frees it. */
@@ -57,7 +83,7 @@ static char *describe_total(const struct report *report)
 		return xasprintf(": %s %s", total.text,
 				 report_string(report, report->labels.caption));
 	if (is_sampled && report_is_in_ns(report) && report->period && report->duration_ns)
-		return xasprintf(" at %.0f Hz, %.2f CPUs busy", 1e9 / (double)report->period,
+		return xasprintf(" at %.0f Hz, %.2f CPUs busy", sampling_hz(report),
 				 weight / (double)report->duration_ns);
 	if (!streq(report_weight_unit(report), UNIT_COUNT))
 		return xasprintf(": %s of %s", total.text, name);

@@ -1,18 +1,13 @@
 #include "source/func/budget.h"
 
-#include <link.h>
-
-#include "arch/architecture.h"
 #include "base/text.h"
 #include "proc/tracker.h"
 #include "source/func/source.h"
 
-#define SAMPLE_ROUNDS 5
-#define SAMPLE_HITS 40
 /* What our programs add to the kernel's own cost. */
 #define PROGRAM_NS 60
 /* The most that all probes of one call take on any machine. Below the rate at which that would
- * matter, we need not measure the true cost. */
+ * matter, we need not read the target's CPU time. */
 #define CALL_MAX_NS (25 * NS_PER_US)
 /* Below this share of one CPU a probe is left alone, however idle the target is otherwise. */
 #define HARMLESS_PERCENT 2
@@ -30,12 +25,10 @@ struct budget {
 	struct job *job;
 	const struct func_selector *selector;
 	struct call_counters counters;
-	struct uprobe_request sample_request;
-	_Atomic uint64_t emulated_ns, stepped_ns; /* 0 until measured */
 	uint8_t generation;
 
 	uint64_t checked_ns;
-	bool is_measuring, knows_cpu_time;
+	bool knows_cpu_time;
 	uint64_t entered[FUNC_MAX_NAMES];
 	double cost_ns[FUNC_MAX_NAMES];
 	bool is_judged[FUNC_MAX_NAMES];
@@ -58,70 +51,19 @@ struct func_counter call_counters_total(const struct call_counters *counters, ui
 }
 
 struct budget *budget_new(struct job *job, const struct func_selector *selector,
-			  struct call_counters counters, struct uprobe_request sample_request)
+			  struct call_counters counters)
 {
 	struct budget *budget = xcalloc(1, sizeof(*budget));
 
 	budget->job = job;
 	budget->selector = selector;
 	budget->counters = counters;
-	budget->sample_request = sample_request;
 	return budget;
 }
 
 void budget_free(struct budget *budget)
 {
 	free(budget);
-}
-
-/* The first object that it is called for is the program. */
-static int note_load_bias(struct dl_phdr_info *info, size_t size, void *bias)
-{
-	*(uint64_t *)bias = info->dlpi_addr;
-	return 1;
-}
-
-static uint64_t time_sample(void (*sample)(void))
-{
-	uint64_t least_ns = UINT64_MAX;
-
-	for (int round = 0; round < SAMPLE_ROUNDS; round++) {
-		uint64_t start_ns = now_ns();
-
-		for (int i = 0; i < SAMPLE_HITS; i++)
-			sample();
-		least_ns = MIN(least_ns, now_ns() - start_ns);
-	}
-	return least_ns / SAMPLE_HITS + PROGRAM_NS;
-}
-
-static void measure(void *opaque)
-{
-	struct budget *budget = opaque;
-	CLEANUP(object_unref_at) struct object *self = NULL;
-	uint64_t cookie = func_cookie_pack((struct func_cookie){ .flags = FUNC_CALIBRATES }),
-		 bias = 0;
-	struct uprobe probes[2] = { { .cookie = cookie }, { .cookie = cookie } };
-	struct uprobe_request request = budget->sample_request;
-
-	dl_iterate_phdr(note_load_bias, &bias);
-	int error =
-		object_open("/proc/self/exe", &self) ?:
-			object_file_offset(self, (uintptr_t)arch.emulated_sample - bias, &probes[0].file_offset) ?:
-			object_file_offset(self, (uintptr_t)arch.stepped_sample - bias,
-					   &probes[1].file_offset);
-
-	request.object = self;
-	request.pid = getpid();
-	if (error || uprobe_attach(&request, probes, ARRAY_SIZE(probes),
-				   attacher_spare_links(attacher_of(budget->job)))) {
-		attacher_note(attacher_of(budget->job),
-			      "the cost of a probe could not be measured, "
-			      "so --max-overhead has no effect");
-		return;
-	}
-	budget->stepped_ns = time_sample(arch.stepped_sample);
-	budget->emulated_ns = time_sample(arch.emulated_sample);
 }
 
 static bool keeps_probe(void *context, struct uprobe *probe)
@@ -196,6 +138,7 @@ static void judge(struct budget *budget, double cpu_ns, double total_cost_ns, ui
 
 void budget_check(struct budget *budget)
 {
+	const struct func_options *options = budget->job->request.options;
 	uint64_t now = now_ns(), window_ns = now - (budget->checked_ns ?: now), most_calls = 0;
 	double total_cost_ns = 0;
 
@@ -204,24 +147,24 @@ void budget_check(struct budget *budget)
 		const struct func_facts *facts = &budget->selector->facts[name];
 		uint64_t calls = call_counters_total(&budget->counters, name).entered -
 				 budget->entered[name];
+		uint64_t stepped = calls * facts->stepped_probes;
+		uint64_t hits = stepped + calls * facts->emulated_probes;
 
 		budget->entered[name] += calls;
+		budget->job->overhead.stepped_hits += stepped;
 		budget->cost_ns[name] =
-			(double)calls * (double)(facts->emulated_probes * budget->emulated_ns +
-						 facts->stepped_probes * budget->stepped_ns);
+			(double)(overhead_of_traps(budget->job, hits, stepped) + hits * PROGRAM_NS);
 		total_cost_ns += budget->cost_ns[name];
 		most_calls = budget->is_judged[name] ? most_calls : MAX(most_calls, calls);
 	}
-	if (!window_ns || most_calls * CALL_MAX_NS < window_ns * HARMLESS_PERCENT / 100) {
+	if (!options->max_overhead_percent || !window_ns ||
+	    most_calls * CALL_MAX_NS < window_ns * HARMLESS_PERCENT / 100) {
 		budget->knows_cpu_time = false;
 		return;
 	}
-	if (!budget->is_measuring)
-		attacher_submit(attacher_of(budget->job), measure, budget);
-	budget->is_measuring = true;
 	uint64_t cpu_ns = tracker_take_cpu_time(budget->job->environment->tracker);
 
-	if (budget->knows_cpu_time && budget->emulated_ns && cpu_ns)
+	if (budget->knows_cpu_time && cpu_ns)
 		judge(budget, (double)cpu_ns, total_cost_ns, window_ns);
 	budget->knows_cpu_time = true;
 }

@@ -1,6 +1,6 @@
 /*
  * Keeps probes from slowing the target too much. Their cost is their hits times what one hit takes
- * on this machine, which is measured on tracer's own code when a probe first looks hot.
+ * on this machine (uprobe/trap_cost.h).
  */
 #pragma once
 
@@ -18,9 +18,9 @@ struct call_counters {
 struct func_counter call_counters_total(const struct call_counters *counters, uint32_t name);
 
 struct budget *budget_new(struct job *job, const struct func_selector *selector,
-			  struct call_counters counters, struct uprobe_request sample_request);
+			  struct call_counters counters);
 /* After the attacher is gone. */
 void budget_free(struct budget *budget);
 
-/* On the collector's thread, a few times a second. */
+/* On the collector's thread, a few times a second. It also counts the job's stepped hits. */
 void budget_check(struct budget *budget);

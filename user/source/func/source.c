@@ -123,11 +123,7 @@ static int func_load(struct job *job)
 		return kernel_explain(last_error(), "map the counters of calls");
 	func->counters.rows = rows;
 	func->counters.is_muted = bpf->bss->is_muted;
-	if (options->max_overhead_percent)
-		func->budget =
-			budget_new(job, &func->selector, func->counters,
-				   (struct uprobe_request){ .program_fd = plain_fd,
-							    .uses_multi = features.has_multi });
+	func->budget = budget_new(job, &func->selector, func->counters);
 	return attacher_new(job, &options->filter.patterns, options->attaching, features, &source,
 			    &func->attacher);
 }
@@ -216,8 +212,7 @@ static void func_tick(struct job *job)
 	struct func *func = job->state;
 
 	attacher_tick(job);
-	if (func->budget)
-		budget_check(func->budget);
+	budget_check(func->budget);
 }
 
 static void add_unreturned(struct job *job, struct report *batch)

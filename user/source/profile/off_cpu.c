@@ -27,6 +27,7 @@ static int waits_load(struct job *job)
 	model->labels.mode = report_add_string(model, is_wall ? "wall" : "offcpu");
 	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
 	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
+	job->overhead.tick_allowed_ns = profile_limit_allowed_ns(job);
 	return scheduler_new(job, is_wall ? WAITS_AND_RUNNING : WAITS_ALL, model->period,
 			     &waits->scheduler);
 }
@@ -43,6 +44,12 @@ static void waits_receive(struct job *job, const struct collector *collector,
 
 	if (scheduler_read(collector, job, event, record, &sample))
 		collect_add(collector, job, &sample);
+}
+
+static void waits_tick(struct job *job)
+{
+	scheduler_tick(job);
+	profile_limit_tick(job);
 }
 
 static void waits_release(struct job *job)
@@ -70,9 +77,10 @@ const struct source source_waits = {
 	.site_name = waits_site_name,
 	.receive = waits_receive,
 	.flush = scheduler_flush,
-	.tick = scheduler_tick,
+	.tick = waits_tick,
 	.awaits_readers = true,
 	.follow_cpus = scheduler_follow_cpus,
 	.close_batch = scheduler_close_batch,
+	.finish = profile_limit_finish,
 	.release = waits_release,
 };

@@ -128,6 +128,8 @@ static int profile_load(struct job *job)
 	if (!profile->bpf)
 		return kernel_explain(last_error(), "open the sampling program");
 	profile->bpf->rodata->settings = job_settings(job);
+	profile->bpf->rodata->tick_allowed_ns = profile_limit_allowed_ns(job);
+	job->overhead.tick_ns = options->event == PROFILE_CLOCK ? profile->attr.sample_period : 0;
 	return profile_check_kernel(job)	  ?:
 		       check_rate(&profile->attr) ?:
 		       job_load(job, profile->bpf->skeleton, &profile->bpf->rodata->settings,
@@ -204,5 +206,7 @@ const struct source source_profile = {
 	.site_name = profile_site_name,
 	.awaits_readers = true,
 	.follow_cpus = profile_follow_cpus,
+	.tick = profile_limit_tick,
+	.finish = profile_limit_finish,
 	.release = profile_release,
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/sampler.h"
-#include "source/type.h"
+#include "source/profile/limit.h"
 
 #define PROFILE_DEFAULT_HZ 99
 
@@ -27,7 +27,15 @@ struct profile_options {
 	enum profile_mode mode;
 	unsigned int event; /* an index of profile_events */
 	uint64_t frequency_hz, period; /* at most one of them */
+	struct profile_limit limit;
 };
+
+/* Whether samples come at a rate in time, and not once in so many events. */
+static inline bool profile_samples_by_time(const struct profile_options *options)
+{
+	return options->event == PROFILE_CLOCK || options->frequency_hz ||
+	       !(options->period || profile_events[options->event].usual_period);
+}
 
 extern const struct source_type source_type_profile;
 extern const struct source source_profile;

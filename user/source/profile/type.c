@@ -6,6 +6,8 @@
 /* The agent runs without end, and usually on a whole machine. */
 #define AGENT_USUAL_HZ 19
 #define AGENT_MAX_HZ 1000
+#define USUAL_OVERHEAD_PERCENT 2
+#define AGENT_USUAL_OVERHEAD_PERCENT 1
 
 static const char *event_name(size_t index)
 {
@@ -32,6 +34,8 @@ static const struct source_option option_table[] = {
 	  .max = INT64_MAX },
 	{ "mode", OPTION_CHOICE, AT(mode), "MODE", "time running, time blocked, or both",
 	  .choice = mode_name },
+	{ "max-overhead", OPTION_PERCENT, AT(limit.percent), "PERCENT",
+	  "lower the rate to keep to it (2; 0: any)", .max = 100, .usual = LIMIT_UNSET },
 	{ 0 },
 };
 
@@ -50,6 +54,27 @@ static int limit_agent_rate(struct profile_options *options)
 	return 0;
 }
 
+/* A rate that the user chose is kept, unless the user chose a limit too. */
+static int settle_limit(struct profile_options *options, bool is_for_agent)
+{
+	struct profile_limit *limit = &options->limit;
+	bool is_given = limit->percent != LIMIT_UNSET;
+	bool can_lower = profile_samples_by_time(options) && options->mode != MODE_OFFCPU;
+	bool is_usual_rate =
+		!options->period && options->frequency_hz == (is_for_agent ? AGENT_USUAL_HZ : 0);
+
+	if (is_given && limit->percent && !profile_samples_by_time(options))
+		return log_error(-EINVAL,
+				 "--max-overhead lowers a rate, and this samples once in so "
+				 "many events; give --frequency, or leave it out");
+	if (!is_given)
+		limit->percent =
+			is_for_agent ? AGENT_USUAL_OVERHEAD_PERCENT : USUAL_OVERHEAD_PERCENT;
+	limit->lowers_rate = can_lower && (is_given || is_usual_rate);
+	limit->is_for_agent = is_for_agent;
+	return 0;
+}
+
 static int prepare(struct source_setup *setup)
 {
 	struct profile_options *options = setup->options;
@@ -64,7 +89,9 @@ static int prepare(struct source_setup *setup)
 		setup->request.source = &source_waits;
 		setup->inputs = source_waits.inputs;
 	}
-	return setup->is_for_agent ? limit_agent_rate(options) : 0;
+	int error = setup->is_for_agent ? limit_agent_rate(options) : 0;
+
+	return error ?: settle_limit(options, setup->is_for_agent);
 }
 
 static void complete_query(struct source_setup *setup)
