@@ -11,6 +11,7 @@
 #include "match.h"
 #include "scratch.h"
 #include "subject.h"
+#include "text_steps.h"
 
 /* Each source defines this context for its events, and the function that reads its own inputs. */
 struct source_context;
@@ -21,8 +22,31 @@ INLINE void source_check_read(const struct source_context *source, const volatil
 			      __u64 address, struct cell *to);
 #endif
 
+#ifdef SOURCE_RUNS_IN_KERNEL
+/* Its expressions can also read the kernel's memory, whose addresses have the top bit set. */
+INLINE bool source_may_read_kernel(void);
+INLINE bool source_may_read_user(void);
+#endif
+
+INLINE long read_user_string(void *out, __u32 size, __u64 address)
+{
+#ifdef SOURCE_RUNS_IN_KERNEL
+	if ((__s64)address < 0 && source_may_read_kernel())
+		return bpf_probe_read_kernel_str(out, size, (void *)address);
+	if (!source_may_read_user())
+		return -1;
+#endif
+	return bpf_probe_read_user_str(out, size, (void *)address);
+}
+
 INLINE long read_user(void *out, __u32 size, __u64 address)
 {
+#ifdef SOURCE_RUNS_IN_KERNEL
+	if ((__s64)address < 0 && source_may_read_kernel())
+		return bpf_probe_read_kernel(out, size, (void *)address);
+	if (!source_may_read_user())
+		return -1;
+#endif
 #ifdef SOURCE_VISITS_TASKS
 	/* A source that iterates over other tasks has no input that is an address. */
 	return -1;
@@ -78,7 +102,7 @@ NOINLINE void read_string(struct cell *to, const struct cell *from, __u32 length
 	 * that the string may span, and try again.
 	 */
 	for (__u64 attempt = 0; attempt < 3; attempt++) {
-		size = bpf_probe_read_user_str(bytes, length + 2, (void *)address);
+		size = read_user_string(bytes, length + 2, address);
 		if (size >= 0 || read_user(&touched, 1, address + attempt * length))
 			break;
 	}
@@ -177,6 +201,16 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 		case STEP_GLOB:
 			match_string(to, a, step->length, step->number);
 			break;
+#if defined(SOURCE_RUNS_IN_KERNEL) || defined(SOURCE_MAY_SLEEP)
+		case STEP_JOIN:
+			join_strings((void *)to, a->bits);
+			break;
+#endif
+#ifdef SOURCE_RUNS_IN_KERNEL
+		case STEP_IP_ADDRESS:
+			spell_ip_address(to, source_may_read_kernel() ? a->bits : 0, step->detail);
+			break;
+#endif
 		default:
 			if (cell_is_null(*a))
 				__sync_fetch_and_add(&control.null_filters, 1);

@@ -49,7 +49,7 @@ VERIFIED_ONCE int begin_plan(struct workspace *space, subject_t subject)
 
 	/* During exec, the new address space has no code until the very end. */
 	if ((task->flags & (PF_KTHREAD | PF_IO_WORKER)) || !BPF_CORE_READ(task, mm, end_code) ||
-	    !sp) {
+	    !sp || is_interrupt(subject)) {
 		record->flags |= STACK_NO_USER;
 		return 0;
 	}

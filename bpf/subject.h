@@ -3,6 +3,10 @@
  * The thread that an event is about. It is the current one, except in an iterator, which defines
  * SOURCE_VISITS_TASKS and may sleep to read another task's memory.
  *
+ * A source that defines SOURCE_RUNS_IN_KERNEL has events in interrupts too. Those are about no
+ * thread: their pid and tid are 0, their comm names the kind of interrupt, and they have no user
+ * stack.
+ *
  * Follow a task's pointers with BPF_CORE_READ: each direct load costs the verifier a millisecond.
  */
 #pragma once
@@ -15,6 +19,11 @@ typedef struct task_struct *subject_t;
 #define SUBJECT_OF(source) ((source)->task)
 /* Linux 6.1 lets no task be passed to a global function. */
 #define VERIFIED_ONCE NOINLINE
+
+INLINE bool is_interrupt(subject_t subject)
+{
+	return false;
+}
 
 INLINE struct task_struct *task_of(subject_t subject)
 {
@@ -51,7 +60,19 @@ INLINE __u32 cpu_of(subject_t subject)
 
 typedef int subject_t;
 #define CURRENT_TASK 0
+#define SUBJECT_SOFTIRQ 1
+#define SUBJECT_HARDIRQ 2
+#define SUBJECT_NMI 3
+
+#ifdef SOURCE_RUNS_IN_KERNEL
+/* Such a source's context starts with its subject. */
+#define SUBJECT_OF(source) (*(const subject_t *)(source))
+#define is_interrupt(subject) ((subject) != CURRENT_TASK)
+#else
 #define SUBJECT_OF(source) CURRENT_TASK
+#define is_interrupt(subject) false
+#endif
+
 /* The verifier walks a global function once, and does not follow its outcomes through the rest.
  * Were it not weak, clang would leave unused arguments unset, which the verifier refuses. */
 #define VERIFIED_ONCE __attribute__((noinline, weak))
@@ -69,16 +90,24 @@ INLINE long peek(subject_t subject, void *out, __u32 size, __u64 address)
 
 INLINE __u32 pid_of(subject_t subject)
 {
-	return current_pid();
+	return is_interrupt(subject) ? 0 : current_pid();
 }
 
 INLINE __u32 tid_of(subject_t subject)
 {
-	return current_tid();
+	return is_interrupt(subject) ? 0 : current_tid();
 }
 
 INLINE void comm_of(subject_t subject, void *comm)
 {
+#ifdef SOURCE_RUNS_IN_KERNEL
+	static const char names[][COMM_BYTES] = { "", "[softirq]", "[hardirq]", "[nmi]" };
+
+	if (is_interrupt(subject)) {
+		bpf_probe_read_kernel(comm, COMM_BYTES, names[subject & SUBJECT_NMI]);
+		return;
+	}
+#endif
 	bpf_get_current_comm(comm, COMM_BYTES);
 }
 

@@ -16,6 +16,7 @@
 /* The longest values of `file` and `peer`. Both and `comm` together still fit the key of a sum. */
 #define FILE_MAX_BYTES 318
 #define PEER_MAX_BYTES 110
+#define IP_ADDRESS_MAX_BYTES 39 /* as text */
 #define ARGUMENT_MAX_COUNT 12
 
 /* Arguments come first: input n is argn. */
@@ -50,6 +51,8 @@ enum step_code {
 	STEP_OPERATOR, /* detail is an enum cell_operator */
 	STEP_SAME_STRING, /* compares length bytes of a and b */
 	STEP_GLOB, /* matches length bytes of a against the pattern in the literals, at number */
+	STEP_JOIN, /* the strings that the list at a points to, with spaces between them */
+	STEP_IP_ADDRESS, /* the text of the address of detail bytes that lies at a, in the kernel */
 	STEP_FILTER, /* drops the event unless a is true */
 };
 

@@ -58,6 +58,7 @@ enum stack_flag {
 	STACK_32_BIT = 8,
 	STACK_IN_EXEC = 16, /* the registers may still be those of the old program */
 	STACK_NEW_THREAD = 32, /* back from clone, and not yet in user space */
+	STACK_UNDER_PROBE = 64, /* the first kernel frames are those of our own program */
 };
 
 struct stack_extent {

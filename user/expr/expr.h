@@ -27,6 +27,13 @@ struct pointer_type {
 	uint8_t format;
 };
 
+/* A type that a dialect knows: an entry in one of its tables. The id is 0 if there is none. */
+struct data_type {
+	const void *table;
+	uint32_t id;
+	bool is_pointed_at; /* the type is that of a pointer to the entry */
+};
+
 /*
  * A node of an expression tree. It compiles to one struct step (program.h), and `code`, `detail`
  * and `number` mean the same as there.
@@ -41,8 +48,19 @@ struct expr {
 
 	bool is_string;
 	struct pointer_type pointer;
+	struct data_type type;
 	uint32_t inputs; /* INPUT_BIT() of each input that this subtree reads */
 	unsigned int depth;
+};
+
+struct expr_parser;
+
+/* What a source, or a grammar that embeds expressions, adds to the language. */
+struct expr_dialect {
+	/* If one of its own comes next, parses it and returns true. *operand is NULL on error. */
+	bool (*parse_operand)(struct expr_parser *parser, struct expr **operand);
+	/* Takes any operand, or NULL, and applies what follows it, such as ->FIELD. */
+	struct expr *(*parse_members)(struct expr_parser *parser, struct expr *operand);
 };
 
 /* The parser's position in a text, and its first error. */
@@ -51,6 +69,7 @@ struct expr_parser {
 	size_t at;
 	uint32_t inputs; /* INPUT_BIT() of each input that the source of events offers */
 	const char *source_name;
+	const struct expr_dialect *dialect; /* may be NULL */
 	unsigned int depth;
 	char error[256];
 	size_t error_at;
@@ -58,6 +77,8 @@ struct expr_parser {
 
 /* Parses the longest expression at the position, and stops after it. Returns NULL on error. */
 struct expr *expr_parse(struct expr_parser *parser);
+/* For a dialect: parses what a cast at start applies to, which must be fit to be an address. */
+struct expr *expr_parse_address(struct expr_parser *parser, size_t start);
 void expr_free(struct expr *expr);
 DEFINE_CLEANUP(struct expr *, expr_free)
 
@@ -78,4 +99,10 @@ struct expr *expr_number(int64_t value);
 struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct expr *b);
 /* Casts a numeric expression to int64, and takes ownership of it. */
 struct expr *expr_signed(struct expr *number);
+/* These take ownership too. A format is as in cell.h. */
+struct expr *expr_cast(struct expr *number, uint8_t format);
+struct expr *expr_read(struct expr *address, uint8_t format);
+struct expr *expr_read_string(struct expr *address, uint32_t length);
+struct expr *expr_ip_address(struct expr *address, uint8_t size);
+struct expr *expr_join(struct expr *list);
 struct expr *expr_copy(const struct expr *expr);

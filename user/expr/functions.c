@@ -12,7 +12,8 @@ static bool expect(struct expr_parser *parser, const char *token, const char *ex
 
 static bool reads_memory(const struct expr *expr)
 {
-	return expr->code == STEP_READ || expr->code == STEP_READ_STRING;
+	return expr->code == STEP_READ || expr->code == STEP_READ_STRING ||
+	       expr->code == STEP_IP_ADDRESS;
 }
 
 /*

@@ -203,6 +203,10 @@ struct expr *lex_variable(struct expr_parser *parser)
 	}
 	if (errno_named(word))
 		return expr_number(errno_named(word));
+	if (streq(word, "args") && (parser->inputs & INPUTS_ARGUMENTS))
+		return expr_fail(
+			parser, start,
+			"only probes in the kernel have named arguments; use arg0, arg1, ...");
 	if (expr_peek(parser) == '(')
 		return expr_fail(
 			parser, start,

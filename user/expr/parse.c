@@ -56,10 +56,14 @@ static struct expr *parse_str(struct expr_parser *parser, size_t start)
 
 	if (!expr_accept(parser, "("))
 		return expr_fail(parser, parser->at, "expected (, as in str(arg0)");
-	CLEANUP(expr_free_at)
-	struct expr *address = need_address(parser, start, expr_parse(parser));
+	CLEANUP(expr_free_at) struct expr *address = expr_parse(parser);
 	CLEANUP(expr_free_at) struct expr *limit = NULL;
 
+	/* A field that is an array of characters has been read as a string already. */
+	if (address && address->code == STEP_READ_STRING && parser->dialect &&
+	    expr_accept(parser, ")"))
+		return take(address);
+	address = need_address(parser, start, take(address));
 	if (address && expr_accept(parser, ",")) {
 		expr_peek(parser);
 		size_t at = parser->at;
@@ -108,7 +112,10 @@ static struct expr *parse_primary(struct expr_parser *parser)
 {
 	char next = expr_peek(parser);
 	size_t start = parser->at;
+	struct expr *operand;
 
+	if (parser->dialect && parser->dialect->parse_operand(parser, &operand))
+		return operand;
 	if (expr_accept(parser, "(")) {
 		uint8_t format = lex_type(parser);
 
@@ -192,9 +199,16 @@ static struct expr *parse_unary(struct expr_parser *parser)
 		result = apply_prefix(parser, start, parse_unary(parser));
 	} else {
 		result = parse_primary(parser);
+		if (parser->dialect)
+			result = parser->dialect->parse_members(parser, result);
 	}
 	parser->depth--;
 	return result;
+}
+
+struct expr *expr_parse_address(struct expr_parser *parser, size_t start)
+{
+	return need_address(parser, start, parse_unary(parser));
 }
 
 /* As in C, pointers are moved and subtracted in units of what they point at. */

@@ -164,31 +164,63 @@ static void place_fields(struct compiler *compiler)
 	plan->program.sent_bytes = compiler->cell_bytes;
 }
 
+/* Moves the compiler's steps to the end of the program. */
+static int store_steps(struct compiler *compiler)
+{
+	struct plan *plan = compiler->plan;
+	bool fits = plan->used_steps + compiler->at_entry.count + compiler->at_return.count <=
+			    PROGRAM_MAX_STEPS &&
+		    compiler->cell_bytes <= PROGRAM_MAX_CELL_BYTES &&
+		    compiler->literal_bytes <= PROGRAM_MAX_LITERAL_BYTES;
+
+	if (fits) {
+		vec_each(&compiler->at_entry, step)
+			plan->program.steps[plan->used_steps++] = *step;
+		vec_each(&compiler->at_return, step)
+			plan->program.steps[plan->used_steps++] = *step;
+	}
+	plan->program.cell_bytes = compiler->cell_bytes;
+	plan->used_literal_bytes = compiler->literal_bytes;
+	vec_free(&compiler->at_entry);
+	vec_free(&compiler->at_return);
+	return fits ? 0 : -E2BIG;
+}
+
 int plan_compile(const struct query *query, struct plan *plan)
 {
 	struct compiler compiler = { .plan = plan };
-	struct program *program = &plan->program;
 
 	*plan = (struct plan){ .query = query };
 	place_fields(&compiler);
 	each_condition(&compiler, query->filter, emit_kernel_condition);
 	vec_each(&plan->fields, field)
 		emit(&compiler, field->expr, field->offset);
-	program->entry_steps = compiler.at_entry.count;
-	program->cell_bytes = compiler.cell_bytes;
-	bool fits = compiler.at_entry.count + compiler.at_return.count <= PROGRAM_MAX_STEPS &&
-		    compiler.cell_bytes <= PROGRAM_MAX_CELL_BYTES &&
-		    compiler.literal_bytes <= PROGRAM_MAX_LITERAL_BYTES;
+	plan->program.entry_steps = compiler.at_entry.count;
+	int error = store_steps(&compiler);
 
-	if (fits) {
-		vec_each(&compiler.at_entry, step)
-			program->steps[program->step_count++] = *step;
-		vec_each(&compiler.at_return, step)
-			program->steps[program->step_count++] = *step;
+	plan->program.step_count = plan->used_steps;
+	return error;
+}
+
+int plan_add_match(struct plan *plan, const struct query *match, struct span_match *place)
+{
+	struct compiler compiler = { .plan = plan,
+				     .cell_bytes = plan->program.cell_bytes,
+				     .literal_bytes = plan->used_literal_bytes };
+
+	*place = (struct span_match){ .first_step = plan->used_steps,
+				      .count = MIN(match->keys.count, SPAN_MAX_MATCHES) };
+	each_condition(&compiler, match->filter, emit_kernel_condition);
+	for (size_t i = 0; i < place->count; i++) {
+		const struct expr *expr = match->keys.items[i].expr;
+
+		place->offsets[i] = emit(&compiler, expr, allocate(&compiler, expr));
+		place->string_bytes[i] = string_bytes(expr);
 	}
-	vec_free(&compiler.at_entry);
-	vec_free(&compiler.at_return);
-	return fits ? 0 : -E2BIG;
+	int error = store_steps(&compiler);
+
+	place->end_step = plan->used_steps;
+	return error;
 }
 
 void plan_free(struct plan *plan)

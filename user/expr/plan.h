@@ -9,6 +9,7 @@
 #pragma once
 
 #include "expr/query.h"
+#include "span.h"
 
 struct field {
 	const struct expr *expr;
@@ -21,10 +22,16 @@ struct plan {
 	VEC(struct field) fields; /* the subexpressions that the kernel sends */
 	VEC(const struct expr *) loader_filters;
 	struct expr *pid; /* sent only if the loader needs the process */
+	uint32_t used_steps, used_literal_bytes; /* with those of plan_add_match() */
 };
 
 /* The query must outlive the plan. Returns -E2BIG if it is too large for a struct program. */
 int plan_compile(const struct query *query, struct plan *plan);
+/*
+ * Adds steps, apart from the query's own, that apply the filter of match and compute its keys,
+ * which the kernel must know. Returns -E2BIG if they do not fit.
+ */
+int plan_add_match(struct plan *plan, const struct query *match, struct span_match *place);
 void plan_free(struct plan *plan);
 
 /* An event as the loader sees it. */

@@ -64,6 +64,36 @@ struct expr *expr_operator(enum cell_operator operation, struct expr *a, struct 
 
 struct expr *expr_signed(struct expr *number)
 {
-	return expr_node(
-		(struct expr){ .code = STEP_CAST, .detail = 8 | FORMAT_SIGNED, .a = number });
+	return expr_cast(number, 8 | FORMAT_SIGNED);
+}
+
+struct expr *expr_cast(struct expr *number, uint8_t format)
+{
+	return expr_node((struct expr){ .code = STEP_CAST, .detail = format, .a = number });
+}
+
+struct expr *expr_read(struct expr *address, uint8_t format)
+{
+	return expr_node((struct expr){ .code = STEP_READ, .detail = format, .a = address });
+}
+
+struct expr *expr_read_string(struct expr *address, uint32_t length)
+{
+	return expr_node((struct expr){
+		.code = STEP_READ_STRING, .a = address, .length = length, .is_string = true });
+}
+
+struct expr *expr_ip_address(struct expr *address, uint8_t size)
+{
+	return expr_node((struct expr){ .code = STEP_IP_ADDRESS,
+					.detail = size,
+					.a = address,
+					.length = IP_ADDRESS_MAX_BYTES,
+					.is_string = true });
+}
+
+struct expr *expr_join(struct expr *list)
+{
+	return expr_node((struct expr){
+		.code = STEP_JOIN, .a = list, .length = STRING_MAX_BYTES, .is_string = true });
 }

@@ -56,7 +56,8 @@ struct expr_parser source_setup_parser(const struct source_setup *setup, const c
 {
 	return (struct expr_parser){ .source = text,
 				     .inputs = setup->inputs,
-				     .source_name = setup->name_in_errors };
+				     .source_name = setup->name_in_errors,
+				     .dialect = setup->dialect };
 }
 
 void source_setup_complete(struct source_setup *setup)

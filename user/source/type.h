@@ -73,6 +73,7 @@ struct source_setup {
 	struct query query;
 	struct job_request request;
 	uint32_t inputs; /* those that expressions may use */
+	const struct expr_dialect *dialect; /* what the source adds to them; may be NULL */
 	const char *name_in_errors; /* of expressions that use others */
 };
 
