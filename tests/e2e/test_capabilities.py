@@ -119,7 +119,7 @@ def test_each_kind_of_file_has_its_capability(start, open_dir, run_with, missing
     deleted.unlink()
     (open_dir / "requests").unlink()
     granted = {*least_for("profile"), "SYS_PTRACE", "DAC_READ_SEARCH", "CHECKPOINT_RESTORE"}
-    text = run_with(granted - {missing}, "doctor", "-p", server.pid).stdout
+    text = run_with(granted - {missing}, "doctor", "-v", "-p", server.pid).stdout
     assert [word for word in text.split() if word.startswith("CAP_")][:1] == (
         [f"CAP_{missing}"] if missing else [])
     assert "ok    sampling" in text

@@ -1,6 +1,7 @@
 """Errors name their cause and remedy, and runs end as the interface says."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -69,8 +70,12 @@ def test_doctor_describes_machine_and_target(start):
     target = start(build("jit.c", "-s"))
     result = run("doctor", "-p", target.pid)
     assert result.returncode == 0 and "FAIL" not in result.stdout
-    for words in ["cpu-clock", "jit: stripped", "libc.so.6: ", "has no perf map"]:
+    for words in ["cpu-clock", "has no perf map"]:
         assert words in result.stdout
+    assert re.search(r"note +files +jit\b.*: stripped", result.stdout)
+    assert result.stdout.count("stripped") == result.stdout.count("libc.so.6") == 1
+    each_file = run("doctor", "-v", "-p", target.pid).stdout
+    assert "jit: stripped" in each_file and "libc.so.6: " in each_file
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -20,12 +20,31 @@
 #include "unwind/cfi.h"
 #include "uprobe/uprobe_link.h"
 
-#define PROCESSES_MAX_COUNT 20
+#define PROCESSES_MAX_COUNT 1000
+#define SHOWN_PROCESSES_MAX_COUNT 20
+#define LISTED_FILES_MAX_COUNT 4
+
+#define HAS_SYMBOLS "all symbols"
+#define IS_STRIPPED "stripped, so only exported functions have names"
+#define HAS_NO_RULES "no unwind rules, so they are inferred from the code"
 
 enum verdict {
 	VERDICT_OK,
 	VERDICT_NOTE,
 	VERDICT_FAIL,
+};
+
+/* Files of which the same is to be said. */
+struct file_list {
+	size_t count;
+	char names[512]; /* of the first few */
+};
+
+/* What has been found of a target so far. */
+struct survey {
+	struct interner seen; /* files */
+	struct file_list whole, stripped, without_rules;
+	size_t shown, alike; /* processes; the second kind has nothing that the first has not */
 };
 
 /* Prints one line of the result. Returns whether the verdict is a failure. */
@@ -150,7 +169,25 @@ static void check_extras(void)
 			say(VERDICT_NOTE, need->topic, "%s; grant %s", need->loss, need->name);
 }
 
-static void check_file(struct object *object)
+static void list_file(struct file_list *list, const struct object *object)
+{
+	size_t used = strlen(list->names);
+
+	if (list->count++ < LISTED_FILES_MAX_COUNT)
+		snprintf(list->names + used, sizeof(list->names) - used, "%s%s", used ? ", " : "",
+			 path_base(object->path));
+}
+
+static void say_of_files(enum verdict verdict, const struct file_list *list, const char *finding)
+{
+	if (list->count > LISTED_FILES_MAX_COUNT)
+		say(verdict, "files", "%s and %zu more (-v lists them): %s", list->names,
+		    list->count - LISTED_FILES_MAX_COUNT, finding);
+	else if (list->count)
+		say(verdict, "files", "%s: %s", list->names, finding);
+}
+
+static void check_file(struct object *object, struct survey *survey)
 {
 	CLEANUP(cfi_free_at) struct cfi *cfi = NULL;
 	bool has_rules =
@@ -158,18 +195,22 @@ static void check_file(struct object *object)
 	bool has_symtab = object_all_symbols(object)->has_symtab;
 	AUTO_FREE char *obstacle = object_obstacle(object);
 
-	if (!object->is_64_bit)
+	if (!object->is_64_bit) {
 		say(VERDICT_NOTE, "  file",
 		    "%s: 32-bit, so stacks have only their innermost function, and it cannot be "
 		    "probed",
 		    object->path);
-	else if (obstacle)
+	} else if (obstacle) {
 		say(VERDICT_NOTE, "  file", "%s: %s", object->path, obstacle);
-	else
+	} else if (log_is_verbose()) {
 		say(has_symtab && has_rules ? VERDICT_OK : VERDICT_NOTE, "  file", "%s: %s%s",
-		    object->path,
-		    has_symtab ? "all symbols" : "stripped, so only exported functions have names",
-		    has_rules ? "" : "; no unwind rules, so they are inferred from its code");
+		    object->path, has_symtab ? HAS_SYMBOLS : IS_STRIPPED,
+		    has_rules ? "" : "; " HAS_NO_RULES);
+	} else {
+		list_file(has_symtab ? &survey->whole : &survey->stripped, object);
+		if (!has_rules)
+			list_file(&survey->without_rules, object);
+	}
 }
 
 static void check_jit(struct process *process)
@@ -228,50 +269,74 @@ static bool check_runtimes(const struct process *process)
 	return names_generated_code;
 }
 
-static bool check_process(struct tracker *tracker, pid_t pid, struct interner *seen)
+static bool is_new_file(const struct mapping *mapping, const struct survey *survey)
+{
+	return mapping->object && *mapping->object->path == '/' &&
+	       intern_find(&survey->seen, &mapping->object->id, sizeof(uint64_t)) == INTERN_NONE;
+}
+
+static bool is_lost_file(const struct mapping *mapping)
+{
+	return mapping->kind == MAPPING_LOST_FILE && *mapping->lost_path == '/';
+}
+
+static void check_process(struct tracker *tracker, pid_t pid, struct survey *survey)
 {
 	struct process *process = tracker_adopt(tracker, pid);
+	bool has_news = process->has_generated_code || log_is_verbose();
 
 	process_read_status(process);
 	if (!process->mappings.count)
-		return false;
+		return;
+	vec_each(&process->mappings, mapping)
+		has_news |= is_new_file(mapping, survey) || is_lost_file(mapping);
+	if (!has_news) {
+		survey->alike++;
+		return;
+	}
+	survey->shown++;
 	say(VERDICT_OK, "process", "%d (%s)", pid, process->status.comm);
 	vec_each(&process->mappings, mapping) {
-		size_t known = intern_count(seen);
-
-		if (mapping->object && *mapping->object->path == '/' &&
-		    intern(seen, &mapping->object->id, sizeof(uint64_t)) == known)
-			check_file(mapping->object);
-		else if (mapping->kind == MAPPING_LOST_FILE && *mapping->lost_path == '/')
+		if (is_new_file(mapping, survey)) {
+			intern(&survey->seen, &mapping->object->id, sizeof(uint64_t));
+			check_file(mapping->object, survey);
+		} else if (is_lost_file(mapping)) {
 			say(VERDICT_NOTE, "  file",
 			    "%s: cannot be opened; a deleted file needs CAP_SYS_ADMIN or "
 			    "CAP_CHECKPOINT_RESTORE",
 			    mapping->lost_path);
+		}
 	}
 	if (!check_runtimes(process) && process->has_generated_code)
 		check_jit(process);
-	return true;
 }
 
 static bool check_target(struct target *target)
 {
-	CLEANUP(interner_free) struct interner seen = { 0 };
 	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
-	size_t shown = 0;
+	struct survey survey = { 0 };
+	size_t checked = 0;
 
 	if (target_resolve(target))
 		return true;
 	struct tracker *tracker = tracker_new(target, (struct tracker_listener){ 0 }, false);
 
 	target_list(target, true, &pids);
-	for (size_t i = 0; i < pids.count && shown < PROCESSES_MAX_COUNT; i++)
-		shown += check_process(tracker, (pid_t)pids.items[i], &seen);
+	while (checked < pids.count && survey.shown < SHOWN_PROCESSES_MAX_COUNT &&
+	       survey.alike < PROCESSES_MAX_COUNT)
+		check_process(tracker, (pid_t)pids.items[checked++], &survey);
 	tracker_free(tracker);
-	if (shown == PROCESSES_MAX_COUNT)
+	interner_free(&survey.seen);
+	if (survey.alike)
+		say(VERDICT_OK, "processes", "%zu more, with the same files", survey.alike);
+	say_of_files(VERDICT_OK, &survey.whole, HAS_SYMBOLS);
+	say_of_files(VERDICT_NOTE, &survey.stripped, IS_STRIPPED "; debug packages name the rest");
+	say_of_files(VERDICT_NOTE, &survey.without_rules, HAS_NO_RULES);
+	if (checked < pids.count)
 		say(VERDICT_NOTE, "target",
-		    "only the first %d processes are shown; narrow it with --comm",
-		    PROCESSES_MAX_COUNT);
-	return !shown &&
+		    "%zu more processes were not checked; narrow it with --comm",
+		    pids.count - checked);
+	return !survey.shown &&
 	       say(VERDICT_FAIL, "target",
 		   "it has no process that can be read; check the target, and run with sudo");
 }

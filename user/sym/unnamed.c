@@ -4,7 +4,8 @@
 
 /* Modules in a smaller share of the stacks get no note. */
 #define NOTEWORTHY_SHARE 0.01
-#define NOTES_MAX_COUNT 3
+#define JIT_NOTES_MAX_COUNT 3
+#define LISTED_FILES_MAX_COUNT 4
 #define REMEDY "install the debug package, or give --debug-dir"
 
 /* What is counted for one module. These are indexed by the string id of its name. */
@@ -86,16 +87,47 @@ static char *remedy_for_file(const char *build_id, const struct unnamed_advice *
 			 xasprintf(REMEDY " (build id %s), or set DEBUGINFOD_URLS", build_id);
 }
 
-static void note_file(struct report *report, const struct module *module, double total,
-		      const struct unnamed_advice *advice)
+static bool runs_in(const struct module *module, double total)
 {
-	AUTO_FREE char *remedy = remedy_for_file(report_string(report, module->build_id), advice);
-	bool runs = module->innermost_weight >= NOTEWORTHY_SHARE * total;
+	return module->innermost_weight >= NOTEWORTHY_SHARE * total;
+}
 
-	report_add_note(report, "%.0f%% of stacks %s functions of %s that have no symbols; %s",
-			100 * (runs ? module->innermost_weight : module->weight) / total,
-			runs ? "are in" : "pass through", report_string(report, module->name),
-			remedy);
+static double percent_of(const struct module *module, double total)
+{
+	return 100 * (runs_in(module, total) ? module->innermost_weight : module->weight) / total;
+}
+
+/* "; the same goes for libz.so.1 (4%), libssl.so.3 (2%) and 3 more" */
+static char *list_further_files(const struct report *report, const module_vec *files, double total)
+{
+	size_t listed = MIN(files->count, LISTED_FILES_MAX_COUNT);
+	char *text = xstrdup("");
+
+	for (size_t i = 1; i < listed + (listed < files->count); i++) {
+		AUTO_FREE char *before = text;
+
+		if (i == listed)
+			text = xasprintf("%s and %zu more", before, files->count - listed);
+		else
+			text = xasprintf("%s%s %s (%.0f%%)", before,
+					 i == 1 ? "; the same goes for" : ",",
+					 path_base(report_string(report, files->items[i].name)),
+					 percent_of(&files->items[i], total));
+	}
+	return text;
+}
+
+/* One note for all of them, the most urgent first. */
+static void note_files(struct report *report, const module_vec *files, double total,
+		       const struct unnamed_advice *advice)
+{
+	const struct module *first = files->items;
+	AUTO_FREE char *others = list_further_files(report, files, total);
+	AUTO_FREE char *remedy = remedy_for_file(report_string(report, first->build_id), advice);
+
+	report_add_note(report, "%.0f%% of stacks %s functions of %s that have no symbols; %s%s",
+			percent_of(first, total), runs_in(first, total) ? "are in" : "pass through",
+			report_string(report, first->name), remedy, others);
 }
 
 static bool is_unread_interpreter(const struct report *report, const struct module *module)
@@ -112,7 +144,7 @@ static bool is_unread_interpreter(const struct report *report, const struct modu
 
 void unnamed_add_notes(struct report *report, const struct unnamed_advice *advice)
 {
-	module_vec modules = { 0 };
+	module_vec modules = { 0 }, files = { 0 };
 	double total = 0;
 	int notes = 0;
 
@@ -129,17 +161,16 @@ void unnamed_add_notes(struct report *report, const struct unnamed_advice *advic
 			modules.items[kept++] = *module;
 	modules.count = kept;
 	vec_sort(&modules, compare_modules);
-	for (size_t i = 0; i < modules.count && notes < NOTES_MAX_COUNT; i++) {
-		const struct module *module = &modules.items[i];
-
-		if (module->is_jit) {
+	vec_each(&modules, module) {
+		if (module->is_jit && notes < JIT_NOTES_MAX_COUNT)
 			notes += note_jit(report, module, total, advice);
-		} else if (*report_string(report, module->name) != '[' &&
-			   !is_unread_interpreter(report, module)) {
-			note_file(report, module, total, advice);
-			notes++;
-		}
+		else if (!module->is_jit && *report_string(report, module->name) != '[' &&
+			 !is_unread_interpreter(report, module))
+			vec_push(&files, *module);
 	}
+	if (files.count)
+		note_files(report, &files, total, advice);
+	vec_free(&files);
 	vec_free(&modules);
 }
 

@@ -1,5 +1,6 @@
 #include "wait/call.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -44,6 +45,28 @@ static void read_descriptor(struct call *call)
 	call->wait.fd = (int)call->arguments[0];
 	call->wait.object = descriptor_describe(&call->surroundings->sockets, call->tid,
 						call->wait.fd, &call->wait.kind);
+}
+
+static void read_file_lock(struct call *call, enum file_lock_kind kind)
+{
+	call->wait.file_lock = file_lock_kind_names[kind];
+	call->wait.holder = file_lock_holder(&call->surroundings->file_locks, kind, call->pid,
+					     call->tid, call->wait.fd);
+}
+
+static void read_flock(struct call *call)
+{
+	read_descriptor(call);
+	read_file_lock(call, FILE_LOCK_FLOCK);
+}
+
+static void read_fcntl(struct call *call)
+{
+	int command = (int)call->arguments[1];
+
+	read_descriptor(call);
+	if (command == F_SETLKW || command == F_OFD_SETLKW)
+		read_file_lock(call, command == F_SETLKW ? FILE_LOCK_POSIX : FILE_LOCK_OFD);
 }
 
 static void read_poll(struct call *call)
@@ -130,8 +153,10 @@ static const struct {
 	void (*read)(struct call *call);
 } calls[] = {
 	{ "?(p)@(read|write)?(v|v2|64)|@(recv|send)?(from|to|msg|mmsg|file)|accept?(4)|connect|f?("
-	  "data)sync|flock|fcntl|ioctl|splice|getdents?(64)",
+	  "data)sync|ioctl|splice|getdents?(64)",
 	  "file", read_descriptor },
+	{ "flock", "file", read_flock },
+	{ "fcntl", "file", read_fcntl },
 	{ "?(p)poll", "poll", read_poll },
 	{ "select|pselect6", "poll", read_select },
 	{ "epoll_?(p)wait?(2)", "poll", read_epoll },
@@ -170,5 +195,6 @@ struct call_wait call_wait_read(struct surroundings *surroundings, const struct 
 void surroundings_free(struct surroundings *surroundings)
 {
 	sockets_free(&surroundings->sockets);
+	file_locks_free(&surroundings->file_locks);
 	vec_free(&surroundings->processes);
 }

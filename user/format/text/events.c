@@ -1,5 +1,5 @@
 /* One line an event, for --each. Lines are never shortened, since they are often piped to grep. */
-#include "format/text/text.h"
+#include "format/text/waits.h"
 
 #define LEVELS_MAX_SHOWN 40
 
@@ -63,6 +63,7 @@ static void write_event(const struct page *page, const struct report_event *even
 		write_pair(page, report->labels.value_name, event->value);
 	putc('\n', page->out);
 	page_stack(page, id, 16);
+	text_write_waker(page, id, 14);
 }
 
 /* A call that ends before anything else happens takes one line. */

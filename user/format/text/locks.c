@@ -1,5 +1,6 @@
 /* Waits for locks in text: contention first, and idle waits apart from it. */
 #include "format/text/table.h"
+#include "format/text/waits.h"
 #include "report/merge.h"
 
 #define USUAL_LOCKS 10
@@ -122,10 +123,12 @@ void text_write_locks(const struct page *page)
 
 	report_merge(locks, page->report,
 		     &(struct merge_options){ .drops_stacks = true, .drops_estimates = true });
-	report_merge(
-		stacks, page->report,
-		&(struct merge_options){ .drops_kernel_frames = true, .drops_estimates = true });
+	report_merge(stacks, page->report,
+		     &(struct merge_options){ .drops_kernel_frames = true,
+					      .drops_wakers = true,
+					      .drops_estimates = true });
 	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
+	text_write_holders(page);
 	bool is_contended = write_stacks(&by_stack, "contended");
 
 	if (!is_contended && !report_counter(page->report, REPORT_UNSEEN_WAITS))

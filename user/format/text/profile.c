@@ -1,10 +1,16 @@
 /* A profile in text: who ran, the hottest functions, and the call tree. */
+#include "format/text/processes.h"
 #include "format/text/table.h"
+#include "format/text/waits.h"
 #include "report/functions.h"
 #include "report/merge.h"
+#include "report/waits.h"
 
 #define USUAL_FUNCTIONS 15
 #define USUAL_GROUPS 8
+/* What the other columns of the table of groups usually take. */
+#define GROUP_COLUMNS 36
+#define STATE_COLUMNS 18
 
 static int compare_functions(const void *left, const void *right)
 {
@@ -92,9 +98,29 @@ static bool is_extra(const char *key)
 	return !streq(key, "pid") && !is_comm(key);
 }
 
+/* Whether some processes have the same name, so that only their command lines tell them apart. */
+static bool has_namesakes(const struct report *groups)
+{
+	int pid = report_key_index(groups, "pid"), comm = report_key_index(groups, "comm");
+	CLEANUP(interner_free) struct interner names = { 0 }, pairs = { 0 };
+
+	if (pid < 0 || comm < 0 || report_key_index(groups, "cmdline") >= 0)
+		return false;
+	for (uint32_t row = 0; row < groups->rows.count; row++) {
+		const struct key *keys = report_row_id(groups, row)->keys;
+
+		intern(&names, &keys[comm], sizeof(*keys));
+		intern(&pairs, (struct key[]){ keys[comm], keys[pid] }, 2 * sizeof(*keys));
+	}
+	return intern_count(&pairs) > intern_count(&names);
+}
+
 static void write_group_table(const struct page *page, const struct report *groups, size_t limit,
 			      double total_weight)
 {
+	CLEANUP(process_names_free) struct process_names names = { 0 };
+	size_t room = page_room(page, GROUP_COLUMNS + (shows_amounts(groups) ? STATE_COLUMNS : 0));
+	int pid = report_key_index(groups, "pid");
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(groups);
 	CLEANUP(table_free) struct table table = { 0 };
 
@@ -102,13 +128,23 @@ static void write_group_table(const struct page *page, const struct report *grou
 	if (shows_amounts(groups))
 		table_add_column(&table, amount_heading(groups), true);
 	table_add_key_columns(&table, groups);
+	if (has_namesakes(groups))
+		names = process_names_of(page->report);
+	if (names.processes.count)
+		table_add_column(&table, "cmdline", false);
 	for (size_t i = 0; i < MIN(rows.count, limit); i++) {
+		const struct row_id *id = report_row_id(groups, rows.items[i]);
 		double weight = report_weight(groups, rows.items[i]);
 
 		table_add(&table, "%.1f%%", 100 * weight / total_weight);
 		if (shows_amounts(groups))
 			table_add(&table, "%s", page_weight(page, weight).text);
-		table_add_keys(&table, groups, report_row_id(groups, rows.items[i]));
+		table_add_keys(&table, groups, id);
+		if (!names.processes.count)
+			continue;
+		AUTO_FREE char *cmdline = process_names_get(&names, id->keys[pid].bits, room);
+
+		table_add(&table, "%s", cmdline);
 	}
 	putc('\n', page->out);
 	table_write(&table, page);
@@ -140,7 +176,7 @@ static void write_groups(const struct page *page, double total_weight)
 }
 
 /* Every wait ends in the same few kernel functions, so the thread's state is shown instead. */
-static void write_waits(const struct page *page, double total_weight)
+static void write_wait_tree(const struct page *page, bool is_idle, double total_weight)
 {
 	CLEANUP(report_free_at) struct report *states = report_new_like(page->report);
 	CLEANUP(u32_vec_free) u32_vec frames = { 0 };
@@ -148,6 +184,8 @@ static void write_waits(const struct page *page, double total_weight)
 
 	states->key_names.count = 0;
 	for (uint32_t row = 0; row < report->rows.count; row++) {
+		if ((wait_view(report, row).class == WAIT_IDLE) != is_idle)
+			continue;
 		const struct row_id *from = report_row_id(report, row);
 		struct stack stack = report_stack(report, from->stack);
 		struct short_text buffer;
@@ -174,7 +212,8 @@ static void write_waits(const struct page *page, double total_weight)
 
 		summary_add(&states->rows.items[to].value, &report->rows.items[row].value);
 	}
-	text_write_tree(&(struct page){ states, page->style, page->out }, total_weight);
+	text_write_tree(&(struct page){ states, page->style, page->out },
+			is_idle ? "Call tree of idle waiting" : "Call tree", total_weight);
 }
 
 void text_write_profile(const struct page *page)
@@ -183,12 +222,15 @@ void text_write_profile(const struct page *page)
 
 	if (total_weight <= 0)
 		return;
-	write_groups(page, total_weight);
 	if (report_has_trait(page->report, TRAIT_WAITS) &&
 	    report_key_index(page->report, "state") >= 0) {
-		write_waits(page, total_weight);
+		text_write_top_waits(page);
+		write_groups(page, total_weight);
+		write_wait_tree(page, false, total_weight);
+		write_wait_tree(page, true, total_weight);
 		return;
 	}
+	write_groups(page, total_weight);
 	write_functions(page, total_weight);
-	text_write_tree(page, total_weight);
+	text_write_tree(page, "Call tree", total_weight);
 }

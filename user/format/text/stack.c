@@ -88,10 +88,14 @@ static size_t count_repeats(const uint32_t *frames, size_t count, size_t *length
 	return 0;
 }
 
-void page_backtrace(const struct page *page, const struct row_id *id, uint64_t omitted)
+static void write_backtrace(const struct page *page, const struct row_id *id, uint64_t omitted,
+			    bool has_kernel_frames)
 {
 	CLEANUP(u32_vec_free) u32_vec frames = shown_frames(page, id);
 
+	while (!has_kernel_frames && frames.count &&
+	       report_frame(page->report, frames.items[0])->kind == FRAME_KERNEL)
+		vec_remove(&frames, 0);
 	for (size_t at = 0, length; at < frames.count;) {
 		size_t repeats = count_repeats(frames.items + at, frames.count - at, &length);
 
@@ -108,4 +112,14 @@ void page_backtrace(const struct page *page, const struct row_id *id, uint64_t o
 		page_print(page, TONE_FAINT, "%8s(%s frames are left out of the middle)\n", "",
 			   format_count(omitted).text);
 	write_cut(page, id, 8);
+}
+
+void page_backtrace(const struct page *page, const struct row_id *id, uint64_t omitted)
+{
+	write_backtrace(page, id, omitted, true);
+}
+
+void page_user_backtrace(const struct page *page, const struct row_id *id)
+{
+	write_backtrace(page, id, 0, false);
 }

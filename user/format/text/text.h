@@ -35,6 +35,8 @@ void page_stack(const struct page *page, const struct row_id *id, int indent);
 
 /* All frames, numbered, with their lines and modules. Some can be missing from the middle. */
 void page_backtrace(const struct page *page, const struct row_id *id, uint64_t omitted);
+/* The same without the kernel's frames. */
+void page_user_backtrace(const struct page *page, const struct row_id *id);
 
 /* A value in the report's unit. */
 struct short_text page_amount(const struct page *page, wide_int value);
@@ -58,7 +60,7 @@ void text_write_dump(const struct page *page);
 void text_write_crashes(const struct page *page);
 void text_write_crash(const struct page *page, uint32_t row);
 void text_write_profile(const struct page *page);
-void text_write_tree(const struct page *page, double total_weight);
+void text_write_tree(const struct page *page, const char *heading, double total_weight);
 void text_write_values(const struct page *page);
 void text_write_histogram(const struct page *page, const struct summary *value);
 void text_write_events(const struct report *report, const struct output_style *style, void **state,

@@ -166,7 +166,7 @@ static void walk(struct tree *tree)
 	write_children(tree, write_chain(tree, &tree->nodes.items[0]));
 }
 
-void text_write_tree(const struct page *page, double total_weight)
+void text_write_tree(const struct page *page, const char *heading, double total_weight)
 {
 	CLEANUP(interner_free) struct interner edges = { 0 };
 	struct tree tree = { .page = page,
@@ -182,7 +182,7 @@ void text_write_tree(const struct page *page, double total_weight)
 	for (walk(&tree); tree.lines > tree.max_lines; walk(&tree))
 		tree.least_weight *= 1.1;
 	if (tree.lines) {
-		page_print(page, TONE_HEADING, "\nCall tree, down to %.1f%%\n",
+		page_print(page, TONE_HEADING, "\n%s, down to %.1f%%\n", heading,
 			   100 * tree.least_weight / total_weight);
 		tree.prints = true;
 		walk(&tree);

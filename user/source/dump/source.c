@@ -69,11 +69,16 @@ static void describe_call(struct dump *dump, const struct sample *sample, struct
 {
 	struct call_wait wait =
 		call_wait_read(&dump->surroundings, sample->event, &sample->stack.record);
+	struct process_status holder;
 
 	add_text(report, row, "kind", wait.kind);
 	add_text(report, row, "object", wait.object);
 	if (wait.fd >= 0)
 		report_add_fact(report, row, "wait", "fd", key_integer(wait.fd));
+	add_text(report, row, "file_lock", wait.file_lock);
+	add_number(report, row, "owner_pid", wait.holder);
+	if (wait.holder && procfs_status(wait.holder, &holder) == 0)
+		add_text(report, row, "owner_comm", holder.comm);
 	free(wait.object);
 }
 
