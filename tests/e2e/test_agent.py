@@ -385,3 +385,22 @@ def test_advice_names_keys_that_the_agent_takes(agent, tmp_path):
     assert running.reload()
     running.get("/debug/pprof/profile?seconds=1")
     assert json.loads(running.get("/report?format=json")[1])["mode"] == "wall"
+
+
+def test_names_outlast_a_perf_map_that_keeps_growing(agent, inside, cleanup, tmp_path):
+    """Node lists 12 MB of code that it throws away, so the agent shrinks its copy."""
+    node = inside("node", "--perf-basic-prof", "--interpreted-frames-native-stack", "-e", """
+        function spinEarly() { let x = 0; for (let i = 0; i < 1e6; i++) x = (x * 31 + i) % 9973 }
+        for (let i = 0; i < 20; i++) spinEarly();
+        console.log("ready");
+        process.stdin.once("data", () => {
+            for (let i = 0; i < 3000; i++) eval(`(function f${i}${"_".repeat(2000)}() {})()`);
+            console.log("evaluated");
+            for (;;) spinEarly();
+        })""", cwd=tmp_path)
+    cleanup.callback(Path(f"/tmp/perf-{node.pid}.map").unlink)
+    running = agent({"history": 5})
+    node.send()
+    node.expect("evaluated")
+    running.get("/debug/pprof/profile?seconds=2")
+    assert "spinEarly" in pprof(f"{running.url}/debug/pprof/profile?seconds=1", "-top", "-cum")

@@ -147,6 +147,11 @@ bool reporter_is_busy(struct reporter *reporter)
 	return worker_backlog(reporter->worker) >= 2 * reporter->jobs.count;
 }
 
+bool reporter_is_idle(struct reporter *reporter)
+{
+	return !worker_backlog(reporter->worker);
+}
+
 void reporter_wait(struct reporter *reporter)
 {
 	worker_wait(reporter->worker);

@@ -27,6 +27,7 @@ void reporter_free(struct reporter *reporter);
 void reporter_submit(struct reporter *reporter, size_t job, struct batch *batch,
 		     bool ends_interval);
 bool reporter_is_busy(struct reporter *reporter);
+bool reporter_is_idle(struct reporter *reporter);
 /* Returns once the sink has received every batch that was submitted. */
 void reporter_wait(struct reporter *reporter);
 

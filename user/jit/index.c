@@ -5,6 +5,8 @@
  */
 #include "jit/index.h"
 
+#include <stdatomic.h>
+
 #include "base/intern.h"
 
 #define ENTRIES_MAX_COUNT (8 << 20)
@@ -21,6 +23,7 @@ struct entry {
 };
 
 struct jit_index {
+	atomic_int holds; /* of its codes */
 	VEC(struct entry) entries;
 	uint32_t *buckets; /* the newest entry of each, counted from 1 */
 	size_t bucket_count;
@@ -38,7 +41,8 @@ struct jit_index *jit_index_new(void)
 
 void jit_index_free(struct jit_index *index)
 {
-	if (!index)
+	/* The owner's own hold is not counted. */
+	if (!index || index->holds--)
 		return;
 	vec_each(&index->images, image)
 		object_unref((*image)->object);
@@ -47,6 +51,23 @@ void jit_index_free(struct jit_index *index)
 	string_vec_free(&index->blocks);
 	free(index->buckets);
 	free(index);
+}
+
+void jit_code_hold(const struct jit_code *code)
+{
+	if (code)
+		code->index->holds++;
+}
+
+void jit_code_release(const struct jit_code *code)
+{
+	if (code)
+		jit_index_free(code->index);
+}
+
+size_t jit_index_bytes(const struct jit_index *index)
+{
+	return index->stored_bytes + index->entries.count * sizeof(struct entry);
 }
 
 void *jit_index_allocate(struct jit_index *index, size_t size)
@@ -76,6 +97,7 @@ struct jit_code *jit_index_new_code(struct jit_index *index, const char *name, s
 	struct jit_code *code = jit_index_allocate(index, sizeof(*code) + length + 1);
 
 	if (code) {
+		code->index = index;
 		code->details = NULL;
 		*(char *)mempcpy(code->name, name, length) = '\0';
 	}
@@ -192,4 +214,79 @@ struct jit_spot jit_index_find(const struct jit_index *index, uint64_t address, 
 		return (struct jit_spot){ found ? found->code : NULL, 0 };
 	return (struct jit_spot){ found->code,
 				  address - (found->code->details->image ? 0 : found->start) };
+}
+
+static uint64_t end_of(const struct entry *entry)
+{
+	return entry->start + MIN(entry->size, UINT64_MAX - entry->start);
+}
+
+/* Returns the first stretch from that one on which no entry has claimed. */
+static size_t first_unclaimed(u32_vec *next, size_t stretch)
+{
+	while (next->items[stretch] != stretch)
+		stretch = next->items[stretch] = next->items[next->items[stretch]];
+	return stretch;
+}
+
+struct edge {
+	uint64_t address;
+};
+
+/*
+ * The entries' starts and ends cut the address space into stretches. From the newest on, each entry
+ * claims those of its stretches that are still unclaimed, and is replaced if there are none.
+ */
+static void mark_visible(const struct jit_index *index, const u32_vec *numbers, bool *is_kept)
+{
+	VEC(struct edge) edges = { 0 };
+	CLEANUP(u32_vec_free) u32_vec next = { 0 };
+
+	vec_each(numbers, number) {
+		vec_push(&edges, { index->entries.items[*number].start });
+		vec_push(&edges, { end_of(&index->entries.items[*number]) });
+	}
+	vec_sort(&edges, compare_u64);
+	for (size_t i = 0; i <= edges.count; i++)
+		vec_push(&next, i);
+	for (size_t i = numbers->count; i--;) {
+		const struct entry *entry = &index->entries.items[numbers->items[i]];
+		size_t end = vec_rank(&edges, address, end_of(entry));
+
+		/* Stretch N lies between the edges N - 1 and N, and is empty if those are equal. */
+		for (size_t stretch = vec_rank(&edges, address, entry->start);
+		     (stretch = first_unclaimed(&next, stretch)) < end; stretch++) {
+			is_kept[numbers->items[i]] |=
+				edges.items[stretch - 1].address < edges.items[stretch].address;
+			next.items[stretch] = stretch + 1;
+		}
+	}
+	vec_free(&edges);
+}
+
+struct jit_index *jit_index_copy_live(const struct jit_index *index, uint64_t horizon_ns,
+				      jit_range_filter is_executable, const void *context)
+{
+	AUTO_FREE bool *is_kept = xcalloc(index->entries.count + 1, sizeof(*is_kept));
+	CLEANUP(u32_vec_free) u32_vec settled = { 0 };
+	struct jit_index *copy = jit_index_new();
+
+	for (size_t i = 0; i < index->entries.count; i++) {
+		const struct entry *entry = &index->entries.items[i];
+
+		is_kept[i] = entry->since_ns > horizon_ns;
+		if (!is_kept[i] && is_executable(context, entry->start, end_of(entry)))
+			vec_push(&settled, i);
+	}
+	mark_visible(index, &settled, is_kept);
+	vec_each(&index->entries, entry) {
+		if (!is_kept[entry - index->entries.items])
+			continue;
+		const char *name = entry->code->name;
+		const struct jit_code *code = jit_index_new_code(copy, name, strlen(name));
+
+		if (code)
+			jit_index_add(copy, code, entry->start, entry->size, entry->since_ns);
+	}
+	return copy;
 }

@@ -1,6 +1,6 @@
 /*
  * Which generated code was at which addresses, over time. Pointers into an index stay valid until
- * it is freed.
+ * it is freed, and beyond that for as long as one of its codes is held.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ struct jit_details {
 };
 
 struct jit_code {
+	struct jit_index *index;
 	struct jit_details *details; /* may be NULL */
 	char name[];
 };
@@ -34,6 +35,10 @@ struct jit_index;
 struct jit_index *jit_index_new(void);
 void jit_index_free(struct jit_index *index);
 DEFINE_CLEANUP(struct jit_index *, jit_index_free)
+
+/* Any thread may call these. code may be NULL. */
+void jit_code_hold(const struct jit_code *code);
+void jit_code_release(const struct jit_code *code);
 
 /* These two give NULL once the index is full. The memory is not zeroed. */
 void *jit_index_allocate(struct jit_index *index, size_t size);
@@ -51,3 +56,15 @@ bool jit_index_is_empty(const struct jit_index *index);
  * address also counts for the time before.
  */
 struct jit_spot jit_index_find(const struct jit_index *index, uint64_t address, uint64_t time_ns);
+
+size_t jit_index_bytes(const struct jit_index *index);
+
+/* Whether any of those addresses can be executed. */
+typedef bool (*jit_range_filter)(const void *context, uint64_t start, uint64_t end);
+
+/*
+ * Returns a new index that answers as this one does for times from horizon_ns on, and for addresses
+ * that pass the filter. It lacks what had been replaced by then. The codes must have no details.
+ */
+struct jit_index *jit_index_copy_live(const struct jit_index *index, uint64_t horizon_ns,
+				      jit_range_filter is_executable, const void *context);

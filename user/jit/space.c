@@ -19,6 +19,8 @@
 #define REGISTRY_DELAY_NS (25 * NS_PER_MS)
 /* A target could add code as fast as we read it, so catching up needs a limit. */
 #define CATCH_UP_MAX_NS (5 * NS_PER_S)
+/* A perf map's index is shrunk once it has grown by half, and by at least this much. */
+#define SHRINK_MIN_GROWTH_BYTES (2 * MIB)
 
 struct jit_space {
 	atomic_int references;
@@ -34,6 +36,7 @@ struct jit_space {
 	struct jitdump dump;
 	struct tail dump_tail;
 	struct map_file map;
+	size_t shrunk_bytes; /* the size of the map's index when it was last shrunk */
 };
 
 struct jit_space *jit_space_new(const struct process *process)
@@ -107,6 +110,31 @@ void jit_space_catch_up(struct jit_space *space, struct process *process, uint64
 	space->map.looked_ns = 0;
 	while (jit_space_refresh(space, process) && now_ns() < began_ns + CATCH_UP_MAX_NS)
 		continue;
+}
+
+/* V8 also lists bytecode, which lies in ever new pages of its heap and is never sampled. */
+static bool is_executable(const void *context, uint64_t start, uint64_t end)
+{
+	const mapping_vec *mappings = &((const struct process *)context)->mappings;
+	size_t first = vec_rank(mappings, end, start);
+
+	return first < mappings->count && mappings->items[first].start < end;
+}
+
+void jit_space_shrink(struct jit_space *space, const struct process *process, uint64_t horizon_ns)
+{
+	struct jit_index *old = space->map.map.index;
+	size_t growth_bytes = jit_index_bytes(old) - space->shrunk_bytes;
+
+	if (growth_bytes < MAX(space->shrunk_bytes / 2, SHRINK_MIN_GROWTH_BYTES))
+		return;
+	struct jit_index *live = jit_index_copy_live(old, horizon_ns, is_executable, process);
+
+	pthread_mutex_lock(&space->lock);
+	space->map.map.index = live;
+	space->shrunk_bytes = jit_index_bytes(live);
+	pthread_mutex_unlock(&space->lock);
+	jit_index_free(old);
 }
 
 uint64_t jit_space_refresh_delay_ns(const struct jit_space *space)

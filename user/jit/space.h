@@ -19,10 +19,12 @@ pid_t jit_space_pid(const struct jit_space *space);
 bool jit_space_refresh(struct jit_space *space, struct process *process);
 /* Reads everything that is waiting, but gives up a few seconds after began_ns. */
 void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns);
+/* Drops the lines of the perf map that no sample from horizon_ns on can need, if it has grown. */
+void jit_space_shrink(struct jit_space *space, const struct process *process, uint64_t horizon_ns);
 /* How long to wait before the next refresh. */
 uint64_t jit_space_refresh_delay_ns(const struct jit_space *space);
 
-/* What covered address at time_ns, as far as is known now. The space owns it. */
+/* What covered address at time_ns, as far as is known now. It lasts until the space shrinks. */
 struct jit_spot jit_space_find(struct jit_space *space, uint64_t address, uint64_t time_ns);
 /* The object of one of its images, or NULL. */
 struct object *jit_space_image(struct jit_space *space, struct jit_image *image);

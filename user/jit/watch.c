@@ -57,6 +57,12 @@ uint64_t jit_watch_refresh(struct jit_watch *watch)
 	return delay_ns;
 }
 
+void jit_watch_shrink(struct jit_watch *watch, uint64_t horizon_ns)
+{
+	vec_each(&watch->watched, process)
+		jit_space_shrink((*process)->jit, *process, horizon_ns);
+}
+
 void jit_watch_catch_up(struct jit_watch *watch)
 {
 	uint64_t began_ns = now_ns();

@@ -15,6 +15,11 @@ void jit_watch_forget(struct jit_watch *watch, struct process *process);
 
 /* Reads new names, and returns how many nanoseconds to wait before the next call. */
 uint64_t jit_watch_refresh(struct jit_watch *watch);
+/*
+ * Forgets code that had been replaced by horizon_ns. No earlier sample may be left to name, and no
+ * other thread may be looking code up.
+ */
+void jit_watch_shrink(struct jit_watch *watch, uint64_t horizon_ns);
 /* Reads all that there is, for a report that is about to be made. */
 void jit_watch_catch_up(struct jit_watch *watch);
 uint64_t jit_watch_bad_lines(const struct jit_watch *watch);

@@ -100,6 +100,15 @@ static void follow_cpus(struct session *session, uint64_t now)
 	log_debug("now watching %ld CPUs: %s", sysconf(_SC_NPROCESSORS_ONLN), strerror(-error));
 }
 
+/* Code is named late at the end of an interval, or if there are totals, at the end of the run. */
+static void forget_old_code(struct session *session, uint64_t settled_ns)
+{
+	uint64_t needed_ns = MAX(session->options.interval_ns, EVENT_DELAY_MAX_NS);
+
+	if (session->options.sink.keeps_no_totals && reporter_is_idle(session->reporter))
+		jit_watch_shrink(session->jit, settled_ns - MIN(settled_ns, needed_ns));
+}
+
 static void tidy(struct session *session, uint64_t now)
 {
 	uint64_t settled_ns = MIN(ring_drained_ns(session->ring), session->batch_start_ns);
@@ -112,6 +121,7 @@ static void tidy(struct session *session, uint64_t now)
 		rescan_jobs(session);
 	}
 	stacks_tick(session->collector.stacks);
+	forget_old_code(session, settled_ns);
 	tracker_tidy(session->collector.tracker, settled_ns - MIN(settled_ns, EVENT_DELAY_MAX_NS));
 	vec_each(&session->running, job)
 		if ((*job)->request.source->tick)

@@ -4,16 +4,20 @@ void place_hold(const struct place *place)
 {
 	if (place->kind == PLACE_FILE)
 		object_ref(place->object);
-	else if (place->kind == PLACE_JIT)
-		jit_space_ref(place->jit);
+	if (place->kind != PLACE_JIT)
+		return;
+	jit_space_ref(place->jit);
+	jit_code_hold(place->code);
 }
 
 void place_release(const struct place *place)
 {
 	if (place->kind == PLACE_FILE)
 		object_unref(place->object);
-	else if (place->kind == PLACE_JIT)
-		jit_space_unref(place->jit);
+	if (place->kind != PLACE_JIT)
+		return;
+	jit_code_release(place->code);
+	jit_space_unref(place->jit);
 }
 
 struct place place_of(const struct unwound_frame *frame, const struct process *process,

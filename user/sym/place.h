@@ -33,7 +33,7 @@ struct place {
 	uint64_t function_vaddr;
 };
 
-/* A place keeps its object or JIT space alive between these two. */
+/* A place keeps its object, or its JIT space and code, alive between these two. */
 void place_hold(const struct place *place);
 void place_release(const struct place *place);
 

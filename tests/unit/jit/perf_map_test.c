@@ -64,3 +64,46 @@ TEST(perf_map_with_bare_carriage_returns)
 	assert_string_equal(name_at(map, 0x10, 0), "first");
 	assert_string_equal(name_at(map, 0x20, 0), "second");
 }
+
+#define CODE_BYTES 4096
+
+static bool is_low(const void *context, uint64_t start, uint64_t end)
+{
+	return start < CODE_BYTES;
+}
+
+TEST(index_forgets_only_what_no_later_sample_can_need)
+{
+	CLEANUP(jit_index_free_at) struct jit_index *whole = jit_index_new();
+	struct perf_map all = { whole, 0 }, live = { jit_index_new(), 0 };
+	const struct jit_code *held = NULL;
+	char text[64];
+
+	for (uint64_t time = 1; time <= 20000; time++) {
+		/* Every other line is outside the code, at an address that never comes again. */
+		size_t size = snprintf(text, sizeof(text), "%lx %lx %lu\n",
+				       time % 2 ? random_below(CODE_BYTES) : time * CODE_BYTES,
+				       1 + random_below(1 << random_below(9)), time);
+
+		perf_map_feed(&all, text, size, time, false);
+		perf_map_feed(&live, text, size, time, false);
+		if (time == 2)
+			jit_code_hold(held = jit_index_find(live.index, 2 * CODE_BYTES, 2).code);
+		if (time % 1000)
+			continue;
+		CLEANUP(jit_index_free_at) struct jit_index *old = live.index;
+
+		live.index = jit_index_copy_live(old, time - 100, is_low, NULL);
+		assert_true(jit_index_bytes(live.index) < 80 * KIB);
+		for (uint64_t address = 0; address < CODE_BYTES; address++) {
+			uint64_t when = time - random_below(101);
+
+			assert_string_equal(name_at(&live, address, when) ?: "",
+					    name_at(&all, address, when) ?: "");
+		}
+	}
+	require(held);
+	assert_string_equal(held->name, "2");
+	jit_code_release(held);
+	jit_index_free(live.index);
+}
