@@ -6,6 +6,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: database
+  labels: {app.kubernetes.io/name: database}
 spec:
   shareProcessNamespace: true
   containers:

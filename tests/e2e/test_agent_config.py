@@ -115,3 +115,9 @@ def test_shipped_configs_are_valid_without_privilege(open_dir):
     for path in configs:
         subprocess.run([copy, "agent", "--check", "--config", shutil.copy(path, open_dir)],
                        user=65534, check=True, env={})
+
+
+def test_unknown_temporality_is_refused(tmp_path):
+    name = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"
+    assert_refused(check(tmp_path, "{}", "--otlp", "http://127.0.0.1:1", **{name: "deltas"}),
+                   f"{name} takes cumulative, delta or lowmemory")

@@ -145,3 +145,52 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(agent, receive, tm
         json.dumps({"otlp": {**otlp, "ca_file": str(certificate)}}))
     assert running.reload()
     assert poll(lambda: receiver.pushes, "a push")[0].headers["Authorization"] == "Bearer abc"
+
+
+def test_pyroscope_takes_every_stack_of_a_large_profile(agent, receive, start, cgroup, tmp_path):
+    """There are more stacks than one profile may have, and names that it would refuse."""
+    target = start(shutil.copy(build("branches.c"), tmp_path), 17000, preexec_fn=cgroup.enter)
+    by_otlp, at_ingest = receive(), receive()
+    running = agent({"profile": {"frequency": 499},
+                     "otlp": {"url": by_otlp.url, "signals": "profiles", "interval": "1h"},
+                     "pyroscope": {"url": at_ingest.url, "interval": "1h"},
+                     "jobs": [{"name": "leaves", "type": "func", "functions": "branches:leaf",
+                               "count": True, "stack": True, "hist": "arg0 - arg1",
+                               "by": "arg0 + 1"}]}, "--buffer-size", "128M")
+    target.finish()
+    metrics = running.await_total(17000, "tracer_leaves_events_total")
+    running.stop()
+    assert metrics.total("tracer_agent_lost_events_total") == 0
+    assert at_ingest.pyroscope.total("arg0_arg1:calls:count:calls:count", arg0_1="6") == 17000
+    assert by_otlp.pyroscope.total("calls:calls:count:calls:count", arg0_1="6") == 17000
+    assert by_otlp.pyroscope.total("arg0_arg1:arg0_arg1:count:arg0_arg1:count") == 3 * 17000
+    cpu = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+    assert by_otlp.pyroscope.total(cpu) == at_ingest.pyroscope.total(cpu) > 0
+    assert {"thread.name", "process.pid"} & by_otlp.pyroscope.label_names() == {"thread.name"}
+
+
+def test_a_stock_collector_is_explained_and_gets_deltas(agent, receive, start, cgroup, tmp_path):
+    warning = (200, {"Content-Type": "application/x-protobuf"}, b"\x0a\x06\x12\x04slow")
+    receiver = receive(answer=lambda path: warning if path == METRICS else (404, {}, b"not found"))
+    server = start(shutil.copy(build("requests.c"), tmp_path), preexec_fn=cgroup.enter)
+    running = agent({"profile": False, "otlp": {"url": receiver.url, "interval": "1s"}, "jobs": [
+        {"name": "requests", "type": "func", "functions": "requests:handle_request",
+         "hist": "arg0", "buckets": [9], "stack": True}]},
+        env={"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "Delta"})
+    for total in (20, 40):
+        server.send(20)
+        seen = running.await_total(total, "tracer_requests_events_total").total(
+            PUSHES, result="sent")
+        running.await_total(seen + 1, PUSHES, result="sent")
+    running.stop()
+    assert running.errors.count("--feature-gates=service.profilesSupport") == 1
+    assert running.errors.count("the receiver of otlp_metrics warns: slow") == 1
+    histograms = [metric["histogram"] for request in decode(receiver.at(METRICS))
+                  for metric in request["resourceMetrics"][0]["scopeMetrics"][0]["metrics"]
+                  if metric["name"] == "tracer_requests_value"]
+    assert {each["aggregationTemporality"] for each in histograms} == {
+        "AGGREGATION_TEMPORALITY_DELTA"}
+    points = [each["dataPoints"][0] for each in histograms]
+    assert len(points) >= 2 and sum(point["sum"] for point in points) == 2 * sum(range(20))
+    assert [sum(int(point["bucketCounts"][i]) for point in points) for i in (0, 1)] == [20, 20]
+    assert all(a["timeUnixNano"] == b["startTimeUnixNano"] for a, b in zip(points, points[1:]))

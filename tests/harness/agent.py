@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from harness import TIMEOUT, TOP, TRACER
 from harness.conda import program
 from harness.process import closed_on_failure, read_line, wait_until
+from harness.pyroscope import Pyroscope, Refusal, read_ingest, read_otlp
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -150,7 +151,8 @@ class Push:
 
 
 class Receiver(http.server.ThreadingHTTPServer):
-    """Keeps what it is sent. answer(path) gives a status, headers and a body."""
+    """Keeps what it is sent. answer(path) gives a status, headers and a body. A profile that
+    Pyroscope would refuse is refused, and fails the test."""
 
     def __init__(self, port=0, tls=None, answer=lambda path: (200, {}, b"")):
         super().__init__(("127.0.0.1", port), ReceiverHandler)
@@ -158,14 +160,27 @@ class Receiver(http.server.ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         self.pushes, self.answer = [], answer
+        self.pyroscope, self.refusals = Pyroscope(), []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def at(self, path):
         return [push for push in self.pushes if push.path == path]
 
+    def judge(self, path, query, body):
+        try:
+            if path == "/ingest":
+                self.pyroscope.take(read_ingest(query, body))
+            elif path.endswith("/profiles"):
+                self.pyroscope.take(read_otlp(body))
+        except Refusal as refusal:
+            self.refusals.append(str(refusal))
+            return 400, {}, str(refusal).encode()
+        return self.answer(path)
+
     def close(self):
         self.shutdown()
         self.server_close()
+        assert not self.refusals
 
 
 class ReceiverHandler(http.server.BaseHTTPRequestHandler):
@@ -176,9 +191,10 @@ class ReceiverHandler(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         if self.headers["Content-Encoding"] == "gzip":
             body = gzip.decompress(body)
-        status, headers, reply = self.server.answer(url.path)
-        self.server.pushes.append(Push(url.path, dict(urllib.parse.parse_qsl(url.query)),
-                                       self.headers, body, time.monotonic(), status))
+        query = dict(urllib.parse.parse_qsl(url.query))
+        status, headers, reply = self.server.judge(url.path, query, body)
+        self.server.pushes.append(
+            Push(url.path, query, self.headers, body, time.monotonic(), status))
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(reply)}.items():
             self.send_header(name, value)

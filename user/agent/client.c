@@ -82,8 +82,13 @@ static void read_answer(const struct client *client, struct cursor response, str
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
 	client->api.curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
-	if (status / 100 == 2 && !(client->speaks_otlp && partial && partial->rejected_count))
+	answer->status = status;
+	if (status / 100 == 2 && !(client->speaks_otlp && partial))
 		return;
+	if (status / 100 == 2 && !partial->rejected_count) {
+		snprintf(answer->problem, sizeof(answer->problem), "%s", partial->message);
+		return;
+	}
 	if (type && strstr(type, "protobuf")) {
 		const char *text = status / 100 == 2 ? partial->message :
 				   failure	     ? failure->message :
@@ -124,7 +129,7 @@ struct answer client_post(struct client *client, const struct endpoint *endpoint
 	struct curl_slist *headers = list_headers(client, endpoint, is_compressed);
 	CLEANUP(byte_vec_free) byte_vec response = { 0 };
 	__typeof__(curl_easy_setopt) *set = client->api.curl_easy_setopt;
-	struct answer answer = { ANSWER_ACCEPTED, 0, "" };
+	struct answer answer = { .verdict = ANSWER_ACCEPTED };
 	char detail[CURL_ERROR_SIZE] = "";
 	CURL *curl = client->curl;
 

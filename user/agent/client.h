@@ -13,7 +13,8 @@ enum answer_verdict {
 struct answer {
 	enum answer_verdict verdict;
 	uint64_t retry_after_ns; /* from Retry-After, or 0 */
-	char problem[320]; /* "" if it was accepted */
+	long status; /* of HTTP; 0 if there was no answer */
+	char problem[320]; /* if it was accepted, the receiver's warning or "" */
 };
 
 struct client;

@@ -10,6 +10,8 @@
 
 #define TOKEN_MAX_BYTES (8 * KIB)
 #define HOUR_NS (3600 * NS_PER_S)
+/* A profile bears the time of its start, and Pyroscope refuses one that is an hour old. */
+#define PROFILE_INTERVAL_MAX_NS (HOUR_NS / 2)
 #define ENDPOINT_KEYS                                                                              \
 	"url", "headers", "token_file", "ca_file", "cert_file", "key_file", "timeout", "interval", \
 		"queue_size"
@@ -220,7 +222,8 @@ static void read_headers(struct document *document, const cJSON *item, label_vec
 	labels_set(headers, "Authorization", bearer);
 }
 
-static void read_common(struct document *document, const cJSON *item, struct endpoint *endpoint)
+static void read_common(struct document *document, const cJSON *item, enum channel channel,
+			struct endpoint *endpoint)
 {
 	const cJSON *size = document_member(item, "queue_size");
 	uint64_t bytes = endpoint->queue_max_bytes;
@@ -233,12 +236,24 @@ static void read_common(struct document *document, const cJSON *item, struct end
 						 NS_PER_MS, HOUR_NS, endpoint->timeout_ns);
 	endpoint->interval_ns = document_duration(document, document_member(item, "interval"),
 						  NS_PER_S, HOUR_NS, endpoint->interval_ns);
+	if (channel != CHANNEL_OTLP_METRICS)
+		endpoint->interval_ns = MIN(endpoint->interval_ns, PROFILE_INTERVAL_MAX_NS);
 	if (cJSON_IsNumber(size))
 		bytes = document_number(document, size, 1, 1024 * MIB, bytes);
 	else if (size &&
 		 (parse_size(cJSON_GetStringValue(size) ?: "", &bytes) || bytes > 1024 * MIB))
 		document_fail(document, size, "this takes a size of at most 1024M, such as \"4M\"");
 	endpoint->queue_max_bytes = bytes;
+}
+
+/* We have no kind of metric for which "lowmemory" differs from "delta". */
+static void read_temporality(struct document *document, struct endpoint *endpoint)
+{
+	struct variable wanted = variable_of("EXPORTER_OTLP_", "METRICS", "TEMPORALITY_PREFERENCE");
+
+	endpoint->takes_deltas = variable_is(wanted, "delta") || variable_is(wanted, "lowmemory");
+	if (wanted.value && !endpoint->takes_deltas && !variable_is(wanted, "cumulative"))
+		refuse(document, wanted.name, "cumulative, delta or lowmemory");
 }
 
 static void read_variables(struct document *document, enum channel channel,
@@ -252,10 +267,12 @@ static void read_variables(struct document *document, enum channel channel,
 	replace(&endpoint->key_file, exporter_variable(channel, "CLIENT_KEY").value);
 	endpoint->timeout_ns =
 		variable_ms(document, exporter_variable(channel, "TIMEOUT"), endpoint->timeout_ns);
-	if (channel == CHANNEL_OTLP_METRICS)
+	if (channel == CHANNEL_OTLP_METRICS) {
+		read_temporality(document, endpoint);
 		endpoint->interval_ns =
 			variable_ms(document, variable_of("", "", "METRIC_EXPORT_INTERVAL"),
 				    endpoint->interval_ns);
+	}
 	endpoint->compresses = !variable_is(compression, "none");
 	if (compression.value && endpoint->compresses && !variable_is(compression, "gzip"))
 		refuse(document, compression.name, "gzip or none");
@@ -313,7 +330,7 @@ void endpoints_read_otlp(struct document *document, const cJSON *item, const cha
 			read_url_variable(document, channel, endpoint);
 		if (endpoint->url)
 			read_variables(document, channel, endpoint);
-		read_common(document, item, endpoint);
+		read_common(document, item, channel, endpoint);
 	}
 	if (cJSON_IsObject(item) && wanted && !document->has_failed &&
 	    !endpoints[CHANNEL_OTLP_PROFILES].url && !endpoints[CHANNEL_OTLP_METRICS].url &&
@@ -335,7 +352,7 @@ void endpoint_read_pyroscope(struct document *document, const cJSON *item, const
 	else if (is_configured)
 		document_fail(document, item,
 			      "give it a \"url\", such as \"http://pyroscope:4040\"");
-	read_common(document, item, endpoint);
+	read_common(document, item, CHANNEL_PYROSCOPE, endpoint);
 }
 
 struct endpoint endpoint_copy(const struct endpoint *endpoint)
@@ -343,7 +360,8 @@ struct endpoint endpoint_copy(const struct endpoint *endpoint)
 	struct endpoint copy = { .timeout_ns = endpoint->timeout_ns,
 				 .interval_ns = endpoint->interval_ns,
 				 .queue_max_bytes = endpoint->queue_max_bytes,
-				 .compresses = endpoint->compresses };
+				 .compresses = endpoint->compresses,
+				 .takes_deltas = endpoint->takes_deltas };
 
 	replace(&copy.url, endpoint->url);
 	replace(&copy.ca_file, endpoint->ca_file);

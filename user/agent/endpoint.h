@@ -23,6 +23,7 @@ struct endpoint {
 	uint64_t timeout_ns, interval_ns;
 	size_t queue_max_bytes;
 	bool compresses;
+	bool takes_deltas; /* of metrics: their changes since the last push, and not their totals */
 };
 
 /*

@@ -209,7 +209,7 @@ static void check_keys(const struct reading *reading)
 		{ "stack", true },
 		{ "lines", true },
 		{ "export_strings", true },
-		{ "max_series", source_type_has_metrics(job->type) },
+		{ "max_series", job_config_has_metrics(job) },
 		{ "hist", job->type->value == VALUE_CHOSEN },
 		{ "unit", job->type->value == VALUE_CHOSEN },
 		{ "buckets", has_histogram(job->type) },
@@ -225,6 +225,15 @@ static void check_keys(const struct reading *reading)
 	document_object(reading->document, reading->item, (const char *const *)keys.items);
 }
 
+static bool has_levels(const struct declaration *declaration)
+{
+	bool has_level = declaration->count.is_level || declaration->value.is_level;
+
+	for (size_t i = 0; i < DECLARATION_MAX_MORE; i++)
+		has_level |= declaration->more[i].is_level;
+	return has_level;
+}
+
 static struct job_config *read_job(struct document *document, const cJSON *item, const char *name,
 				   const struct source_type *type)
 {
@@ -236,6 +245,7 @@ static struct job_config *read_job(struct document *document, const cJSON *item,
 				    .name = xstrdup(name ?: PROFILE_JOB_NAME),
 				    .is_default = !name,
 				    .type = type,
+				    .exports_sample_types = has_levels(&type->source->declaration),
 				    .setup = source_setup_new(type, true) };
 	check_keys(&reading);
 	job->max_series = document_number(document, member(&reading, "max_series"), 1,

@@ -22,6 +22,7 @@ struct job_config {
 	size_t user_key_count; /* the query's first keys are those of "by" */
 
 	bool needs_lines, exports_strings;
+	bool exports_sample_types; /* as its metrics, in place of events and a histogram */
 	size_t max_series;
 	const struct value_unit *unit;
 	VEC(int) bounds; /* the last of our buckets in each exported one, ascending */
@@ -31,5 +32,10 @@ struct job_config {
 struct job_config *job_config_read(struct document *document, const cJSON *item);
 struct job_config *job_config_read_profile(struct document *document, const cJSON *item);
 void job_config_free(struct job_config *job);
+
+static inline bool job_config_has_metrics(const struct job_config *job)
+{
+	return job->exports_sample_types || source_type_has_metrics(job->type);
+}
 
 bool job_config_is_same(const struct job_config *a, const struct job_config *b);

@@ -65,7 +65,7 @@ char *label_name_from(const char *text)
 	return name;
 }
 
-const char *label_otlp_name(const char *name)
+static const char *kubernetes_name(const char *name)
 {
 	static const char *const names[][2] = {
 		{ "pod", "k8s.pod.name" },
@@ -77,5 +77,15 @@ const char *label_otlp_name(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (streq(name, names[i][0]))
 			return names[i][1];
-	return otlp_key_name(name);
+	return NULL;
+}
+
+bool label_describes_pod(const char *name)
+{
+	return kubernetes_name(name);
+}
+
+const char *label_otlp_name(const char *name)
+{
+	return kubernetes_name(name) ?: otlp_key_name(name);
 }

@@ -19,5 +19,7 @@ const char *labels_get(const label_vec *labels, const char *name);
 
 /* Makes a valid label name of any text, for the caller to free: str(arg0) gives str_arg0. */
 char *label_name_from(const char *text);
+/* Whether it is one of the labels that follow from a container's id in Kubernetes. */
+bool label_describes_pod(const char *name);
 /* The name that OpenTelemetry's conventions give to a label, or else the name itself. */
 const char *label_otlp_name(const char *name);

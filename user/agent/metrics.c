@@ -20,14 +20,22 @@ static void begin(struct visit *visit, struct metric metric)
 	visit->is_first = true;
 }
 
-static void put_point(struct visit *visit, const struct metric_point *point)
+static void put_point(struct visit *visit, struct metric_point *point)
 {
 	visit->write(visit->context, &visit->metric, visit->is_first, point);
 	visit->is_first = false;
 }
 
+/* When a counter began. Both are 0 for a gauge. */
+struct origin {
+	uint64_t start_unix_ns, born_ns;
+};
+
+#define ORIGIN_OF(owner) ((struct origin){ (owner)->start_unix_ns, (owner)->born_ns })
+#define NO_ORIGIN ((struct origin){ 0, 0 })
+
 /* pairs alternates names and values, and ends with NULL. */
-static void put(struct visit *visit, double value, uint64_t start_unix_ns, const label_vec *base,
+static void put(struct visit *visit, double value, struct origin origin, const label_vec *base,
 		const char *const *pairs)
 {
 	CLEANUP(labels_free) label_vec labels = { 0 };
@@ -37,7 +45,8 @@ static void put(struct visit *visit, double value, uint64_t start_unix_ns, const
 	for (; pairs && *pairs; pairs += 2)
 		labels_set(&labels, pairs[0], pairs[1]);
 	put_point(visit, &(struct metric_point){ .labels = &labels,
-						 .start_unix_ns = start_unix_ns,
+						 .start_unix_ns = origin.start_unix_ns,
+						 .born_ns = origin.born_ns,
 						 .value = value });
 }
 
@@ -58,6 +67,7 @@ static void put_histogram(struct visit *visit, const struct job_config *job,
 {
 	struct metric_point point = { .labels = &series->labels,
 				      .start_unix_ns = series->start_unix_ns,
+				      .born_ns = series->born_ns,
 				      .value =
 					      (double)series->value.sum / job->unit->per_exported };
 	size_t rank = 0;
@@ -83,13 +93,15 @@ static void visit_series(struct visit *visit, const struct stored_job *job)
 	begin_of_job(visit, config, "events",
 		     (struct metric){ NULL, METRIC_COUNTER, "", "Events" });
 	for (series = job->series.all; series; series = series->hh.next)
-		put(visit, (double)series->count, series->start_unix_ns, &series->labels, NULL);
+		put(visit, (double)series->count, ORIGIN_OF(series), &series->labels, NULL);
 	begin_of_job(visit, config, "errors",
 		     (struct metric){ NULL, METRIC_COUNTER, "", "Calls that failed" });
 	for (series = job->series.all; series; series = series->hh.next)
 		vec_each(&series->errors, error)
-			put(visit, (double)error->count, series->start_unix_ns, &series->labels,
-			    LABELS("error", error->name));
+			put(visit, (double)error->count,
+			    (struct origin){ series->start_unix_ns,
+					     MAX(series->born_ns, error->born_ns) },
+			    &series->labels, LABELS("error", error->name));
 	if (!config->unit)
 		return;
 	begin_of_job(visit, config, config->unit->suffix,
@@ -99,15 +111,48 @@ static void visit_series(struct visit *visit, const struct stored_job *job)
 		put_histogram(visit, config, series);
 }
 
+/* A level, such as bytes held, is a gauge, and what adds up is a counter. */
+static void visit_sample_type(struct visit *visit, const struct stored_job *job, size_t index)
+{
+	const struct report *model = job->series.model;
+	const struct sample_type *type = &model->sample_types.items[index];
+	const char *name = report_string(model, type->name),
+		   *unit = report_string(model, type->unit);
+	bool is_size = streq(unit, UNIT_BYTES), is_time = streq(unit, UNIT_NANOSECONDS);
+	AUTO_FREE char *plain = label_name_from(name);
+	AUTO_FREE char *suffix = xasprintf("%s%s", plain,
+					   is_size ? "_bytes" :
+					   is_time ? "_seconds" :
+						     "");
+	AUTO_FREE char *help =
+		xasprintf("The %s of %s", type->is_level ? "last reading" : "sum", name);
+
+	begin_of_job(visit, job->config, suffix,
+		     (struct metric){ NULL, type->is_level ? METRIC_GAUGE : METRIC_COUNTER,
+				      is_size ? "By" :
+				      is_time ? "s" :
+						"",
+				      help });
+	for (const struct series *series = job->series.all; series; series = series->hh.next)
+		put(visit, (double)series->samples.items[index] / (is_time ? NS_PER_S : 1),
+		    type->is_level ? NO_ORIGIN : ORIGIN_OF(series), &series->labels, NULL);
+}
+
+static void visit_sample_types(struct visit *visit, const struct stored_job *job)
+{
+	for (size_t i = 0; job->series.model && i < job->series.model->sample_types.count; i++)
+		visit_sample_type(visit, job, i);
+}
+
 static void visit_last_look(struct visit *visit, const struct stored_job *job)
 {
 	begin_of_job(visit, job->config, job->config->type->gauge_name,
 		     (struct metric){ NULL, METRIC_GAUGE, "", "How many the last look found" });
 	for (const struct series *series = job->series.all; series; series = series->hh.next)
-		put(visit, (double)series->count, 0, &series->labels, NULL);
+		put(visit, (double)series->count, NO_ORIGIN, &series->labels, NULL);
 	begin_of_job(visit, job->config, "deadlocks",
 		     (struct metric){ NULL, METRIC_GAUGE, "", "Deadlocks at the last look" });
-	put(visit, (double)job->deadlock_count, 0, NULL, NULL);
+	put(visit, (double)job->deadlock_count, NO_ORIGIN, NULL, NULL);
 }
 
 static void visit_health(struct visit *visit)
@@ -138,18 +183,18 @@ static void visit_health(struct visit *visit)
 		vec_each(&visit->store->jobs, job)
 			put(visit,
 			    (double)*(const uint64_t *)((const char *)*job + counters[i].offset),
-			    (*job)->start_unix_ns, NULL, LABELS("name", (*job)->config->name));
+			    ORIGIN_OF(*job), NULL, LABELS("name", (*job)->config->name));
 	}
 	begin(visit, (struct metric){ "tracer_agent_lost_events_by_cause", METRIC_COUNTER, "",
 				      "Events that were lost, for each cause." });
 	vec_each(&visit->store->jobs, job)
 		for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-			put(visit, (double)(*job)->lost_by[cause], (*job)->start_unix_ns, NULL,
+			put(visit, (double)(*job)->lost_by[cause], ORIGIN_OF(*job), NULL,
 			    LABELS("name", (*job)->config->name, "cause", loss_name(cause)));
 	begin(visit, (struct metric){ "tracer_agent_series", METRIC_GAUGE, "",
 				      "Sets of labels that a job has." });
 	vec_each(&visit->store->jobs, job)
-		put(visit, HASH_COUNT((*job)->series.all), 0, NULL,
+		put(visit, HASH_COUNT((*job)->series.all), NO_ORIGIN, NULL,
 		    LABELS("name", (*job)->config->name));
 }
 
@@ -170,28 +215,28 @@ static void visit_pushes(struct visit *visit)
 			     "tracer_agent_pushes", METRIC_COUNTER, "",
 			     "Requests that were sent, rejected, or dropped from a full queue." });
 	for (size_t i = 0; i < count; i++) {
-		put(visit, (double)counts[i].sent, store->start_unix_ns, NULL,
+		put(visit, (double)counts[i].sent, ORIGIN_OF(store), NULL,
 		    LABELS("to", names[i], "result", "sent"));
-		put(visit, (double)counts[i].rejected, store->start_unix_ns, NULL,
+		put(visit, (double)counts[i].rejected, ORIGIN_OF(store), NULL,
 		    LABELS("to", names[i], "result", "rejected"));
-		put(visit, (double)counts[i].dropped, store->start_unix_ns, NULL,
+		put(visit, (double)counts[i].dropped, ORIGIN_OF(store), NULL,
 		    LABELS("to", names[i], "result", "dropped"));
 	}
 	begin(visit, (struct metric){ "tracer_agent_push_retries", METRIC_COUNTER, "",
 				      "Tries that failed, and were to be repeated." });
 	for (size_t i = 0; i < count; i++)
-		put(visit, (double)counts[i].retries, store->start_unix_ns, NULL,
+		put(visit, (double)counts[i].retries, ORIGIN_OF(store), NULL,
 		    LABELS("to", names[i]));
 	begin(visit, (struct metric){ "tracer_agent_push_queue_bytes", METRIC_GAUGE, "By",
 				      "What waits to be sent." });
 	for (size_t i = 0; i < count; i++)
-		put(visit, (double)counts[i].queued_bytes, 0, NULL, LABELS("to", names[i]));
+		put(visit, (double)counts[i].queued_bytes, NO_ORIGIN, NULL, LABELS("to", names[i]));
 }
 
 static void put_single(struct visit *visit, struct metric metric, double value)
 {
 	begin(visit, metric);
-	put(visit, value, metric.kind == METRIC_COUNTER ? visit->store->start_unix_ns : 0, NULL,
+	put(visit, value, metric.kind == METRIC_COUNTER ? ORIGIN_OF(visit->store) : NO_ORIGIN, NULL,
 	    NULL);
 }
 
@@ -231,9 +276,8 @@ static void visit_process(struct visit *visit)
 		   (double)store->dropped_messages);
 	begin(visit, (struct metric){ "tracer_agent_reloads", METRIC_COUNTER, "",
 				      "Times that the config was read again." });
-	put(visit, (double)store->good_reloads, store->start_unix_ns, NULL, LABELS("result", "ok"));
-	put(visit, (double)store->bad_reloads, store->start_unix_ns, NULL,
-	    LABELS("result", "failed"));
+	put(visit, (double)store->good_reloads, ORIGIN_OF(store), NULL, LABELS("result", "ok"));
+	put(visit, (double)store->bad_reloads, ORIGIN_OF(store), NULL, LABELS("result", "failed"));
 }
 
 void metrics_visit(struct store *store, metric_writer write, void *context)
@@ -241,7 +285,9 @@ void metrics_visit(struct store *store, metric_writer write, void *context)
 	struct visit visit = { .store = store, .write = write, .context = context };
 
 	vec_each(&store->jobs, job)
-		if ((*job)->config->type->gauge_name)
+		if ((*job)->config->exports_sample_types)
+			visit_sample_types(&visit, *job);
+		else if ((*job)->config->type->gauge_name)
 			visit_last_look(&visit, *job);
 		else
 			visit_series(&visit, *job);

@@ -24,16 +24,22 @@ struct metric_bucket {
 struct metric_point {
 	const label_vec *labels;
 	uint64_t start_unix_ns;
+	uint64_t born_ns; /* when it could first be scraped; 0 for a gauge */
 	double value; /* a histogram's sum */
 	VEC(struct metric_bucket) buckets;
 };
 
-/* It is called for the points of one metric in a row, and is_first marks the first of them. */
+/*
+ * It is called for the points of one metric in a row, and is_first marks the first of them. It may
+ * change the point's numbers.
+ */
 typedef void (*metric_writer)(void *context, const struct metric *metric, bool is_first,
-			      const struct metric_point *point);
+			      struct metric_point *point);
 
 void metrics_visit(struct store *store, metric_writer write, void *context);
 
-void metrics_write_prometheus(struct store *store, FILE *out);
-/* Appends an ExportMetricsServiceRequest. */
-void metrics_put_otlp(struct store *store, const label_vec *resource, byte_vec *out);
+/* Points that were born after known_ns are written as zero; see agent/scrapers.h. */
+void metrics_write_prometheus(struct store *store, uint64_t known_ns, FILE *out);
+/* Appends an ExportMetricsServiceRequest. Its metrics are cumulative if deltas is NULL. */
+void metrics_put_otlp(struct store *store, const label_vec *resource, struct deltas *deltas,
+		      byte_vec *out);

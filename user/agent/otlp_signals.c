@@ -10,6 +10,7 @@ struct metrics_writer {
 	struct protobuf_pool pool;
 	Otlp__ScopeMetrics of_scope;
 	uint64_t now_unix_ns;
+	struct deltas *deltas; /* NULL for cumulative metrics */
 };
 
 static Otlp__Attribute *text_attribute(struct protobuf_pool *pool, const char *key,
@@ -38,8 +39,11 @@ void signals_put_profiles(byte_vec *out, const struct report *report, const labe
 	otlp_put_profiles(out, report, &(struct output_style){ 0 }, make_resource(&pool, resource));
 }
 
-static Otlp__Metric *make_metric(struct protobuf_pool *pool, const struct metric *from)
+static Otlp__Metric *make_metric(struct metrics_writer *writer, const struct metric *from)
 {
+	struct protobuf_pool *pool = &writer->pool;
+	Otlp__Temporality temporality =
+		writer->deltas ? OTLP__TEMPORALITY__DELTA : OTLP__TEMPORALITY__CUMULATIVE;
 	Otlp__Metric *metric = protobuf_new(pool, &otlp__metric__descriptor);
 
 	metric->name = protobuf_text(pool, from->name);
@@ -47,10 +51,10 @@ static Otlp__Metric *make_metric(struct protobuf_pool *pool, const struct metric
 	metric->unit = protobuf_text(pool, from->unit);
 	if (from->kind == METRIC_HISTOGRAM) {
 		metric->histogram = protobuf_new(pool, &otlp__histogram__descriptor);
-		metric->histogram->temporality = OTLP__TEMPORALITY__CUMULATIVE;
+		metric->histogram->temporality = temporality;
 	} else if (from->kind == METRIC_COUNTER) {
 		metric->sum = protobuf_new(pool, &otlp__numbers__descriptor);
-		metric->sum->temporality = OTLP__TEMPORALITY__CUMULATIVE;
+		metric->sum->temporality = temporality;
 		metric->sum->is_monotonic = true;
 	} else {
 		metric->gauge = protobuf_new(pool, &otlp__numbers__descriptor);
@@ -97,13 +101,14 @@ static void add_number_point(struct metrics_writer *writer, Otlp__Numbers *numbe
 }
 
 static void add_point(void *context, const struct metric *from, bool is_first,
-		      const struct metric_point *point)
+		      struct metric_point *point)
 {
 	struct metrics_writer *writer = context;
 
+	if (writer->deltas && from->kind != METRIC_GAUGE)
+		deltas_subtract(writer->deltas, from, point);
 	if (is_first)
-		protobuf_push(&writer->pool, &writer->of_scope, metrics,
-			      make_metric(&writer->pool, from));
+		protobuf_push(&writer->pool, &writer->of_scope, metrics, make_metric(writer, from));
 	Otlp__Metric *metric = writer->of_scope.metrics[writer->of_scope.n_metrics - 1];
 
 	if (metric->histogram)
@@ -112,13 +117,17 @@ static void add_point(void *context, const struct metric *from, bool is_first,
 		add_number_point(writer, metric->sum ?: metric->gauge, point);
 }
 
-void metrics_put_otlp(struct store *store, const label_vec *resource, byte_vec *out)
+void metrics_put_otlp(struct store *store, const label_vec *resource, struct deltas *deltas,
+		      byte_vec *out)
 {
 	struct metrics_writer writer = { .of_scope = OTLP__SCOPE_METRICS__INIT,
-					 .now_unix_ns = clock_ns(CLOCK_REALTIME) };
+					 .now_unix_ns = clock_ns(CLOCK_REALTIME),
+					 .deltas = deltas };
 	Otlp__MetricsRequest request = OTLP__METRICS_REQUEST__INIT;
 	Otlp__ResourceMetrics of_resource = OTLP__RESOURCE_METRICS__INIT;
 
+	if (deltas)
+		deltas_begin(deltas, writer.now_unix_ns);
 	metrics_visit(store, add_point, &writer);
 	writer.of_scope.scope = otlp_scope(&writer.pool);
 	of_resource.resource = make_resource(&writer.pool, resource);

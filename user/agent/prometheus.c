@@ -3,6 +3,11 @@
 
 #include "agent/metrics.h"
 
+struct exposition {
+	FILE *out;
+	uint64_t known_ns;
+};
+
 /* text is printable, and so has no line breaks. */
 static void write_escaped(FILE *out, const char *text, bool is_quoted)
 {
@@ -43,13 +48,19 @@ static void write_line(FILE *out, const struct metric *metric, const char *suffi
 }
 
 static void write_point(void *context, const struct metric *metric, bool is_first,
-			const struct metric_point *point)
+			struct metric_point *point)
 {
 	static const char *const kinds[] = { "counter", "gauge", "histogram" };
 	const char *suffix = metric->kind == METRIC_COUNTER ? "_total" : "";
-	FILE *out = context;
+	const struct exposition *exposition = context;
+	FILE *out = exposition->out;
 	uint64_t count = 0;
 
+	if (point->born_ns > exposition->known_ns) {
+		point->value = 0;
+		vec_each(&point->buckets, bucket)
+			bucket->count = 0;
+	}
 	if (is_first) {
 		AUTO_FREE char *help = text_printable(metric->help);
 
@@ -68,7 +79,7 @@ static void write_point(void *context, const struct metric *metric, bool is_firs
 	write_line(out, metric, "_count", point->labels, NULL, (double)count);
 }
 
-void metrics_write_prometheus(struct store *store, FILE *out)
+void metrics_write_prometheus(struct store *store, uint64_t known_ns, FILE *out)
 {
-	metrics_visit(store, write_point, out);
+	metrics_visit(store, write_point, &(struct exposition){ out, known_ns });
 }

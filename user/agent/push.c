@@ -5,6 +5,8 @@
 
 #include "agent/metrics.h"
 #include "agent/otlp_signals.h"
+#include "agent/pieces.h"
+#include "base/cursor.h"
 #include "format/format.h"
 #include "report/merge.h"
 
@@ -79,17 +81,47 @@ static char *pyroscope_query(const struct report *report, const label_vec *resou
 	return query;
 }
 
-static void put_pprof(byte_vec *body, const struct report *report)
+/* One job's rows of one container, on their way to one receiver. */
+struct delivery {
+	struct sender *sender;
+	label_vec resource;
+};
+
+static size_t encode_pprof(void *context, const struct report *piece, byte_vec *body)
 {
 	AUTO_FREE char *bytes = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&bytes, &size);
 
 	if (!out)
-		return;
-	output_pprof.write(report, &(struct output_style){ 0 }, out);
+		return 0;
+	output_pprof.write(piece, &(struct output_style){ 0 }, out);
 	fclose(out);
 	bytes_put(body, bytes, size);
+	/* gzip ends with the size of its contents. */
+	struct cursor trailer = cursor_over(bytes, size);
+
+	cursor_skip(&trailer, size - sizeof(uint32_t));
+	return cursor_u32(&trailer);
+}
+
+static void post_to_pyroscope(void *context, const struct report *piece, byte_vec *body)
+{
+	const struct delivery *delivery = context;
+	AUTO_FREE char *query = pyroscope_query(piece, &delivery->resource);
+
+	sender_post(delivery->sender, query, body);
+}
+
+static size_t encode_otlp(void *context, const struct report *piece, byte_vec *body)
+{
+	signals_put_profiles(body, piece, &((struct delivery *)context)->resource);
+	return body->count;
+}
+
+static void post_by_otlp(void *context, const struct report *piece, byte_vec *body)
+{
+	sender_post(((struct delivery *)context)->sender, NULL, body);
 }
 
 static bool is_of_container(void *context, const struct report *report, uint32_t row)
@@ -97,47 +129,46 @@ static bool is_of_container(void *context, const struct report *report, uint32_t
 	return streq(row_container(report, row), context);
 }
 
-static struct report *part_of(const struct report *whole, const char *container,
-			      enum channel channel)
+static void push_crashes(struct delivery *delivery, const struct report *whole,
+			 const char *container)
 {
-	struct report *part = report_new_like(whole);
+	CLEANUP(report_free_at) struct report *part = report_new_like(whole);
+	byte_vec body = { 0 };
 
-	/*
-	 * The container is already a label of the push. Pyroscope would make a series of each pid.
-	 */
-	for (size_t i = part->key_names.count; i--;) {
-		const char *key = report_string(part, part->key_names.items[i]);
-
-		if (streq(key, "container") || (channel == CHANNEL_PYROSCOPE && streq(key, "pid")))
-			vec_remove(&part->key_names, i);
-	}
+	vec_remove(&part->key_names, report_key_index(whole, "container"));
 	report_merge(part, whole,
 		     &(struct merge_options){ .keeps_row = is_of_container,
 					      .context = (void *)container,
 					      .drops_slices = true });
-	return part;
+	signals_put_crashes(&body, part, &delivery->resource);
+	sender_post(delivery->sender, NULL, &body);
+}
+
+static void push_profile(struct delivery *delivery, const struct stored_job *job,
+			 enum channel channel, const char *container)
+{
+	bool is_pprof = channel == CHANNEL_PYROSCOPE;
+	/* Pyroscope drops the labels of pprof that are numbers. */
+	CLEANUP(report_free_at)
+	struct report *profile = pieces_prepare(job->unpushed[channel], job->config, is_pprof,
+						is_of_container, (void *)container);
+
+	pieces_post(profile, &(struct piece_sink){ delivery, is_pprof ? encode_pprof : encode_otlp,
+						   is_pprof ? post_to_pyroscope : post_by_otlp });
 }
 
 static void push_part(struct store *store, const struct stored_job *job, enum channel channel,
 		      const char *container)
 {
-	CLEANUP(report_free_at)
-	struct report *part = part_of(job->unpushed[channel], container, channel);
-	CLEANUP(labels_free) label_vec resource = { 0 };
-	AUTO_FREE char *query = NULL;
-	byte_vec body = { 0 };
+	struct delivery delivery = { .sender = store->senders[channel] };
 
-	label_container(store, container, &resource);
-	labels_set(&resource, "tracer.job", job->config->name);
-	if (channel == CHANNEL_PYROSCOPE) {
-		query = pyroscope_query(part, &resource);
-		put_pprof(&body, part);
-	} else if (channel == CHANNEL_OTLP_LOGS) {
-		signals_put_crashes(&body, part, &resource);
-	} else {
-		signals_put_profiles(&body, part, &resource);
-	}
-	sender_post(store->senders[channel], query, &body);
+	label_container(store, container, &delivery.resource);
+	labels_set(&delivery.resource, "tracer.job", job->config->name);
+	if (channel == CHANNEL_OTLP_LOGS)
+		push_crashes(&delivery, job->unpushed[channel], container);
+	else
+		push_profile(&delivery, job, channel, container);
+	labels_free(&delivery.resource);
 }
 
 static void push_reports(struct store *store, struct stored_job *job, enum channel channel)
@@ -166,7 +197,9 @@ static void push_channel(struct store *store, enum channel channel)
 	/* Without it, a backend would merge the metrics of two replicas. */
 	if (!labels_get(&resource, "service.instance.id"))
 		labels_set(&resource, "service.instance.id", labels_get(&resource, "host.name"));
-	metrics_put_otlp(store, &resource, &body);
+	metrics_put_otlp(store, &resource,
+			 store->config->endpoints[channel].takes_deltas ? &store->deltas : NULL,
+			 &body);
 	sender_post(store->senders[channel], NULL, &body);
 }
 

@@ -41,7 +41,11 @@ static void serve_metrics(struct store *store, const struct http_request *reques
 	STORE_LOCK(store);
 
 	reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
-	metrics_write_prometheus(store, reply->body);
+	metrics_write_prometheus(
+		store,
+		request->scraper ? scrapers_visit(&store->scrapers, request->scraper, now_ns()) :
+				   UINT64_MAX,
+		reply->body);
 }
 
 /* Finds a job, or the first if name is NULL. If there is none, it replies with the jobs' names. */

@@ -8,6 +8,7 @@ struct http_request {
 	const char *job, *seconds, *format, *rows; /* from the query; NULL if it has none */
 	const char *host, *token; /* NULL if it has none */
 	int client_fd;
+	uint64_t scraper; /* tells Prometheus servers apart; 0 for any other client */
 	bool is_on_loopback;
 	const bool *is_cancelled; /* guarded by the store's lock */
 };

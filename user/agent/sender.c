@@ -31,7 +31,7 @@ struct sender {
 	struct sender_counts counts;
 	uint64_t backoff_ns, next_try_ns;
 	bool is_throttled;
-	char last_problem[sizeof(((struct answer *)0)->problem)]; /* "" after a success */
+	struct answer last_answer;
 };
 
 static size_t bytes_of(const struct post *post)
@@ -75,19 +75,36 @@ static void enqueue(struct sender *sender, size_t index, struct post post)
 	trim(sender);
 }
 
+/* A Collector serves a signal's path only if a pipeline of that signal uses its otlp receiver. */
+static const char *const remedies_for_404[CHANNEL_COUNT] = {
+	[CHANNEL_OTLP_PROFILES] =
+		"; an OpenTelemetry Collector takes profiles from version 0.148, if it has a "
+		"profiles pipeline and runs with --feature-gates=service.profilesSupport; or set "
+		"OTEL_PROFILES_EXPORTER=none, or leave them out of \"signals\"",
+	[CHANNEL_OTLP_METRICS] = "; give the receiver a metrics pipeline, or set "
+				 "OTEL_METRICS_EXPORTER=none, or leave them out of \"signals\"",
+	[CHANNEL_OTLP_LOGS] = "; give the receiver a logs pipeline, or set "
+			      "OTEL_LOGS_EXPORTER=none, or leave them out of \"signals\"",
+	[CHANNEL_PYROSCOPE] = "; give the URL of Pyroscope itself, such as http://pyroscope:4040",
+};
+
 /* Logs only a change, so that a receiver that is down does not fill the log. */
 static void log_answer(struct sender *sender, const struct answer *answer)
 {
 	const char *name = channel_names[sender->channel];
+	bool is_accepted = answer->verdict == ANSWER_ACCEPTED;
+	bool is_news = !streq(sender->last_answer.problem, answer->problem);
 
-	if (answer->verdict == ANSWER_ACCEPTED && *sender->last_problem)
+	if (is_accepted && sender->last_answer.verdict != ANSWER_ACCEPTED)
 		log_info("pushing %s works again", name);
+	if (is_accepted && *answer->problem && is_news)
+		log_info("the receiver of %s warns: %s", name, answer->problem);
 	else if (answer->verdict == ANSWER_TRY_AGAIN && !sender->backoff_ns)
 		log_info("pushing %s failed, and will be retried: %s", name, answer->problem);
-	else if (answer->verdict == ANSWER_REJECTED &&
-		 !streq(sender->last_problem, answer->problem))
-		log_info("the receiver of %s refused some: %s", name, answer->problem);
-	strcpy(sender->last_problem, answer->problem); /* NOLINT: they have one size */
+	else if (answer->verdict == ANSWER_REJECTED && is_news)
+		log_info("the receiver of %s refused some: %s%s", name, answer->problem,
+			 answer->status == 404 ? remedies_for_404[sender->channel] : "");
+	sender->last_answer = *answer;
 }
 
 static void back_off(struct sender *sender, const struct answer *answer)

@@ -1,6 +1,7 @@
 #include "agent/series.h"
 
 #include "base/bytes.h"
+#include "report/samples.h"
 #include "report/view.h"
 
 /* Idle series are dropped, or those of containers that have exited would fill the table. */
@@ -13,6 +14,7 @@ static void series_free(struct series *series)
 	vec_each(&series->errors, error)
 		free(error->name);
 	vec_free(&series->errors);
+	vec_free(&series->samples);
 	free(series);
 }
 
@@ -20,6 +22,7 @@ void series_table_free(struct series_table *table)
 {
 	hash_release_all(table->all, series_free);
 	string_vec_free(&table->key_labels);
+	report_free(take(table->model));
 }
 
 const char *row_container(const struct report *report, uint32_t row)
@@ -33,12 +36,9 @@ const char *row_container(const struct report *report, uint32_t row)
 static bool is_taken(const struct series_table *table, const struct job_config *job,
 		     const char *name)
 {
-	static const char *const ours[] = { "le",  "overflow",	"error",	 "pod_uid",
-					    "pod", "namespace", "container_name" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
-		if (streq(name, ours[i]))
-			return true;
+	if (streq(name, "le") || streq(name, "overflow") || streq(name, "error") ||
+	    label_describes_pod(name))
+		return true;
 	vec_each(&table->key_labels, known)
 		if (*known && streq(*known, name))
 			return true;
@@ -98,6 +98,7 @@ static struct series *find(struct series_table *table, const label_vec *labels, 
 	memcpy(series->key, key.items, key.count);
 	labels_set_all(&series->labels, labels);
 	series->start_unix_ns = start_unix_ns;
+	series->born_ns = now_ns();
 	HASH_ADD_KEYPTR(hh, table->all, series->key, key.count, series);
 	return series;
 }
@@ -110,7 +111,35 @@ static void add_error(struct series *series, const char *name, uint64_t count)
 			return;
 		}
 	}
-	vec_push(&series->errors, { xstrdup(name), count });
+	vec_push(&series->errors, { xstrdup(name), count, now_ns() });
+}
+
+/* A pod's name can become known late. To Prometheus, the series is then a new one. */
+static void label_container(struct series *series, const char *container,
+			    struct containers *containers)
+{
+	size_t known = series->labels.count;
+
+	containers_label(containers, container, &series->labels);
+	if (series->labels.count != known)
+		series->born_ns = now_ns();
+}
+
+static void add_samples(struct series *series, const struct report *report, const struct row *row)
+{
+	vec_extend(&series->samples, report->sample_types.count);
+	for (size_t type = 0; type < series->samples.count; type++)
+		if (__builtin_add_overflow(series->samples.items[type],
+					   report_sample(report, row, (int)type),
+					   &series->samples.items[type]))
+			series->samples.items[type] = INT64_MAX;
+}
+
+static void clear_levels(struct series *series, const struct report *report)
+{
+	for (size_t type = 0; type < series->samples.count; type++)
+		if (report->sample_types.items[type].is_level)
+			series->samples.items[type] = 0;
 }
 
 static void add_row(struct series_table *table, const struct job_config *job,
@@ -126,8 +155,7 @@ static void add_row(struct series_table *table, const struct job_config *job,
 			      report->start_unix_ns);
 	}
 	if (series) {
-		/* This is repeated, because a pod's name can become known later. */
-		containers_label(containers, row_container(report, index), &series->labels);
+		label_container(series, row_container(report, index), containers);
 	} else {
 		labels_free(&labels);
 		labels_set(&labels, "overflow", "true");
@@ -135,6 +163,10 @@ static void add_row(struct series_table *table, const struct job_config *job,
 		table->overflowed += row->count;
 	}
 	series->used_ns = now_ns();
+	if (job->exports_sample_types) {
+		add_samples(series, report, row);
+		return;
+	}
 	series->count += row->count;
 	summary_add(&series->value, &row->value);
 	vec_each(&row->facts, fact)
@@ -148,9 +180,13 @@ void series_table_add(struct series_table *table, const struct job_config *job,
 	struct series *series, *next;
 	uint64_t now = now_ns();
 
-	if (!table->key_labels.count)
+	if (!table->model) {
+		table->model = report_new_like(report);
 		name_keys(table, job, report);
+	}
 	HASH_ITER(hh, table->all, series, next) {
+		if (report->has_reading)
+			clear_levels(series, report);
 		if (job->type->looks_once || now > series->used_ns + IDLE_MAX_NS) {
 			HASH_DEL(table->all, series);
 			series_free(series);

@@ -10,14 +10,15 @@
 
 struct error_count {
 	char *name;
-	uint64_t count;
+	uint64_t count, born_ns;
 };
 
 struct series {
 	label_vec labels;
-	uint64_t start_unix_ns, used_ns;
+	uint64_t start_unix_ns, born_ns, used_ns;
 	uint64_t count;
 	struct summary value;
+	VEC(int64_t) samples; /* by sample type, if the job exports those */
 	VEC(struct error_count) errors;
 	UT_hash_handle hh;
 	char key[]; /* the labels that come from the row */
@@ -27,6 +28,7 @@ struct series_table {
 	struct series *all;
 	/* a label name for each key of the reports; NULL for a key that is left out */
 	string_vec key_labels;
+	struct report *model; /* empty, for its sample types */
 	uint64_t overflowed; /* events that went into the series labelled overflow="true" */
 };
 

@@ -127,6 +127,27 @@ static char *token_of(const struct server *server, struct MHD_Connection *connec
 	return token;
 }
 
+/* Prometheus and the programs that scrape as it does send this header. Their ports change. */
+static uint64_t scraper_of(const struct server *server, struct MHD_Connection *connection)
+{
+	const char *timeout = header_of(server, connection, "X-Prometheus-Scrape-Timeout-Seconds");
+	union address peer = { 0 };
+	uint64_t identity = 0;
+
+	if (!timeout)
+		return 0;
+	getpeername(socket_of(server, connection), &peer.any, &(socklen_t){ sizeof(peer) });
+	struct short_text address = address_text(&peer);
+	const char *port = strrchr(address.text, ':');
+	AUTO_FREE char *marks =
+		xasprintf("%.*s %s %s", port ? (int)(port - address.text) : 0, address.text,
+			  timeout, header_of(server, connection, "User-Agent") ?: "");
+
+	for (const char *at = marks; *at; at++)
+		identity = hash_mix(identity, (uint8_t)*at);
+	return identity ?: 1;
+}
+
 static void answer(struct server *server, struct MHD_Connection *connection, const char *path,
 		   const char *method, struct http_reply *reply)
 {
@@ -140,6 +161,7 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 		.host = header_of(server, connection, "Host"),
 		.token = token,
 		.client_fd = socket_of(server, connection),
+		.scraper = scraper_of(server, connection),
 		.is_on_loopback = address_is_loopback(&server->address),
 		.is_cancelled = &server->is_stopping,
 	};

@@ -13,6 +13,7 @@ void store_init(struct store *store)
 {
 	*store = (struct store){ .containers = containers_new(),
 				 .start_unix_ns = clock_ns(CLOCK_REALTIME),
+				 .born_ns = now_ns(),
 				 .updated_ns = now_ns() };
 	for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
 		store->pushed_ns[channel] = store->updated_ns;
@@ -26,6 +27,8 @@ void store_free(struct store *store)
 		store_remove_job(store, store->jobs.items[0]);
 	vec_free(&store->jobs);
 	vec_free(&store->captures);
+	scrapers_free(&store->scrapers);
+	deltas_free(&store->deltas);
 	containers_free(store->containers);
 	config_free(store->config);
 }
@@ -36,7 +39,8 @@ void store_add_job(struct store *store, struct job_config *config, size_t number
 
 	*job = (struct stored_job){ .config = config,
 				    .number = number,
-				    .start_unix_ns = clock_ns(CLOCK_REALTIME) };
+				    .start_unix_ns = clock_ns(CLOCK_REALTIME),
+				    .born_ns = now_ns() };
 	vec_insert(&store->jobs, config->is_default ? 0 : store->jobs.count, job);
 }
 
@@ -170,7 +174,7 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	*is_to_be_logged =
 		is_look ? begin_look(job, interval) : type->logs_rows && interval->rows.count;
 	if (is_look || !type->looks_once) {
-		if (source_type_has_metrics(type))
+		if (job_config_has_metrics(job->config))
 			series_table_add(&job->series, job->config, interval, store->containers);
 		if (type->logs_rows)
 			incidents_add(&job->incidents, interval);

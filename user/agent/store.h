@@ -8,8 +8,10 @@
 #include <pthread.h>
 
 #include "agent/config.h"
+#include "agent/deltas.h"
 #include "agent/history.h"
 #include "agent/incidents.h"
+#include "agent/scrapers.h"
 #include "agent/sender.h"
 #include "agent/series.h"
 #include "collect/losses.h"
@@ -17,7 +19,7 @@
 struct stored_job {
 	struct job_config *config;
 	size_t number; /* in the session */
-	uint64_t start_unix_ns;
+	uint64_t start_unix_ns, born_ns;
 	uint64_t events, lost, stacks, stacks_complete, missed_processes, unprobed_files;
 	uint64_t lost_by[LOSS_CAUSE_COUNT];
 	uint64_t deadlock_count; /* at the last look, of a source that looks once */
@@ -45,7 +47,9 @@ struct store {
 	struct containers *containers;
 	struct sender *senders[CHANNEL_COUNT]; /* NULL until first needed */
 	uint64_t pushed_ns[CHANNEL_COUNT];
-	uint64_t start_unix_ns, updated_ns;
+	struct scrapers scrapers;
+	struct deltas deltas;
+	uint64_t start_unix_ns, born_ns, updated_ns;
 	uint64_t good_reloads, bad_reloads;
 	bool last_reload_failed;
 	_Atomic uint64_t dropped_messages; /* for standard output and error; it needs no lock */

@@ -21,8 +21,12 @@ struct merge {
 
 static struct key import_key(const struct merge *merge, struct key key)
 {
+	struct short_text buffer;
+
 	if (key.type == KEY_STRING)
 		key.bits = report_import_string(merge->to, merge->from, key.bits);
+	else if (key.type != KEY_NULL && merge->options->spells_numbers)
+		return key_string(merge->to, key_text(merge->from, key, &buffer));
 	return key;
 }
 

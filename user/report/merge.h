@@ -16,6 +16,7 @@ struct merge_options {
 	bool drops_kernel_frames, drops_user_frames, drops_plumbing;
 	size_t frame_limit; /* 0: none */
 	const char *name; /* for all rows; NULL keeps their own */
+	bool spells_numbers; /* keys and facts that are numbers become strings */
 	bool matches_keys_by_position;
 	struct key missing_key; /* the value of each key that `from` lacks; not a string */
 	bool fills_last_key; /* the last key gets missing_key, even if `from` has that key */

@@ -94,31 +94,6 @@ static Otlp__ValueType *make_type(struct writer *writer, int index)
 	return type;
 }
 
-static Otlp__Profile *make_profile(struct writer *writer, int type)
-{
-	const struct report *report = writer->report;
-	Otlp__Profile *profile = protobuf_new(&writer->pool, &otlp__profile__descriptor);
-
-	profile->sample_type = make_type(writer, type);
-	for (uint32_t row = 0; row < report->rows.count; row++) {
-		int64_t value = report_sample(report, &report->rows.items[row], type);
-
-		if (value || !report_hides_row(report, row))
-			protobuf_push(&writer->pool, profile, samples,
-				      make_sample(writer, row, value));
-	}
-	profile->start_unix_ns = report->start_unix_ns;
-	profile->duration_ns = report->duration_ns;
-	profile->period_type = make_type(writer, report_has_trait(report, TRAIT_SAMPLED) ?
-							 report_weight_index(report) :
-							 type);
-	profile->period = (int64_t)report->period;
-	gather_text(writer, "tracer.command", report_string(report, report->labels.command));
-	gather_key(writer, "tracer.lost", key_integer(report->lost));
-	profile->attributes = take_gathered(writer, &profile->n_attributes);
-	return profile;
-}
-
 /*
  * Receivers add up all that they get as CPU time, so a profile's count and value are never both
  * sent: the samples are if their period is fixed, and otherwise the sums. -1 if all types are sent.
@@ -130,6 +105,41 @@ static int redundant_type(const struct report *report)
 		return -1;
 	return report->period && report_has_trait(report, TRAIT_SAMPLED) ? report->value_index :
 									   report->count_index;
+}
+
+/* Receivers multiply samples by the period, so one that stands for several counts as those. */
+static int64_t sent_value(const struct report *report, const struct row *row, int type)
+{
+	if (type != report->count_index || report->value_index < 0 ||
+	    redundant_type(report) != report->value_index)
+		return report_sample(report, row, type);
+	return (int64_t)((row->value.sum + report->period / 2) / report->period);
+}
+
+static Otlp__Profile *make_profile(struct writer *writer, int type)
+{
+	const struct report *report = writer->report;
+	Otlp__Profile *profile = protobuf_new(&writer->pool, &otlp__profile__descriptor);
+
+	profile->sample_type = make_type(writer, type);
+	for (uint32_t row = 0; row < report->rows.count; row++) {
+		int64_t value = sent_value(report, &report->rows.items[row], type);
+
+		if (value || !report_hides_row(report, row))
+			protobuf_push(&writer->pool, profile, samples,
+				      make_sample(writer, row, value));
+	}
+	profile->start_unix_ns = report->start_unix_ns;
+	profile->duration_ns = report->duration_ns;
+	profile->period_type = make_type(writer, report_has_trait(report, TRAIT_SAMPLED) ?
+							 report_weight_index(report) :
+							 type);
+	/* Pyroscope names a profile by its period's type, and refuses one without a period. */
+	profile->period = (int64_t)report->period ?: 1;
+	gather_text(writer, "tracer.command", report_string(report, report->labels.command));
+	gather_key(writer, "tracer.lost", key_integer(report->lost));
+	profile->attributes = take_gathered(writer, &profile->n_attributes);
+	return profile;
 }
 
 static Otlp__Mapping *make_mapping(struct writer *writer, uint32_t id)

@@ -77,6 +77,10 @@ static void put_header(struct writer *writer)
 		protobuf_push(&writer->pool, &profile, sample_types, make_type(writer, type));
 	profile.default_sample_type = string_of(writer, report->sample_types.items[shown].name);
 	profile.period_type = make_type(writer, report_weight_index(report));
+	/* By Go's custom, which Pyroscope's names of heap profiles follow. */
+	if (streq(report_weight_unit(report), UNIT_BYTES) &&
+	    has_suffix(report_string(report, report->sample_types.items[shown].name), "_space"))
+		profile.period_type->name = location_tables_string(&writer->tables, "space");
 	profile.period = (int64_t)report->period;
 	profile.start_unix_ns = (int64_t)report->start_unix_ns;
 	profile.duration_ns = (int64_t)report->duration_ns;
