@@ -59,7 +59,8 @@ def is_same_frame(frame, address, maps):
 
 
 def ticks_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
+    """Those of the main thread, which is the one that gets the signals."""
+    return int(Path(f"/proc/{pid}/task/{pid}/stat").read_text().split()[13])
 
 
 @pytest.mark.parametrize("name", ["python3", "xz", "perl", "sqlite3", "rust"])
