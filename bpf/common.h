@@ -28,6 +28,42 @@ struct {
 	__type(value, __u64);
 } members SEC(".maps");
 
+/*
+ * Every process on the machine pays for the test that it is no member, at each system call or
+ * context switch. This spares nearly all of them the search of a hash table. A hint is set when a
+ * process joins, and never cleared, so only a clear one decides anything.
+ */
+struct member_hints {
+	__u8 by_pid[8192];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct member_hints);
+} member_hints SEC(".maps");
+
+INLINE __u8 *member_hint(__u32 tgid)
+{
+	struct member_hints *hints = bpf_map_lookup_elem(&member_hints, &(__u32){ 0 });
+
+	return hints ? &hints->by_pid[tgid % sizeof(hints->by_pid)] : NULL;
+}
+
+/*
+ * A task's storage in a map, which is made if it has none. The kernel allocates it without waiting
+ * for any lock, so an attempt can fail only because another CPU is allocating too.
+ */
+INLINE void *task_storage_create(void *map, struct task_struct *task)
+{
+	void *storage = NULL;
+
+	for (int attempt = 0; attempt < 4 && !storage; attempt++)
+		storage = bpf_task_storage_get(map, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return storage;
+}
+
 /* What a callback of bpf_loop() returns. Linux 6.1 cannot see that a computed truth is 0 or 1. */
 INLINE long ends_loop(bool is_done)
 {

@@ -57,8 +57,9 @@ INLINE bool is_in_scope(void)
 {
 	if (settings.scope.kind == SCOPE_MEMBERS) {
 		__u32 tgid = bpf_get_current_pid_tgid() >> 32;
+		const __u8 *hint = member_hint(tgid);
 
-		return bpf_map_lookup_elem(&members, &tgid);
+		return hint && *hint && bpf_map_lookup_elem(&members, &tgid);
 	}
 	if (settings.scope.kind == SCOPE_ATTACHED)
 		return true;

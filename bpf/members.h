@@ -13,7 +13,10 @@ INLINE void add_member(struct task_struct *leader)
 {
 	__u32 tgid = BPF_CORE_READ(leader, tgid);
 	__u64 start_time = BPF_CORE_READ(leader, start_time);
+	__u8 *hint = member_hint(tgid);
 
+	if (hint)
+		*hint = 1;
 	if (bpf_map_update_elem(&members, &tgid, &start_time, BPF_ANY))
 		__sync_fetch_and_add(&missed_members, 1);
 }

@@ -39,16 +39,15 @@ struct scratch {
 		__type(value, state_type);                             \
 	} name SEC(".maps");
 
-#define DEFINE_THREAD_STATE(state_type)                                                        \
-	DEFINE_THREAD_STORAGE(thread_states, state_type)                                       \
-                                                                                               \
-	INLINE state_type *thread_state(void)                                                  \
-	{                                                                                      \
-		state_type *state =                                                            \
-			bpf_task_storage_get(&thread_states, bpf_get_current_task_btf(), NULL, \
-					     BPF_LOCAL_STORAGE_GET_F_CREATE);                  \
-                                                                                               \
-		if (!state)                                                                    \
-			count_lost(LOSS_THREAD_STATE);                                         \
-		return state;                                                                  \
+#define DEFINE_THREAD_STATE(state_type)                                                  \
+	DEFINE_THREAD_STORAGE(thread_states, state_type)                                 \
+                                                                                         \
+	INLINE state_type *thread_state(void)                                            \
+	{                                                                                \
+		state_type *state =                                                      \
+			task_storage_create(&thread_states, bpf_get_current_task_btf()); \
+                                                                                         \
+		if (!state)                                                              \
+			count_lost(LOSS_THREAD_STATE);                                   \
+		return state;                                                            \
 	}

@@ -193,8 +193,8 @@ int visit(struct bpf_iter__task *context)
 
 	if (begins && !bpf_map_lookup_elem(&chosen, &pid))
 		return 0;
-	struct thread_clock *clock = bpf_task_storage_get(
-		&clocks, task, NULL, begins ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	struct thread_clock *clock = begins ? task_storage_create(&clocks, task) :
+					      bpf_task_storage_get(&clocks, task, NULL, 0);
 
 	if (!clock && begins)
 		count_lost(LOSS_THREAD_STATE);

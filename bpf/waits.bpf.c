@@ -337,8 +337,7 @@ int on_sample(struct bpf_perf_event_data *sample)
 
 INLINE void start_clock(struct task_struct *task, __u32 state)
 {
-	struct thread_clock *clock =
-		bpf_task_storage_get(&clocks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread_clock *clock = task_storage_create(&clocks, task);
 
 	if (!clock)
 		count_lost(LOSS_THREAD_STATE);

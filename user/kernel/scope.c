@@ -13,7 +13,7 @@
 struct scope {
 	struct scope_bpf *bpf; /* a session's has this, */
 	struct select_bpf *selecting; /* and a job's has this */
-	const struct bpf_map *events, *members;
+	const struct bpf_map *events, *members, *member_hints;
 	struct scope_settings settings;
 };
 
@@ -118,6 +118,7 @@ int scope_new(const struct target *target, struct kernel_types *types, size_t ri
 		return kernel_explain(error, "load the program that follows the target");
 	scope->events = scope->bpf->maps.events;
 	scope->members = scope->bpf->maps.members;
+	scope->member_hints = scope->bpf->maps.member_hints;
 	scope->settings.pid_namespace = scope->bpf->bss->pid_namespace;
 	if (target->pids.count)
 		scope->settings.kind = SCOPE_MEMBERS;
@@ -165,6 +166,7 @@ int scope_narrow(const struct scope *outer, const struct selector *selector,
 		return kernel_explain(error, "load the program that selects processes");
 	scope->events = outer->events;
 	scope->members = bpf->maps.members;
+	scope->member_hints = bpf->maps.member_hints;
 	scope->settings = outer->settings;
 	scope->settings.kind = SCOPE_MEMBERS;
 	*result = take(scope);
@@ -211,9 +213,15 @@ struct kernel_namer scope_kernel_namer(const struct scope *scope)
 	return (struct kernel_namer){ scope->bpf, name_address };
 }
 
+static int share_map(struct bpf_object *object, const struct bpf_map *map)
+{
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, bpf_map__name(map)),
+				 bpf_map__fd(map));
+}
+
 int scope_share(const struct scope *scope, struct bpf_object *object)
 {
-	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "events"), bpf_map__fd(scope->events)) ?:
-		       bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "members"),
-					 bpf_map__fd(scope->members));
+	return share_map(object, scope->events)		 ?:
+		       share_map(object, scope->members) ?:
+							   share_map(object, scope->member_hints);
 }
