@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/intern.h"
+#include "kernel/iterators.h"
 
 struct kernel_types {
 	struct btf *all;
@@ -48,6 +49,7 @@ int kernel_types_new(struct kernel_types **result)
 	types->fd = memfd_create("kernel-types", MFD_CLOEXEC);
 	if (types->fd < 0 || !(types->all = load_all()))
 		return last_error();
+	iterators_register(types->all);
 	snprintf(types->path, sizeof(types->path), "/proc/self/fd/%d", types->fd);
 	types->options.sz = sizeof(types->options);
 	types->options.btf_custom_path = types->path;
