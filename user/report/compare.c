@@ -9,6 +9,7 @@
 
 #include "report/functions.h"
 #include "report/merge.h"
+#include "report/namesakes.h"
 #include "report/view.h"
 
 #define SIDE_KEY "[run]"
@@ -24,6 +25,7 @@ struct joining {
 	const struct report *from;
 	struct interner labels;
 	u32_vec frames; /* by label */
+	struct namesakes *namesakes;
 	struct interner builds[SIDE_COUNT]; /* the build ids in each run */
 };
 
@@ -59,7 +61,10 @@ static uint32_t name_for_all_unnamed(struct report *report, const struct frame *
 	return report_add_string(report, name);
 }
 
-/* By name alone, because a library's path and build id change with each release. */
+/*
+ * By name, because a library's path and build id change with each release. Only scripts' functions
+ * that share a name are told apart, by the ends of their files' paths.
+ */
 static void map_by_label(void *context, struct report *to, uint32_t id, u32_vec *frames)
 {
 	struct joining *joining = context;
@@ -68,9 +73,10 @@ static void map_by_label(void *context, struct report *to, uint32_t id, u32_vec 
 	if (!frame.function && !has_lasting_place(joining, to, &frame))
 		frame.function = name_for_all_unnamed(to, &frame);
 	AUTO_FREE char *label = frame_label(to, &frame);
-	/* A hidden frame's key includes the zero byte, so it is not merged with a shown one. */
-	uint32_t known =
-		intern(&joining->labels, label, strlen(label) + !!(frame.flags & FRAME_PLUMBING));
+	const char *file = namesakes_tell_apart(joining->namesakes, to, &frame);
+	AUTO_FREE char *key = xasprintf("%d %zu %s%s", !!(frame.flags & FRAME_PLUMBING),
+					strlen(file), file, label);
+	uint32_t known = intern(&joining->labels, key, strlen(key));
 
 	frame_reduce_to_function(&frame);
 	if (known == joining->frames.count)
@@ -86,7 +92,8 @@ static bool is_not_other(void *context, const struct report *from, uint32_t row)
 static void join(struct comparison *comparison, bool keeps_plumbing)
 {
 	struct report *joint = comparison->joint = report_new_like(comparison->reports[SIDE_NEW]);
-	struct joining joining = { 0 };
+	struct joining joining = { .namesakes = namesakes_new(comparison->reports[SIDE_BASE],
+							      comparison->reports[SIDE_NEW]) };
 
 	for (size_t i = joint->key_names.count; i--;) {
 		const char *name = report_string(joint, joint->key_names.items[i]);
@@ -114,6 +121,7 @@ static void join(struct comparison *comparison, bool keeps_plumbing)
 	}
 	for (int side = 0; side < SIDE_COUNT; side++)
 		interner_free(&joining.builds[side]);
+	comparison->namesakes = joining.namesakes;
 	interner_free(&joining.labels);
 	vec_free(&joining.frames);
 }
@@ -142,6 +150,18 @@ struct change comparison_change(const struct comparison *comparison,
 	change.is_noise = !(fabs(change_delta(change)) - steps / 2 >
 			    COMPARE_NOISE_SIGMAS * sqrt(pooled * steps));
 	return change;
+}
+
+bool comparison_has_rates(const struct comparison *comparison)
+{
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct report *report = comparison->reports[side];
+
+		if (report_lists_threads(report) || !report_has_rates(report) ||
+		    !report->duration_ns)
+			return false;
+	}
+	return true;
 }
 
 static void choose_scales(struct comparison *comparison)
@@ -368,8 +388,19 @@ void comparison_free(struct comparison *comparison)
 			summary_free(&row->values[side]);
 	vec_free(&comparison->rows);
 	vec_free(&comparison->functions);
+	namesakes_free(comparison->namesakes);
 	report_free(comparison->joint);
 	free(comparison);
+}
+
+char *comparison_function_label(const struct comparison *comparison,
+				const struct function_change *function)
+{
+	const struct frame *frame = report_frame(comparison->joint, function->frame);
+	const char *file = namesakes_tell_apart(comparison->namesakes, comparison->joint, frame);
+	AUTO_FREE char *label = frame_label(comparison->joint, frame);
+
+	return *file ? xasprintf("%s (%s)", label, file) : take(label);
 }
 
 static void offer(struct growth *worst, struct change change, double least_amount,
@@ -397,7 +428,7 @@ struct growth comparison_worst(const struct comparison *comparison)
 			offer(&worst, row->figures[i], -INFINITY, figure_names[i], name);
 	}
 	vec_each(&comparison->functions, function) {
-		AUTO_FREE char *name = frame_label(joint, report_frame(joint, function->frame));
+		AUTO_FREE char *name = comparison_function_label(comparison, function);
 
 		offer(&worst, function->self, least, "self", name);
 		offer(&worst, function->total, least, "total", name);

@@ -59,6 +59,7 @@ struct comparison {
 
 	/* Both runs in one report, with one frame a function. A row's last key is its enum side. */
 	struct report *joint;
+	struct namesakes *namesakes;
 	struct change total;
 	/* In both lists, changes beyond noise come first, and then the largest. */
 	VEC(struct function_change) functions;
@@ -71,11 +72,17 @@ struct comparison *comparison_new(const struct report *base, const struct report
 void comparison_free(struct comparison *comparison);
 DEFINE_CLEANUP(struct comparison *, comparison_free)
 
+/* Whether the runs can be compared by BASIS_SECOND. */
+bool comparison_has_rates(const struct comparison *comparison);
 /* Which run a row of the joint report is of. */
 enum side comparison_side(const struct comparison *comparison, uint32_t row);
 /* The change between two weights. */
 struct change comparison_change(const struct comparison *comparison,
 				const double weights[SIDE_COUNT]);
+
+/* Its name, with its file if another has that name too. The caller frees it. */
+char *comparison_function_label(const struct comparison *comparison,
+				const struct function_change *function);
 
 /* What grew most, as a percentage of itself, beyond noise. what is NULL if nothing grew. */
 struct growth {

@@ -51,6 +51,10 @@ void json_comparison(FILE *out, const struct comparison *comparison)
 		json_string(out, label);
 		fputs(",\"module\":", out);
 		json_string(out, report_string(joint, frame->module));
+		if (frame->file) {
+			fputs(",\"file\":", out);
+			json_string(out, report_string(joint, frame->file));
+		}
 		write_change(out, "self", function->self);
 		write_change(out, "total", function->total);
 		putc('}', out);

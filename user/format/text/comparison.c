@@ -93,8 +93,7 @@ static void write_functions(const struct page *page, const struct comparison *co
 			rest++;
 			continue;
 		}
-		AUTO_FREE char *label =
-			frame_label(page->report, report_frame(page->report, function->frame));
+		AUTO_FREE char *label = comparison_function_label(comparison, function);
 
 		add_change(&table, comparison, change);
 		table_add(&table, "%s", finding == FOUND_IN_TOTAL ? "total" : "self");
