@@ -212,6 +212,20 @@ static void name_process(const struct collector *collector, struct report *repor
 		report_add_fact(report, row, "process", "cmdline", key_string(report, cmdline));
 }
 
+/* A process is known by its main thread's name, which a row of another thread would not show. */
+static void name_main_thread(const struct collector *collector, struct report *report, uint32_t row,
+			     const struct event *event)
+{
+	if (event->tid == event->pid || report_key_index(report, "pid") < 0 ||
+	    report_key_index(report, "comm") < 0 || (report_row_id(report, row)->flags & ROW_OTHER))
+		return;
+	const char *name =
+		process_name(tracker_find(collector->tracker, (pid_t)event->pid, event->time_ns));
+
+	if (*name && strncmp(name, event->comm, sizeof(event->comm)) != 0)
+		report_add_fact(report, row, "process", "name", key_string(report, name));
+}
+
 uint32_t collect_add(const struct collector *collector, struct job *job, struct sample *sample)
 {
 	const struct query *query = job->request.query;
@@ -240,6 +254,8 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		row = report_add_row(report, &id);
 		if (query->names_processes && !report->rows.items[row].count)
 			name_process(collector, report, row, sample);
+		if (sample->event && !report->rows.items[row].count)
+			name_main_thread(collector, report, row, sample->event);
 	}
 	job->batch->null_values += has_null ? sample->count : 0;
 	report_count_between(

@@ -136,6 +136,16 @@ void process_forget_replaced(struct process *process, uint64_t before_ns)
 	process->replaced.count = kept;
 }
 
+const char *process_name(struct process *process)
+{
+	struct process_status status;
+
+	if (!process->has_name && !process->died_ns && !procfs_status(process->pid, &status))
+		memcpy(process->name, status.comm, sizeof(process->name));
+	process->has_name = true;
+	return process->name;
+}
+
 void process_read_status(struct process *process)
 {
 	struct process_status status;

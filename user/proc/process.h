@@ -37,7 +37,8 @@ struct process {
 	/* Read while the process lives; until then, what its parent had. */
 	struct process_status status;
 	uint64_t start_unix_ns;
-	bool has_status, has_labels;
+	bool has_status, has_labels, has_name;
+	char name[16]; /* see process_name() */
 	int64_t rank; /* -1 if it has none */
 	char container[13]; /* the short id, or "" */
 	char *cmdline; /* NULL until it has been read */
@@ -62,6 +63,8 @@ const struct mapping *process_find_mapping(const struct process *process, uint64
 void process_forget_replaced(struct process *process, uint64_t before_ns);
 
 void process_read_status(struct process *process);
+/* Its main thread's name when this was first asked for, or "" if it was gone by then. */
+const char *process_name(struct process *process);
 /* Reads its container and its MPI rank, unless they are known. */
 void process_read_labels(struct process *process);
 /*

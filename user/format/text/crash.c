@@ -1,4 +1,6 @@
 /* Deaths by signal in text. */
+#include "format/text/crash.h"
+
 #include <inttypes.h>
 
 #include "format/text/text.h"
@@ -11,7 +13,7 @@ static struct key signal_fact(const struct page *page, uint32_t row, const char 
 	return report_fact(page->report, row, "signal", name);
 }
 
-static void write_origin(const struct page *page, uint32_t row)
+static char *origin_of(const struct page *page, uint32_t row)
 {
 	struct short_text buffers[3];
 	const char *cause = page_fact(page, row, "signal", "cause", &buffers[0]);
@@ -19,7 +21,7 @@ static void write_origin(const struct page *page, uint32_t row)
 	struct key address = signal_fact(page, row, "address"),
 		   sender = signal_fact(page, row, "sender_pid");
 	uint64_t uid = signal_fact(page, row, "sender_uid").bits;
-	AUTO_FREE char *line = NULL;
+	char *line;
 
 	if (streq(cause, "oom_killer"))
 		line = xstrdup(
@@ -38,7 +40,34 @@ static void write_origin(const struct page *page, uint32_t row)
 	else
 		line = xasprintf("sent by pid %" PRIu64 " (%s), uid %" PRIu64, sender.bits,
 				 page_fact(page, row, "signal", "sender_comm", &buffers[2]), uid);
-	page_wrap(page, TONE_PLAIN, "  ", line);
+	return line;
+}
+
+void crash_explain(const struct report *report, uint32_t row, string_vec *phrases)
+{
+	const struct page *page = &(struct page){ .report = report };
+	const struct row_id *id = report_row_id(report, row);
+	struct short_text buffer;
+	const char *last = page_fact(page, row, "signal", "died_of", &buffer);
+
+	if (id->stack || signal_fact(page, row, "cause").type != KEY_NULL)
+		vec_push(phrases, origin_of(page, row));
+	if (*last && !streq(last, report_string(report, id->name)))
+		vec_push(phrases,
+			 xasprintf("a handler caught it, and the process then died of %s", last));
+}
+
+/* Earlier releases did not keep it. */
+static void write_time(const struct page *page, uint32_t row)
+{
+	struct key unix_ns = signal_fact(page, row, "time_unix_ns");
+	time_t seconds = (time_t)(unix_ns.bits / NS_PER_S);
+	struct tm parts;
+	char text[64];
+
+	if (unix_ns.type == KEY_SIGNED && localtime_r(&seconds, &parts) &&
+	    strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S %Z", &parts))
+		page_print(page, TONE_FAINT, "  at %s\n", text);
 }
 
 static void write_registers(const struct page *page, uint32_t row)
@@ -61,8 +90,8 @@ void text_write_crash(const struct page *page, uint32_t row)
 {
 	const struct row_id *id = report_row_id(page->report, row);
 	const char *signal = report_string(page->report, id->name);
-	struct short_text pid, tid, comm, buffer;
-	const char *last = page_fact(page, row, "signal", "died_of", &buffer);
+	struct short_text pid, tid, comm;
+	CLEANUP(string_vec_free) string_vec phrases = { 0 };
 	AUTO_FREE char *heading = xasprintf(
 		"%s in pid %s, thread %s (%s)%s", signal, page_key(page, row, "pid", &pid),
 		page_key(page, row, "tid", &tid), page_key(page, row, "comm", &comm),
@@ -71,11 +100,10 @@ void text_write_crash(const struct page *page, uint32_t row)
 	putc('\n', page->out);
 	page_name(page, TONE_HEADING, heading, page->style->columns);
 	putc('\n', page->out);
-	if (id->stack || signal_fact(page, row, "cause").type != KEY_NULL)
-		write_origin(page, row);
-	if (*last && !streq(last, signal))
-		page_wrap(page, TONE_PLAIN, "  a handler caught it, and the process then died of ",
-			  last);
+	crash_explain(page->report, row, &phrases);
+	vec_each(&phrases, phrase)
+		page_wrap(page, TONE_PLAIN, "  ", *phrase);
+	write_time(page, row);
 	if (!id->stack)
 		page_print(page, TONE_WARNING, "  no thread's stack was seen\n");
 	page_backtrace(page, id, report_fact(page->report, row, "omitted", "frames").bits);

@@ -253,8 +253,11 @@ static void crash_describe(struct job *job, const struct sample *sample, uint32_
 {
 	const struct crashes *crashes = job->state;
 	struct report *report = job->batch->report;
+	uint64_t age_ns = now_ns() - (crashes->first ? crashes->first->time_ns : sample->time_ns);
 
 	signal_add_facts(report, row, crashes->first, crashes->verdict);
+	report_add_fact(report, row, "signal", "time_unix_ns",
+			key_integer(clock_ns(CLOCK_REALTIME) - age_ns));
 	if (crashes->omitted_frames)
 		report_add_fact(report, row, "omitted", "frames",
 				key_integer(crashes->omitted_frames));
