@@ -43,8 +43,9 @@ USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o) $(PROTO_STEMS:=.pb-c.o)
 UNIT_SOURCES := $(call sources_in,tests/unit)
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
-PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text data colours tree flame strip \
-	table functions histogram rows threads changes health main))
+PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text packed data time view selection \
+	search filters live colours tree flame strip table functions sources chosen histogram rows \
+	threads changes figures health main))
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 

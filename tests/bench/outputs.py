@@ -70,7 +70,7 @@ def drawing(folder):
                 loads.append(browser.execute_async_script(AWAIT_PAINT))
             steps = [browser.execute_script(
                 f"const began = performance.now(); {step}; return performance.now() - began")
-                for step in ["flame.zoomTo(flame.levels[2][0].node)", "search('step_12')",
+                for step in ["flame.zoomTo(flame.levels[2][0].node)", "go({search: 'step_12'})",
                              "$('callers').click()"]]
             rows.append([shape, os.path.getsize(page) / MB, sorted(loads)[ROUNDS // 2], *steps])
     table(["stacks", "MB", "drawn ms", "zoom ms", "search ms", "callers ms"],

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
@@ -16,6 +17,7 @@ from harness.build import build
 from harness.made_up import sample, save, save_many_stacks, values
 from harness.tracer import Report, run
 
+TARGETS = Path(__file__).parents[1] / "targets"
 STORED = Path(__file__).with_name("stored")
 ROW_HEIGHT = 19
 HOSTILE = ["</script><script>hacked = 1</script>", "<!--<script>", "<img src=x onerror='hacked=1'>",
@@ -30,9 +32,22 @@ ROWS = [
 
 
 class Page:
-    def __init__(self, browser, path):
+    def __init__(self, browser, url):
         self.browser = browser
-        browser.get(path.as_uri())
+        browser.get("about:blank")
+        browser.get(url)
+
+    def go(self, **view):
+        """Follows a link to another view of the page."""
+        self.browser.get(f"{self.browser.current_url.split('#')[0]}#{urlencode(view)}")
+
+    def chosen_in(self, menu):
+        return Select(self[f"select[name='{menu}']"]).first_selected_option.text
+
+    def figures(self):
+        return dict(self.browser.execute_script(
+            "return [...document.getElementById('figures').children]"
+            ".map((figure) => [...figure.children].map((part) => part.textContent))"))
 
     def __getitem__(self, selector):
         return self.browser.find_element(By.CSS_SELECTOR, selector)
@@ -85,7 +100,7 @@ def show(browser, tmp_path):
     def opened(*arguments):
         result = run("report", *arguments, "-o", tmp_path / "page.html")
         assert result.returncode == 0, result.stderr
-        return Page(browser, tmp_path / "page.html")
+        return Page(browser, (tmp_path / "page.html").as_uri())
 
     yield opened
     assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
@@ -152,13 +167,186 @@ def test_range_of_time_narrows_the_graph(page):
 def test_function_table_sorts_and_shows_hot_lines(page):
     assert list(page.shares())[:3] == ["parse", "read", "vfs_write"]
     page["#functions tbody tr"].click()
-    assert page.table("#functions .inside") == [
+    assert page.table("#lines") == [
         ["30.0%", "30.0%", "app.c:12"], ["10.0%", "10.0%", "app.c:14"],
         ["0.0%", "20.0%", "app.c:10"]]
     page["#functions th:nth-child(2) button"].click()
     assert list(page.shares()) == ["main", "parse", "emit", "read", "vfs_write"]
     page["#functions th:nth-child(4) button"].click()
     assert list(page.shares()) == ["emit", "main", "parse", "read", "vfs_write"]
+
+
+def test_view_is_in_the_url_and_back_undoes_one_step(page):
+    def view():
+        return (page.chosen_in("Thread"), page["#range"].text.split()[0],
+                page["#zoom-reset"].is_displayed(), page["#search"].get_property("value"),
+                page["#matched"].text, page["#detail"].text, page.figures()["Samples"])
+
+    views = [view()]
+    for step in (lambda: page.choose("Thread", "1 app"),
+                 lambda: page.point("#strip", 0.05, 20).click().perform(),
+                 lambda: page.point_at_frame(0.5, 2).click().perform(),
+                 lambda: page.press("/", "read")):
+        step()
+        views.append(view())
+    assert len(set(views)) == 5 and views[-1] == (
+        "1 app", "0", True, "read", "100.0% matched, in 1 function",
+        "parse100.0%, 200 ms/bin/app", "20 of 100")
+    page.browser.refresh()
+    for expected in reversed(views[1:]):
+        assert view() == expected
+        page.browser.back()
+    assert view() == views[0]
+    page.browser.forward()
+    assert view() == views[1]
+
+
+def test_url_that_makes_no_sense_does_no_harm(page):
+    page.go(time="x", zoom="a.b", split="nothing", per="day", side=0, refresh=1, sums="",
+            function=HOSTILE[2], **{"sort.functions": "-none"})
+    assert page["#chosen-name"].text == HOSTILE[2] and "in none" in page["#chosen-figures"].text
+    assert page.shares()["parse"] == ("40.0%", "60.0%")
+
+
+def test_search_takes_text_as_it_stands(show, tmp_path):
+    loop = {"function": "eval_loop", "module": "/bin/vm", "kind": "native", "plumbing": True}
+    script = {"function": "handle", "kind": "python", "file": "/srv/views.py", "line": 1}
+    page = show(save(tmp_path / "a.json", [
+        sample("main;[garbage collection]", 10), sample(["main", loop, script], 35),
+        sample("main;operator[]", 5), sample("main;view", 50)]))
+    for typed, share in {"[garbage collection]": 10, " operator[] ": 5, "[not here]": 0,
+                         "views.py": 35, "srv/views": 35, "view": 50, "handle|": 0,
+                         "/^[hv]/": 85, "oper.*": 5}.items():
+        page.go(search=typed)
+        assert page["#matched"].text.startswith(f"{share}.0% matched"), typed
+    page.go(search="eval_loop")
+    assert page["#matched"].text == "35.0% in a runtime's own frames, which are hidden"
+    page["#search-hint button"].click()
+    assert page["#matched"].text == "35.0% matched, in 1 function"
+    assert page.frame_at(0.7, 2)[0] == "eval_loop"
+    page.go(search="a", time="0.5-0.6", **{"key.pid": 1})
+    assert page["#matched"].get_property("textContent") == "0.0% matched, in 0 functions"
+
+
+def test_header_follows_the_selection_and_an_empty_one_has_a_way_out(page):
+    page.go(time="0.5-1", **{"key.pid": 7})
+    assert page.figures().items() >= {"Samples": "15 of 100", "Time": "150 ms of 1.00 s",
+                                      "CPUs busy": "0.30", "Lost": "0 in the whole run"}.items()
+    page.go(time="0-0.5", **{"key.pid": 7})
+    assert page["#empty-reason"].text == "Nothing is in this selection: Process 7 app, 0 to 500 ms."
+    assert not page["#flame"].is_displayed()
+    page["#empty-clear"].click()
+    assert page.frame_at(0.5, 0) == ["all", "100.0%, 1.00 s"] and page.chosen_in("Process") == "all"
+    page.go(**{"key.pid": 99})
+    assert page.chosen_in("Process") == "99" and page["#empty"].is_displayed()
+
+
+def test_chosen_function_has_its_callers_and_callees_merged(page):
+    page.point_at_frame(0.1, 3).click().perform()
+    page["#callers"].click()
+    assert page["#chosen-name"].text == "read"
+    assert page.table("#called-by") == [["20.0%", "parse"], ["15.0%", "emit"]]
+    assert [page.frame_at(*place) for place in [(0.5, 0), (0.9, 1)]] == [
+        ["read", "35.0%, 350 ms"], ["emit", "15.0%, 150 ms"]]
+    page["#called-by tbody tr:last-child"].click()
+    page["#top-down"].click()
+    assert page.table("#calls") == [["25.0%", "vfs_write"], ["15.0%", "read"]]
+    assert page.frame_at(0.1, 1) == ["vfs_write", "25.0%, 250 ms; self 25.0%"]
+    page.press(Keys.ESCAPE)
+    assert not page["#chosen-section"].is_displayed() and page.frame_at(0.5, 0)[0] == "all"
+
+
+def test_recursion_counts_once_among_callers_and_callees(show, tmp_path):
+    page = show(save(tmp_path / "a.json", [sample("main;walk;walk;walk;leaf", 3),
+                                           sample("main", 1)]))
+    page.go(function="walk")
+    assert page["#chosen-figures"].text == "75.0%, 30.0 ms; self 0.0%"
+    assert sorted(page.table("#called-by")) == [["75.0%", "main"], ["75.0%", "walk"]]
+
+
+def test_range_holds_only_the_part_of_a_wait_that_lies_in_it(show, tmp_path):
+    path = tmp_path / "a.json"
+    assert run("--mode", "wall", "-o", path, "--", "sleep", "1").returncode == 0
+    assert run("report", path, "-o", tmp_path / "a.tracer").returncode == 0
+    result = json.loads(path.read_text())
+    assert all(sum(ns for _, ns in row["slice_sums"]) == row["value"]["sum"]
+               for row in result["rows"])
+    index = max(result["rows"], key=lambda row: row["value"]["sum"])["slices"][-1][0]
+    within = {"time": f"{(index - 4) / 10}-{(index - 2) / 10}"}
+    page = show(tmp_path / "a.tracer")
+    page.go(**within)
+    assert page.figures()["Time of all threads"].startswith("200 ms of ")
+    assert "Estimated" not in page["#range"].text
+    # As an earlier release saved it.
+    path.write_text(json.dumps({**result, "rows": [{**row, "slice_sums": []}
+                                                   for row in result["rows"]]}))
+    page = show(path)
+    page.go(**within)
+    assert page.figures()["Time of all threads"].startswith("200 ms of ")
+    assert "Estimated" in page["#range"].text
+
+
+CALLS = [{"name": name, "keys": {"file": "/var/lib/" + "long" * 20}, "errors": errors,
+          "slices": [[0, 100], [9, 2900]], **values({1000: 3000})}
+         for name, errors in [("read", {"EAGAIN": 900}), ("stat", {"EACCES": 5, "ENOENT": 2000}),
+                              ("write", {"EPIPE": 30})]]
+
+
+def test_errors_sort_by_number_and_say_that_they_are_of_the_whole_run(show, tmp_path):
+    page = show(save(tmp_path / "a.json", CALLS, command="syscalls", hist="duration", unit="ns"))
+    page.go(time="0-0.1")
+    page["#rows th:nth-child(5) button"].click()
+    assert [(row[0], row[2], row[3], row[4].replace("\xa0", " "))
+            for row in page.table("#rows")] == [
+        ("stat", "100", "1,000", "ENOENT 2,000, EACCES 5 of 3,000"),
+        ("read", "100", "1,000", "EAGAIN 900 of 3,000"),
+        ("write", "100", "1,000", "EPIPE 30 of 3,000")]
+    assert page["#rows th:nth-child(5)"].text.split("\n") == ["Errors", "whole run"]
+
+
+def test_small_window_hides_no_column_and_no_figure(browser, show, tmp_path):
+    def overflowing():
+        return browser.execute_script(
+            "return [...document.querySelectorAll('td, th, h1, select, #detail > span')]"
+            ".filter((each) => each.getBoundingClientRect().right > innerWidth)"
+            ".map((each) => each.textContent)")
+
+    deep = save(tmp_path / "a.json", [sample([f"step_{i}_" + "x" * 200 for i in range(90)], 1)])
+    size = browser.get_window_size()
+    browser.set_window_size(700, 700)
+    try:
+        calls = save(tmp_path / "b.json", CALLS, command="syscalls", hist="duration", unit="ns")
+        for arguments in [calls], [calls, "--base", calls], [deep, "--base", deep], [deep]:
+            page = show(*arguments)
+            assert overflowing() == []
+        page.press("g", Keys.DOWN * 3)
+        assert page["#detail"].text.startswith("step_2_") and browser.execute_script(
+            "const figures = document.querySelector('#detail > span');"
+            "const { x, y, width, height } = figures.getBoundingClientRect();"
+            "return document.elementFromPoint(x + width - 1, y + height / 2) === figures")
+    finally:
+        browser.set_window_size(size["width"], size["height"])
+
+
+def test_comparison_tells_namesakes_apart_and_switches_to_totals(show, tmp_path):
+    def modules(release, counts):
+        return [sample([{"function": "<module>", "kind": "python", "line": 1,
+                         "file": f"/srv/{release}/{package}/__init__.py"}], count, comm=package)
+                for package, count in counts.items()]
+
+    old = save(tmp_path / "old.json", modules("v1", {"cart": 400, "mail": 1600}), 2)
+    new = save(tmp_path / "new.json", modules("v2", {"cart": 800, "mail": 200}))
+    text = run("report", new, "--base", old).stdout
+    assert re.search(r"\+300% +self +<module> \(cart/__init__.py\)", text)
+    page = show(new, "--base", old)
+    assert page["#title"].text.startswith("comparison with a base: ")
+    assert sorted(row[2] for row in page.table("#functions")) == ["+300%", "-75.0%"]
+    page.choose("Compare", "totals")
+    assert [row[:3] for row in page.table("#functions")] == [
+        ["16.0 s", "2.00 s", "-87.5%"], ["4.00 s", "8.00 s", "+100%"]]
+    page.choose("Thread name", "cart")
+    assert page.figures()["Selected"] == "4.00 s \u2192 8.00 s"
+    assert len(page.table("#functions")) == 1
 
 
 def test_kinds_have_colours_in_both_themes(page):
@@ -246,7 +434,8 @@ def test_real_profile_has_its_totals_and_lines(show, tmp_path):
     page.press("/", "^scan$")
     assert page.shares()["scan"][1] == f"{100 * result.samples_in('scan') / result.count():.1f}%"
     page["#functions tbody tr"].click()
-    assert page.table("#functions .inside")[0][2].endswith("passes.c:9")
+    assert page.table("#lines")[0][2:] == [
+        "passes.c:9", (TARGETS / "passes.c").read_text().splitlines()[8].strip()]
 
 
 def spelled(name):

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/options.h"
+#include "sym/source_files.h"
 
 static int apply(struct args *args, const struct option_spec *spec, const char *value)
 {
@@ -160,6 +161,7 @@ int args_parse(int argc, char **argv, struct args *args)
 
 void args_free(struct args *args)
 {
+	source_files_free(args->source_files);
 	vec_each(&args->options, spec)
 		if (spec->apply == option_take_word)
 			vec_free((word_vec *)option_member(args, spec));

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/file.h"
 #include "format/text/text.h"
+#include "sym/source_files.h"
 
 #define FILE_COLUMNS 160
 
@@ -32,7 +33,17 @@ struct output_style deliver_style(const struct args *args, bool is_for_stdout)
 		.has_colour = is_terminal && !*(getenv("NO_COLOR") ?: "") &&
 			      !streq(getenv("TERM") ?: "", "dumb"),
 		.is_one_line = is_for_stdout && args->interval_ns,
+		.sources = { args->source_files, args->source_files ? source_files_open : NULL },
 	};
+}
+
+bool deliver_shows_source(const struct args *args)
+{
+	bool has_page = args->format == &output_html;
+
+	vec_each(&args->files, file)
+		has_page |= file->format == &output_html;
+	return has_page && !args->omits_source;
 }
 
 int deliver_check(const struct args *args)

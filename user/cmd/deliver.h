@@ -6,6 +6,8 @@
 /* The format for standard output, or NULL if nothing goes there. */
 const struct output_format *deliver_stdout_format(const struct args *args);
 struct output_style deliver_style(const struct args *args, bool is_for_stdout);
+/* Whether args->source_files is needed. */
+bool deliver_shows_source(const struct args *args);
 
 /* Checks, before any work is done, that all can be written. Returns an exit status. */
 int deliver_check(const struct args *args);

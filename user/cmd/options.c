@@ -179,6 +179,7 @@ static const struct option_spec shared_options[] = {
 	{ "output", 'o', "FILE", OPTIONS_OUTPUT, "write a .html, .svg, .json, .tracer, .pprof, ...", .apply = take_file },
 	{ "format", 0, "NAME", OPTIONS_OUTPUT, "the format on standard output (text)", take_format, .choice = output_format_name },
 	{ "native", 0, NULL, OPTIONS_OUTPUT, "show interpreters' own frames too", AT(shows_plumbing) },
+	{ "no-source", 0, NULL, OPTIONS_OUTPUT, "leave the text of source lines out of a page", AT(omits_source) },
 	{ "rows", 0, "N", OPTIONS_OUTPUT, "show up to N rows in text and pictures", take_count, AT(max_rows) },
 
 	{ "verbose", 'v', NULL, OPTIONS_GENERAL, "explain each decision", .apply = take_verbose },

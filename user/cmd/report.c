@@ -12,6 +12,7 @@
 #include "report/samples.h"
 #include "report/view.h"
 #include "sym/late.h"
+#include "sym/source_files.h"
 
 #define EXIT_GREW 3
 
@@ -140,6 +141,8 @@ static int report_run(struct args *args)
 	signal(SIGXFSZ, SIG_IGN);
 	if (options->bases.count)
 		return compare(args, &narrowing, report);
+	if (deliver_shows_source(args))
+		args->source_files = source_files_of_caller();
 	return deliver_report(args, report, true) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

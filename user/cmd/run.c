@@ -6,6 +6,7 @@
 #include "kernel/kernel.h"
 #include "runtime/jit.h"
 #include "session/session.h"
+#include "sym/source_files.h"
 
 /* Where a run's reports go. */
 struct outlet {
@@ -72,8 +73,12 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 		if (requests[i].query->has_stack && !args->target.keeps_environment)
 			launch.choose_variables = runtime_environment_for;
 	}
-	if (status || prepare_target(args, launch_flags, &launch) || streams_open(args, &streams))
+	if (status || prepare_target(args, launch_flags, &launch))
 		return status ?: EXIT_FAILURE;
+	if (deliver_shows_source(args))
+		args->source_files = source_files_of_target(&args->target, &launch);
+	if (streams_open(args, &streams))
+		return EXIT_FAILURE;
 	spool_replace_standard(&stderr, SPOOL_WAIT, NULL);
 	/* The live view needs the terminal's own stream. */
 	if (!outlet->watcher || !isatty(STDOUT_FILENO))

@@ -138,6 +138,8 @@ int launch_prepare(char **argv, const char *user, unsigned int flags, struct lau
 	close(sockets[1]);
 	launch->socket_fd = sockets[0];
 	launch->pid = MAX(pid, 0);
+	launch->uid = identity.changes ? identity.uid : getuid();
+	launch->gid = identity.changes ? identity.gid : getgid();
 	return error;
 }
 

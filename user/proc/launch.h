@@ -17,6 +17,8 @@ struct launch {
 	string_vec variables; /* each as NAME=VALUE */
 
 	pid_t pid;
+	uid_t uid; /* what it runs as */
+	gid_t gid;
 	char *program; /* the file that will run */
 	object_vec files; /* the files that it will map, with LAUNCH_FIND_FILES */
 	int socket_fd;

@@ -2,11 +2,13 @@
  * Rows are a stream of bits, 13 to each pair of characters. They are sorted by stack, so that each
  * gives only how many outer frames it shares with the one before, and then the rest:
  *
- *   shared, added, added frames, group, count, sum, slice count, slices (step of index, count)
+ *   shared, added, added frames, group, count, sum, slices of the count, slices of the sum
  *
  * A frame has a fixed width. Any other number is in pieces of three bits, lowest first, each with
  * a fourth that says whether more follow. A sum is stored plus one, or as 0 if it is the count
- * times the period.
+ * times the period. Slices are how many there are, and then each one's step of index and amount.
+ *
+ * Plumbing is packed too, since the page can show it and must be able to search it.
  */
 #include "format/html/stacks.h"
 
@@ -30,14 +32,21 @@ struct page_function {
 	uint32_t name, module, colour, script;
 };
 
+enum page_frame_flag {
+	PAGE_INLINED = 1,
+	PAGE_PLUMBING = 2,
+	PAGE_STANDS_IN_FOR_PLUMBING = 4, /* it is shown only while plumbing is hidden */
+	PAGE_OWN = 8,
+};
+
 struct page_frame {
-	uint32_t function, file, line, is_inlined;
+	uint32_t function, file, line, flags;
 };
 
 struct page_stacks {
 	const struct report *report;
 	struct interner strings, colours, functions, frames;
-	u32_vec frame_ids; /* by the report's frame; HIDDEN for plumbing */
+	u32_vec frame_ids; /* by the report's frame; HIDDEN for a mark of a cut stack */
 	u32_vec stand_ins; /* by row; the frame for a row that shows no other */
 	uint32_t cut_frame;
 	size_t path_length; /* at least that of all rows together */
@@ -57,7 +66,7 @@ static uint32_t add_string(struct page_stacks *stacks, const char *text)
 }
 
 static uint32_t add_frame(struct page_stacks *stacks, const char *name, const struct frame *frame,
-			  struct frame_colour colour)
+			  struct frame_colour colour, uint32_t flags)
 {
 	struct page_colour shown = { add_string(stacks, colour.legend), colour.hue_degrees,
 				     colour.saturation_percent };
@@ -71,49 +80,62 @@ static uint32_t add_frame(struct page_stacks *stacks, const char *name, const st
 					  add_string(stacks, report_string(report, reduced.file)) };
 	struct page_frame added = { intern(&stacks->functions, &function, sizeof(function)),
 				    add_string(stacks, report_string(report, frame->file)),
-				    frame->line, !!(frame->flags & FRAME_INLINED) };
+				    frame->line, flags };
 
 	return intern(&stacks->frames, &added, sizeof(added));
 }
 
-static uint32_t add_mark(struct page_stacks *stacks, const char *name)
+static uint32_t add_mark(struct page_stacks *stacks, const char *name, uint32_t flags)
 {
-	return add_frame(stacks, name, &(struct frame){ 0 }, (struct frame_colour){ .legend = "" });
+	return add_frame(stacks, name, &(struct frame){ 0 }, (struct frame_colour){ .legend = "" },
+			 flags);
 }
 
-static bool shows_a_frame(const struct page_stacks *stacks, struct stack stack)
+static uint32_t add_report_frame(struct page_stacks *stacks, const struct frame *frame)
 {
-	for (size_t i = 0; i < stack.depth; i++)
-		if (stacks->frame_ids.items[stack.frames[i]] != HIDDEN)
-			return true;
-	return false;
+	AUTO_FREE char *label = frame_label(stacks->report, frame);
+	uint32_t flags = (frame->flags & FRAME_INLINED ? PAGE_INLINED : 0) |
+			 (frame->flags & FRAME_PLUMBING ? PAGE_PLUMBING : 0);
+
+	if (streq(label, PATH_CUT_LABEL))
+		return HIDDEN;
+	return add_frame(stacks, label, frame, frame_colour(stacks->report, frame), flags);
 }
 
-struct page_stacks *page_stacks_new(const struct report *report, const struct output_style *style)
+/* HIDDEN if the row always shows a frame. */
+static uint32_t add_stand_in(struct page_stacks *stacks, const struct row_id *id)
+{
+	struct stack stack = report_stack(stacks->report, id->stack);
+	uint32_t flags = 0;
+
+	if (!report_has_stacks(stacks->report))
+		return HIDDEN;
+	for (size_t i = 0; i < stack.depth; i++) {
+		if (stacks->frame_ids.items[stack.frames[i]] == HIDDEN)
+			continue;
+		if (!(report_frame(stacks->report, stack.frames[i])->flags & FRAME_PLUMBING))
+			return HIDDEN;
+		flags = PAGE_STANDS_IN_FOR_PLUMBING;
+	}
+	return add_mark(stacks, row_stand_in(stacks->report, id), flags);
+}
+
+struct page_stacks *page_stacks_new(const struct report *report)
 {
 	struct page_stacks *stacks = xcalloc(1, sizeof(*stacks));
 
 	stacks->report = report;
 	add_string(stacks, "");
-	stacks->cut_frame = add_mark(stacks, PATH_CUT_LABEL);
-	for (uint32_t id = 0; id < intern_count(&report->frames); id++) {
-		const struct frame *frame = report_frame(report, id);
-		AUTO_FREE char *label = frame_label(report, frame);
-		bool is_hidden = ((frame->flags & FRAME_PLUMBING) && !style->shows_plumbing) ||
-				 streq(label, PATH_CUT_LABEL);
-
-		vec_push(&stacks->frame_ids,
-			 is_hidden ? HIDDEN :
-				     add_frame(stacks, label, frame, frame_colour(report, frame)));
-	}
+	stacks->cut_frame = add_mark(stacks, PATH_CUT_LABEL, 0);
+	for (uint32_t id = 0; id < intern_count(&report->frames); id++)
+		vec_push(&stacks->frame_ids, add_report_frame(stacks, report_frame(report, id)));
 	for (uint32_t row = 0; row < report->rows.count; row++) {
 		const struct row_id *id = report_row_id(report, row);
-		struct stack stack = report_stack(report, id->stack);
-		bool needs_none = !report_has_stacks(report) || shows_a_frame(stacks, stack);
+		uint32_t stand_in = add_stand_in(stacks, id);
 
-		stacks->path_length += stack.depth + !!id->cut_reason + !needs_none;
-		vec_push(&stacks->stand_ins,
-			 needs_none ? HIDDEN : add_mark(stacks, row_stand_in(report, id)));
+		stacks->path_length += report_stack(report, id->stack).depth + !!id->cut_reason +
+				       (stand_in != HIDDEN);
+		vec_push(&stacks->stand_ins, stand_in);
 	}
 	return stacks;
 }
@@ -184,20 +206,26 @@ static void put_number(struct bits *bits, unsigned __int128 value)
 	put_bits(bits, value, 4);
 }
 
-static void put_amounts(struct bits *bits, const struct report *report, const struct row *row)
+static void put_slices(struct bits *bits, const slice_vec *slices)
 {
 	uint32_t index = 0;
 
-	put_number(bits, row->count);
-	put_number(bits, row->value.sum == (wide_int)row->count * report->period ?
-				 0 :
-				 MAX(row->value.sum, 0) + 1);
-	put_number(bits, row->slices.count);
-	vec_each(&row->slices, slice) {
+	put_number(bits, slices->count);
+	vec_each(slices, slice) {
 		put_number(bits, slice->index - index);
 		put_number(bits, slice->count);
 		index = slice->index;
 	}
+}
+
+static void put_amounts(struct bits *bits, const struct report *report, const struct row *row)
+{
+	put_number(bits, row->count);
+	put_number(bits, row->value.sum == (wide_int)row->count * report->period ?
+				 0 :
+				 MAX(row->value.sum, 0) + 1);
+	put_slices(bits, &row->slices);
+	put_slices(bits, &row->slice_sums);
 }
 
 struct sorted_row {

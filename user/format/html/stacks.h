@@ -1,11 +1,11 @@
-/* A report's stacks, packed for the page. page/data.js is the reader. */
+/* A report's stacks, packed for the page. page/packed.js is the reader. */
 #pragma once
 
 #include "format/format.h"
 
 struct page_stacks;
 
-struct page_stacks *page_stacks_new(const struct report *report, const struct output_style *style);
+struct page_stacks *page_stacks_new(const struct report *report);
 void page_stacks_free(struct page_stacks *stacks);
 DEFINE_CLEANUP(struct page_stacks *, page_stacks_free)
 

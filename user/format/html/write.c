@@ -3,6 +3,7 @@
  * the rows without their stacks, which the page calls groups, and the packed stacks beside that.
  */
 #include "encode/markup.h"
+#include "format/html/excerpts.h"
 #include "format/html/stacks.h"
 #include "format/json/json.h"
 #include "report/compare.h"
@@ -86,6 +87,36 @@ static ssize_t write_without_tags(void *out, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
+static void write_settings(const struct output_style *style, FILE *json)
+{
+	fprintf(json, ",\"showsPlumbing\":%s", style->shows_plumbing ? "true" : "false");
+	if (style->navigation)
+		fprintf(json, ",\"servedUnixMs\":%s",
+			format_integer(clock_ns(CLOCK_REALTIME) / NS_PER_MS).text);
+}
+
+static void write_comparison(const struct comparison *comparison, FILE *json)
+{
+	/* The page compares functions itself, so that they follow its filters. */
+	struct comparison without_functions = *comparison;
+
+	without_functions.functions.count = 0;
+	fputs(",\"comparison\":", json);
+	json_comparison(json, &without_functions);
+	fprintf(json, ",\"bases\":[%s\"run\",\"share\"]",
+		comparison_has_rates(comparison) ? "\"second\"," : "");
+}
+
+/* The caller frees it. */
+static char *title_of(const struct report *report, const struct comparison *comparison)
+{
+	if (!comparison)
+		return report_title(report);
+	AUTO_FREE char *now = report_title(comparison->reports[SIDE_NEW]);
+
+	return xasprintf("comparison with a base: %s", now);
+}
+
 static int write_data(const struct report *report, const struct comparison *comparison,
 		      const struct output_style *style, FILE *out)
 {
@@ -93,7 +124,7 @@ static int write_data(const struct report *report, const struct comparison *comp
 
 	if (!json)
 		return last_error();
-	CLEANUP(page_stacks_free_at) struct page_stacks *stacks = page_stacks_new(report, style);
+	CLEANUP(page_stacks_free_at) struct page_stacks *stacks = page_stacks_new(report);
 	struct groups groups = make_groups(report);
 
 	fputs("<script type=\"application/json\" id=\"data\">{\"report\":", out);
@@ -102,9 +133,12 @@ static int write_data(const struct report *report, const struct comparison *comp
 	json_health(json, comparison ? comparison->reports[SIDE_NEW] : report);
 	fputs(",\"stacks\":", json);
 	page_stacks_write_tables(stacks, json);
+	write_settings(style, json);
 	if (comparison) {
-		fputs(",\"comparison\":", json);
-		json_comparison(json, comparison);
+		write_comparison(comparison, json);
+	} else if (style->sources.open) {
+		fputs(",\"sources\":", json);
+		page_excerpts_write(report, &style->sources, json);
 	}
 	fclose(json);
 	fputs("}</script>\n<script type=\"text/plain\" id=\"packed\">", out);
@@ -118,7 +152,7 @@ static int write_data(const struct report *report, const struct comparison *comp
 static int write_page(const struct report *report, const struct comparison *comparison,
 		      const struct output_style *style, FILE *out)
 {
-	AUTO_FREE char *title = report_title(comparison ? comparison->reports[SIDE_NEW] : report);
+	AUTO_FREE char *title = title_of(report, comparison);
 
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"

@@ -1,46 +1,55 @@
 // The flame graph. Its canvas is only as high as the part that is scrolled into view.
-/* global $, element, selector, formatShare, plural, cssColour, prepareCanvas, showTooltip,
-   hideTooltip, comparison, functions, about, dimensions, view, formatWeight, Tree, kindColour,
-   changeColour, matchColour, swatch, changeBetween, describeChange */
+/* global $, element, selector, formatShare, cssColour, prepareCanvas, showTooltip, hideTooltip,
+   comparison, functions, frameTable, about, dimensions, isFrameShown, view, go, chooseFunction,
+   formatWeight, Tree, kindColour, changeColour, matchColour, swatch, changeBetween,
+   describeChange */
 /* exported FlameGraph */
 
 const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 0.75;
 const ROOT = { name: "all", module: "", kind: null };
-const SPLIT_MAX_VALUES = 200;
+const AMOUNT_NAMES = new Map([["nanoseconds", "time"], ["bytes", "size"]]);
+
+// Not the root of all stacks, nor a box such as a thread's name.
+const isFunction = ({ owner }) => Boolean((functions[owner] || ROOT).kind);
 
 class FlameGraph {
-  constructor(onReweigh) {
-    const first = dimensions.find(({ key, labels }) => labels.size <= SPLIT_MAX_VALUES &&
-      (key === null || key === (about.hasWaits ? "state" : "comm")));
-    this.options = { isInverted: false, split: !about.listsThreads && first || null, side: 1 };
+  constructor() {
     this.canvas = $("flame");
     this.scroller = $("flame-scroller");
-    this.addOptions(onReweigh);
+    this.addMenus();
     this.listen();
     $("flame-section").hidden = false;
   }
 
-  addOptions(onReweigh) {
-    const add = (...menu) => $("flame-options").append(selector(...menu));
-    const amountName = new Map([["nanoseconds", "time"], ["bytes", "size"]]).get(
-      about.valueType.unit);
-    if (dimensions.length)
-      add("Split by", ["nothing", ...dimensions.map(({ title }) => title)],
-        dimensions.indexOf(this.options.split) + 1,
-        (index) => this.change({ split: dimensions[index - 1] || null }));
+  addMenus() {
+    const splits = dimensions.filter(({ labels }) => labels.size > 1);
+    const amountName = AMOUNT_NAMES.get(about.valueType.unit);
+    const add = (title, choices, onChoice, valueNow) => {
+      this.menus.set(selector(title, choices, onChoice), valueNow);
+    };
+    this.menus = new Map();
+    if (splits.length)
+      add("Split by", [["", "nothing"], ...splits.map(({ id, title }) => [id, title])],
+        (split) => go({ split, zoom: null }), () => view.split ? view.split.id : "");
     if (comparison)
-      add("Widths of", ["the base", "the new run"], 1, (side) => this.change({ side }));
+      add("Widths of", [[0, "the base"], [1, "the new run"]], (side) => go({ side }),
+        () => view.side);
     else if (!about.dividesByStack && amountName && about.hasValues)
-      add("Widths by", ["count", amountName], Number(view.weighsSums),
-        (index) => onReweigh(index === 1));
+      add("Widths by", [[0, "count"], [1, amountName]], (sums) => go({ sums }),
+        () => Number(view.weighsSums));
+    if (about.hasPlumbing)
+      add("Runtime's frames", [[0, "hidden"], [1, "shown"]], (native) => go({ native, zoom: null }),
+        () => Number(view.showsPlumbing));
+    $("flame-options").append(...this.menus.keys());
   }
 
   listen() {
     const { canvas } = this;
-    $("top-down").addEventListener("click", () => this.change({ isInverted: false }));
-    $("callers").addEventListener("click", () => this.change({ isInverted: true }));
-    $("zoom-reset").addEventListener("click", () => this.zoomOut());
+    $("top-down").addEventListener("click", () => this.turn(false));
+    $("callers").addEventListener("click", () => this.turn(true));
+    $("zoom-reset").addEventListener("click", () => go({ zoom: null }));
+    $("choose").addEventListener("click", () => this.chooseCurrent());
     this.scroller.addEventListener("scroll", () => this.draw());
     canvas.addEventListener("click", (event) => this.zoomTo(this.nodeAt(event) || this.zoomed));
     canvas.addEventListener("keydown", (event) => this.onKey(event));
@@ -54,42 +63,43 @@ class FlameGraph {
     });
   }
 
-  change(options) {
-    Object.assign(this.options, options);
-    $("top-down").setAttribute("aria-pressed", !this.options.isInverted);
-    $("callers").setAttribute("aria-pressed", this.options.isInverted);
-    if (!("side" in options)) this.zoomed = null;
-    this.show(this.tree.weights);
+  // Whoever has zoomed in on a function and turns the graph around is asking about that function.
+  turn(isInverted) {
+    const callers = isInverted ? 1 : null, { zoomed } = this;
+    if (isInverted === view.isInverted) return;
+    if (zoomed.parent && isFunction(zoomed)) chooseFunction(zoomed.owner, { callers });
+    else go({ callers, zoom: this.tree.splits && zoomed.parent ? view.zoom[0] : null });
   }
 
-  show(weights) {
-    this.tree = new Tree(weights, this.options);
-    this.colours = new Map();
-    this.zoomed = this.current = this.tree.follow(this.zoomed);
-    this.markMatches();
-    this.writeLegend();
-    this.layOut();
-  }
-
-  markMatches() {
-    const { tree } = this;
-    this.isMatched = view.matches && Uint8Array.from(functions, ({ name }) => view.matches(name));
-    $("matched").textContent = !this.isMatched ? "" :
-      `${formatShare(tree.weightWithin(this.isMatched), tree.weightOf(tree.root))} matched, in ` +
-      plural(this.isMatched.reduce((sum, each) => sum + each, 0), "function");
+  chooseCurrent() {
+    if (isFunction(this.current)) chooseFunction(this.current.owner);
   }
 
   zoomTo(node) {
-    this.zoomed = this.current = node;
-    this.layOut();
+    this.current = node;
+    go({ zoom: this.tree.pathTo(node).join(".") || null });
     this.reveal();
   }
 
-  // Whether there was a zoom to undo.
-  zoomOut() {
-    const wasZoomed = this.zoomed !== this.tree.root;
-    this.zoomTo(this.tree.root);
-    return wasZoomed;
+  build({ weights, sideTotals }) {
+    const chosen = functions[view.chosen];
+    this.tree = new Tree(weights, { ...view, chosen: chosen ? view.chosen : -1 });
+    this.whole = sideTotals[view.side];
+    for (const [menu, valueNow] of this.menus) menu.show(valueNow());
+    $("top-down").setAttribute("aria-pressed", !view.isInverted);
+    $("callers").setAttribute("aria-pressed", view.isInverted);
+    $("flame-of").textContent =
+      chosen ? `${view.isInverted ? "callers" : "callees"} of ${chosen.name}` : "";
+  }
+
+  // matches is the set of the functions that the search found, or null.
+  show(matches) {
+    const zoomed = this.tree.follow(view.zoom), hasMoved = zoomed !== this.zoomed;
+    Object.assign(this, { matches, zoomed, colours: new Map() });
+    if (hasMoved) this.current = zoomed;
+    this.writeLegend();
+    this.layOut();
+    if (hasMoved) this.reveal();
   }
 
   // levels has the boxes of each depth, from left to right.
@@ -122,7 +132,7 @@ class FlameGraph {
 
   colourOf(node) {
     const { kind, name } = functions[node.owner] || ROOT;
-    if (this.isMatched && this.isMatched[node.owner]) return matchColour();
+    if (this.matches && this.matches.has(node.owner)) return matchColour();
     if (comparison) return changeColour(changeBetween(node.sums));
     if (!this.colours.has(node.owner)) this.colours.set(node.owner, kindColour(kind, name));
     return this.colours.get(node.owner);
@@ -134,7 +144,8 @@ class FlameGraph {
     const first = Math.floor(top / ROW_HEIGHT), count = this.canvas.clientHeight / ROW_HEIGHT + 2;
     for (const { node, x, width } of this.levels.slice(first, first + count).flat()) {
       const y = node.depth * ROW_HEIGHT - top, room = Math.floor((width - 7) / letter);
-      const isAside = this.isMatched ? !this.isMatched[node.owner] : node.depth < this.zoomed.depth;
+      const isAside =
+        this.matches ? !this.matches.has(node.owner) : node.depth < this.zoomed.depth;
       const { name } = functions[node.owner] || ROOT;
       context.globalAlpha = isAside ? 0.5 : 1;
       context.fillStyle = this.colourOf(node);
@@ -149,10 +160,12 @@ class FlameGraph {
         context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
     }
     $("detail").replaceChildren(...this.describe(this.current));
+    $("choose").hidden = !isFunction(this.current) || this.current.owner === view.chosen;
   }
 
   writeLegend() {
-    const kinds = new Set(functions.map(({ kind }) => kind));
+    const kinds = new Set(frameTable.filter((frame) => isFrameShown(frame, view.showsPlumbing))
+      .map(({ owner }) => functions[owner].kind));
     const legend = comparison ?
       [["grew", changeColour({ base: 1, new: 4 })], ["shrank", changeColour({ base: 4, new: 1 })],
         ["within noise", changeColour({ noise: true })]] :
@@ -162,8 +175,8 @@ class FlameGraph {
   }
 
   describe(node) {
-    const { tree } = this, { name, module } = functions[node.owner] || ROOT;
-    const weight = tree.weightOf(node), whole = tree.weightOf(tree.root);
+    const { tree, whole } = this, { name, module } = functions[node.owner] || ROOT;
+    const weight = tree.weightOf(node);
     const self = node.self && !tree.isInverted ? `; self ${formatShare(node.self, whole)}` : "";
     return [
       element("b", "name", name),
@@ -203,5 +216,7 @@ class FlameGraph {
     this.current = moves[event.key] || current;
     if (event.key === "Enter") this.zoomTo(current);
     else this.reveal();
+    $("flame-cursor").style.top = `${this.current.depth * ROW_HEIGHT}px`;
+    $("flame-cursor").scrollIntoView({ block: "nearest" });
   }
 }

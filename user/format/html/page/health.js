@@ -1,8 +1,7 @@
 // What the run found and what it missed, in plain words.
-/* global $, element, printable, formatCount, formatDuration, formatIn, formatShare, plural,
-   fillFigures, report, health, comparison, rows, about, formatAmount, verdictText,
-   deadlockAlerts */
-/* exported showSummary */
+/* global $, element, printable, formatCount, formatShare, formatDate, plural, report, health,
+   comparison, about, timeline, deadlockAlerts */
+/* exported showHealth */
 
 const CUT_REASONS = new Map([
   ["stack_limit", "the stack was deeper than the part that is copied; --stack-size copies more"],
@@ -16,7 +15,8 @@ const CUT_REASONS = new Map([
   ["bad_unwind_rule", "the code's unwind rules gave an impossible caller"],
   ["32_bit_process", "only the innermost function of a 32-bit process is known"],
 ]);
-const NOT_COUNTERS = ["events", "lost", "stacks", "stacks_complete", "incomplete", "notes"];
+const NOT_COUNTERS = ["events", "lost", "stacks", "stacks_complete", "incomplete", "notes",
+  "target_overhead_percent"];
 // More cut stacks than this are worth a warning at the top.
 const ALERT_CUT_SHARE = 0.05;
 
@@ -45,6 +45,9 @@ function describeHealth(run) {
   if (run.stacks)
     texts.push(run.stacks === run.stacks_complete ?
       "No stack is known to be cut short." : cutText(run));
+  if ("target_overhead_percent" in run)
+    texts.push(`Tracing took ${formatShare(run.target_overhead_percent, 100)} of the target's ` +
+      "time.");
   for (const [reason, count] of Object.entries(run.incomplete))
     texts.push(sentence(`In ${plural(count, "stack")}, ` +
       (CUT_REASONS.get(reason) || `the reason is ${reason.replace(/_/g, " ")}`)));
@@ -56,51 +59,18 @@ function describeHealth(run) {
   ];
 }
 
-function comparisonFigures() {
-  const { total, per, base } = comparison;
-  const basis = { second: "per second", run: "whole runs", share: "shares" }[per];
-  return [
-    ["Base", printable(base.target) +
-      (base.duration_ns ? `, ${formatDuration(base.duration_ns)}` : "")],
-    ["Compared as", basis],
-    ...per === "share" ? [] : [
-      ["In all", `${formatAmount(total.base)} \u2192 ${formatAmount(total.new)}`],
-      ["Change", verdictText(total)]],
-  ];
-}
-
-function runFigures() {
-  const title = `${about.noun[0].toUpperCase()}${about.noun.slice(1)}s`;
-  const figures = [[title, formatCount(health.events)]];
-  const total = rows.sum.reduce((sum, each) => sum + each, 0), { name, unit } = about.weightType;
-  if (about.dividesByStack && unit === "nanoseconds") {
-    figures.push([about.hasWaits ? "Time of all threads" : "Time", formatDuration(total)]);
-    if (report.duration_ns && about.isSampled && report.period)
-      figures.push(["CPUs busy", (total / report.duration_ns).toFixed(2)],
-        ["Sampled at", `${Math.round(1e9 / report.period)} Hz`]);
-  } else if (about.dividesByStack && unit !== "count") {
-    figures.push([printable(name), formatIn(unit, total)]);
-  }
-  // Rounded down, so that 100% means all.
-  if (health.stacks)
-    figures.push(["Whole stacks",
-      `${Math.floor(1000 * health.stacks_complete / health.stacks) / 10}%`]);
-  return [...figures, ["Lost", formatCount(health.lost)]];
-}
-
-function showSummary() {
-  const start = new Date(Number(report.start_unix_ns) / 1e6).toISOString();
+function showHealth() {
   const alerts = [
-    !health.events && "Nothing was recorded.",
+    report.lead && !comparison ? sentence(report.lead[0].toUpperCase() + report.lead.slice(1)) :
+      !health.events && "Nothing was recorded.",
     health.lost && lossText(health),
     health.stacks_complete < (1 - ALERT_CUT_SHARE) * health.stacks && cutText(health),
   ].filter(Boolean).map((text) => element("p", "alert", text));
   $("title").textContent = document.title;
   $("subtitle").textContent = [
-    Number(report.start_unix_ns) && `${start.slice(0, 10)} ${start.slice(11, 19)} UTC`,
+    timeline.startUnixMs && (about.isLive ? "Since " : "") + formatDate(timeline.startUnixMs),
     health.notes.length && `${plural(health.notes.length, "note")} under Health`,
   ].filter(Boolean).join(" \u00b7 ");
-  fillFigures($("figures"), comparison ? comparisonFigures() : runFigures());
   $("alerts").replaceChildren(...comparison ? [] : deadlockAlerts(), ...alerts);
   $("health").replaceChildren(...!comparison ? describeHealth(health) : [
     element("p", "faint", "The new run"), ...describeHealth(health),

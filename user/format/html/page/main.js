@@ -1,91 +1,76 @@
 // Puts the page together. Its scripts share one scope; each lists what it takes and gives.
-/* global $, selector, hideTooltip, report, comparison, about, dimensions, view, select, FlameGraph,
-   Strip, FunctionTable, RowTable, ChangeTables, showThreads, showSummary */
+/* global $, hideTooltip, comparison, about, showPlumbing, timeline, view, go, watchView,
+   chooseFunction, select, weightsOfSide, search, Filters, Freshness, Strip, FlameGraph,
+   FunctionTable, ChosenFunction, RowTable, ChangeTables, showThreads, showFigures, showHealth */
 
-const MENU_MAX_VALUES = 1000;
+// The parameters of the view that the selection depends on.
+const SELECTING = ["name", "key.", "time", "sums", "native", "per", "side"];
+
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
-document.documentElement.dataset.theme = systemDark.matches ? "dark" : "light";
-
-let selection = select();
 const hasThreads = about.listsThreads && !comparison;
-const sliceCount =
-  Math.max(Math.ceil(report.duration_ns / report.slice_ns), selection.sliceWeights.length);
-const strip = selection.sliceWeights.length > 0 && sliceCount > 1 && about.hasRates &&
-  new Strip(sliceCount, (range) => update({ range }));
-const flame = about.hasStacks && new FlameGraph((weighsSums) => update({ weighsSums }));
+const filters = new Filters();
+const freshness = about.isLive && new Freshness();
+const strip = timeline.hasSlices && about.hasRates && new Strip();
+const flame = about.hasStacks && new FlameGraph();
+const chosenFunction = about.hasStacks && new ChosenFunction();
 const functionTable = comparison ? new ChangeTables() :
   about.hasStacks && !hasThreads && new FunctionTable();
 const rowTable = !comparison && !hasThreads && new RowTable();
+let selection, shownWeights, matches = null;
 
 function showSelection() {
+  selection = select();
+  shownWeights = weightsOfSide(selection, view.side);
+  filters.show(selection);
+  showFigures(selection);
   if (strip) strip.show(selection.sliceWeights);
   if (hasThreads) showThreads(selection);
-  if (rowTable) rowTable.show(selection);
-  if (comparison) functionTable.draw();
-  else if (functionTable) functionTable.show(selection);
-  if (flame) flame.show(selection.weights);
+  if (functionTable) functionTable.build(selection);
 }
 
-function update(changes) {
-  Object.assign(view, changes);
-  selection = select();
-  showSelection();
-}
-
-function addFilter(dimension) {
-  const values = [...dimension.labels.keys()].slice(0, MENU_MAX_VALUES);
-  const labels = ["all", ...values.map((value) => dimension.labels.get(value))];
-  $("filters").append(selector(dimension.title, labels, 0, (index) => {
-    if (index) view.filters.set(dimension, values[index - 1]);
-    else view.filters.delete(dimension);
-    update({});
-  }));
-}
-
-// Names often have brackets, so the text is matched literally, and also as a regular expression.
-function matcher(text) {
-  const plain = text.toLowerCase();
-  let pattern = null;
-  try {
-    pattern = new RegExp(text, "i");
-  } catch (error) {
-    pattern = /(?!)/;
-  }
-  return (name) => name.toLowerCase().includes(plain) || pattern.test(name);
-}
-
-function search(text) {
-  $("search").value = text;
-  view.matches = text ? matcher(text) : null;
-  flame.markMatches();
-  flame.draw();
-  if (functionTable) functionTable.draw();
+// Does again only what depends on the parameters that changed, which matters in a large report.
+function showView(hasChanged) {
+  const dependsOn = (...names) => hasChanged(...SELECTING, ...names);
+  if (hasChanged("native")) showPlumbing(view.showsPlumbing);
+  if (dependsOn()) showSelection();
+  const whole = selection.sideTotals[view.side];
+  if (freshness) freshness.show();
+  if (rowTable && dependsOn("row", "sort.")) rowTable.show(selection);
+  if (flame && dependsOn("search")) matches = search(shownWeights, whole);
+  if (flame && dependsOn("function", "module", "sort.")) chosenFunction.show(shownWeights, whole);
+  if (flame && dependsOn("function", "module", "callers", "split")) flame.build(selection);
+  if (flame) flame.show(matches);
+  if (functionTable && dependsOn("function", "module", "search", "sort."))
+    functionTable.show(matches);
 }
 
 function setTheme(wantsDark) {
   document.documentElement.dataset.theme = wantsDark ? "dark" : "light";
-  showSelection();
+  if (selection) showView(() => true);
 }
 
 const toggleTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
 
-function stepBack() {
+function stepOut() {
+  const isSearching = document.activeElement === $("search");
   hideTooltip();
-  if (flame && document.activeElement !== $("search") && flame.zoomOut()) return;
-  if (view.matches) search("");
-  else if (view.range) update({ range: null });
+  if (view.zoom.length && !isSearching) go({ zoom: null });
+  else if (view.chosen !== -1 && !isSearching) chooseFunction(-1);
+  else go(view.search ? { search: null } : { time: null });
   $("search").blur();
 }
 
 function onKey(event) {
   const isTyping = event.target.matches("input, select");
-  const actions = isTyping ? { Escape: stepBack } : {
+  const actions = isTyping ? { Escape: stepOut } : {
     "/": () => $("search").select(),
     "?": () => $("help").showModal(),
     "g": () => $("flame").focus(),
-    "c": () => flame && flame.change({ isInverted: !flame.options.isInverted }),
+    "c": () => flame && flame.turn(!view.isInverted),
+    "f": () => flame && flame.chooseCurrent(),
+    "r": () => freshness && location.reload(),
     "t": toggleTheme,
-    "Escape": stepBack,
+    "Escape": stepOut,
   };
   const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey;
   if (!actions[event.key] || isTheBrowsers || $("help").open) return;
@@ -94,16 +79,16 @@ function onKey(event) {
 }
 
 function onResize() {
-  if (strip) strip.draw();
+  if (strip && strip.canvas.clientWidth) strip.draw();
   if (flame) flame.layOut();
 }
 
-showSummary();
-if (flame || !comparison) dimensions.forEach(addFilter);
-showSelection();
+setTheme(systemDark.matches);
+showHealth();
+watchView(showView);
 addEventListener("resize", onResize);
 addEventListener("keydown", onKey);
-systemDark.addEventListener("change", ({ matches }) => setTheme(matches));
+systemDark.addEventListener("change", (event) => setTheme(event.matches));
 $("theme").addEventListener("click", toggleTheme);
 $("help-button").addEventListener("click", () => $("help").showModal());
-$("search").addEventListener("input", () => search($("search").value));
+$("search").addEventListener("input", () => go({ search: $("search").value || null }, "typing"));

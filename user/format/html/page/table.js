@@ -1,18 +1,18 @@
 // A table that sorts, and makes elements only for the lines that it shows.
-/* global element, formatCount, formatShare */
+/* global element, button, formatCount, formatShare, view, go */
 /* exported Table, numberColumn, shareColumn, nameColumn */
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// A column has a title, the value that it sorts by, and an item's cell.
+// A column has a title, the value that it sorts by, an item's cell, and perhaps a remark.
 function numberColumn(title, value, format) {
   return { title, value, isNumber: true, cell: (item) => element("td", "number", format(item)) };
 }
 
 function shareColumn(title, value, whole) {
   const cell = (item) => {
-    const made = element("td", "number share", formatShare(value(item), whole()));
-    made.style.setProperty("--share", `${100 * value(item) / whole()}%`);
+    const made = element("td", "number share", formatShare(value(item), whole));
+    made.style.setProperty("--share", `${100 * value(item) / whole}%`);
     return made;
   };
   return { title, value, isNumber: true, cell };
@@ -23,60 +23,70 @@ function nameColumn(title, value, className = "name") {
 }
 
 class Table {
-  // sortBy is a column's index, or -1 for the order given. onOpen may return what to show below a
-  // line that is chosen.
-  constructor(container, columns, { sortBy = -1, limit = 15, onOpen = null }) {
-    Object.assign(this, { container, columns, sortBy, limit, onOpen, isAscending: false });
-    container.className = "table";
+  // The order that the reader chooses is kept in the view, under the container's id. Until then it
+  // is that of the column at sortBy, or with -1 the order given. With onChoose, lines can be
+  // chosen, and isChosen marks one.
+  constructor(container, { sortBy = -1, limit = 15, onChoose = null, isChosen = () => false }) {
+    Object.assign(this, { container, sortBy, limit, onChoose, isChosen });
+    container.classList.add("table");
+    addEventListener("resize", () => this.fit());
   }
 
-  show(items) {
-    const column = this.columns[this.sortBy], sign = this.isAscending ? 1 : -1;
+  // In the view, an order is a column's title, after "-" if it descends.
+  order() {
+    const [, sign, title] = /^(-?)(.*)$/s.exec(view.sortOf(this.container.id) || "");
+    const column = title && this.columns.find((each) => each.title === title);
+    return column ? { column, isAscending: !sign } : { column: this.columns[this.sortBy] };
+  }
+
+  show(columns, items) {
+    Object.assign(this, { columns, items });
+    const order = this.order(), { column } = order, sign = order.isAscending ? 1 : -1;
     const compare = column && column.isNumber ? (a, b) => a - b : collator.compare;
     const sorted = !column ? items :
       [...items].sort((a, b) => sign * compare(column.value(a), column.value(b)));
-    const more = element("button", {}, `Show more of ${formatCount(items.length)}`);
-    more.addEventListener("click", () => {
+    const more = button(`Show more of ${formatCount(items.length)}`, () => {
       this.limit *= 4;
-      this.show(items);
+      this.show(columns, items);
     });
+    const focused = this.controls().indexOf(document.activeElement);
     more.hidden = items.length <= this.limit;
     this.container.replaceChildren(element("table", "",
-      element("thead", "", element("tr", "",
-        ...this.columns.map((_, index) => this.heading(index, items)))),
+      element("thead", "", element("tr", "", ...columns.map((each) => this.heading(each, order)))),
       element("tbody", "", ...sorted.slice(0, this.limit).map((item) => this.line(item)))), more);
+    this.fit();
+    if (this.controls()[focused]) this.controls()[focused].focus({ preventScroll: true });
   }
 
-  heading(index, items) {
-    const { title, isNumber } = this.columns[index], button = element("button", {}, title);
-    const made = element("th", isNumber ? "number" : "", button);
-    if (index === this.sortBy)
-      made.setAttribute("aria-sort", this.isAscending ? "ascending" : "descending");
-    button.addEventListener("click", () => {
-      this.isAscending = index === this.sortBy ? !this.isAscending : !isNumber;
-      this.sortBy = index;
-      this.show(items);
-      this.container.querySelectorAll("th button")[index].focus();
-    });
+  controls() {
+    return [...this.container.querySelectorAll("button, tr[tabindex]")];
+  }
+
+  // A table that is too wide for the window becomes a list, in which each cell has its title.
+  fit() {
+    const { container } = this;
+    container.classList.remove("stacked");
+    container.classList.toggle("stacked", container.scrollWidth > container.clientWidth);
+  }
+
+  heading(column, order) {
+    const { title, isNumber, remark } = column, isSorted = column === order.column;
+    const willAscend = isSorted ? !order.isAscending : !isNumber;
+    const made = element("th", isNumber ? "number" : "", button(title,
+      () => go({ [`sort.${this.container.id}`]: (willAscend ? "" : "-") + title })),
+    remark ? element("small", "faint", remark) : "");
+    if (isSorted) made.setAttribute("aria-sort", order.isAscending ? "ascending" : "descending");
     return made;
   }
 
   line(item) {
-    const made = element("tr", "", ...this.columns.map(({ cell }) => cell(item)));
-    if (!this.onOpen) return made;
+    const made = element("tr", this.isChosen(item) ? "chosen" : "");
+    for (const { title, remark, cell } of this.columns)
+      made.appendChild(cell(item)).dataset.title = remark ? `${title} (${remark})` : title;
+    if (!this.onChoose) return made;
     made.tabIndex = 0;
-    made.addEventListener("click", () => this.toggle(made, item));
-    made.addEventListener("keydown", ({ key }) => key === "Enter" && this.toggle(made, item));
+    made.addEventListener("click", () => this.onChoose(item));
+    made.addEventListener("keydown", ({ key }) => key === "Enter" && this.onChoose(item));
     return made;
-  }
-
-  toggle(line, item) {
-    const wasOpen = line.classList.contains("open");
-    this.container.querySelectorAll(".inside").forEach((inside) => inside.remove());
-    this.container.querySelectorAll(".open").forEach((other) => other.classList.remove("open"));
-    line.classList.toggle("open", !wasOpen);
-    const content = this.onOpen(wasOpen ? null : item);
-    if (content)
-      line.after(element("tr", "inside", element("td", { colSpan: this.columns.length }, content)));
   }
 }

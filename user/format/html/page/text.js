@@ -1,6 +1,7 @@
 // Elements and amounts. Names come from the target, so they only ever become text nodes.
 /* exported $, element, printable, formatCount, formatDuration, formatIn, formatShare, plural,
-   fillFigures, selector, cssColour, prepareCanvas, showTooltip, hideTooltip */
+   formatRate, formatClock, formatDate, baseName, fillFigures, button, selector, cssColour,
+   prepareCanvas, showTooltip, hideTooltip */
 
 const $ = (id) => document.getElementById(id);
 
@@ -53,17 +54,45 @@ function formatShare(part, whole) {
 const plural = (count, noun) =>
   `${formatCount(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 
-function fillFigures(list, figures) {
-  list.replaceChildren(...figures.map(([name, text]) =>
-    element("div", "", element("dt", "", name), element("dd", "", text))));
+const formatRate = (rate) => rate < 99.95 ? rate.toFixed(1) : formatCount(rate);
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+// Times of day are in the reader's own zone.
+const formatClock = (unixMs) => new Date(unixMs).toTimeString().slice(0, 8);
+
+function formatDate(unixMs) {
+  const parts = new Intl.DateTimeFormat("en",
+    { year: "numeric", month: "2-digit", day: "2-digit", timeZoneName: "short" })
+    .formatToParts(unixMs);
+  const { year, month, day, timeZoneName } =
+    Object.fromEntries(parts.map(({ type, value }) => [type, value]));
+  return `${year}-${month}-${day} ${formatClock(unixMs)} ${timeZoneName}`;
 }
 
-// A menu. onChoice gets the index of a label.
-function selector(title, labels, chosen, onChoice) {
-  const menu = element("select", { name: title }, ...labels.map((label) => new Option(label)));
-  menu.selectedIndex = chosen;
-  menu.addEventListener("change", () => onChoice(menu.selectedIndex));
-  return element("label", "", title, menu);
+// A figure is a name, a text, and perhaps a remark that follows it in small print.
+function fillFigures(list, figures) {
+  list.replaceChildren(...figures.map(([name, text, remark]) => element("div", "",
+    element("dt", "", name),
+    element("dd", "", text, remark ? element("small", "faint", ` ${remark}`) : ""))));
+}
+
+function button(text, onClick, className = "") {
+  const made = element("button", className, text);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+// A menu. choices maps each value, which is a string, to its label. show() selects a value, and
+// adds it if the menu lacks it.
+function selector(title, choices, onChoice) {
+  const menu = element("select", { name: title, autocomplete: "off" },
+    ...Array.from(choices, ([value, label]) => new Option(label, value)));
+  const show = (value, label = value) => {
+    menu.value = value;
+    if (menu.selectedIndex < 0) menu.add(new Option(label, value, false, true));
+  };
+  menu.addEventListener("change", () => onChoice(menu.value));
+  return Object.assign(element("label", "", title, menu), { show });
 }
 
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);

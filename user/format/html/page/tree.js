@@ -1,20 +1,34 @@
 // The call tree. A node is a range of rows with a common prefix. It finds its children only when
 // they are asked for, so the cost depends on what is on the screen.
-/* global rows, groups, functions, markFunction */
+/* global rows, groups, functions, markFunction, hashOf */
 /* exported Tree */
+
+// Where each row's walk begins: at the outermost call of the chosen function, or with -1 for none,
+// just outside the stack. It is NaN for a row without that function.
+function originsOf(chosen, isInverted) {
+  const { start, path, ownerOf } = rows;
+  return new Float64Array(rows.length).map((_, row) => {
+    if (chosen === -1) return isInverted ? start[row + 1] : start[row] - 1;
+    for (let at = start[row]; at < start[row + 1]; at++)
+      if (ownerOf[path[at]] === chosen) return at;
+    return NaN;
+  });
+}
 
 class Tree {
   // side is the run whose weights give the widths. split is a dimension for a first level, or null.
-  constructor(weights, { isInverted, split, side }) {
-    Object.assign(this, { weights, isInverted, side });
-    this.splits = split &&
+  // The root is the chosen function, with all its calls merged, or else all stacks.
+  constructor(weights, { isInverted, split, side, chosen }) {
+    Object.assign(this, { weights, isInverted, side, origins: originsOf(chosen, isInverted) });
+    this.splits = split && chosen === -1 &&
       groups.map((group) => markFunction(split.labels.get(split.valueOf(group))));
-    this.order = new Uint32Array(rows.length).map((_, row) => row).filter((row) => weights[row]);
+    this.order = new Uint32Array(rows.length).map((_, row) => row)
+      .filter((row) => weights[row] && !Number.isNaN(this.origins[row]));
     this.spare = new Uint32Array(this.order.length);
     this.places = new Uint32Array(this.order.length);
     // For each function, and one more for the end of a stack: its child's number plus one.
     this.slots = new Uint32Array(functions.length + 1);
-    this.root = this.node(null, -1);
+    this.root = this.node(null, chosen);
     for (const row of this.order) this.root.sums[rows.side[row]] += weights[row];
     this.root.end = this.order.length;
   }
@@ -31,9 +45,8 @@ class Tree {
   // The function of a row below a node of that depth, or -1.
   ownerAt(row, depth) {
     if (this.splits && !depth--) return this.splits[rows.group[row]];
-    const start = rows.start[row], end = rows.start[row + 1];
-    if (depth >= end - start) return -1;
-    return rows.ownerOf[rows.path[this.isInverted ? end - 1 - depth : start + depth]];
+    const at = this.origins[row] + (this.isInverted ? -depth - 1 : depth + 1);
+    return at < rows.start[row] || at >= rows.start[row + 1] ? -1 : rows.ownerOf[rows.path[at]];
   }
 
   // Heaviest first.
@@ -62,29 +75,21 @@ class Tree {
     return parent.children;
   }
 
-  // The node at the same path as one of another tree, as far as that path goes here.
-  follow(other) {
-    const owners = [];
-    for (; other && other.parent; other = other.parent) owners.push(other.owner);
+  // The hashes of the functions from below the root to a node.
+  pathTo(node) {
+    const hashes = [];
+    for (; node.parent; node = node.parent) hashes.push(hashOf(node.owner));
+    return hashes.reverse();
+  }
+
+  // The node at the end of such a path, as far as the path goes in this tree.
+  follow(hashes) {
     let node = this.root;
-    for (const owner of owners.reverse()) {
-      const child = this.childrenOf(node).find((each) => each.owner === owner);
+    for (const hash of hashes) {
+      const child = this.childrenOf(node).find(({ owner }) => hashOf(owner) === hash);
       if (!child) break;
       node = child;
     }
     return node;
-  }
-
-  // The weight of the stacks that hold one of the marked functions.
-  weightWithin(isMarked) {
-    let weight = 0;
-    for (let row = 0; row < rows.length; row++) {
-      if (!this.weights[row] || rows.side[row] !== this.side) continue;
-      let isFound = this.splits && isMarked[this.splits[rows.group[row]]];
-      for (let at = rows.start[row]; !isFound && at < rows.start[row + 1]; at++)
-        isFound = isMarked[rows.ownerOf[rows.path[at]]];
-      if (isFound) weight += this.weights[row];
-    }
-    return weight;
   }
 }
