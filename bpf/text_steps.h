@@ -21,13 +21,13 @@ __attribute__((noinline)) int join_word(struct joined_cell *to, __u64 address, i
 {
 	if (!to)
 		return false;
-	__u64 used = to->cell.bits + !is_first;
+	__u64 used = to->cell.bits;
 
 	barrier_var(used);
-	if (used > STRING_MAX_BYTES - JOIN_WORD_BYTES)
+	if (used >= STRING_MAX_BYTES - JOIN_WORD_BYTES)
 		return false;
-	if (used)
-		to->bytes[used - 1] = ' ';
+	to->bytes[used] = ' ';
+	used += !is_first;
 	long size = bpf_probe_read_user_str(to->bytes + used, JOIN_WORD_BYTES, (void *)address);
 
 	to->cell.bits = used + size - 1;
