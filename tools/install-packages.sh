@@ -17,10 +17,10 @@ declare -A groups=(
 		php8.2-cli php8.2-fpm php8.2-opcache libapache2-mod-php8.2 nginx-light php-twig
 		php-symfony-http-kernel php-symfony-routing php-symfony-polyfill-php80 lua5.4
 		libjetty9-java node-express node-typescript node-acorn node-cjs-module-lexer node-undici
-		libc-ares2 libuv1
+		libc-ares2 libuv1 libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev heaptrack
 		redis-server prometheus crun podman golang-github-containers-common"
 	[toolchains]="clang-14 clang-19 debootstrap git"
-	[bench]="time linux-perf"
+	[bench]="time bpfcc-tools linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint"
 )
 # Often installed by other means.

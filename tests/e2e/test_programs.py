@@ -32,6 +32,7 @@ CLAIMS = {
     "paired": "func/on_session",
     "syscalls": "syscalls/on_enter syscalls/on_exit",
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
+    "memory": "memory/on_probe",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
              "select/on_free scope/on_move",
     "sidecar": "scope/wake_on_exec",
@@ -135,6 +136,16 @@ def test_crash(target, trace):
     tracer = trace("crash", "-p", target.pid, "-f")
     row, = run_errands("crash", target, tracer).interrupt().wait().rows
     assert row["name"] == "SIGABRT" and follows(["give_up", "main"], names(row))
+
+
+def test_memory(start, trace):
+    target = start(build("leaks.c", "-g"), "small", 1, 0)
+    tracer = trace("memory", "-p", target.pid, "--max-overhead", 0)
+    target.send(CALLS)
+    target.expect(f" {200 * CALLS} ")
+    confirm("memory", tracer)
+    held = {names(row)[0]: row["count"] for row in tracer.interrupt().wait().rows if row["count"]}
+    assert held == {"leak_small": CALLS, "refresh_cache": CALLS}
 
 
 def test_agent_with_a_selector(cleanup, cgroup, tmp_path, errands, target):

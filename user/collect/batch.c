@@ -69,6 +69,57 @@ uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)
 	return report_add_frame(batch->report, frame) * TAG_COUNT + TAG_FRAME;
 }
 
+static uint32_t import_stack(struct batch *to, const struct batch *from, uint32_t id)
+{
+	CLEANUP(u32_vec_free) u32_vec ids = { 0 };
+	struct stack stack = report_stack(from->report, id);
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t index = stack.frames[i] / TAG_COUNT, tag = stack.frames[i] % TAG_COUNT;
+
+		if (tag == TAG_FRAME) {
+			struct frame frame = report_import_frame(to->report, from->report, index);
+
+			vec_push(&ids, batch_add_frame(to, &frame));
+		} else {
+			vec_push(&ids, batch_add_place(to, intern_bytes(&from->places, index),
+						       stack.depth - 1 - i, tag == TAG_PLUMBING));
+		}
+	}
+	return report_add_stack(to->report, &ids);
+}
+
+static struct key import_key(struct batch *to, const struct batch *from, struct key key)
+{
+	if (key.type == KEY_STRING)
+		key.bits = report_import_string(to->report, from->report, key.bits);
+	return key;
+}
+
+uint32_t batch_import_row(struct batch *to, const struct batch *from, uint32_t row, uint32_t flags)
+{
+	const struct report *source = from->report;
+	const struct row_id *old = report_row_id(source, row);
+
+	if ((old->flags & ROW_OTHER) || report_is_swollen(to->report))
+		return report_other_row(to->report);
+	struct row_id id = { .name = report_import_string(to->report, source, old->name),
+			     .stack = import_stack(to, from, old->stack),
+			     .cut_reason =
+				     report_import_string(to->report, source, old->cut_reason),
+			     .flags = old->flags | flags };
+
+	for (size_t i = 0; i < source->key_names.count; i++)
+		id.keys[i] = import_key(to, from, old->keys[i]);
+	uint32_t imported = report_add_row(to->report, &id);
+
+	vec_each(&source->rows.items[row].facts, fact)
+		report_add_fact(to->report, imported, report_string(source, fact->group),
+				report_string(source, fact->name),
+				import_key(to, from, fact->value));
+	return imported;
+}
+
 void batch_remember(struct batch *batch, const struct memo_key *key, const u32_vec *ids,
 		    size_t first)
 {

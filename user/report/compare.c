@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "report/functions.h"
+#include "report/holdings.h"
 #include "report/merge.h"
 #include "report/namesakes.h"
 #include "report/view.h"
@@ -164,6 +165,24 @@ bool comparison_has_rates(const struct comparison *comparison)
 	return true;
 }
 
+/* Rows of memory state their own errors, which are 0 if they are exact. Negative for other rows. */
+static double stated_variance(const struct report *report)
+{
+	double variance = -1;
+
+	for (uint32_t row = 0; row < report->rows.count; row++) {
+		vec_each(&report->rows.items[row].facts, fact) {
+			if (!streq(report_string(report, fact->group), FACTS_MEMORY))
+				continue;
+			bool is_error = streq(report_string(report, fact->name), MEMORY_ERROR);
+			double deviation = is_error ? key_to_double(fact->value) / 2 : 0;
+
+			variance = MAX(variance, 0) + deviation * deviation;
+		}
+	}
+	return variance;
+}
+
 static void choose_scales(struct comparison *comparison)
 {
 	double weights[SIDE_COUNT];
@@ -191,6 +210,8 @@ static void choose_scales(struct comparison *comparison)
 			report_has_trait(report, TRAIT_WAITS) && report->period ?
 				(double)report->period :
 				weight / (double)MAX(health.events, 1);
+		if (stated_variance(report) >= 0)
+			comparison->sample_weights[side] = stated_variance(report) / MAX(weight, 1);
 		/* Every thread is seen, so there is no sampling noise. */
 		if (report_lists_threads(report))
 			comparison->sample_weights[side] = 0;

@@ -1,8 +1,9 @@
 #include "report/report.h"
 
+#include <stdarg.h>
 #include <stdatomic.h>
 
-#include <stdarg.h>
+#include "report/holdings.h"
 
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
 #define NOTES_MAX_COUNT 64
@@ -148,8 +149,8 @@ void report_add_fact(struct report *report, uint32_t index, const char *group, c
 		if (fact->group != added.group)
 			continue;
 		if (fact->name == added.name) {
-			if (streq(group, FACTS_ERRORS) && fact->value.type == KEY_SIGNED &&
-			    value.type == KEY_SIGNED)
+			if ((streq(group, FACTS_ERRORS) || streq(group, FACTS_MEMORY)) &&
+			    fact->value.type == KEY_SIGNED && value.type == KEY_SIGNED)
 				fact->value.bits += value.bits;
 			return;
 		}

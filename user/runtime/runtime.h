@@ -86,6 +86,7 @@ struct runtime {
 	const struct runtime_tables *tables; /* runtime/tables.h */
 	const struct runtime_jit *jit; /* runtime/jit.h */
 	const struct runtime_probes *probes; /* runtime/probes.h */
+	const struct runtime_allocation *allocation; /* runtime/allocation.h */
 };
 
 /* NULL ends it. */

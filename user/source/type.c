@@ -7,6 +7,7 @@
 	X(func)        \
 	X(syscalls)    \
 	X(locks)       \
+	X(memory)      \
 	X(dump)        \
 	X(crash)
 

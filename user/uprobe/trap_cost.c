@@ -29,7 +29,8 @@ static uint64_t time_sample(void (*sample)(void))
 	return MAX(least_ns / SAMPLE_HITS, 1);
 }
 
-int trap_cost_measure(bool uses_multi, fd_vec *links, struct trap_costs *costs)
+/* A return probe goes on the emulated sample alone. */
+static int probe_samples(bool uses_multi, enum uprobe_kind kind, fd_vec *links)
 {
 	void (*const samples[])(void) = { arch.emulated_sample, arch.stepped_sample };
 	CLEANUP(object_unref_at) struct object *self = NULL;
@@ -42,12 +43,33 @@ int trap_cost_measure(bool uses_multi, fd_vec *links, struct trap_costs *costs)
 	for (size_t i = 0; i < ARRAY_SIZE(samples) && !error; i++)
 		error = object_file_offset(self, (uintptr_t)samples[i] - bias,
 					   &probes[i].file_offset);
-	struct uprobe_request request = { program_fd, UPROBE_PLAIN, uses_multi, self, getpid() };
+	struct uprobe_request request = { program_fd, kind, uses_multi, self, getpid() };
 
-	error = error ?: uprobe_attach(&request, probes, ARRAY_SIZE(probes), links);
+	return error ?:
+		       uprobe_attach(&request, probes,
+				     kind == UPROBE_RETURN ? 1 : ARRAY_SIZE(probes), links);
+}
+
+int trap_cost_measure(bool uses_multi, fd_vec *links, struct trap_costs *costs)
+{
+	int error = probe_samples(uses_multi, UPROBE_PLAIN, links);
+
 	if (error)
 		return error;
 	costs->stepped_ns = time_sample(arch.stepped_sample);
 	costs->emulated_ns = time_sample(arch.emulated_sample);
+	return 0;
+}
+
+int trap_cost_measure_trampoline(bool uses_multi, const struct trap_costs *costs, fd_vec *links,
+				 uint64_t *trampoline_ns)
+{
+	int error = probe_samples(uses_multi, UPROBE_RETURN, links);
+
+	if (error)
+		return error;
+	uint64_t both_ns = time_sample(arch.emulated_sample);
+
+	*trampoline_ns = both_ns - MIN(both_ns, costs->emulated_ns);
 	return 0;
 }

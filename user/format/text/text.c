@@ -2,6 +2,7 @@
 #include "format/text/text.h"
 
 #include "format/text/comparison.h"
+#include "format/text/holdings.h"
 #include "report/merge.h"
 #include "report/samples.h"
 
@@ -141,7 +142,9 @@ static int text_write(const struct report *report, const struct output_style *st
 		page_wrap(&page, TONE_WARNING,
 			  "Note: ", report_string(page.report, page.report->labels.lead));
 	}
-	if (report->rows.count)
+	if (text_has_holdings(report))
+		text_write_holdings(&(struct page){ report, style, out });
+	else if (report->rows.count)
 		bodies[report->layout](&page);
 	putc('\n', out);
 	write_other_sample_types(&page);

@@ -1,0 +1,218 @@
+"""tracer memory on native programs that know what they hold."""
+
+import json
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import TIMEOUT
+from harness.build import build, line_of
+from harness.leaks import amounts, ask, fact, growing
+from harness.process import child_of, read_line, wait_until
+from harness.tracer import Report, names, report, run
+
+REQUESTS = 10
+PAUSE_US = 1
+EXACT = ["--max-overhead", 0]
+
+ALLOCATORS = {
+    "glibc": ([], "gcc"),
+    "glibc-static": (["-static"], "gcc"),
+    "musl": ([], "musl-gcc"),
+    "musl-static": (["-static"], "musl-gcc"),
+    "jemalloc": (["-ljemalloc"], "gcc"),
+    "jemalloc-static": (["-l:libjemalloc_pic.a", "-lm"], "gcc"),
+    "tcmalloc": (["-ltcmalloc_minimal"], "gcc"),
+    "tcmalloc-static": (["-l:libtcmalloc_minimal.a", "-lstdc++", "-lm"], "gcc"),
+    "mimalloc": (["-lmimalloc"], "gcc"),
+}
+KEPT_BYTES = {"by_malloc": 1000, "by_calloc": 1000, "by_realloc": 1000, "by_failed_realloc": 1000,
+              "by_posix_memalign": 1000, "by_aligned_alloc": 1000, "by_large_malloc": 40 << 20,
+              "by_mmap": 2 * 4096, "by_mremap": 3 * 4096}
+
+
+def leaks(allocator="glibc"):
+    flags, compiler = ALLOCATORS[allocator]
+    return build("leaks.c", "-g", *flags, compiler=compiler)
+
+
+def total_bytes(result):
+    return sum(row["value"]["sum"] for row in result.rows if row["count"])
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_each_function_of_each_allocator_is_counted_exactly_and_once(start, trace, allocator):
+    target = start(leaks(allocator), "family", PAUSE_US, 0, stderr=subprocess.DEVNULL)
+    tracer = trace("memory", "-p", target.pid, *EXACT)
+    ask(target, REQUESTS)
+    result = tracer.interrupt().wait()
+    assert {function: amounts(result, function)[1] for function in KEPT_BYTES} == {
+        function: REQUESTS * size for function, size in KEPT_BYTES.items()}
+    assert amounts(result, "refresh_cache") == (REQUESTS, REQUESTS * 520)
+    assert total_bytes(result) == REQUESTS * (sum(KEPT_BYTES.values()) + 520)
+    assert not any(row.get("estimated") for row in result.rows) and not result.health["lost"]
+    row, = (row for row in result.within("by_malloc") if row["count"])
+    assert names(row)[:4] == ["by_malloc", "leak_by_each_function", "serve", "main"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-ljemalloc"], ["-ltcmalloc_minimal"],
+                                   ["-lmimalloc"]], ids=lambda flags: "".join(flags) or "glibc")
+def test_operator_new_is_counted_once_and_may_throw(start, trace, flags):
+    can_throw = flags != ["-lmimalloc"]
+    target = start(build("news.cpp", "-std=c++17", *flags), *[] if can_throw else ["modest"],
+                   stderr=subprocess.DEVNULL)
+    ask(target, 1)
+    tracer = trace("memory", "-p", target.pid, *EXACT)
+    assert ask(target, REQUESTS) == [(1 + REQUESTS) * can_throw]
+    result = tracer.interrupt().wait()
+    assert {names(row)[0]: (row["count"], row["value"]["sum"])
+            for row in result.rows if row["count"]} == {
+        "by_new": (REQUESTS, REQUESTS * 1000), "by_new_array": (REQUESTS, REQUESTS * 1000),
+        "by_nothrow": (REQUESTS, REQUESTS * 1000), "by_aligned": (REQUESTS, REQUESTS * 1024)}
+
+
+def test_mode_allocated_shows_churn_and_lists_each_event(start, trace):
+    target = start(leaks(), "small", PAUSE_US, 0)
+    tracers = [trace("memory", "-p", target.pid, "--mode", "allocated", *EXACT, *more)
+               for more in ([], ["--each"])]
+    ask(target, REQUESTS)
+    result, lines = tracers[0].interrupt().wait(), tracers[1].interrupt().lines()
+    buffers = sum(64 + 48 * i for i in range(20))
+    assert amounts(result, "use_buffers") == (20 * REQUESTS, buffers * REQUESTS)
+    assert amounts(result, "leak_small") == (REQUESTS, 200 * REQUESTS)
+    assert [each["name"] for each in result["sample_types"]] == ["alloc_objects", "alloc_space"]
+    assert sum(line["value"] for line in lines if "tid" in line) == total_bytes(result)
+
+
+def test_frees_on_another_thread_are_seen(start, trace):
+    target = start(leaks(), "thread", PAUSE_US, 0)
+    tracer = trace("memory", "-p", target.pid, *EXACT, "--interval", "100ms",
+                   stdout=subprocess.PIPE)
+    ask(target, 100)
+    await_reading(tracer, lambda reading: amounts(reading, "leak_small") == (100, 100 * 200) and
+                  amounts(reading, "hand_over") == (0, 0))
+
+
+def await_reading(tracer, is_wanted):
+    """The first interval that passes. Readings replace each other, so none is a sum."""
+    deadline = time.monotonic() + TIMEOUT
+    while not is_wanted(reading := Report(json.loads(tracer.process.stdout.readline()))):
+        assert time.monotonic() < deadline, [(names(row), row.get("memory"))
+                                             for row in reading.rows]
+    return reading
+
+
+@pytest.mark.parametrize("kind, allocator", [
+    ("small", "jemalloc"), ("large", "glibc"), ("vector", "glibc"), ("reachable", "mimalloc"),
+    ("written", "glibc"), ("thread", "tcmalloc"), ("sometimes", "glibc")])
+def test_leak_of_a_busy_program_is_found_in_windows(start, trace, kind, allocator):
+    target = start(leaks(allocator), kind, 0, 1500)
+    function = "leak_small" if kind == "thread" else f"leak_{kind}"
+    tracer = trace("memory", "-p", target.pid, "--max-overhead", 30, "--interval", "250ms",
+                   stdout=subprocess.PIPE)
+    leaked_before = ask(target)[1]
+
+    def has_found(reading):
+        rows = growing(reading)
+        assert all(function in names(row) for row in rows), [names(row) for row in rows]
+        truth = ask(target)[1] - leaked_before
+        return (rows and function in names(reading.rows[0]) and
+                any(row.get("estimated") for row in reading.rows) and
+                0.5 < amounts(reading, function)[1] / truth < 2)
+
+    await_reading(tracer, has_found)
+
+
+def test_program_without_a_leak_is_not_accused(start, trace):
+    target = start(leaks("jemalloc"), "none", 0, 1500)
+    tracer = trace("memory", "-p", target.pid, "--max-overhead", 30, "--interval", "250ms",
+                   stdout=subprocess.PIPE)
+    windows = 0
+
+    def has_had_windows(reading):
+        nonlocal windows
+        assert not growing(reading)
+        windows += reading.health.get("windows", 0)
+        return windows >= 6
+
+    await_reading(tracer, has_had_windows)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """Recordings of two runs of a command, which leak for 100 and for 300 requests."""
+    folder = tmp_path_factory.mktemp("memory")
+    for name, count in (("base", 100), ("new", 300)):
+        result = run("memory", *EXACT, "-o", folder / f"{name}.tracer", "--", leaks(), "small",
+                     1000, 0, input=f"{count}\n")
+        assert result.returncode == 0, result.stderr
+    return folder
+
+
+def test_command_is_traced_from_its_first_allocation(saved):
+    result = report("report", saved / "new.tracer")
+    assert amounts(result, "leak_small") == (300, 300 * 200)
+    assert amounts(result, "refresh_cache") == (500, 500 * 520)
+    row, = result.within("leak_small")
+    assert row["stack"][0]["line"] == line_of("leaks.c", "the small leak")
+    assert fact(row, "held_8") == 300 * 200 and sum(count for _, count in row["slices"]) == 300
+
+
+def test_text_leads_with_the_total_beside_resident_growth(saved):
+    text = run("report", saved / "new.tracer").stdout
+    assert re.search(r"Note: these stacks hold 3\d\d KiB.*Resident memory grew by", text, re.S)
+    assert re.search(r"58\.6 KiB +300 .* leak_small < serve < main", text)
+
+
+def test_pprof_has_the_usual_names_and_go_reads_it(saved):
+    assert run("report", saved / "new.tracer", "-o", saved / "heap.pb.gz").returncode == 0
+    for index, total in (("inuse_space", "60000B"), ("inuse_objects", "300"),
+                         ("alloc_space", "60000B"), ("alloc_objects", "300")):
+        unit = ["-unit=B"] if "space" in index else []
+        top = subprocess.check_output(["go", "tool", "pprof", "-top", f"-sample_index={index}",
+                                       "-nodefraction=0", *unit, saved / "heap.pb.gz"], text=True)
+        assert re.search(rf"^ *{total} .* leak_small", top, re.M), top
+
+
+def test_base_compares_what_two_runs_hold(saved):
+    text = run("report", saved / "new.tracer", "--base", saved / "base.tracer").stdout
+    assert re.search(r"19\.5 KiB +58\.6 KiB +\+200% +self +leak_small", text), text
+    assert "noise" not in text
+
+
+def test_report_is_written_when_the_target_is_killed(start, trace):
+    target = start(leaks(), "small", PAUSE_US, 0)
+    tracer = trace("memory", "-p", target.pid)
+    ask(target, REQUESTS)
+    target.process.send_signal(signal.SIGKILL)
+    assert amounts(tracer.wait(), "leak_small") == (REQUESTS, REQUESTS * 200)
+
+
+def has_breakpoints(pid):
+    """Whether a probe has given the process a private copy of some page of its allocator."""
+    with open(f"/proc/{pid}/smaps") as smaps:
+        code = re.search(r"r-xp[^\n]*/libc\.so.*?Anonymous: +(\d+)", smaps.read(), re.S)
+    return int(code[1]) > 0
+
+
+def test_children_get_probes_and_bystanders_do_not(start, trace):
+    bystander = start(leaks(), "small", PAUSE_US, 0)
+    shell = start("sh", "-c", f"echo ready; read go; {leaks()} small {PAUSE_US} 0; exit")
+    tracer = trace("memory", "-p", shell.pid, "-f", *EXACT, "--interval", "100ms",
+                   stdout=subprocess.PIPE)
+    shell.send()
+    assert read_line(shell.process.stdout) == "ready\n"
+    child = child_of(shell.pid)
+    wait_until(lambda: has_breakpoints(child), "the child to get probes")
+    await_reading(tracer, lambda reading: ask(shell, 1) and any(
+        row["keys"]["pid"] == child and "leak_small" in names(row) for row in reading.rows))
+    assert not has_breakpoints(bystander.pid)
+
+
+def test_stripped_static_program_is_no_all_clear(start):
+    target = start(build("leaks.c", "-static", "-s"), "small", PAUSE_US, 0)
+    result = report("memory", "-p", target.pid, "-d", "50ms")
+    assert result.health["notes"][0].startswith(f"no allocator was found in pid {target.pid}")

@@ -1,0 +1,592 @@
+#include "source/memory/watch.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "base/text.h"
+
+/* A process starts with its limit's share of this time as credit, and never has more. */
+#define FULL_CREDIT_NS (2 * NS_PER_S)
+#define FULL_CREDIT_MAX_NS (200.0 * NS_PER_MS)
+/* It earns less than its limit, which leaves room for that start and for placing the probes. */
+#define EARNED_SHARE 0.7
+/* A window opens once the process has the credit that it earns in about this time, or that much. */
+#define WINDOW_CREDIT_NS (400 * NS_PER_MS)
+#define WINDOW_USUAL_COST_NS (16.0 * NS_PER_MS)
+/* The probes on mappings stay between windows unless they take this much of what is earned. */
+#define MAPPINGS_MAX_SHARE 0.5
+
+#define OWED_MAX_NS (200 * NS_PER_MS)
+#define SPAN_USUAL_NS (500 * NS_PER_MS)
+#define NAP_MIN_NS NS_PER_MS
+#define NAP_MAX_NS (100 * NS_PER_MS)
+/* After a window's last allocation, short-lived blocks get this long to be freed. */
+#define GRACE_NS (2 * NS_PER_MS)
+#define CLOSING_MAX_NS NS_PER_S
+#define TICK_POLL_NS (100 * NS_PER_US)
+
+/* A reading that comes later than this after a tick is taken again at the next. */
+#define TICK_MAX_AGE_NS (500 * NS_PER_US)
+#define TICK_MAX_TRIES 3
+/* The lead-in takes this share of a window's credit, or ends after that time. */
+#define LEAD_IN_SHARE 0.15
+#define LEAD_IN_MAX_NS (100 * NS_PER_MS)
+
+#define FILES_MAX_COUNT 64
+#define THREAD_STACK_BYTES (512 * KIB)
+
+struct watched_file {
+	struct object *object;
+	bool counts_managed;
+	const struct probe_plan *plan;
+};
+
+typedef VEC(struct watched_file) watched_file_vec;
+
+struct watch {
+	struct watch_settings *settings;
+	pid_t pid;
+	uint8_t slot_number;
+	volatile struct watch_slot *slot;
+	int pid_fd, wake_fd;
+	clockid_t cpu_clock;
+	pthread_t thread;
+	atomic_bool is_starting, is_stopping, may_close;
+
+	pthread_mutex_t lock; /* of the next two */
+	watched_file_vec waiting;
+	struct watch_news news;
+
+	/* The thread's own. */
+	watched_file_vec files;
+	bool is_placed[SET_COUNT], is_in_gap, has_ended, has_lost_mappings;
+	fd_vec links[SET_COUNT];
+	struct reading now, span_start, span_end;
+	struct reading opened; /* as frees began to be seen for the current span */
+	struct pace pace;
+	double credit_ns, mappings_credit_ns;
+	double spending_rate; /* lately, in CPUs */
+	uint32_t waiting_tid;
+	uint64_t waiting_total_ns, owed_ns;
+	uint32_t span_number;
+	unsigned int seed;
+};
+
+static double earned_in(const struct watch *watch, uint64_t time_ns)
+{
+	return watch->settings->max_share * EARNED_SHARE * (double)time_ns;
+}
+
+static double full_credit(const struct watch *watch)
+{
+	return MIN(watch->settings->max_share * FULL_CREDIT_NS, FULL_CREDIT_MAX_NS);
+}
+
+static double window_credit(const struct watch *watch)
+{
+	return MIN(earned_in(watch, WINDOW_CREDIT_NS), WINDOW_USUAL_COST_NS);
+}
+
+static void read_counters(struct watch *watch)
+{
+	struct timespec used;
+
+	watch->now.time_ns = now_ns();
+	if (clock_gettime(watch->cpu_clock, &used) == 0)
+		watch->now.cpu_ns = MAX(watch->now.cpu_ns, timespec_ns(used));
+	for (enum probe_set set = 0; set < SET_COUNT; set++)
+		watch->now.counts[set] = watch->slot->counts[set];
+}
+
+/* How long one of the threads that allocate has waited for a CPU since the last call. */
+static uint64_t take_waiting_time(struct watch *watch)
+{
+	uint64_t waited_ns = 0;
+
+	for (int round = 0; round < 2; round++) {
+		AUTO_FREE char *text =
+			fs_read_text("/proc/%d/task/%u/schedstat", watch->pid, watch->waiting_tid);
+		uint64_t total_ns = strtoull(strchr(text ?: "", ' ') ?: "", NULL, 10);
+
+		if (!round && watch->waiting_total_ns)
+			waited_ns = total_ns - MIN(total_ns, watch->waiting_total_ns);
+		watch->waiting_total_ns = total_ns;
+		if (watch->waiting_tid == watch->slot->last_tid)
+			break;
+		watch->waiting_tid = watch->slot->last_tid;
+	}
+	return waited_ns;
+}
+
+/*
+ * A process's time is its CPU time, and the time in which it had nothing to do. One that waits for
+ * a CPU has none to spare. The kernel counts such a wait only once it is over, so it is owed till
+ * then.
+ */
+static uint64_t time_of_process(struct watch *watch, uint64_t elapsed_ns, uint64_t cpu_ns)
+{
+	int64_t idle_ns =
+		(int64_t)(elapsed_ns - cpu_ns - take_waiting_time(watch) - watch->owed_ns);
+
+	watch->owed_ns = MIN((uint64_t)MAX(-idle_ns, 0), OWED_MAX_NS);
+	return cpu_ns + MAX(idle_ns, 0);
+}
+
+static void keep_accounts(struct watch *watch)
+{
+	struct reading before = watch->now;
+
+	read_counters(watch);
+	uint64_t elapsed_ns = MAX(watch->now.time_ns - before.time_ns, 1);
+	uint64_t spent_ns = spent_between(&watch->settings->traps, &before, &watch->now).total_ns;
+	double earned_ns = earned_in(
+		watch, time_of_process(watch, elapsed_ns, watch->now.cpu_ns - before.cpu_ns));
+
+	struct spent on_mappings =
+		spent_on_set(&watch->settings->traps, &before, &watch->now, SET_MAPPINGS);
+
+	watch->spending_rate = (double)spent_ns / (double)elapsed_ns;
+	watch->credit_ns = MIN(watch->credit_ns + earned_ns - (double)spent_ns, full_credit(watch));
+	watch->mappings_credit_ns = MIN(watch->mappings_credit_ns + earned_ns * MAPPINGS_MAX_SHARE -
+						(double)on_mappings.total_ns,
+					full_credit(watch) * MAPPINGS_MAX_SHARE);
+	watch->has_lost_mappings |= watch->settings->max_share && watch->mappings_credit_ns < 0;
+	pthread_mutex_lock(&watch->lock);
+	watch->news.overhead_ns += spent_ns;
+	watch->news.has_lost_mappings = watch->has_lost_mappings;
+	if (watch->is_in_gap)
+		watch->news.gap_ns =
+			own_time_between(&watch->settings->traps, &watch->span_end, &watch->now);
+	pthread_mutex_unlock(&watch->lock);
+}
+
+/* It ends early if there is something to do. */
+static void nap(struct watch *watch, uint64_t length_ns)
+{
+	struct pollfd fds[] = { { .fd = watch->pid_fd, .events = POLLIN },
+				{ .fd = watch->wake_fd, .events = POLLIN } };
+	struct timespec length = ns_timespec(length_ns);
+	eventfd_t wakings;
+
+	if (ppoll(fds, ARRAY_SIZE(fds), &length, NULL) > 0 && fds[1].revents)
+		eventfd_read(watch->wake_fd, &wakings);
+	watch->has_ended |= fds[0].revents || watch->is_stopping;
+}
+
+/* The kernel updates a running thread's CPU time at each tick, so only then is it current. */
+static void keep_accounts_at_tick(struct watch *watch)
+{
+	for (int tries = 0; tries < TICK_MAX_TRIES; tries++) {
+		uint64_t before_ns = now_ns();
+
+		for (uint64_t tick_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+		     !watch->has_ended && clock_ns(CLOCK_MONOTONIC_COARSE) == tick_ns;) {
+			before_ns = now_ns();
+			nap(watch, TICK_POLL_NS);
+		}
+		if (now_ns() - before_ns < TICK_MAX_AGE_NS)
+			break;
+	}
+	keep_accounts(watch);
+}
+
+static void tell_problem(struct watch *watch, char *problem)
+{
+	pthread_mutex_lock(&watch->lock);
+	vec_push(&watch->news.problems, problem);
+	pthread_mutex_unlock(&watch->lock);
+}
+
+static int place_probes(struct watch *watch, const struct object *object, enum uprobe_kind kind,
+			const uprobe_vec *planned, fd_vec *links)
+{
+	struct uprobe_request request = { watch->settings->program_fd, kind,
+					  watch->settings->has_multi, object, watch->pid };
+	AUTO_FREE struct uprobe *probes = xcalloc(planned->count + 1, sizeof(*probes));
+
+	for (size_t i = 0; i < planned->count; i++) {
+		struct allocation_cookie cookie =
+			allocation_cookie_unpack(planned->items[i].cookie);
+
+		cookie.slot = watch->slot_number;
+		probes[i] = (struct uprobe){ planned->items[i].file_offset,
+					     .cookie = allocation_cookie_pack(cookie) };
+	}
+	int error = uprobe_attach(&request, probes, planned->count, links);
+
+	for (size_t i = 0; i < planned->count && !error; i++)
+		error = probes[i].is_refused ? -EOPNOTSUPP : 0;
+	return error;
+}
+
+/* Return probes come first, so that we see the end of every call whose start we see. */
+static void place_in_file(struct watch *watch, const struct watched_file *file, enum probe_set set)
+{
+	int error =
+		place_probes(watch, file->object, UPROBE_RETURN, &file->plan->trampolines[set], &watch->links[set]) ?:
+			place_probes(watch, file->object, UPROBE_PLAIN, &file->plan->entries[set],
+				     &watch->links[set]);
+
+	if (error && error != -ESRCH)
+		tell_problem(watch,
+			     xasprintf("some probes could not be placed in %s (%s), so calls "
+				       "are missed; see `tracer doctor`",
+				       file->object->path,
+				       error == -ESTALE ? "it was overwritten" : strerror(-error)));
+}
+
+static void place_set(struct watch *watch, enum probe_set set)
+{
+	if (watch->is_placed[set])
+		return;
+	vec_each(&watch->files, file)
+		place_in_file(watch, file, set);
+	watch->is_placed[set] = true;
+}
+
+static void remove_sets(struct watch *watch, bool with_mappings)
+{
+	static const enum probe_set busiest_first[] = { SET_FREES, SET_BLOCKS, SET_MAPPINGS };
+	fd_vec links = { 0 };
+
+	watch->slot->records_mappings = !with_mappings;
+	for (size_t i = 0; i < ARRAY_SIZE(busiest_first) - !with_mappings; i++) {
+		vec_each(&watch->links[busiest_first[i]], link)
+			vec_push(&links, *link);
+		vec_free(&watch->links[busiest_first[i]]);
+		watch->is_placed[busiest_first[i]] = false;
+	}
+	uprobe_detach(&links);
+	watch->slot->window++;
+}
+
+static void adopt_file(struct watch *watch, struct watched_file file)
+{
+	file.plan = watch->has_ended ? NULL :
+				       probe_plans_make(watch->settings->plans, file.object,
+							file.counts_managed);
+	if (file.plan && file.plan->problem)
+		tell_problem(watch, xstrdup(file.plan->problem));
+	if (file.plan && watch->files.count == FILES_MAX_COUNT)
+		tell_problem(watch,
+			     xasprintf("pid %d has more than %d files that allocate, and the "
+				       "rest have no probes",
+				       watch->pid, FILES_MAX_COUNT));
+	if (!file.plan || watch->files.count == FILES_MAX_COUNT) {
+		object_unref(file.object);
+		return;
+	}
+	vec_push(&watch->files, file);
+	/* Frees come first, so that we see the end of every block whose start we see. */
+	for (enum probe_set set = SET_COUNT; set--;)
+		if (watch->is_placed[set])
+			place_in_file(watch, &file, set);
+	pthread_mutex_lock(&watch->lock);
+	watch->news.has_allocator |= file.plan->allocator != NULL;
+	watch->news.has_probes |= file.plan->entries[SET_BLOCKS].count > 0;
+	pthread_mutex_unlock(&watch->lock);
+}
+
+/* All plans are made before any probe is placed, for no credit is counted meanwhile. */
+static void adopt_waiting_files(struct watch *watch)
+{
+	pthread_mutex_lock(&watch->lock);
+	watched_file_vec files = watch->waiting;
+
+	watch->waiting = (watched_file_vec){ 0 };
+	pthread_mutex_unlock(&watch->lock);
+	vec_each(&files, file)
+		if (!watch->has_ended)
+			probe_plans_make(watch->settings->plans, file->object,
+					 file->counts_managed);
+	vec_each(&files, file)
+		adopt_file(watch, *file);
+	vec_free(&files);
+	pthread_mutex_lock(&watch->lock);
+	watch->news.is_placing = watch->waiting.count;
+	pthread_mutex_unlock(&watch->lock);
+}
+
+/* The span lasted until end. If a window has closed with it, its frees were seen until now. */
+static void tell_span(struct watch *watch, struct reading end, bool has_closed)
+{
+	const struct trap_prices *traps = &watch->settings->traps;
+	struct span span = { .number = watch->span_number++,
+			     .gap_ns = own_time_between(traps, &watch->span_end,
+							&watch->span_start) };
+
+	pace_measure_span(&watch->pace, traps, &watch->span_start, &end, &span);
+	if (has_closed) {
+		struct spent recording = spent_between(traps, &watch->span_start, &end);
+		struct spent all = spent_between(traps, &watch->opened, &watch->now);
+		double ratio = recording.frees ?
+				       (double)all.frees / (double)recording.frees :
+				       (double)all.traps / (double)MAX(recording.traps, 1);
+
+		span.watched_ns = MAX(1, (uint64_t)((double)span.own_ns * ratio));
+		log_debug(
+			"pid %d had a window of %s, with %s of its own time, for %s of probes and "
+			"%s more around it",
+			watch->pid, format_duration(end.time_ns - watch->span_start.time_ns).text,
+			format_duration(span.own_ns).text, format_duration(recording.total_ns).text,
+			format_duration(all.total_ns - recording.total_ns).text);
+	}
+	watch->opened = end;
+	watch->span_start = watch->span_end = end;
+	watch->slot->span = watch->span_number;
+	pthread_mutex_lock(&watch->lock);
+	vec_push(&watch->news.spans, span);
+	watch->news.gap_ns = own_time_between(&watch->settings->traps, &end, &watch->now);
+	watch->news.closed_windows += has_closed;
+	pthread_mutex_unlock(&watch->lock);
+}
+
+/* A span ends only if the process could afford it, so that a burst is all in one span. */
+static void stay_open(struct watch *watch)
+{
+	bool is_limited = watch->settings->max_share;
+
+	/* What the lead-in has spent is made up for later, so that the window is worth opening. */
+	double least_ns = MIN(watch->credit_ns - window_credit(watch) / 2, 0);
+	double affordable_ns = MIN(watch->credit_ns + window_credit(watch), full_credit(watch) / 2);
+
+	while (!watch->has_ended && (!is_limited || watch->credit_ns > least_ns)) {
+		double nap_ns = is_limited ? (watch->credit_ns - least_ns) /
+						     (2 * MAX(watch->spending_rate, 1)) :
+					     NAP_MAX_NS;
+
+		adopt_waiting_files(watch);
+		nap(watch, (uint64_t)MAX(MIN(nap_ns, NAP_MAX_NS), NAP_MIN_NS));
+		keep_accounts(watch);
+		if (atomic_exchange(&watch->is_starting, false))
+			watch->opened = watch->span_start = watch->span_end = watch->now;
+		if (watch->now.time_ns < watch->span_start.time_ns + SPAN_USUAL_NS ||
+		    (is_limited && watch->credit_ns < affordable_ns))
+			continue;
+		tell_span(watch, watch->now, false);
+		watch->slot->thins = false;
+		affordable_ns = MIN(watch->credit_ns, full_credit(watch) / 2);
+	}
+}
+
+static void set_closing(struct watch *watch, bool is_closing)
+{
+	watch->may_close = false;
+	pthread_mutex_lock(&watch->lock);
+	watch->news.is_closing = is_closing;
+	pthread_mutex_unlock(&watch->lock);
+	watch->slot->wants_mark = is_closing;
+}
+
+/* The collector must note what the survivors look like while their frees are still seen. */
+static void await_collector(struct watch *watch)
+{
+	double least_credit_ns = watch->credit_ns - window_credit(watch);
+	uint64_t deadline_ns = now_ns() + CLOSING_MAX_NS;
+
+	nap(watch, GRACE_NS);
+	set_closing(watch, true);
+	while (!watch->may_close && !watch->has_ended && watch->credit_ns > least_credit_ns &&
+	       watch->now.time_ns < deadline_ns) {
+		nap(watch, NAP_MIN_NS);
+		keep_accounts(watch);
+	}
+	set_closing(watch, false);
+}
+
+static void close_window(struct watch *watch)
+{
+	keep_accounts_at_tick(watch);
+	struct reading end = watch->now;
+	bool with_mappings = watch->has_lost_mappings;
+
+	watch->slot->records_blocks = false;
+	watch->slot->records_mappings = !with_mappings;
+	if (watch->settings->follows_blocks)
+		await_collector(watch);
+	remove_sets(watch, with_mappings);
+	keep_accounts(watch);
+	trap_prices_measure_once(&watch->settings->traps);
+	tell_span(watch, end, true);
+	watch->is_in_gap = true;
+}
+
+/* The pauses vary, so that windows do not keep step with anything that the process does. */
+static void stay_closed(struct watch *watch)
+{
+	double chance = (double)rand_r(&watch->seed) / RAND_MAX;
+	double wanted_ns = window_credit(watch) * (0.5 + chance);
+
+	while (!watch->has_ended && watch->credit_ns < wanted_ns) {
+		double nap_ns = (wanted_ns - watch->credit_ns) / earned_in(watch, 1);
+
+		adopt_waiting_files(watch);
+		nap(watch, (uint64_t)MAX(MIN(nap_ns, NAP_MAX_NS), NAP_MIN_NS));
+		keep_accounts(watch);
+		if (watch->has_lost_mappings && watch->is_placed[SET_MAPPINGS])
+			remove_sets(watch, true);
+	}
+}
+
+/* Before a window, the frees have their probes alone for a moment; see pace.h. */
+static void lead_in(struct watch *watch)
+{
+	watch->opened = watch->now;
+	place_set(watch, SET_FREES);
+	keep_accounts_at_tick(watch);
+	struct reading start = watch->now;
+	double wanted_ns = LEAD_IN_SHARE * window_credit(watch);
+
+	do
+		keep_accounts_at_tick(watch);
+	while (!watch->has_ended && watch->now.time_ns < start.time_ns + LEAD_IN_MAX_NS &&
+	       (double)spent_between(&watch->settings->traps, &start, &watch->now).total_ns <
+		       wanted_ns);
+	pace_add_lead_in(&watch->pace, &watch->settings->traps, &start, &watch->now);
+}
+
+static void open_window(struct watch *watch)
+{
+	watch->slot->thins = true;
+	lead_in(watch);
+	for (enum probe_set set = 0; set < SET_COUNT; set++)
+		place_set(watch, set);
+	watch->slot->window++;
+	keep_accounts_at_tick(watch);
+	watch->slot->records_blocks = watch->slot->records_mappings = true;
+	watch->span_start = watch->now;
+	watch->is_in_gap = false;
+}
+
+static void *run(void *opaque)
+{
+	struct watch *watch = opaque;
+
+	pthread_setname_np(pthread_self(), "tracer-watch");
+	adopt_waiting_files(watch);
+	read_counters(watch);
+	watch->opened = watch->span_start = watch->span_end = watch->now;
+	for (;;) {
+		stay_open(watch);
+		if (watch->has_ended) {
+			tell_span(watch, watch->now, false);
+			break;
+		}
+		close_window(watch);
+		stay_closed(watch);
+		if (watch->has_ended)
+			break;
+		open_window(watch);
+	}
+	remove_sets(watch, true);
+	pthread_mutex_lock(&watch->lock);
+	watch->news.is_over = true;
+	pthread_mutex_unlock(&watch->lock);
+	return NULL;
+}
+
+static void release_files(watched_file_vec *files)
+{
+	vec_each(files, file)
+		object_unref(file->object);
+	vec_free(files);
+}
+
+static void release(struct watch *watch)
+{
+	close_at(&watch->pid_fd);
+	close_at(&watch->wake_fd);
+	release_files(&watch->waiting);
+	release_files(&watch->files);
+	watch_news_free(&watch->news);
+	free(watch);
+}
+
+DEFINE_CLEANUP(struct watch *, release)
+
+int watch_new(struct watch_settings *settings, pid_t pid, uint8_t slot, struct watch **result)
+{
+	CLEANUP(release_at) struct watch *watch = xcalloc(1, sizeof(*watch));
+	pthread_attr_t attributes;
+
+	*watch = (struct watch){ .settings = settings,
+				 .pid = pid,
+				 .slot_number = slot,
+				 .slot = &settings->slots[slot],
+				 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+				 .is_placed = { true, true, true },
+				 .seed = (unsigned int)now_ns() };
+	watch->pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (watch->pid_fd < 0 || watch->wake_fd < 0)
+		return last_error();
+	if (clock_getcpuclockid(pid, &watch->cpu_clock))
+		return -ESRCH;
+	*watch->slot = (struct watch_slot){ true, true, .window = watch->slot->window + 1 };
+	watch->credit_ns = full_credit(watch);
+	watch->mappings_credit_ns = full_credit(watch) * MAPPINGS_MAX_SHARE;
+	pthread_mutex_init(&watch->lock, NULL);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	int error = -pthread_create(&watch->thread, &attributes, run, watch);
+
+	pthread_attr_destroy(&attributes);
+	if (!error)
+		*result = take(watch);
+	return error;
+}
+
+void watch_start(struct watch *watch)
+{
+	watch->is_starting = true;
+	eventfd_write(watch->wake_fd, 1);
+}
+
+void watch_stop(struct watch *watch)
+{
+	watch->is_stopping = true;
+	eventfd_write(watch->wake_fd, 1);
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	watch_stop(watch);
+	pthread_join(watch->thread, NULL);
+	release(watch);
+}
+
+void watch_add_file(struct watch *watch, struct object *object, bool counts_managed)
+{
+	pthread_mutex_lock(&watch->lock);
+	vec_push(&watch->waiting, { object_ref(object), .counts_managed = counts_managed });
+	watch->news.is_placing = true;
+	pthread_mutex_unlock(&watch->lock);
+	eventfd_write(watch->wake_fd, 1);
+}
+
+void watch_let_close(struct watch *watch)
+{
+	watch->may_close = true;
+	eventfd_write(watch->wake_fd, 1);
+}
+
+struct watch_news watch_take_news(struct watch *watch)
+{
+	pthread_mutex_lock(&watch->lock);
+	struct watch_news news = watch->news;
+
+	watch->news.spans = (span_vec){ 0 };
+	watch->news.problems = (string_vec){ 0 };
+	pthread_mutex_unlock(&watch->lock);
+	return news;
+}
+
+void watch_news_free(struct watch_news *news)
+{
+	vec_free(&news->spans);
+	string_vec_free(&news->problems);
+}
