@@ -85,6 +85,12 @@ static void name_key(struct reading *reading, const cJSON *item, size_t known)
 	}
 }
 
+/* Paths and addresses can tell as much about a target's users as its memory can. */
+static bool is_targets_string(const struct expr *key)
+{
+	return key->is_string && (key->code == STEP_READ_STRING || (key->inputs & INPUTS_TOUCHED));
+}
+
 static void read_keys(struct reading *reading)
 {
 	const cJSON *by = member(reading, "by");
@@ -98,9 +104,9 @@ static void read_keys(struct reading *reading)
 		if (read_expression(reading, item, query_parse_keys) && has_names)
 			name_key(reading, item, known);
 		for (size_t i = known; i < keys->count && !reading->job->exports_strings; i++)
-			if (keys->items[i].expr->code == STEP_READ_STRING)
+			if (is_targets_string(keys->items[i].expr))
 				document_fail(reading->document, item,
-					      "this would export strings from the target's memory; "
+					      "this would export strings from the target; "
 					      "allow that with \"export_strings\": true");
 	}
 }

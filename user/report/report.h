@@ -148,6 +148,9 @@ enum event_phase {
 	PHASE_END,
 };
 
+/* The name of a last detail that holds the whole event as a person reads it. */
+#define DETAIL_TEXT "text"
+
 /* One event, for --each and timelines. */
 struct report_event {
 	uint64_t time_ns; /* since the report's start */

@@ -2,6 +2,7 @@
 #include "format/text/waits.h"
 
 #define LEVELS_MAX_SHOWN 40
+#define COMM_MAX_COLUMNS 15
 
 static void write_pair(const struct page *page, uint32_t name, struct key key)
 {
@@ -21,7 +22,8 @@ static void write_margin(const struct page *page, const struct report_event *eve
 	size_t used =
 		page_name(page, TONE_PLAIN, report_string(page->report, event->comm), SIZE_MAX);
 
-	fprintf(page->out, "%*s %7u  ", (int)(15 - MIN(used, 15)), "", event->tid);
+	fprintf(page->out, "%*s %7u  ", (int)(COMM_MAX_COLUMNS - MIN(used, COMM_MAX_COLUMNS)), "",
+		event->tid);
 	if (event->phase != PHASE_INSTANT)
 		fprintf(page->out, "%8s  %*s",
 			event->phase == PHASE_END ? format_duration(event->duration_ns).text : "",
@@ -40,6 +42,77 @@ static void write_beginning(const struct page *page, const struct report_event *
 			write_pair(page, report->key_names.items[i],
 				   report->details.items[event->first_detail + i]);
 	fputs(" {\n", page->out);
+}
+
+/* The event as its source has spelled it, or NULL. */
+static const char *text_of(const struct report *report, const struct report_event *event)
+{
+	if (!event->detail_count || event->detail_count > report->detail_names.count)
+		return NULL;
+	struct key last = report->details.items[event->first_detail + event->detail_count - 1];
+	uint32_t name = report->detail_names.items[event->detail_count - 1];
+
+	return last.type == KEY_STRING && streq(report_string(report, name), DETAIL_TEXT) ?
+		       report_string(report, last.bits) :
+		       NULL;
+}
+
+/* The parts of a margin that seldom change from one line to the next. */
+struct margin {
+	time_t second;
+	char clock[sizeof("23:59:59.")];
+	uint32_t comm, tid;
+	char thread[4 * COMM_MAX_COLUMNS + 32];
+};
+
+/* The time of day lets a line be found in the target's own log. */
+static void write_clock_margin(const struct page *page, const struct report_event *event,
+			       struct margin *margin)
+{
+	struct timespec time = ns_timespec(page->report->start_unix_ns + event->time_ns);
+	char micros[] = "000000";
+	struct tm parts;
+
+	if (time.tv_sec != margin->second && localtime_r(&time.tv_sec, &parts))
+		strftime(margin->clock, sizeof(margin->clock), "%T.", &parts);
+	margin->second = time.tv_sec;
+	if (!*margin->thread || event->comm != margin->comm || event->tid != margin->tid) {
+		AUTO_FREE char *comm = text_printable(report_string(page->report, event->comm));
+
+		snprintf(margin->thread, sizeof(margin->thread), "  %s%*s %7u  ", comm,
+			 (int)(COMM_MAX_COLUMNS - MIN(text_columns(comm), COMM_MAX_COLUMNS)), "",
+			 event->tid);
+	}
+	margin->comm = event->comm;
+	margin->tid = event->tid;
+	for (long left = time.tv_nsec / (long)NS_PER_US, i = sizeof(micros) - 1; left; left /= 10)
+		micros[--i] = (char)('0' + left % 10);
+	struct short_text duration = format_duration(event->duration_ns);
+
+	fputs_unlocked(margin->clock, page->out);
+	fputs_unlocked(micros, page->out);
+	fputs_unlocked(margin->thread, page->out);
+	fputs_unlocked(&"        "[MIN(strlen(duration.text), 8)], page -> out);
+	fputs_unlocked(duration.text, page->out);
+	fputs_unlocked("  ", page->out);
+}
+
+/* A busy target makes a million such lines a second, so these two avoid printf(). */
+static void write_spelled(const struct page *page, const struct report_event *event,
+			  const char *text, struct margin *margin)
+{
+	const struct report *report = page->report;
+	const struct row_id *id = report_row_id(report, event->row);
+	AUTO_FREE char *printable = text_printable(text);
+
+	write_clock_margin(page, event, margin);
+	fputs_unlocked(printable, page->out);
+	for (size_t i = 0; i < report->key_names.count; i++)
+		write_pair(page, report->key_names.items[i], id->keys[i]);
+	if (report->labels.value_name && !report_is_in_ns(report))
+		write_pair(page, report->labels.value_name, event->value);
+	putc_unlocked('\n', page->out);
+	page_stack(page, id, 16);
 }
 
 static void write_event(const struct page *page, const struct report_event *event,
@@ -80,9 +153,14 @@ void text_write_events(const struct report *report, const struct output_style *s
 		       FILE *out)
 {
 	struct page page = { report, style, out };
+	struct margin margin = { 0 };
 
 	vec_each(&report->events, event) {
-		if (report->layout == LAYOUT_DEATHS)
+		const char *text = text_of(report, event);
+
+		if (text)
+			write_spelled(&page, event, text, &margin);
+		else if (report->layout == LAYOUT_DEATHS)
 			text_write_crash(&page, event->row);
 		else if (ends_at_once(report, event))
 			write_event(&page, ++event, false);

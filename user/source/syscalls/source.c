@@ -11,10 +11,12 @@
 #include "kernel/kernel.h"
 #include "source/blocked.h"
 #include "source/syscalls/advice.h"
+#include "source/syscalls/decoding.h"
 #include "syscalls.skel.h"
 
 struct syscalls {
 	struct syscalls_bpf *bpf;
+	struct decoding *decoding; /* NULL unless calls are decoded */
 	struct interner made_up_names;
 	uint64_t counted_misses, counted_edition;
 	bool was_seen[SYSCALL_MASK + 1];
@@ -68,7 +70,30 @@ static int syscalls_load(struct job *job)
 	vec_each(&options->globs, glob)
 		error = error ?: choose(*glob, bpf->rodata->chosen);
 	job->activity = xstrdup("system calls");
-	return error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
+	struct decoding_needs needs = bpf->rodata->needs = decoding_needs_of(job);
+
+	if (needs.notes)
+		vec_push(&job->model->detail_names, report_add_string(job->model, DETAIL_TEXT));
+	if (!needs.any)
+		bpf_map__set_max_entries(bpf->maps.shapes, 1);
+	error = error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
+	if (error || !needs.any)
+		return error;
+	error = decoding_new(bpf_map__fd(bpf->maps.shapes), &syscalls->decoding);
+	return error ? kernel_explain(error, "describe the system calls to the kernel") : 0;
+}
+
+static void syscalls_receive(struct job *job, const struct collector *collector,
+			     const struct event *event, struct cursor *record)
+{
+	const struct syscalls_options *options = job->request.options;
+	struct syscalls *syscalls = job->state;
+	struct sample sample;
+
+	if (options->writes_text)
+		decoding_receive(syscalls->decoding, job, collector, event, record);
+	else if (collect_read(collector, job, event, record, &sample))
+		collect_add(collector, job, &sample);
 }
 
 static int syscalls_attach(struct job *job)
@@ -97,11 +122,12 @@ static const char *syscalls_site_name(struct job *job, uint32_t site)
 static void syscalls_describe(struct job *job, const struct sample *sample, uint32_t row)
 {
 	struct syscalls *syscalls = job->state;
+	struct report *report = job->batch->report;
 	int error = (int)(sample->site >> SYSCALL_ERRNO_SHIFT);
 
 	syscalls->was_seen[sample->site & SYSCALL_MASK] = true;
 	if (error)
-		report_add_fact(job->batch->report, row, FACTS_ERRORS, errno_name(error).text,
+		report_add_fact(report, row, FACTS_ERRORS, errno_name(error).text,
 				key_integer(sample->count));
 }
 
@@ -171,13 +197,14 @@ static void syscalls_release(struct job *job)
 	struct syscalls *syscalls = job->state;
 
 	syscalls_bpf__destroy(syscalls->bpf);
+	decoding_free(syscalls->decoding);
 	interner_free(&syscalls->made_up_names);
 	free(syscalls);
 }
 
 const struct source source_syscalls = {
 	.command = "syscalls",
-	.inputs = INPUTS_COMMON | INPUTS_AT_RETURN | (INPUT_BIT(SYSCALL_ARGUMENT_COUNT) - 1),
+	.inputs = INPUTS_COMMON | INPUTS_AT_RETURN | INPUTS_TOUCHED | (INPUT_BIT(SYSCALL_ARGUMENT_COUNT) - 1),
 	.declaration = {
 		.traits = TRAIT_ERRORS,
 		.noun = "call",
@@ -186,6 +213,7 @@ const struct source source_syscalls = {
 	.load = syscalls_load,
 	.attach = syscalls_attach,
 	.site_name = syscalls_site_name,
+	.receive = syscalls_receive,
 	.describe = syscalls_describe,
 	.close_batch = syscalls_close_batch,
 	.finish = syscalls_finish,

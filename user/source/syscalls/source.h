@@ -5,6 +5,9 @@
 
 struct syscalls_options {
 	string_vec globs; /* on the names of calls; with none, all are traced */
+	uint64_t buffer_max_bytes;
+	bool writes_text; /* of each call; the details are then its six arguments, its result and
+			     more */
 };
 
 extern const struct source_type source_type_syscalls;

@@ -1,9 +1,12 @@
 #include "source/syscalls/source.h"
-#include "syscall_id.h"
+#include "syscall_shape.h"
 
 static const struct source_option option_table[] = {
 	{ "calls", OPTION_WORDS, offsetof(struct syscalls_options, globs),
 	  .place = OPTION_AS_OPERANDS },
+	{ "string-size", OPTION_NUMBER, offsetof(struct syscalls_options, buffer_max_bytes),
+	  "BYTES", "with --each: how much of each buffer to show (default 32)", .min = 1,
+	  .max = NOTE_MAX_BYTES, .usual = 32 },
 	{ 0 },
 };
 
@@ -19,11 +22,13 @@ static int prepare(struct source_setup *setup)
 
 static void complete_query(struct source_setup *setup)
 {
+	struct syscalls_options *options = setup->options;
 	struct query *query = &setup->query;
 
 	query_default_to_duration(query);
 	if (!query->lists_events)
 		return;
+	options->writes_text = true;
 	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
 		vec_push(&query->details, { xasprintf("arg%d", i), expr_input(i) });
 	vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
@@ -36,8 +41,9 @@ const struct source_type source_type_syscalls = {
 	.summary = "Which system calls, how many, how slow, and with which errors?",
 	.examples = "  sudo tracer syscalls -- make\n"
 		    "  sudo tracer syscalls -p 1234 --by tid -i 1s\n"
-		    "  sudo tracer syscalls -p 1234 'open*' --where 'errno == ENOENT' --by "
-		    "'str(arg1)'\n"
+		    "  sudo tracer syscalls -p 1234 --each\n"
+		    "  sudo tracer syscalls -p 1234 'open*' --where 'errno == ENOENT' --by file\n"
+		    "  sudo tracer syscalls -p 1234 --by peer --where 'peer != \"\"'\n"
 		    "  sudo tracer syscalls -p 1234 --where 'duration > 10ms' --stack\n",
 	.source = &source_syscalls,
 	.options = option_table,
