@@ -26,6 +26,30 @@ struct account {
 	__u64 unplaced_ns; /* of waits whose stack could not be copied or sent */
 };
 
+/* See holds.h. */
+struct hold {
+	__u64 queue; /* stands for a futex, or for the system call that wakes; 0: unused */
+	__u64 start_ns, end_ns;
+	__u64 passed_ns; /* when it was last handed on */
+};
+
+#define PASSED_HOLD_COUNT 4
+
+/* With --wakers, a wait must be chosen for a stack while its waker's can still be copied. */
+enum wait_choice {
+	CHOICE_OPEN,
+	CHOICE_OWN_STACK,
+	CHOICE_SAMPLED,
+};
+
+/* What --wakers keeps of a thread's wake-ups. */
+struct waking {
+	__u64 choice; /* an enum wait_choice, from the wake-up until the thread runs */
+	__u64 futex; /* the queue of its last wait, if that was a futex's */
+	__u64 resumed_ns, delay_ns; /* when it then ran, and how long after the wake-up that was */
+	struct hold holds[PASSED_HOLD_COUNT];
+};
+
 struct thread_clock {
 	__u64 since_ns; /* when it last came onto a CPU or left one */
 	__u64 woken_ns; /* when it was woken, or 0 while it is still blocked */
@@ -33,6 +57,7 @@ struct thread_clock {
 	__u32 state;
 	__u32 is_done; /* it has exited, or its snapshot is taken */
 	struct account accounts[STATE_COUNT];
+	struct waking waking;
 };
 
 /* Creating an entry allocates memory, so it is never done while a scheduler lock is held. */
@@ -49,6 +74,18 @@ struct stretch {
 	__u64 weight_ns; /* the time that its event stands for; 0 if there is nothing to send */
 	__u32 state, flags;
 };
+
+/* A compound literal would be built on the BPF stack, which has no room for it. */
+INLINE void reset_clock(struct thread_clock *clock, __u64 now_ns, __u64 switches, __u32 state)
+{
+	__builtin_memset(clock->accounts, 0, sizeof(clock->accounts));
+	clock->waking.choice = CHOICE_OPEN;
+	clock->since_ns = now_ns;
+	clock->woken_ns = 0;
+	clock->switches = switches;
+	clock->state = state;
+	clock->is_done = false;
+}
 
 INLINE __u64 switches_of(struct task_struct *task)
 {

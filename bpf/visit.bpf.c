@@ -103,9 +103,7 @@ INLINE __u32 state_now(struct task_struct *task)
 INLINE void adopt(struct task_struct *task, struct thread_clock *clock)
 {
 	if (!clock->since_ns || clock->is_done)
-		*clock = (struct thread_clock){ .since_ns = visit_ns,
-						.switches = switches_of(task),
-						.state = state_now(task) };
+		reset_clock(clock, visit_ns, switches_of(task), state_now(task));
 }
 
 INLINE void snap(struct task_struct *task, struct thread_clock *clock, bool is_last)
@@ -161,6 +159,7 @@ INLINE void close_accounts(struct task_struct *task, struct thread_clock *clock)
 	for (__u32 state = 0; state < STATE_COUNT; state++) {
 		struct stretch rest = settle(clock, state, visit_ns);
 
+		rest.flags |= EVENT_UNFINISHED;
 		if (rest.weight_ns)
 			send_stretch(&(struct source_context){ .task = task, .stretch = &rest },
 				     false);

@@ -12,8 +12,11 @@
  *
  * Each CPU needs a doorbell of its own. The kernel drops a request for an irq_work that is already
  * pending, so with a shared one, only one of two waits that end together would get its interrupt.
+ *
+ * With --wakers, on_waking() sends the waker's stack, in the waker and before the wait has ended.
+ * The loader joins the two (user/source/wake_ups.h).
  */
-#include "clocks.h"
+#include "holds.h"
 #include "sampling.h"
 #include "send.h"
 
@@ -25,11 +28,14 @@
 #define DEBT_BRIEF_MAX_NS (64 * STACK_DEBT_NS)
 #define DEBT_MAX_NS (256 * STACK_DEBT_NS)
 #define DEBT_PER_WAITED_NS 512
+/* The release of a futex that was held for less than this is sent only with a wait that is. */
+#define RELEASE_MIN_NS 100000
 
 enum scratch_owner {
 	SCRATCH_OF_INTERRUPT,
 	SCRATCH_OF_SAMPLE,
 	SCRATCH_OF_EXIT,
+	SCRATCH_OF_WAKING,
 	SCRATCH_COUNT
 };
 
@@ -51,7 +57,7 @@ struct source_context {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, 2);
 	__type(key, __u32);
 	__type(value, struct ended_wait);
 } ended_waits SEC(".maps");
@@ -102,6 +108,14 @@ INLINE struct ended_wait *ended_wait_here(void)
 	return bpf_map_lookup_elem(&ended_waits, &zero);
 }
 
+/* The wake-up that is happening on this CPU. It uses only the kernel's frames and the debt. */
+INLINE struct ended_wait *wake_up_here(void)
+{
+	__u32 one = 1;
+
+	return bpf_map_lookup_elem(&ended_waits, &one);
+}
+
 INLINE __u64 clock_time_ns(void)
 {
 	__u64 now_ns = bpf_ktime_get_ns(), end_ns = until_ns;
@@ -127,12 +141,11 @@ INLINE bool send_stretch(const struct source_context *source, enum scratch_owner
 	return send_event(scratch, source, source->stretch->end_ns);
 }
 
-INLINE bool affords_stack(struct ended_wait *ended, const struct stretch *part, __u64 now_ns)
+INLINE bool affords_stack(struct ended_wait *ended, __u64 length_ns, __u64 now_ns)
 {
 	__u64 debt_ns = ended->paid_off_ns > now_ns ? ended->paid_off_ns - now_ns : 0;
 
-	if (debt_ns > DEBT_MAX_NS ||
-	    debt_ns > DEBT_BRIEF_MAX_NS + part->length_ns * DEBT_PER_WAITED_NS)
+	if (debt_ns > DEBT_MAX_NS || debt_ns > DEBT_BRIEF_MAX_NS + length_ns * DEBT_PER_WAITED_NS)
 		return false;
 	ended->paid_off_ns = now_ns + debt_ns + STACK_DEBT_NS;
 	return true;
@@ -145,10 +158,10 @@ INLINE bool affords_stack(struct ended_wait *ended, const struct stretch *part, 
  * the sake of short-lived threads, and vary at random, so as not to fall in step with a loop.
  */
 INLINE void choose_weight(struct thread_clock *clock, struct ended_wait *ended,
-			  struct stretch *part, __u64 now_ns)
+			  struct stretch *part, enum wait_choice choice, __u64 now_ns)
 {
-	if (!part->length_ns || part->length_ns >= waits.long_ns ||
-	    affords_stack(ended, part, now_ns))
+	if (!part->length_ns || part->length_ns >= waits.long_ns || choice == CHOICE_OWN_STACK ||
+	    (choice == CHOICE_OPEN && affords_stack(ended, part->length_ns, now_ns)))
 		return;
 	struct account *account = account_of(clock, part->state);
 
@@ -185,6 +198,19 @@ INLINE void ring_doorbell(void *context)
 	bpf_perf_event_output(context, &doorbell, BPF_F_CURRENT_CPU, &(__u32){ 0 }, sizeof(__u32));
 }
 
+/* For a thread that has come onto a CPU: what on_waking() has chosen for its wait. */
+INLINE enum wait_choice take_choice(struct thread_clock *clock, __u64 now_ns)
+{
+	enum wait_choice choice = waits.has_wakers ? clock->waking.choice : CHOICE_OPEN;
+
+	if (choice != CHOICE_OPEN) {
+		clock->waking.choice = CHOICE_OPEN;
+		clock->waking.resumed_ns = now_ns;
+		clock->waking.delay_ns = now_ns - clock->woken_ns;
+	}
+	return choice;
+}
+
 /* True if the wait is to have a stack. */
 INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struct ended_wait *ended,
 		     __u64 now_ns)
@@ -201,10 +227,12 @@ INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struc
 	if (is_wait)
 		split_wait(clock, clock->state, since_ns, now_ns, ended->parts);
 	clock->state = STATE_RUNNING;
+	enum wait_choice choice = take_choice(clock, now_ns);
+
 	if (!is_wait)
 		return false;
-	choose_weight(clock, ended, &ended->parts[0], now_ns);
-	choose_weight(clock, ended, &ended->parts[1], now_ns);
+	choose_weight(clock, ended, &ended->parts[0], choice, now_ns);
+	choose_weight(clock, ended, &ended->parts[1], CHOICE_OPEN, now_ns);
 	if (!ended->parts[0].weight_ns && !ended->parts[1].weight_ns)
 		return false;
 	ended->thread = task->pid;
@@ -264,6 +292,80 @@ int on_wakeup(__u64 *arguments)
 
 	if (clock && !clock->woken_ns)
 		clock->woken_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* Sends the current thread as a waker. A thread outside the target keeps its memory to itself. */
+__attribute__((noinline)) int send_waker(struct ended_wait *wake_up, __u32 woken_tid, __u64 now_ns,
+					 __u64 holder_ns)
+{
+	struct scratch *scratch = cpu_scratch(SCRATCH_OF_WAKING);
+	struct source_context source = { .ended = wake_up };
+
+	if (!wake_up || !scratch)
+		return 0;
+	scratch->event.flags = EVENT_WAKES;
+	scratch->event.weight_ns = woken_tid;
+	scratch->event.duration_ns = holder_ns;
+	if (is_selected()) {
+		scratch->event.key.site = WAKE_BY_TARGET;
+		return send_event(scratch, &source, now_ns);
+	}
+	scratch->event.key.site = bpf_get_current_pid_tgid() ? WAKE_BY_OTHER : WAKE_WHILE_IDLE;
+	stamp_event(&scratch->event, CURRENT_TASK, now_ns);
+	__builtin_memset(&scratch->space.record, 0, sizeof(scratch->space.record));
+	scratch->space.record.flags = STACK_NO_USER;
+	return send_with_stack(scratch, &source);
+}
+
+/*
+ * Makes the choice of choose_weight() ahead of time, and returns whether the wait is likely to be
+ * sent. A wait for a lock lasts until its thread runs, so we allow for that delay.
+ */
+INLINE bool choose_early(struct thread_clock *clock, struct ended_wait *ended, __u64 now_ns)
+{
+	const struct account *account = account_of(clock, clock->state);
+	__u64 length_ns = now_ns - clock->since_ns;
+	__u64 delay_ns = waits.mode == WAITS_ON_FUTEXES ? 2 * clock->waking.delay_ns : 0;
+	bool has_own_stack = length_ns >= waits.long_ns || affords_stack(ended, length_ns, now_ns);
+
+	clock->waking.choice = has_own_stack ? CHOICE_OWN_STACK : CHOICE_SAMPLED;
+	return has_own_stack || account->owed_ns + length_ns + delay_ns >= account->step_ns;
+}
+
+/* Unlike sched_wakeup, this tracepoint always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct task_struct *woken = (void *)arguments[0];
+	struct thread_clock *clock = clock_of(woken);
+
+	if (!clock || clock->state <= STATE_RUNNABLE || clock->state == STATE_IGNORED ||
+	    !control.is_enabled || !is_current_edition())
+		return 0;
+	__u64 now_ns = bpf_ktime_get_ns(), began_ns = overhead_begin(TIME_SOME_RUNS);
+	struct ended_wait *ended = ended_wait_here();
+	struct hold hold;
+
+	if (!ended || now_ns <= clock->since_ns)
+		return 0;
+	clock->woken_ns = now_ns;
+	find_hold(&hold, woken, clock, now_ns);
+	bool is_sent = choose_early(clock, ended, now_ns);
+	/* The waits further down the queue will need this stack, even if this one does not. */
+	bool is_release = clock->waking.futex && hold.end_ns == now_ns &&
+			  now_ns - hold.start_ns >= RELEASE_MIN_NS;
+
+	overhead_end(began_ns, TIME_SOME_RUNS);
+	struct ended_wait *wake_up = is_sent || is_release ? wake_up_here() : NULL;
+
+	if (!wake_up || !(is_sent || affords_stack(wake_up, now_ns - hold.start_ns, now_ns)))
+		return 0;
+	began_ns = overhead_begin(TIME_EVERY_RUN);
+	wake_up->kernel_frames_bytes =
+		bpf_get_stack(arguments, wake_up->kernel_frames, KERNEL_FRAMES_BYTES, 0);
+	send_waker(wake_up, task_id_in(woken, &settings.scope.pid_namespace), now_ns, hold.end_ns);
+	overhead_end(began_ns, TIME_EVERY_RUN);
 	return 0;
 }
 
@@ -342,7 +444,7 @@ INLINE void start_clock(struct task_struct *task, __u32 state)
 	if (!clock)
 		count_lost(LOSS_THREAD_STATE);
 	else if (!clock->since_ns || clock->is_done)
-		*clock = (struct thread_clock){ .since_ns = bpf_ktime_get_ns(), .state = state };
+		reset_clock(clock, bpf_ktime_get_ns(), 0, state);
 }
 
 SEC("tp_btf/sched_process_fork")

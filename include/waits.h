@@ -30,7 +30,19 @@ enum wait_mode {
 struct wait_settings {
 	__u64 long_ns; /* a wait of this length always has a stack of its own */
 	__u32 mode; /* an enum wait_mode */
-	__u32 follows_children;
+	__u16 follows_children;
+	__u16 has_wakers;
+};
+
+/*
+ * The site of a record of EVENT_WAKES. Its pid, tid and stack are the waker's. Its weight_ns is the
+ * tid of the thread that is woken, and its duration_ns is the time_ns of the wake-up that the wait
+ * is blamed on (bpf/holds.h), which may be this one.
+ */
+enum wake_site {
+	WAKE_BY_TARGET,
+	WAKE_BY_OTHER, /* only the kernel's frames are sent */
+	WAKE_WHILE_IDLE, /* likewise; an interrupt on a CPU that had no thread */
 };
 
 /* What the loader's walk over all threads does for each. */

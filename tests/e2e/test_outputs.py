@@ -12,23 +12,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import TRACER, conda
+from harness import TRACER
 from harness.build import build
+from harness.formats import load, otlp, pprof, timeline
 from harness.process import wait_until
-from harness.tracer import Report, names, report, run
+from harness.tracer import names, report, run
 
 STORED = Path(__file__).with_name("stored")
 KINDS = ["json", "tracer", "folded", "txt", "html", "svg", "pprof", "otlp"]
-OTLP_TO_JSON = """
-import sys
-from google.protobuf.json_format import MessageToJson
-from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2 as service
-request = service.ExportProfilesServiceRequest.FromString(sys.stdin.buffer.read())
-size = request.ByteSize()
-request.DiscardUnknownFields()
-assert request.ByteSize() == size, "a field that the schema lacks"
-print(MessageToJson(request, preserving_proto_field_name=True))
-"""
 
 
 @pytest.fixture(scope="module")
@@ -41,31 +32,12 @@ def saved(tmp_path_factory):
     return folder
 
 
-def load(path):
-    return Report(json.loads(path.read_text()))
-
-
-def pprof(path, *flags):
-    result = subprocess.run(["go", "tool", "pprof", *flags, path], capture_output=True, text=True)
-    warnings = result.stderr.replace("Main binary filename not available.\n", "")
-    assert (result.returncode, warnings) == (0, "")
-    return result.stdout
-
-
 def pprof_samples(path):
     """The sample types, and each sample's values, as pprof reads them."""
     types, *lines = pprof(path, "-raw").split("Samples:\n")[1].split("Locations\n")[0].splitlines()
     return types.replace("[dflt]", "").split(), [
         list(map(int, found[1].split()))
         for line in lines if (found := re.match(r"([ \d]+): ", line))]
-
-
-def otlp(path):
-    """The profiles and their dictionary, as the official bindings read them."""
-    request = json.loads(subprocess.check_output(
-        [conda.program("opentelemetry-proto", "python"), "-c", OTLP_TO_JSON],
-        input=path.read_bytes()))
-    return request["resource_profiles"][0]["scope_profiles"][0]["profiles"], request["dictionary"]
 
 
 def folded_total(path):
@@ -79,25 +51,6 @@ def stacks_of(result):
         counts[tuple((frame["function"] or f"{Path(frame['module']).name}+{frame['offset']:#x}",
                       frame.get("line", 0)) for frame in row["stack"])] += row["count"]
     return counts
-
-
-def timeline(path):
-    """Each event's name, type and stack, as protoc reads them."""
-    text = subprocess.check_output(["protoc", "--decode=Trace", "perfetto.proto"],
-                                   input=path.read_bytes(), cwd=Path(__file__).parent).decode()
-    assert not re.search(r"^ *\d+[: ]", text, re.M), "a field that the schema lacks"
-    functions, frames, stacks, events = {}, {}, {None: ()}, []
-    for packet in text.split("packet {")[1:]:
-        functions.update(re.findall(r'function_names {\s+iid: (\d+)\s+str: "(.*)"', packet))
-        for frame, function, rest in re.findall(
-                r"frames {\s+iid: (\d+)\s+function_name_id: (\d+)([^}]*)", packet):
-            frames[frame] = functions[function], int(rest.partition("line_number:")[2] or 0)
-        for stack, ids in re.findall(r"callstacks {\s+iid: (\d+)([^}]*)", packet):
-            stacks[stack] = tuple(frames[frame] for frame in reversed(re.findall(r"\d+", ids)))
-        fields = dict(re.findall(r'(\w+): "?([^"\n]*)', packet))
-        if "type" in fields:
-            events.append({**fields, "stack": stacks[fields.get("callstack_iid")]})
-    return events
 
 
 def test_json_has_the_documented_shape(saved):

@@ -27,6 +27,7 @@ CLAIMS = {
     "profile": "profile/on_sample scope/find_namespace scope/adopt scope/on_fork scope/on_free",
     "wall": "waits/on_switch waits/on_wakeup waits/on_doorbell waits/on_sample waits/on_fork "
             "waits/on_exec waits/on_exit visit/visit scope/name_address",
+    "wakers": "waits/on_waking",
     "usdt": "usdt/on_probe scope/on_exec",
     "sites": "func/on_probe",
     "paired": "func/on_session",
@@ -83,13 +84,17 @@ def test_profile(target, trace):
 
 
 def test_wall_time(target, trace):
-    tracer = trace("-p", target.pid, "-f", "--mode", "wall", *FULL_RATE)
-    result = run_errands("wall", target, tracer).interrupt().wait()
+    tracer = trace("-p", target.pid, "-f", "--mode", "wall", "--wakers", *FULL_RATE)
+    confirm("wakers", run_errands("wall", target, tracer))
+    result = tracer.interrupt().wait()
     asleep, = (row for row in result.within("nap") if row["keys"]["state"] == "sleeping")
     assert asleep["count"] == 1 and asleep["complete"]
     assert any("nanosleep" in frame["function"] for frame in asleep["stack"]
                if frame["kind"] == "kernel")
     assert result.time_in("burn", "running") > 100e6
+    assert asleep["waker"]["kind"] == "timer"
+    assert any(row["waker"]["kind"] == "traced" and row["waker"]["pid"] == target.pid
+               for row in result.rows if "waker" in row)
 
 
 def test_dump(target):

@@ -41,7 +41,7 @@ static void read_option(struct document *document, const cJSON *item,
 {
 	switch (option->type) {
 	case OPTION_FLAG:
-		*(bool *)member = document_flag(document, item, false);
+		*(bool *)member = document_flag(document, item, option->usual);
 		break;
 	case OPTION_CHOICE:
 		*(unsigned int *)member = job_choice_read(document, item, option->choice, 0);

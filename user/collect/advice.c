@@ -44,6 +44,30 @@ static void advise_on_profile(struct report *report, const struct health *health
 				"sample faster with -F 999");
 }
 
+static void advise_on_waits(struct report *report)
+{
+	double total = report_total_weight(report), unplaced = 0;
+	double borrowed = (double)report_counter(report, COUNTER_OF_BORROWED_NS);
+	/* `locks` has no -F, and its waits without a stack have no lock either. */
+	const char *remedy = report->layout == LAYOUT_PROFILE ? "; -F 999 leaves less" : "";
+
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		if (!(report_row_id(report, row)->flags & (ROW_HAS_STACK | ROW_OTHER)))
+			unplaced += report_weight(report, row);
+	if (unplaced > NOTEWORTHY_CUT_SHARE * total)
+		report_add_note(report,
+				"%.0f%% of the time has no stack: %sit is of threads that ran or "
+				"waited too briefly to be sampled%s",
+				100 * unplaced / total, report->lost ? "events were lost, or " : "",
+				remedy);
+	if (borrowed > NOTEWORTHY_CUT_SHARE * total)
+		report_add_note(
+			report,
+			"%.0f%% of the time is of processes that ended before any sample hit them, "
+			"and is shown with the stacks of others of the same name%s",
+			100 * borrowed / total, remedy);
+}
+
 void advice_add(struct report *report)
 {
 	CLEANUP(health_free) struct health health = report_health(report);
@@ -52,6 +76,8 @@ void advice_add(struct report *report)
 
 	if (report_has_trait(report, TRAIT_SAMPLED))
 		advise_on_profile(report, &health);
+	if (report_has_trait(report, TRAIT_WAITS))
+		advise_on_waits(report);
 	vec_each(&health.incomplete, cut) {
 		double share = (double)cut->count / (double)health.stacks;
 

@@ -2,6 +2,7 @@
 
 #include "elf/symbols.h"
 #include "report/merge.h"
+#include "report/wakers.h"
 
 #define RECENT_PLACES_MAX_COUNT 2048
 
@@ -141,6 +142,26 @@ bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec
 	return true;
 }
 
+uint32_t batch_import_stack(struct batch *to, const struct batch *from, uint32_t id)
+{
+	CLEANUP(u32_vec_free) u32_vec ids = { 0 };
+	struct stack stack = report_stack(from->report, id);
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t index = stack.frames[i] / TAG_COUNT, tag = stack.frames[i] % TAG_COUNT;
+
+		if (tag == TAG_FRAME) {
+			struct frame frame = report_import_frame(to->report, from->report, index);
+
+			vec_push(&ids, batch_add_frame(to, &frame));
+		} else {
+			vec_push(&ids, batch_add_place(to, intern_bytes(&from->places, index),
+						       stack.depth - 1 - i, tag == TAG_PLUMBING));
+		}
+	}
+	return report_add_stack(to->report, &ids);
+}
+
 struct naming {
 	const struct batch *batch;
 	struct symbolizer *symbolizer;
@@ -175,6 +196,7 @@ void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool 
 
 	report_merge(to, batch->report,
 		     &(struct merge_options){ .map_frame = name_place,
+					      .finish_row = wakers_finish_row,
 					      .context = &naming,
 					      .keeps_events = keeps_events });
 }

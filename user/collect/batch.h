@@ -45,6 +45,9 @@ void batch_remember(struct batch *batch, const struct memo_key *key, const u32_v
 /* Appends those ids. Returns false if the key is new to this batch. */
 bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec *ids);
 
+/* Copies a stack of another batch. */
+uint32_t batch_import_stack(struct batch *to, const struct batch *from, uint32_t id);
+
 /* Names the batch's frames, and merges it into a report. */
 void batch_merge(const struct batch *batch, struct symbolizer *symbolizer, bool keeps_events,
 		 struct report *to);

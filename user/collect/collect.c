@@ -243,10 +243,12 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 	if (report_is_swollen(report) || memory_is_short()) {
 		row = report_other_row(report);
 	} else {
-		id.stack = id.cut_reason = 0;
+		id.stack = sample->kept_stack;
+		id.cut_reason = sample->kept_cut_reason;
 		id.waker = sample->waker;
 		id.holder = sample->holder;
 		has_null |= identify(job, sample, &id);
+		id.flags |= sample->kept_stack ? ROW_HAS_STACK : 0;
 		collect_unwind(collector, sample);
 		if (sample->has_stack)
 			stacks_add(collector->stacks, sample->event, &sample->stack, job->batch,

@@ -27,6 +27,8 @@ struct sample {
 	struct bucket bucket;
 	bool has_stack;
 	struct stack_capture stack;
+	/* Without a stack of its own, it can have one that is in the batch already. */
+	uint32_t kept_stack, kept_cut_reason;
 	/* Of a wait, as in struct row_id and struct report_event. The ids are the batch's. */
 	uint32_t waker, holder, waker_tid;
 	uint64_t woken_ns;

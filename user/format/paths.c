@@ -1,6 +1,7 @@
 #include "format/paths.h"
 
 #include "report/view.h"
+#include "report/wakers.h"
 
 #define UNSEEN 0
 #define HIDDEN UINT32_MAX
@@ -78,6 +79,22 @@ static void append_roots(struct builder *builder, const struct row_id *id, size_
 		append_root(builder, PATH_CUT_LABEL);
 }
 
+/* It hangs upside down above the wait, so that the wake-up meets the sleep. */
+static void append_culprit(struct builder *builder, const struct row_id *id)
+{
+	const struct waker *waker = row_culprit(builder->report, id);
+
+	if (!waker)
+		return;
+	AUTO_FREE char *label = xasprintf("[%s by %s]", id->holder ? "held" : "woken",
+					  waker_name(builder->report, waker));
+	struct stack stack = report_stack(builder->report, waker->stack);
+
+	append_root(builder, label);
+	for (size_t i = 0; i < stack.depth; i++)
+		append_frame(builder, stack.frames[i]);
+}
+
 /* Where the rate was lowered, a sample counts as all those that it stands for. */
 static double count_of(const struct report *report, uint32_t row, bool has_skipped)
 {
@@ -103,6 +120,7 @@ void paths_build(struct paths *paths, const struct report *report, struct path_o
 		append_roots(&builder, id, report->key_names.count - (comparison != NULL));
 		while (stack.depth--)
 			append_frame(&builder, stack.frames[stack.depth]);
+		append_culprit(&builder, id);
 		if (!builder.path.count)
 			append_root(&builder, row_stand_in(report, id));
 		uint32_t path = intern(&paths->paths, builder.path.items,

@@ -103,8 +103,9 @@ static uint32_t import_waker(struct merge *merge, uint32_t id)
 	return report_add_waker(merge->to, &waker);
 }
 
-static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
+static uint32_t import_row_id(struct merge *merge, uint32_t row)
 {
+	const struct row_id *from = report_row_id(merge->from, row);
 	struct report *to = merge->to;
 	struct row_id id = { .name = report_import_string(to, merge->from, from->name),
 			     .flags = from->flags };
@@ -128,6 +129,8 @@ static uint32_t import_row_id(struct merge *merge, const struct row_id *from)
 		id.keys[i] = merge->key_sources[i] < 0 ?
 				     merge->options->missing_key :
 				     import_key(merge, from->keys[merge->key_sources[i]]);
+	if (merge->options->finish_row)
+		merge->options->finish_row(to, &id, merge->from, row);
 	return report_add_row(to, &id);
 }
 
@@ -175,8 +178,7 @@ static void fit_slices(struct merge *merge)
 static void import_row(struct merge *merge, uint32_t index, bool is_folded)
 {
 	const struct row *from = &merge->from->rows.items[index];
-	uint32_t target = is_folded ? report_other_row(merge->to) :
-				      import_row_id(merge, report_row_id(merge->from, index));
+	uint32_t target = is_folded ? report_other_row(merge->to) : import_row_id(merge, index);
 	struct row *to = &merge->to->rows.items[target];
 
 	vec_push(&merge->rows, target);

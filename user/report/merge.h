@@ -6,6 +6,9 @@
 struct merge_options {
 	/* Appends the frames of `to` that replace a frame of `from`. If NULL, frames are copied. */
 	void (*map_frame)(void *context, struct report *to, uint32_t frame, u32_vec *frames);
+	/* May amend the identity that a row of `from` is about to get in `to`. */
+	void (*finish_row)(struct report *to, struct row_id *id, const struct report *from,
+			   uint32_t row);
 	row_filter keeps_row; /* NULL keeps all rows; it must be NULL with keeps_events */
 	bool folds_rest; /* the rows that are not kept go to the "other" row */
 	void *context;

@@ -152,6 +152,8 @@ void report_add_fact(struct report *report, uint32_t index, const char *group, c
 			if ((streq(group, FACTS_ERRORS) || streq(group, FACTS_MEMORY)) &&
 			    fact->value.type == KEY_SIGNED && value.type == KEY_SIGNED)
 				fact->value.bits += value.bits;
+			else if (fact->value.bits != value.bits && streq(name, FACT_OBJECT))
+				fact->value = key_string(report, FACT_VARIES);
 			return;
 		}
 		rank = fact - row->facts.items + 1;

@@ -125,6 +125,9 @@ struct fact {
 
 /* Facts of this group are counts, and add up. Of any other fact, a row keeps the first value. */
 #define FACTS_ERRORS "errors"
+/* But one stack can wait for many locks, so a fact of this name says when its values differ. */
+#define FACT_OBJECT "object"
+#define FACT_VARIES "(several)"
 
 struct row {
 	uint64_t count;

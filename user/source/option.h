@@ -34,7 +34,7 @@ struct source_option {
 	const char *help; /* of required operands: the error to show when there are none */
 	char letter;
 	enum option_place place;
-	uint64_t min, max, usual; /* of a uint64_t; it is `usual` unless it is given */
+	uint64_t min, max, usual; /* of a uint64_t; it, or a flag, is `usual` unless it is given */
 	const char *(*choice)(size_t index); /* the names of a choice; NULL past the last */
 	const char *required_example; /* if it is set, at least one word must be given */
 };

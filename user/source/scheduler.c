@@ -7,6 +7,7 @@
 #include "kernel/doorbell.h"
 #include "kernel/kernel.h"
 #include "source/profile/source.h"
+#include "source/wake_ups.h"
 #include "visit.skel.h"
 #include "waits.skel.h"
 
@@ -22,6 +23,7 @@ struct scheduler {
 	struct visit_bpf *visit;
 	struct doorbell doorbell;
 	struct sampler sampler;
+	struct shelf *wake_ups; /* NULL without --wakers */
 	uint64_t period_ns;
 	u32_vec chosen;
 	bool has_snapped;
@@ -43,7 +45,7 @@ static enum wait_mode mode_of(const struct scheduler *scheduler)
 	return scheduler->waits->rodata->waits.mode;
 }
 
-static void choose_programs(struct waits_bpf *bpf, enum wait_mode mode)
+static void choose_programs(struct waits_bpf *bpf, enum wait_mode mode, bool has_wakers)
 {
 	struct bpf_program *program;
 
@@ -51,6 +53,9 @@ static void choose_programs(struct waits_bpf *bpf, enum wait_mode mode)
 		bpf_program__set_autoload(program, mode != WAITS_SNAPSHOT);
 	bpf_program__set_autoload(bpf->progs.on_sample,
 				  mode == WAITS_SNAPSHOT || mode == WAITS_AND_RUNNING);
+	bpf_program__set_autoload(bpf->progs.on_waking, has_wakers);
+	if (!has_wakers)
+		bpf_map__set_max_entries(bpf->maps.futex_queues, 1);
 	if (mode == WAITS_ON_FUTEXES)
 		bpf_program__set_autoload(bpf->progs.on_wakeup, false);
 }
@@ -75,7 +80,7 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	visit->rodata->settings = waits->rodata->settings = settings;
 	visit->rodata->waits = waits->rodata->waits = wait_settings;
 	waits->rodata->tick_allowed_ns = job->overhead.tick_allowed_ns;
-	choose_programs(waits, wait_settings.mode);
+	choose_programs(waits, wait_settings.mode, wait_settings.has_wakers);
 	int error = job_load(job, visit->skeleton, &settings, &visit->bss->control);
 
 	if (error)
@@ -90,21 +95,21 @@ static int load(struct scheduler *scheduler, struct wait_settings wait_settings)
 	return error ? kernel_explain(error, "open a perf event") : 0;
 }
 
-int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns,
+int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns, bool has_wakers,
 		  struct scheduler **result)
 {
 	CLEANUP(scheduler_free_at) struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
 	const struct target *target = job->environment->target;
 
 	*scheduler = (struct scheduler){ .job = job, .period_ns = period_ns, .walk_fd = -1 };
-	int error =
-		profile_check_kernel(job) ?:
-					    load(scheduler,
-						 (struct wait_settings){
-							 .long_ns = job->request.query->lists_events ? 0 : period_ns,
-							 .mode = mode,
-							 .follows_children = target->kind != TARGET_PIDS ||
-									     target->follows_children });
+	scheduler->wake_ups = has_wakers ? wake_ups_new(job->model) : NULL;
+	struct wait_settings settings = {
+		.long_ns = job->request.query->lists_events ? 0 : period_ns,
+		.mode = mode,
+		.follows_children = target->kind != TARGET_PIDS || target->follows_children,
+		.has_wakers = has_wakers,
+	};
+	int error = profile_check_kernel(job) ?: load(scheduler, settings);
 
 	if (!error)
 		*result = take(scheduler);
@@ -118,6 +123,7 @@ void scheduler_free(struct scheduler *scheduler)
 	sampler_stop(&scheduler->sampler);
 	close_at(&scheduler->walk_fd);
 	vec_free(&scheduler->chosen);
+	shelf_free(scheduler->wake_ups);
 	doorbell_close(&scheduler->doorbell);
 	waits_bpf__destroy(scheduler->waits);
 	visit_bpf__destroy(scheduler->visit);
@@ -236,6 +242,7 @@ void scheduler_tick(struct job *job)
 	struct scheduler *scheduler = scheduler_of(job);
 	const struct target *target = scheduler->job->environment->target;
 
+	shelf_tick(scheduler->wake_ups);
 	if ((target->comm_glob || target->cgroup_dir || job->narrowing) &&
 	    now_ns() > scheduler->adopted_ns + ADOPTION_NS)
 		adopt(scheduler);
@@ -268,8 +275,16 @@ void scheduler_close_batch(struct job *job, struct report *batch)
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
 		    struct cursor *record, struct sample *sample)
 {
+	struct shelf *wake_ups = scheduler_of(job)->wake_ups;
+
+	if (event->flags & EVENT_WAKES) {
+		wake_ups_receive(wake_ups, collector, job, event, record);
+		return false;
+	}
 	if (!collect_read(collector, job, event, record, sample))
 		return false;
+	if (wake_ups)
+		wake_ups_explain(wake_ups, job->batch, sample);
 	uint64_t weight_ns = event->weight_ns;
 
 	sample->is_estimated = event->flags & (EVENT_SAMPLED | EVENT_NO_STACK);

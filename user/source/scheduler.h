@@ -12,7 +12,7 @@
 struct scheduler;
 
 /* period_ns is that of samples, and the length of a long wait. Errors are told to the user. */
-int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns,
+int scheduler_new(struct job *job, enum wait_mode mode, uint64_t period_ns, bool has_wakers,
 		  struct scheduler **scheduler);
 void scheduler_free(struct scheduler *scheduler);
 
@@ -31,7 +31,8 @@ bool scheduler_snapshot(struct job *job);
 bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,
 			  struct futex_wait *wait);
 
-/* As collect_read(), with the count and the time that the event stands for. */
+/* As collect_read(), with the count and the time that the event stands for, and its
+ * waker. False also for the record of a wake-up, which it keeps. */
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
 		    struct cursor *record, struct sample *sample);
 /* If a runtime has explained that wait and it still goes on, asks the runtime who owns the lock. */

@@ -28,9 +28,14 @@ struct source_setup *source_setup_new(const struct source_type *type, bool is_fo
 	setup->request = (struct job_request){ type->source, setup->options, &setup->query };
 	setup->inputs = type->source->inputs;
 	setup->name_in_errors = type->name;
-	each_source_option(type->options, option)
-		if (option->usual && (is_for_agent || option->place != OPTION_IN_JOBS_ONLY))
-			*(uint64_t *)source_option_member(option, setup->options) = option->usual;
+	each_source_option(type->options, option) {
+		void *member = source_option_member(option, setup->options);
+
+		if (option->type == OPTION_FLAG)
+			*(bool *)member = option->usual;
+		else if (option->usual && (is_for_agent || option->place != OPTION_IN_JOBS_ONLY))
+			*(uint64_t *)member = option->usual;
+	}
 	return setup;
 }
 

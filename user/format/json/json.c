@@ -8,6 +8,7 @@
 #include "report/declare.h"
 #include "report/samples.h"
 #include "report/view.h"
+#include "report/wakers.h"
 
 #define EXACT_IN_DOUBLE ((wide_int)1 << 53)
 
@@ -147,6 +148,31 @@ static void write_stack(FILE *out, const struct report *report, const struct row
 	string_member(out, "reason", report, id->cut_reason);
 }
 
+static void write_waker(FILE *out, const char *name, const struct report *report, uint32_t id,
+			string_vec *frame_texts)
+{
+	const struct waker *waker = report_waker(report, id);
+
+	if (!waker)
+		return;
+	fprintf(out, ",\"%s\":{\"kind\":\"%s\",\"pid\":%u,\"comm\":", name,
+		waker_kind_names[waker->kind], waker->pid);
+	json_string(out, report_string(report, waker->comm));
+	write_stack(out, report,
+		    &(struct row_id){ .stack = waker->stack,
+				      .cut_reason = waker->cut_reason,
+				      .flags = ROW_HAS_STACK },
+		    frame_texts);
+	putc('}', out);
+}
+
+static void write_wakers(FILE *out, const struct report *report, const struct row_id *id,
+			 string_vec *frame_texts)
+{
+	write_waker(out, "waker", report, id->waker, frame_texts);
+	write_waker(out, "holder", report, id->holder, frame_texts);
+}
+
 static void write_value(FILE *out, const struct report *report, const struct row *row)
 {
 	const struct summary *value = &row->value;
@@ -234,6 +260,7 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 		write_samples(out, report, row);
 	write_facts(out, report, row, true);
 	write_stack(out, report, id, frame_texts);
+	write_wakers(out, report, id, frame_texts);
 	write_slices(out, "slices", &row->slices);
 	write_slices(out, "slice_sums", &row->slice_sums);
 	putc('}', out);
@@ -480,6 +507,9 @@ static void json_write_events(const struct report *report, const struct output_s
 		write_details(out, report, event);
 		write_facts(out, report, &report->rows.items[event->row], false);
 		write_stack(out, report, id, &frame_texts);
+		write_wakers(out, report, id, &frame_texts);
+		if (id->waker && waker_is_thread(report_waker(report, id->waker)))
+			integer_member(out, "waker_tid", event->waker_tid);
 		fputs("}\n", out);
 	}
 }

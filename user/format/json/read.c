@@ -12,6 +12,7 @@
 #include "report/samples.h"
 #include "report/slices.h"
 #include "report/view.h"
+#include "report/wakers.h"
 
 #define EXACT_IN_DOUBLE 9007199254740992.0
 #define RESTORE "restore the file as tracer wrote it"
@@ -119,6 +120,33 @@ static uint32_t read_stack(struct reader *reader, const cJSON *stack)
 	return report_add_stack(reader->report, &reader->frames);
 }
 
+static uint32_t read_cut_reason(struct reader *reader, const cJSON *item)
+{
+	if (cJSON_IsTrue(member(item, "complete")))
+		return 0;
+	return string(reader, item, "reason") ?: report_add_string(reader->report, "unknown");
+}
+
+static uint32_t read_waker(struct reader *reader, const cJSON *row, const char *name)
+{
+	const cJSON *item = member(row, name), *stack = member(item, "stack");
+	const char *kind = cJSON_GetStringValue(member(item, "kind")) ?: "";
+	struct waker waker = { .kind = WAKER_TRACED };
+
+	if (!cJSON_IsObject(item))
+		return 0;
+	for (enum waker_kind known = 0; known < WAKER_KIND_COUNT; known++)
+		if (streq(kind, waker_kind_names[known]))
+			waker.kind = known;
+	waker.pid = amount(reader, item, "pid", 0);
+	waker.comm = string(reader, item, "comm");
+	if (cJSON_IsArray(stack)) {
+		waker.stack = read_stack(reader, stack);
+		waker.cut_reason = read_cut_reason(reader, item);
+	}
+	return report_add_waker(reader->report, &waker);
+}
+
 static uint32_t read_row_id(struct reader *reader, const cJSON *item)
 {
 	struct report *report = reader->report;
@@ -134,10 +162,10 @@ static uint32_t read_row_id(struct reader *reader, const cJSON *item)
 	if (cJSON_IsArray(stack)) {
 		id.flags |= ROW_HAS_STACK;
 		id.stack = read_stack(reader, stack);
-		if (!cJSON_IsTrue(member(item, "complete")))
-			id.cut_reason = string(reader, item, "reason") ?:
-						report_add_string(report, "unknown");
+		id.cut_reason = read_cut_reason(reader, item);
 	}
+	id.waker = read_waker(reader, item, "waker");
+	id.holder = read_waker(reader, item, "holder");
 	return report_add_row(report, &id);
 }
 
@@ -158,7 +186,8 @@ static void read_facts(struct report *report, const cJSON *item, uint32_t row)
 {
 	for (const cJSON *group = item->child; group; group = group->next) {
 		if (!cJSON_IsObject(group) || !group->string || streq(group->string, "keys") ||
-		    streq(group->string, "value"))
+		    streq(group->string, "value") || streq(group->string, "waker") ||
+		    streq(group->string, "holder"))
 			continue;
 		for (const cJSON *fact = group->child; fact; fact = fact->next)
 			report_add_fact(report, row, group->string, fact->string,

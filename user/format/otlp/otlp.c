@@ -3,6 +3,8 @@
 #include "format/locations.h"
 #include "report/samples.h"
 #include "report/view.h"
+#include "report/waits.h"
+#include "report/wakers.h"
 
 struct writer {
 	const struct report *report;
@@ -65,6 +67,21 @@ static uint32_t add_stack(struct writer *writer, uint32_t row)
 	return intern_message(writer, &writer->stacks, &stack.base);
 }
 
+/* A sample has only one stack, so its waker and its holder are attributes. */
+static void gather_waker(struct writer *writer, const char *role, uint32_t id)
+{
+	const struct waker *waker = report_waker(writer->report, id);
+
+	if (!waker)
+		return;
+	AUTO_FREE char *key = xasprintf("%s_function", role);
+	AUTO_FREE char *place = wait_place(writer->report, waker->stack);
+
+	gather_text(writer, role, waker_name(writer->report, waker));
+	if (waker->kind == WAKER_TRACED)
+		gather_text(writer, key, place);
+}
+
 static Otlp__Sample *make_sample(struct writer *writer, uint32_t row, int64_t value)
 {
 	const struct report *report = writer->report;
@@ -78,6 +95,8 @@ static Otlp__Sample *make_sample(struct writer *writer, uint32_t row, int64_t va
 		gather_key(writer, otlp_key_name(report_string(report, report->key_names.items[i])),
 			   id->keys[i]);
 	gather_text(writer, "tracer.incomplete", report_string(report, id->cut_reason));
+	gather_waker(writer, "tracer.waker", id->waker);
+	gather_waker(writer, "tracer.holder", id->holder);
 	sample->attributes = take_gathered(writer, &sample->n_attributes);
 	protobuf_push(&writer->pool, sample, values, value);
 	return sample;

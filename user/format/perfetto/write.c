@@ -6,13 +6,18 @@
 #include "format/format.h"
 #include "format/perfetto/stacks.h"
 #include "report/view.h"
+#include "report/wakers.h"
 
 /* Beyond this many tracks we forget them, and describe each again when it next comes up. */
 #define TRACKS_MAX_COUNT 65536
+/* No process has this pid, which is the kernel's limit. Its threads are the wakers that have no id
+ * of their own: interrupts, timers, and threads outside our PID namespace. */
+#define NO_PROCESS 4194304
 
 struct timeline {
 	struct interner tracks;
 	struct perfetto_stacks stacks;
+	uint64_t flow_count;
 	/* The packets of one event. */
 	struct protobuf_pool pool;
 	Perfetto__Trace trace;
@@ -34,11 +39,10 @@ static uint64_t track_of(uint32_t pid, uint32_t tid)
 }
 
 /* tid is 0 for the process's own track. */
-static void describe_track(struct timeline *timeline, const struct report *report,
-			   const struct report_event *event, uint32_t tid)
+static void describe_track(struct timeline *timeline, uint32_t pid, uint32_t tid, const char *comm,
+			   int64_t rank)
 {
-	uint64_t key[] = { track_of(event->pid, tid), event->rank };
-	const char *comm = report_string(report, event->comm);
+	uint64_t key[] = { track_of(pid, tid), rank };
 	struct protobuf_pool *pool = &timeline->pool;
 
 	if (intern_count(&timeline->tracks) == TRACKS_MAX_COUNT)
@@ -47,19 +51,18 @@ static void describe_track(struct timeline *timeline, const struct report *repor
 
 	if (intern(&timeline->tracks, key, sizeof(key)) < known)
 		return;
-	AUTO_FREE char *name =
-		event->rank < 0 ? xstrdup(comm) : xasprintf("rank %ld: %s", event->rank, comm);
+	AUTO_FREE char *name = rank < 0 ? xstrdup(comm) : xasprintf("rank %ld: %s", rank, comm);
 	Perfetto__Track *track = protobuf_new(pool, &perfetto__track__descriptor);
 
 	track->uuid = key[0];
 	if (tid) {
 		track->thread = protobuf_new(pool, &perfetto__thread__descriptor);
-		track->thread->pid = (int32_t)event->pid;
+		track->thread->pid = (int32_t)pid;
 		track->thread->tid = (int32_t)tid;
 		track->thread->name = protobuf_text(pool, name);
 	} else {
 		track->process = protobuf_new(pool, &perfetto__process__descriptor);
-		track->process->pid = (int32_t)event->pid;
+		track->process->pid = (int32_t)pid;
 		track->process->name = protobuf_text(pool, name);
 	}
 	add_packet(timeline)->track = track;
@@ -107,6 +110,48 @@ static const char *name_of(const struct report *report, const struct row_id *id)
 	return report_string(report, has_state ? id->keys[state].bits : id->name);
 }
 
+/*
+ * An arrow between two instants: the wake-up on the waker's track, and the end of the wait.
+ * Perfetto points an arrow at the start of a slice, so the wait's own slice cannot serve.
+ */
+static void add_wake_up(struct timeline *timeline, const struct report *report,
+			const struct report_event *event, const struct output_style *style)
+{
+	const struct waker *waker = report_waker(report, report_row_id(report, event->row)->waker);
+	uint32_t pid = waker->pid ?: NO_PROCESS;
+	uint32_t tid = waker->pid ? event->waker_tid : NO_PROCESS + waker->kind;
+	const char *name = waker->pid ? waker_name(report, waker) : waker_kind_names[waker->kind];
+	AUTO_FREE char *label =
+		xasprintf("wakes %s %u", report_string(report, event->comm), event->tid);
+	AUTO_FREE char *woken = xasprintf("woken by %s", waker_name(report, waker));
+	/* Traces can be joined, so the ids of two runs should differ. */
+	uint64_t flow = report->start_unix_ns + timeline->flow_count++;
+	int64_t rank = pid == event->pid ? event->rank : -1;
+
+	/* A traced process is described with its own first event, which knows its rank. */
+	if (waker->kind != WAKER_TRACED)
+		describe_track(timeline, pid, 0, waker->pid ? name : "kernel and others", -1);
+	describe_track(timeline, pid, tid, name, rank);
+	Perfetto__Packet *packet =
+		add_event_packet(timeline, track_of(pid, tid), PERFETTO__EVENT__TYPE__INSTANT,
+				 report->start_unix_ns + event->woken_ns);
+	Perfetto__Event *from = packet->event;
+
+	from->name = protobuf_text(&timeline->pool, label);
+	from->stack_id =
+		perfetto_stacks_add(&timeline->stacks, report, report_stack(report, waker->stack),
+				    style->shows_plumbing, &timeline->pool, packet);
+	from->has_stack_id = from->stack_id > 0;
+	Perfetto__Event *to = add_event_packet(timeline, track_of(event->pid, event->tid),
+					       PERFETTO__EVENT__TYPE__INSTANT,
+					       report->start_unix_ns + event->time_ns)
+				      ->event;
+
+	to->name = protobuf_text(&timeline->pool, woken);
+	from->has_flow = to->has_ended_flow = true;
+	from->flow = to->ended_flow = flow;
+}
+
 static void add_event(struct timeline *timeline, const struct report *report,
 		      const struct report_event *event, const struct output_style *style)
 {
@@ -116,8 +161,9 @@ static void add_event(struct timeline *timeline, const struct report *report,
 	bool is_slice = event->phase == PHASE_END;
 	struct protobuf_pool *pool = &timeline->pool;
 
-	describe_track(timeline, report, event, 0);
-	describe_track(timeline, report, event, event->tid);
+	describe_track(timeline, event->pid, 0, report_string(report, event->comm), event->rank);
+	describe_track(timeline, event->pid, event->tid, report_string(report, event->comm),
+		       event->rank);
 	Perfetto__Packet *packet = add_event_packet(timeline, track,
 						    is_slice ? PERFETTO__EVENT__TYPE__BEGIN :
 							       PERFETTO__EVENT__TYPE__INSTANT,
@@ -136,6 +182,8 @@ static void add_event(struct timeline *timeline, const struct report *report,
 			 report->details.items[event->first_detail + i]);
 	if (is_slice)
 		add_event_packet(timeline, track, PERFETTO__EVENT__TYPE__END, unix_ns);
+	if (id->waker)
+		add_wake_up(timeline, report, event, style);
 }
 
 static void perfetto_write_events(const struct report *report, const struct output_style *style,

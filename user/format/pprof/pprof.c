@@ -13,6 +13,8 @@
 #include "report/declare.h"
 #include "report/samples.h"
 #include "report/view.h"
+#include "report/waits.h"
+#include "report/wakers.h"
 
 struct writer {
 	const struct report *report;
@@ -88,6 +90,16 @@ static void put_header(struct writer *writer)
 	protobuf_append(&writer->out, &profile.base);
 }
 
+static void add_text_label(struct writer *writer, Pprof__Sample *sample, const char *name,
+			   const char *text)
+{
+	Pprof__Label *label = protobuf_new(&writer->pool, &pprof__label__descriptor);
+
+	label->key = location_tables_string(&writer->tables, name);
+	label->text = location_tables_string(&writer->tables, text);
+	protobuf_push(&writer->pool, sample, labels, label);
+}
+
 static void add_label(struct writer *writer, Pprof__Sample *sample, const char *name,
 		      struct key key)
 {
@@ -106,6 +118,21 @@ static void add_label(struct writer *writer, Pprof__Sample *sample, const char *
 	else /* Readers drop a zero that has no unit, and take the key as the unit of the rest. */
 		label->number_unit = label->key;
 	protobuf_push(&writer->pool, sample, labels, label);
+}
+
+/* A sample has only one stack, so its waker and its holder are labels: ROLE and ROLE_function. */
+static void add_waker(struct writer *writer, Pprof__Sample *sample, const char *role, uint32_t id)
+{
+	const struct waker *waker = report_waker(writer->report, id);
+
+	if (!waker)
+		return;
+	AUTO_FREE char *key = xasprintf("%s_function", role);
+	AUTO_FREE char *place = wait_place(writer->report, waker->stack);
+
+	add_text_label(writer, sample, role, waker_name(writer->report, waker));
+	if (waker->kind == WAKER_TRACED)
+		add_text_label(writer, sample, key, place);
 }
 
 static void put_sample(struct writer *writer, uint32_t row)
@@ -129,6 +156,8 @@ static void put_sample(struct writer *writer, uint32_t row)
 	if (id->cut_reason)
 		add_label(writer, &sample, PPROF_CUT_LABEL,
 			  (struct key){ id->cut_reason, KEY_STRING });
+	add_waker(writer, &sample, "waker", id->waker);
+	add_waker(writer, &sample, "holder", id->holder);
 	writer->packed_sample.count = 0;
 	protobuf_append(&writer->packed_sample, &sample.base);
 	protobuf_push(

@@ -150,6 +150,20 @@ static void get_slices(struct cursor *in, slice_vec *slices)
 	}
 }
 
+static uint32_t get_waker(struct cursor *in, struct report *report)
+{
+	uint32_t kind_plus_one = get_index(in, WAKER_KIND_COUNT + 1);
+
+	if (!kind_plus_one)
+		return 0;
+	struct waker waker = { .kind = kind_plus_one - 1, .pid = cursor_uleb(in) };
+
+	waker.comm = get_string(in, report);
+	waker.stack = get_index(in, intern_count(&report->stacks));
+	waker.cut_reason = get_string(in, report);
+	return report_add_waker(report, &waker);
+}
+
 static void get_row(struct cursor *in, struct report *report)
 {
 	struct row_id id = { .name = get_string(in, report) };
@@ -158,6 +172,11 @@ static void get_row(struct cursor *in, struct report *report)
 	id.stack = get_index(in, intern_count(&report->stacks));
 	id.cut_reason = get_string(in, report);
 	id.flags = cursor_uleb(in);
+	if (id.flags & RECORDED_WAKERS) {
+		id.flags &= ~RECORDED_WAKERS;
+		id.waker = get_waker(in, report);
+		id.holder = get_waker(in, report);
+	}
 	for (size_t i = 0; i < report->key_names.count; i++)
 		id.keys[i] = get_key(in, report);
 	expect_id(in, next, report_add_row(report, &id));

@@ -105,6 +105,17 @@ static void put_slices(byte_vec *out, const slice_vec *slices)
 	}
 }
 
+static void put_waker(byte_vec *out, const struct waker *waker)
+{
+	put(out, waker ? waker->kind + 1 : 0);
+	if (!waker)
+		return;
+	put(out, waker->pid);
+	put(out, waker->comm);
+	put(out, waker->stack);
+	put(out, waker->cut_reason);
+}
+
 static void put_rows(byte_vec *out, const struct report *report)
 {
 	vec_each(&report->rows, row) {
@@ -113,7 +124,11 @@ static void put_rows(byte_vec *out, const struct report *report)
 		put(out, id->name);
 		put(out, id->stack);
 		put(out, id->cut_reason);
-		put(out, id->flags);
+		put(out, id->flags | (id->waker || id->holder ? RECORDED_WAKERS : 0));
+		if (id->waker || id->holder) {
+			put_waker(out, report_waker(report, id->waker));
+			put_waker(out, report_waker(report, id->holder));
+		}
 		for (size_t i = 0; i < report->key_names.count; i++)
 			put_key(out, id->keys[i]);
 		put(out, row->count);

@@ -11,6 +11,9 @@
 #define RECORDING_MAGIC_BYTES 8
 #define RECORDING_VERSION 3
 
+/* Among the flags of a stored row: its waker and its holder follow them. */
+#define RECORDED_WAKERS 0x4000
+
 enum recording_section {
 	SECTION_STRINGS = 1,
 	SECTION_HEADER = 2,

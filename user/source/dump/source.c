@@ -26,7 +26,7 @@ static int dump_load(struct job *job)
 	struct dump *dump = job->state = xcalloc(1, sizeof(*dump));
 
 	job->activity = xstrdup("a snapshot of each thread");
-	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, &dump->scheduler);
+	return scheduler_new(job, WAITS_SNAPSHOT, SAMPLE_PERIOD_NS, false, &dump->scheduler);
 }
 
 static const char *dump_site_name(struct job *job, uint32_t site)

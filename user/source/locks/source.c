@@ -16,6 +16,7 @@ struct locks {
 
 static int locks_load(struct job *job)
 {
+	const struct locks_options *options = job->request.options;
 	struct locks *locks = job->state = xcalloc(1, sizeof(*locks));
 	struct report *model = job->model;
 
@@ -24,7 +25,8 @@ static int locks_load(struct job *job)
 	vec_push(&model->key_names, report_add_string(model, "lock"));
 	vec_push(&model->key_names, report_add_string(model, "state"));
 	job->activity = xstrdup("waits for locks");
-	return scheduler_new(job, WAITS_ON_FUTEXES, model->period, &locks->scheduler);
+	return scheduler_new(job, WAITS_ON_FUTEXES, model->period,
+			     options->has_wakers && !options->lacks_wakers, &locks->scheduler);
 }
 
 static const char *locks_site_name(struct job *job, uint32_t site)

@@ -1,9 +1,13 @@
 #include "source/profile/off_cpu.h"
 
+#include "arch/syscall.h"
+#include "source/profile/tails.h"
 #include "source/scheduler.h"
 
 struct waits {
 	struct scheduler *scheduler;
+	struct primitives primitives;
+	struct shelf *tails; /* NULL unless running time is summed */
 };
 
 static void waits_declare(const struct job *job, struct declaration *declaration)
@@ -28,8 +32,10 @@ static int waits_load(struct job *job)
 	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
 	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
 	job->overhead.tick_allowed_ns = profile_limit_allowed_ns(job);
+	if (is_wall && !job->request.query->lists_events)
+		waits->tails = tails_new(model);
 	return scheduler_new(job, is_wall ? WAITS_AND_RUNNING : WAITS_ALL, model->period,
-			     &waits->scheduler);
+			     options->has_wakers, &waits->scheduler);
 }
 
 static const char *waits_site_name(struct job *job, uint32_t site)
@@ -40,14 +46,50 @@ static const char *waits_site_name(struct job *job, uint32_t site)
 static void waits_receive(struct job *job, const struct collector *collector,
 			  const struct event *event, struct cursor *record)
 {
+	struct waits *waits = job->state;
 	struct sample sample;
 
-	if (scheduler_read(collector, job, event, record, &sample))
-		collect_add(collector, job, &sample);
+	if (!scheduler_read(collector, job, event, record, &sample))
+		return;
+	bool has_tail = waits->tails && sample.site == STATE_RUNNING;
+
+	if (has_tail && !sample.has_stack)
+		tails_place(waits->tails, job->batch, &sample);
+	uint32_t row = collect_add(collector, job, &sample);
+
+	if (has_tail && sample.has_stack && row != INTERN_NONE)
+		tails_remember(waits->tails, &sample, job->batch, row);
+}
+
+/* What a blocked thread waits for, as far as that can be told without asking /proc. */
+static void waits_describe(struct job *job, const struct sample *sample, uint32_t row)
+{
+	struct report *report = job->batch->report;
+	struct waits *waits = job->state;
+	struct futex_wait wait;
+
+	if (sample->site <= STATE_RUNNABLE || !sample->stack.process)
+		return;
+	const char *call = syscall_name(sample->stack.record.syscall);
+
+	if (call)
+		report_add_fact(report, row, "wait", "syscall", key_string(report, call));
+	if (!scheduler_read_futex(&waits->primitives, sample, &wait))
+		return;
+	report_add_fact(report, row, "wait", "kind",
+			key_string(report, lock_kind_name(wait.primitive.kind)));
+	if (!lock_kind_is_contended(wait.primitive.kind))
+		return;
+	AUTO_FREE char *lock = futex_lock_name(&wait, sample->stack.process);
+
+	report_add_fact(report, row, "wait", FACT_OBJECT, key_string(report, lock));
 }
 
 static void waits_tick(struct job *job)
 {
+	struct waits *waits = job->state;
+
+	shelf_tick(waits->tails);
 	scheduler_tick(job);
 	profile_limit_tick(job);
 }
@@ -57,6 +99,8 @@ static void waits_release(struct job *job)
 	struct waits *waits = job->state;
 
 	scheduler_free(waits->scheduler);
+	primitives_free(&waits->primitives);
+	shelf_free(waits->tails);
 	free(waits);
 }
 
@@ -76,6 +120,7 @@ const struct source source_waits = {
 	.attach = scheduler_attach,
 	.site_name = waits_site_name,
 	.receive = waits_receive,
+	.describe = waits_describe,
 	.flush = scheduler_flush,
 	.tick = waits_tick,
 	.awaits_readers = true,

@@ -25,6 +25,7 @@ enum profile_mode {
 
 struct profile_options {
 	enum profile_mode mode;
+	bool has_wakers;
 	unsigned int event; /* an index of profile_events */
 	uint64_t frequency_hz, period; /* at most one of them */
 	struct profile_limit limit;

@@ -34,6 +34,7 @@ static const struct source_option option_table[] = {
 	  .max = INT64_MAX },
 	{ "mode", OPTION_CHOICE, AT(mode), "MODE", "time running, time blocked, or both",
 	  .choice = mode_name },
+	{ "wakers", OPTION_FLAG, AT(has_wakers), .help = "also record who ended each wait" },
 	{ "max-overhead", OPTION_PERCENT, AT(limit.percent), "PERCENT",
 	  "lower the rate to keep to it (2; 0: any)", .max = 100, .usual = LIMIT_UNSET },
 	{ 0 },
@@ -81,6 +82,9 @@ static int prepare(struct source_setup *setup)
 
 	if (options->mode != MODE_CPU && options->event != PROFILE_CLOCK)
 		return log_error(-EINVAL, "--mode offcpu and wall measure time; leave out --event");
+	if (options->mode == MODE_CPU && options->has_wakers)
+		return log_error(-EINVAL, "--wakers tells who ended each wait, and a CPU profile "
+					  "has no waits; add --mode offcpu or --mode wall");
 	if (options->frequency_hz && options->period)
 		return log_error(
 			-EINVAL,
@@ -113,6 +117,7 @@ const struct source_type source_type_profile = {
 	.summary = "Where does the time go? (the default)",
 	.examples = "  sudo tracer -p 1234 -d 10s\n"
 		    "  sudo tracer -p 1234 --mode wall --by tid\n"
+		    "  sudo tracer -p 1234 --mode offcpu --wakers -d 10s\n"
 		    "  sudo tracer -F 999 -o build.tracer -- make\n"
 		    "  sudo tracer -a --comm 'postgres*' --by tid --format folded\n"
 		    "  sudo tracer -p 1234 -e 'usdt:app:request { @[comm] = hist(arg0); }'\n",
