@@ -6,6 +6,7 @@
 
 #include "base/vec.h"
 #include "base/worker.h"
+#include "kernel/iterators.h"
 
 #define WAIT_STEP_NS (2 * NS_PER_MS)
 
@@ -94,9 +95,10 @@ static int attach(struct bpf_object *fresh, const struct bpf_object_skeleton *sk
 	for (int i = 0; i < skeleton->prog_cnt; i++) {
 		const struct bpf_prog_skeleton *entry = entry_of(skeleton, i);
 
-		vec_push(links, *entry->link ? bpf_program__attach(bpf_object__find_program_by_name(
-						       fresh, entry->name)) :
-					       NULL);
+		vec_push(links, *entry->link ?
+					iterators_attach_any(bpf_object__find_program_by_name(
+						fresh, entry->name)) :
+					NULL);
 		if (*entry->link && !*vec_last(links))
 			return last_error();
 	}

@@ -18,12 +18,6 @@ static int become_iterator(struct bpf_program *program, struct bpf_prog_load_opt
 	return bpf_program__set_type(program, BPF_PROG_TYPE_TRACING);
 }
 
-static int attach_iterator(const struct bpf_program *program, long btf_id, struct bpf_link **link)
-{
-	*link = bpf_program__attach_iter(program, NULL);
-	return *link ? 0 : last_error();
-}
-
 void iterators_register(const struct btf *kernel_btf)
 {
 	/* libbpf's handlers belong to the process, and the id is the same for as long as it runs.
@@ -34,7 +28,7 @@ void iterators_register(const struct btf *kernel_btf)
 		return;
 	LIBBPF_OPTS(libbpf_prog_handler_opts, handler,
 		    .cookie = btf__find_by_name_kind(kernel_btf, "bpf_iter_task", BTF_KIND_FUNC),
-		    .prog_prepare_load_fn = become_iterator, .prog_attach_fn = attach_iterator);
+		    .prog_prepare_load_fn = become_iterator);
 
 	if (handler.cookie <= 0)
 		return;
@@ -42,4 +36,11 @@ void iterators_register(const struct btf *kernel_btf)
 				     &handler);
 	libbpf_register_prog_handler(SLEEPABLE_SECTION, BPF_PROG_TYPE_RAW_TRACEPOINT,
 				     BPF_TRACE_ITER, &handler);
+}
+
+struct bpf_link *iterators_attach_any(const struct bpf_program *program)
+{
+	return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER ?
+		       bpf_program__attach_iter(program, NULL) :
+		       bpf_program__attach(program);
 }

@@ -8,7 +8,15 @@
  */
 #pragma once
 
+struct bpf_link;
+struct bpf_program;
 struct btf;
 
 /* Call this before opening an object. If it cannot help, libbpf's own handling remains. */
 void iterators_register(const struct btf *kernel_btf);
+
+/*
+ * As bpf_program__attach(), for iterators too. A skeleton does not attach those, because libbpf
+ * forgets a program's section when its type is set.
+ */
+struct bpf_link *iterators_attach_any(const struct bpf_program *program);

@@ -139,7 +139,10 @@ static int start_sampling(struct scheduler *scheduler)
 int scheduler_attach(struct job *job)
 {
 	struct scheduler *scheduler = scheduler_of(job);
-	int error = visit_bpf__attach(scheduler->visit) ?: waits_bpf__attach(scheduler->waits);
+	scheduler->visit->links.visit =
+		bpf_program__attach_iter(scheduler->visit->progs.visit, NULL);
+	int error =
+		scheduler->visit->links.visit ? waits_bpf__attach(scheduler->waits) : last_error();
 
 	if (error)
 		return kernel_explain(error, "attach to the scheduler");
