@@ -1,14 +1,16 @@
 """Runs a tool, and measures what it costs."""
 
+import functools
 import os
 import re
 import select
 import signal
+import statistics
 import subprocess
 import time
 from pathlib import Path
 
-from harness import TIMEOUT, TRACER
+from harness import TIMEOUT, TRACER, debian
 from harness.bpf import objects_of
 from harness.process import read_line, wait_until
 
@@ -81,9 +83,21 @@ def tracer(folder, *arguments):
     return Tool([TRACER, *arguments], folder / "tracer.out", ready="tracer: tracing ")
 
 
-def bpftrace(folder, program, *arguments, **options):
+@functools.cache
+def bpftraces():
+    """The commands of this machine's bpftrace and of the next Debian's, by name and version."""
+    root = debian.unpacked("bpftrace", ["bpftrace"], with_dependencies=True)
+    return {subprocess.check_output([*command, "--version"], text=True).strip(): command
+            for command in (["bpftrace"], debian.command(root, "usr/bin/bpftrace"))}
+
+
+def bpftrace(folder, program, *arguments, version=None, **options):
     """Its "Attaching" line comes before it attaches; this variable gets one that comes after."""
-    return Tool(["bpftrace", *arguments, "-e", program], folder / "bpftrace.out",
+    command = bpftraces()[version] if version else ["bpftrace"]
+    output = folder / f"{version or 'bpftrace'}.out"
+    # Versions differ in the stream that they write that line to.
+    merged = ["sh", "-c", 'exec "$@" >&2', "sh"]
+    return Tool([*merged, *command, "-o", output, *arguments, "-e", program], output,
                 ready="__BPFTRACE_NOTIFY_PROBES_ATTACHED",
                 env={**os.environ, "__BPFTRACE_NOTIFY_PROBES_ATTACHED": "1",
                      **options.get("env", {})})
@@ -98,3 +112,10 @@ def table(headings, rows):
 
 def bar(is_met, text):
     print(f"  {'met   ' if is_met else 'MISSED'}  {text}", flush=True)
+
+
+def bar_of_rounds(figures, most, spelling, text):
+    """Judges the median of some rounds, and shows their range."""
+    median = statistics.median(figures)
+    bar(median <= most, "{}: {} ({} to {})".format(
+        text, *map(spelling.format, (median, min(figures), max(figures)))))

@@ -7,7 +7,7 @@ import shutil
 import statistics
 import time
 
-from bench.measure import bar, bpftrace, table, tracer
+from bench.measure import bar, bpftrace, bpftraces, table, tracer
 from harness.build import KEPT, build, library
 from harness.process import Target
 from harness.tracer import Report
@@ -38,16 +38,27 @@ def costs(command, tools, hits):
     return medians
 
 
+def each_bpftrace(folder, program, by_pid=False):
+    """Rows for costs(). The program has PATH in place of its target's file."""
+    def start(version):
+        return lambda pid, path: bpftrace(folder, program.replace("PATH", str(path)),
+                                          *["-p", pid] * by_pid, version=version)
+
+    return {version: start(version) for version in bpftraces()}
+
+
+def of_best_bpftrace(figures):
+    return figures["tracer"] / min(figures[version] for version in bpftraces())
+
+
 def usdt_cost(folder):
     """one hit of a USDT probe, with a histogram of its argument"""
     cost = costs([build("probes.c"), "rounds"], {
         "empty probe": lambda pid, path: bpftrace(folder, f"usdt:{path}:app:tick {{ }}", "-p", pid),
         "tracer": lambda pid, path: tracer(folder, "usdt", "-p", pid, "app:tick", "--hist", "arg0"),
-        "bpftrace": lambda pid, path: bpftrace(
-            folder, f"usdt:{path}:app:tick {{ @ = hist(arg0) }}", "-p", pid),
+        **each_bpftrace(folder, "usdt:PATH:app:tick { @ = hist(arg0) }", by_pid=True),
     }, 300000)
-    bar(cost["tracer"] <= cost["bpftrace"],
-        f"no more than bpftrace: {cost['tracer'] / cost['bpftrace']:.2f}")
+    bar(of_best_bpftrace(cost) <= 1, f"no more than either bpftrace: {of_best_bpftrace(cost):.2f}")
     bar(cost["tracer"] <= 1.15 * cost["empty probe"],
         f"within 15% of an empty probe: {cost['tracer'] / cost['empty probe']:.2f}")
 
@@ -78,14 +89,18 @@ def usdt_start(folder):
     """time to be ready, and peak memory with BPF maps; medians of 9"""
     probe = f"usdt:{build('probes.c')}:app:tick {{ @ = hist(arg0) }}"
     with contextlib.closing(Target(build("probes.c"), "count")) as target:
-        runs = [(tracer(folder, "usdt", "-p", target.pid, "app:tick", "--hist", "arg0").stop(),
-                 bpftrace(folder, probe, "-p", target.pid).stop()) for _ in range(ROUNDS)]
-    ready, memory = ([statistics.median(getattr(pair[i], figure) for pair in runs) for i in (0, 1)]
-                     for figure in ("ready_s", "peak_mb"))
-    table(["", "ready ms", "peak MB"], [[name, f"{ready[i] * 1e3:.0f}", f"{memory[i]:.1f}"]
-                                        for i, name in enumerate(["tracer", "bpftrace"])])
-    bar(ready[0] <= ready[1], f"ready no later than bpftrace: {ready[0] / ready[1]:.2f}")
-    bar(memory[0] <= memory[1] / 3, f"a third of its memory at most: {memory[0] / memory[1]:.2f}")
+        runs = [{"tracer": tracer(folder, "usdt", "-p", target.pid, "app:tick", "--hist",
+                                  "arg0").stop(),
+                 **{version: bpftrace(folder, probe, "-p", target.pid, version=version).stop()
+                    for version in bpftraces()}} for _ in range(ROUNDS)]
+    ready, memory = ({name: statistics.median(getattr(run[name], figure) for run in runs)
+                      for name in runs[0]} for figure in ("ready_s", "peak_mb"))
+    table(["", "ready ms", "peak MB"],
+          [[name, f"{ready[name] * 1e3:.0f}", f"{memory[name]:.1f}"] for name in ready])
+    bar(of_best_bpftrace(ready) <= 1,
+        f"ready no later than either bpftrace: {of_best_bpftrace(ready):.2f}")
+    bar(of_best_bpftrace(memory) <= 1 / 3,
+        f"a third of either's memory at most: {of_best_bpftrace(memory):.2f}")
 
 
 def usdt_late_library(folder):
@@ -109,25 +124,25 @@ def ours_on(folder, function, *options):
 
 def func_timed(folder):
     """one timed call of a function that is safe for the trampoline"""
-    program = """uprobe:%s:framed { @start[tid] = nsecs }
-        uretprobe:%s:framed /@start[tid]/ { @ = hist(nsecs - @start[tid]); delete(@start[tid]) }"""
+    program = """uprobe:PATH:framed { @start[tid] = nsecs }
+        uretprobe:PATH:framed /@start[tid]/
+        { @ = hist(nsecs - @start[tid]); delete(@start[tid]) }"""
     cost = costs([build("calls.c"), "framed-rounds"], {
         "tracer": ours_on(folder, "framed"),
-        "bpftrace": lambda pid, path: bpftrace(folder, program % (path, path)),
+        **each_bpftrace(folder, program),
         "tracer --returns sites": ours_on(folder, "framed", "--returns", "sites"),
     }, 60000)
-    bar(cost["tracer"] <= cost["bpftrace"],
-        f"no more than bpftrace: {cost['tracer'] / cost['bpftrace']:.2f}")
+    bar(of_best_bpftrace(cost) <= 1, f"no more than either bpftrace: {of_best_bpftrace(cost):.2f}")
 
 
 def func_counted(folder):
     """one counted call of a function whose first instruction the kernel single-steps"""
     cost = costs([build("calls.c"), "add-rounds"], {
         "tracer": ours_on(folder, "add", "--count"),
-        "bpftrace": lambda pid, path: bpftrace(folder, f"uprobe:{path}:add {{ @ = count() }}"),
+        **each_bpftrace(folder, "uprobe:PATH:add { @ = count() }"),
     }, 60000)
-    bar(3 * cost["tracer"] <= cost["bpftrace"],
-        f"at least 3 times cheaper: {cost['bpftrace'] / cost['tracer']:.1f} times")
+    bar(of_best_bpftrace(cost) <= 1 / 3,
+        f"at least 3 times cheaper than either: {1 / of_best_bpftrace(cost):.1f} times")
 
 
 def many_functions(count):

@@ -2,11 +2,12 @@
 
 import contextlib
 import json
+import operator
 import re
 import statistics
 import time
 
-from bench.measure import Tool, bar, bpftrace, table, tracer
+from bench.measure import Tool, bar, bar_of_rounds, bpftrace, bpftraces, table, tracer
 from harness import workloads
 from harness.bpf import timing_programs
 from harness.build import build
@@ -14,8 +15,12 @@ from harness.process import Target
 from harness.tracer import Report
 
 HZ = 999
-TOOLS = ["tracer", "perf -g", "perf dwarf", "bpftrace"]
+ROUNDS = 3
 PERF_MODES = {"perf -g": ["-g"], "perf dwarf": ["--call-graph", "dwarf"]}
+
+
+def tools():
+    return ["tracer", *PERF_MODES, *bpftraces()]
 
 
 class Profile:
@@ -25,12 +30,12 @@ class Profile:
         self.name, self.folder = name, folder
         if name == "tracer":
             self.tool = tracer(folder, "-p", pid, "-f", "-F", HZ, "--format", "json")
-        elif name == "bpftrace":
+        elif name in bpftraces():
             self.tool = bpftrace(folder, f"""BEGIN {{ @ours[{pid}] = 1 }}
                 profile:hz:{HZ} /@ours[pid] || @ours[curtask->real_parent->tgid] ||
                                  @ours[curtask->real_parent->real_parent->tgid]/
                 {{ @[ustack(perf)] = count() }} END {{ clear(@ours) }}""",
-                                 env={"BPFTRACE_MAP_KEYS_MAX": "65536"})
+                                 version=name, env={"BPFTRACE_MAP_KEYS_MAX": "65536"})
         else:
             self.tool = Tool(["perf", "record", "-N", "-e", "cpu-clock", "-F", HZ, "-p", pid,
                               *PERF_MODES[name], "-o", folder / "perf.data"], folder / "perf.out",
@@ -45,7 +50,7 @@ class Profile:
             self.copied = report.health["stack_bytes"] / report.health["stacks"]
             self.stacks = [(row["count"], row["complete"],
                             [frame["function"] for frame in row["stack"]]) for row in report.rows]
-        elif self.name == "bpftrace":
+        elif self.name in bpftraces():
             self.stacks = [(int(count), *parse_frames(text)) for text, count in
                            re.findall(r"@\[(.*?)\]: (\d+)\n", tool.text(), re.S)]
         else:
@@ -99,18 +104,18 @@ def profile_completeness(folder):
         profiles = [profile_of(name, folder, workloads.command(program, 3, folder))
                     if program == "gcc" else
                     running_profile(name, folder, workloads.command(program, 8, folder), 2.5)
-                    for name in TOOLS]
+                    for name in tools()]
         shares = [profile.share(lambda is_whole, _: is_whole) for profile in profiles]
         rows.append([program, *(f"{share:.2%}" for share in shares)])
         least = min(least, shares[0])
-    table(["", *TOOLS], rows)
+    table(["", *tools()], rows)
     bar(least >= 0.995, f"at least 99.5% everywhere: {least:.2%}")
 
 
 def profile_shares(folder):
     """a program that splits its time 60/30/10 between three callers of one function"""
     rows, parts = [], {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
-    for name in TOOLS:
+    for name in tools():
         profile = running_profile(name, folder, [build("stacks.c"), "split", 60000], 5, "ready")
         shares = {part: profile.share(lambda _, names: part in names) for part in parts}
         rows.append([name, *(f"{share:.1%}" for share in shares.values())])
@@ -121,22 +126,31 @@ def profile_shares(folder):
 
 
 def profile_cost(folder):
-    """10 s at 999 Hz on Debian's python3, busy on one core, up to named stacks"""
+    """10 s at 999 Hz on Debian's python3, busy on one core, up to named stacks; 3 rounds"""
     command = workloads.command("python3", 600, folder)
     with timing_programs():
-        runs = {name: running_profile(name, folder, command, 10) for name in TOOLS}
+        runs = {name: [running_profile(name, folder, command, 10)] for name in tools()}
+        for _ in range(ROUNDS - 1):
+            for name in ("tracer", "perf dwarf"):
+                runs[name].append(running_profile(name, folder, command, 10))
+
+    def median(name, figure):
+        return statistics.median(map(operator.attrgetter(figure), runs[name]))
+
     table(["", "CPU s", "in BPF s", "peak MB", "ready ms", "bytes a sample"],
-          [[name, f"{run.cpu_s:.3f}", f"{run.tool.bpf_s:.3f}", f"{run.peak_mb:.1f}",
-            f"{run.tool.ready_s * 1e3:.0f}", f"{run.copied:.0f}" if run.copied else "-"]
-           for name, run in runs.items()])
-    ours = runs["tracer"]
-    ratio, load = ours.cpu_s / runs["perf dwarf"].cpu_s, (ours.cpu_s + ours.tool.bpf_s) / 10
-    ready_s = statistics.median(running_profile("tracer", folder, command, 0.1).tool.ready_s
-                                for _ in range(5))
-    bar(ratio < 0.2, f"under a fifth of perf dwarf's CPU: {ratio:.2f}")
-    bar(load < 0.03, f"under 3% of the core, with the time in BPF: {load:.1%}")
-    bar(ready_s < 0.15, f"ready within 150 ms: {ready_s * 1e3:.0f} ms")
-    bar(ours.peak_mb < 50, f"under 50 MB with BPF maps: {ours.peak_mb:.1f} MB")
+          [[name, f"{median(name, 'cpu_s'):.3f}", f"{median(name, 'tool.bpf_s'):.3f}",
+            f"{median(name, 'peak_mb'):.1f}", f"{median(name, 'tool.ready_s') * 1e3:.0f}",
+            f"{median(name, 'copied'):.0f}"] for name in runs])
+    pairs = list(zip(runs["tracer"], runs["perf dwarf"]))
+    bar_of_rounds([ours.cpu_s / perf.cpu_s for ours, perf in pairs], 0.125, "{:.3f}",
+                  "at most an eighth of perf dwarf's CPU")
+    bar_of_rounds([(ours.cpu_s + ours.tool.bpf_s) / 10 for ours, _ in pairs], 0.02, "{:.1%}",
+                  "under 2% of the core, with the time in BPF")
+    bar_of_rounds([ours.tool.ready_s / perf.tool.ready_s for ours, perf in pairs], 0.5, "{:.2f}",
+                  "ready in half of perf's time")
+    bar_of_rounds([ours.tool.ready_s * 1e3 for ours, _ in pairs], 150, "{:.0f}",
+                  "ready within 150 ms")
+    bar_of_rounds([ours.peak_mb for ours, _ in pairs], 50, "{:.1f}", "under 50 MB with BPF maps")
 
 
 def profile_load(folder):

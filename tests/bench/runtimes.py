@@ -75,7 +75,8 @@ def interpreters(folder):
     table(["", "CPU s", "signals and stops in 1 s", "stacks right", "target's time in BPF"], rows)
     least, most = min(run["right"] for run in ours), max(run["bpf"] for run in ours)
     bar(least >= 0.99, f"at least 99% of stacks right and complete: {least:.2%}")
-    bar(max(ratios) < 1, f"less CPU than the peer: {min(ratios):.2f} to {max(ratios):.2f}")
+    bar(max(ratios) <= 0.15,
+        f"at most 0.15 of the peer's CPU: {min(ratios):.2f} to {max(ratios):.2f}")
     bar(most < 0.01, f"under 1% of the target's time: {most:.2%}")
     bar(not any(run["signals"] for run in ours), "no signal")
 

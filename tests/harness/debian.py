@@ -13,7 +13,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 
-def download(packages, folder):
+def download(packages, folder, with_dependencies):
     """apt gets lists of its own, so that the machine's stay as they are."""
     mirrors = subprocess.check_output(
         ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"], text=True).split()
@@ -25,17 +25,22 @@ def download(packages, folder):
            "-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists",
            f"-oDir::Cache={folder}/lists", "-oAPT::Sandbox::User=root"]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "download", *packages], check=True, cwd=folder)
+    if with_dependencies:
+        subprocess.run([*apt, "-oDir::State::Status=/dev/null", f"-oDir::Cache::Archives={folder}",
+                        "install", "--download-only", "--no-install-recommends", *packages],
+                       check=True)
+    else:
+        subprocess.run([*apt, "download", *packages], check=True, cwd=folder)
     return sorted(folder.glob("*.deb"))
 
 
-def unpacked(name, packages):
+def unpacked(name, packages, with_dependencies=False):
     """The folder that holds the files of those packages, and of the C library that they need."""
     root = TOP / "build" / "debian" / name
     if not root.exists():
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=root.parent) as folder:
-            for package in download([*packages, "libc6"], Path(folder)):
+            for package in download([*packages, "libc6"], Path(folder), with_dependencies):
                 subprocess.run(["dpkg-deb", "-x", package, f"{folder}/root"], check=True)
             Path(folder, "root").rename(root)
     return root
