@@ -158,7 +158,7 @@ bench: ## as root: measure tracer beside its peers (T=name picks some)
 	$(Q)$(MAKE) --no-print-directory -j$$(nproc) all
 	$(Q)TRACER=$(abspath $(BUILD)/tracer) PYTHONPATH=tests $(PYTHON) -m bench $(T)
 
-include tests/fuzz/fuzz.mk tests/vm/kernels.mk
+include tests/fuzz/fuzz.mk tests/vm/kernels.mk tests/vm/engines.mk
 
 format: ## lay out all C code
 	$(Q)clang-format -i $(FORMATTED)

@@ -2,12 +2,14 @@
 # Boots a Debian kernel in QEMU, runs a command in it as root, and exits with its status.
 # The guest sees this machine's files read-only, has a /tmp of its own, and has no network.
 # Usage: vm-run.sh SERIES COMMAND...      for example: vm-run.sh 6.1 build/tracer doctor
+# VM_MODULES lists further kernel modules to load.
 set -euo pipefail
 
 series=${1:?"usage: vm-run.sh SERIES COMMAND..."}
 shift
 top=$(cd "$(dirname "$0")/.." && pwd)
-kernel=$top/build/vm/$series
+read -ra modules <<< "${VM_MODULES:-}"
+kernel=$top/build/vm/$series${modules[*]:+-$(IFS=-; echo "${modules[*]}")}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -59,7 +61,8 @@ prepare_kernel() {
 	release=$(ls "$work/kernel/lib/modules")
 	/sbin/depmod -b "$work/kernel" "$release"
 	mkdir -p "$kernel/modules"
-	/sbin/modprobe -d "$work/kernel" -S "$release" --show-depends -a virtio_pci 9pnet_virtio 9p |
+	/sbin/modprobe -d "$work/kernel" -S "$release" --show-depends -a virtio_pci 9pnet_virtio 9p \
+		"${modules[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' > "$work/modules"
 	while read -r module; do
 		order=$((order + 1))
