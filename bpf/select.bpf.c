@@ -16,6 +16,7 @@
 
 const volatile struct scope_settings outer; /* the session's scope; a job selects only within it */
 const volatile __u32 job, glob_count, wanted_fields;
+const volatile bool reads_v1; /* the pids controller is in a hierarchy of cgroup v1 */
 
 /* The loader passes CO-RE only the kernel types that an object names, so this names mm_struct. */
 static struct mm_struct unused __attribute__((used));
@@ -41,6 +42,7 @@ struct walk {
 	__u64 length;
 	void *node; /* a dentry or a cgroup */
 	struct mount *mount;
+	struct cgroup *v1_group; /* the task's, of the pids controller; or NULL */
 	__u64 matched_fields;
 };
 
@@ -143,6 +145,34 @@ static long walk_up_cgroups(__u32 depth, struct walk *walk)
 	return 1;
 }
 
+/* A controller's number depends on the kernel's config, so we go by its name. */
+static long find_v1_group(__u32 index, struct walk *walk)
+{
+	struct task_struct___paths *task = walk->task;
+	struct css_set *groups = BPF_CORE_READ(task, cgroups);
+	struct cgroup_subsys_state *state = NULL;
+	__u64 name = 0, pids = 0;
+
+	bpf_probe_read_kernel(&state, sizeof(void *),
+			      (void *)groups + bpf_core_field_offset(groups->subsys) +
+				      index * sizeof(void *));
+	bpf_probe_read_kernel_str(&name, sizeof(name), BPF_CORE_READ(state, ss, name));
+	__builtin_memcpy(&pids, "pids", 4);
+	if (name == pids)
+		walk->v1_group = BPF_CORE_READ(state, cgroup);
+	return name == pids;
+}
+
+/*
+ * The initial state is {1, 0, 0, 0}. field >> 8 is 0, but keeps the verifier from tracking the
+ * exact values.
+ */
+INLINE void reset_states(struct walk *walk, const struct path_glob *glob)
+{
+	for (int i = 0; i < PATH_GLOB_WORDS; i++)
+		walk->states[i] = (glob->field >> 8) + !i;
+}
+
 static long try_glob(__u32 index, struct walk *walk)
 {
 	const struct path_glob *glob = bpf_map_lookup_elem(&globs, &index);
@@ -151,12 +181,7 @@ static long try_glob(__u32 index, struct walk *walk)
 	if (!glob)
 		return 1;
 	walk->glob = glob;
-	/*
-	 * The initial state is {1, 0, 0, 0}. field >> 8 is 0, but keeps the verifier from tracking
-	 * the exact values.
-	 */
-	for (int i = 0; i < PATH_GLOB_WORDS; i++)
-		walk->states[i] = (glob->field >> 8) + !i;
+	reset_states(walk, glob);
 	if (glob->field == SELECT_NAME) {
 		read_name(walk, walk->process_name);
 		check_match(walk);
@@ -169,6 +194,11 @@ static long try_glob(__u32 index, struct walk *walk)
 			bpf_loop(PATH_MAX_DEPTH, walk_up_files, walk, 0);
 	} else {
 		walk->node = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+		bpf_loop(PATH_MAX_DEPTH, walk_up_cgroups, walk, 0);
+		if (!reads_v1)
+			return 0;
+		reset_states(walk, glob);
+		walk->node = walk->v1_group;
 		bpf_loop(PATH_MAX_DEPTH, walk_up_cgroups, walk, 0);
 	}
 	return 0;
@@ -197,6 +227,9 @@ __attribute__((noinline)) int update_membership(__u64 task_address, __u64 name)
 		walk.process_name = (void *)task + bpf_core_field_offset(task->comm);
 	bool is_inside = is_in_session(walk.task, tgid);
 
+	if (is_inside && reads_v1)
+		bpf_loop(bpf_core_field_size(((struct css_set *)0)->subsys) / sizeof(void *),
+			 find_v1_group, &walk, 0);
 	if (is_inside)
 		bpf_loop(glob_count, try_glob, &walk, 0);
 	if (!is_inside || walk.matched_fields != wanted_fields) {

@@ -43,8 +43,13 @@ struct kernfs_node {
 	__u64 id;
 };
 
+struct cgroup_subsys {
+	const char *name;
+};
+
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
+	struct cgroup_subsys *ss;
 	struct cgroup_subsys_state *parent;
 };
 
@@ -54,6 +59,7 @@ struct cgroup {
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1]; /* one for each controller that the kernel has */
 	struct cgroup *dfl_cgrp;
 };
 

@@ -5,15 +5,16 @@ import glob
 import json
 import shutil
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
 
 from harness import TIMEOUT, TOP, TRACER
-from harness.agent import Agent, Receiver, attributes, decode, poll, pprof
+from harness.agent import Agent, Receiver, attributes, decode, launcher, poll, pprof
 from harness.build import build
 from harness.containers import Host, copy_with_libraries
-from harness.tracer import Report, names
+from harness.tracer import Report, names, run
 
 LEAST = ["BPF", "PERFMON", "SYS_PTRACE"]
 POD = "0f3c1a2b-4d5e-6f70-8192-a3b4c5d6e7f8"
@@ -144,3 +145,46 @@ def test_node_agent_tells_pods_apart_and_counts_a_shared_image_once(host, contai
     host("crun", "kill", "agent", "TERM")
     assert "fail_request" in node.process.communicate(timeout=TIMEOUT)[0].decode()
     assert node.process.returncode == 0
+
+
+@pytest.fixture
+def v1_group(cleanup):
+    """Makes a path of cgroups under the pids controller of v1, and gives a function to enter it."""
+    with open("/proc/self/mounts") as mounts:
+        roots = [words[1] for words in map(str.split, mounts)
+                 if words[2] == "cgroup" and "pids" in words[3].split(",")]
+    if not roots:
+        pytest.skip("the pids controller is not in cgroup v1 here; make test-engines covers it")
+
+    def make(*names):
+        path = Path(roots[0])
+        for name in (f"tracer-test-{uuid.uuid4().hex[:8]}", *names):
+            (path := path / name).mkdir()
+            cleanup.callback(path.rmdir)
+        return lambda: (path / "cgroup.procs").write_text("0")
+    return make
+
+
+def test_containers_of_cgroup_v1_are_labelled_and_selected(v1_group, start, cleanup, cgroup,
+                                                           tmp_path):
+    container = uuid.uuid4().hex * 2
+    servers = [start(build("requests.c"), preexec_fn=lambda: (cgroup.enter(), enter()))
+               for enter in (v1_group(f"pod{POD}", container), v1_group("docker", IDS[1]))]
+    selections = {"all": {}, "pod": {"pod": POD}, "container": {"container": IDS[1][:12]},
+                  "path": {"cgroup": "docker"}, "none": {"container": "ffff"}}
+    running = launcher(cleanup, cgroup, tmp_path / "agent.json")({"profile": False, "jobs": [
+        {"name": name, "type": "syscalls", "calls": "write", "select": fields}
+        for name, fields in selections.items()]})
+    refusal = run("dump", "--container", container)
+    assert refusal.returncode and f"use -p {servers[0].pid} -f" in refusal.stderr
+    assert "only cgroups of v1" in refusal.stderr
+    for count, server in zip((100, 20), servers):
+        for _ in range(count):
+            server.send(0)
+            server.expect("done")
+    running.await_total(120, "tracer_all_events_total")
+    running.get("/debug/pprof/profile?seconds=1")
+    metrics = running.metrics()
+    assert metrics.by("tracer_agent_events_total", "name") == {
+        "all": 120, "pod": 100, "container": 20, "path": 20, "none": 0}
+    assert metrics.total("tracer_all_events_total", container=container[:12], pod_uid=POD) == 100

@@ -7,6 +7,7 @@
 #include "agent/wording.h"
 #include "base/log.h"
 #include "base/spool.h"
+#include "proc/cgroup.h"
 #include "report/view.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
@@ -52,6 +53,15 @@ static int prepare_senders(struct store *store, const struct config *config)
 	return error;
 }
 
+static void warn_of_blind_selector(const struct job_config *job)
+{
+	if (selector_reads_cgroups(&job->selector) && cgroup_has_v1(NULL) && !cgroup_has_v1("pids"))
+		log_info("the job %s may select nothing: this host uses cgroup v1 without the pids "
+			 "controller, whose paths \"cgroup\", \"container\" and \"pod\" match; "
+			 "mount it, or select by \"name\" or \"exe\"",
+			 job->name);
+}
+
 static int prepare_jobs(struct agent *agent, struct change *change)
 {
 	for (size_t i = 0; i < change->config->jobs.count; i++) {
@@ -60,6 +70,7 @@ static int prepare_jobs(struct agent *agent, struct change *change)
 		change->numbers[i] = NO_NUMBER;
 		if (find_same(agent, job))
 			continue;
+		warn_of_blind_selector(job);
 		int error = session_add_job(agent->session, &job->setup->request, &job->selector,
 					    &change->numbers[i]);
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "kernel/comm_glob.h"
 #include "kernel/kernel.h"
+#include "proc/cgroup.h"
 #include "records.h"
 #include "scope.skel.h"
 #include "select.skel.h"
@@ -133,6 +134,7 @@ static int load_selecting(struct select_bpf *bpf, const struct scope *outer,
 {
 	bpf->rodata->outer = outer->settings;
 	bpf->rodata->outer.ignored_pid = getpid();
+	bpf->rodata->reads_v1 = selector_reads_cgroups(selector) && cgroup_has_v1("pids");
 	bpf->rodata->glob_count = selector->globs.count;
 	vec_each(&selector->globs, glob)
 		bpf->rodata->wanted_fields |= 1 << glob->field;

@@ -107,6 +107,14 @@ const char *selector_add(struct selector *selector, enum select_field field, con
 				     add_path(selector, field, pattern);
 }
 
+bool selector_reads_cgroups(const struct selector *selector)
+{
+	vec_each(&selector->globs, glob)
+		if (glob->field != SELECT_NAME && glob->field != SELECT_EXE)
+			return true;
+	return false;
+}
+
 void selector_free(struct selector *selector)
 {
 	vec_free(&selector->globs);

@@ -14,4 +14,6 @@ struct selector {
 
 /* Returns NULL on success. Otherwise returns what is wrong with the pattern, and the remedy. */
 const char *selector_add(struct selector *selector, enum select_field field, const char *pattern);
+/* Whether any of its patterns is for a cgroup, a container or a pod. */
+bool selector_reads_cgroups(const struct selector *selector);
 void selector_free(struct selector *selector);

@@ -75,7 +75,7 @@ bool cgroup_contains(const char *outer, const char *inner)
 
 uint64_t cgroup_own_memory_limit(void)
 {
-	AUTO_FREE char *own = cgroup_of(getpid()), *mount_dir = NULL, *mount_name = NULL;
+	AUTO_FREE char *own = cgroup_in_v2_of(getpid()), *mount_dir = NULL, *mount_name = NULL;
 	uint64_t least = UINT64_MAX;
 
 	if (!own || cgroup_find_mount(&mount_dir, &mount_name) || !cgroup_contains(mount_name, own))
@@ -170,12 +170,20 @@ static int refuse_container(const char *id_prefix)
 	vec_each(&pids, pid) {
 		AUTO_FREE char *name = cgroup_of((pid_t)*pid);
 
-		if (name && after_prefix(cgroup_container_id(name) ?: "", id_prefix))
+		if (!name || !after_prefix(cgroup_container_id(name) ?: "", id_prefix))
+			continue;
+		AUTO_FREE char *in_v2 = cgroup_in_v2_of((pid_t)*pid);
+
+		if (!streq(in_v2 ?: "", name))
 			return log_error(
 				-ENOENT,
-				"container %s runs outside tracer's cgroup namespace; share the "
-				"host's (--cgroupns host), or use -p %u -f",
+				"container %s has only cgroups of v1, and --container needs "
+				"v2; use -p %u -f, or in the agent a job's \"select\"",
 				id_prefix, *pid);
+		return log_error(-ENOENT,
+				 "container %s runs outside tracer's cgroup namespace; share the "
+				 "host's (--cgroupns host), or use -p %u -f",
+				 id_prefix, *pid);
 	}
 	return log_error(-ENOENT,
 			 "no running container has an id that starts with %s; give the id, not the "
@@ -186,7 +194,10 @@ static int refuse_container(const char *id_prefix)
 int cgroup_find_container(const char *id_prefix, char **dir, char **name)
 {
 	AUTO_FREE char *mount_dir = NULL, *mount_name = NULL, *found = NULL;
-	int error = require_mount(&mount_dir, &mount_name);
+
+	if (cgroup_find_mount(&mount_dir, &mount_name) && cgroup_has_v1(NULL))
+		return refuse_container(id_prefix);
+	int error = mount_dir ? 0 : require_mount(&mount_dir, &mount_name);
 
 	if (error)
 		return error;
@@ -215,7 +226,7 @@ int cgroup_find_container(const char *id_prefix, char **dir, char **name)
 	return 0;
 }
 
-char *cgroup_of(pid_t pid)
+char *cgroup_in_v2_of(pid_t pid)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/%d/cgroup", pid);
 
@@ -223,6 +234,44 @@ char *cgroup_of(pid_t pid)
 		if (after_prefix(line, "0::"))
 			return xstrdup(line + 3);
 	return NULL;
+}
+
+/* A line of /proc/PID/cgroup is NUMBER:CONTROLLERS:NAME. That of v2 has no controllers. */
+static char *split_line(char *line, char **controllers)
+{
+	strsep(&line, ":");
+	*controllers = strsep(&line, ":");
+	return line;
+}
+
+char *cgroup_of(pid_t pid)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/%d/cgroup", pid);
+	const char *in_v2 = "/", *in_v1 = NULL;
+
+	for (char *rest = text, *line, *controllers; (line = text_next_line(&rest));) {
+		const char *name = split_line(line, &controllers);
+
+		if (name && !*controllers)
+			in_v2 = name;
+		else if (name && !in_v1 && cgroup_container_id(name))
+			in_v1 = name;
+	}
+	return text ? xstrdup(in_v1 && !cgroup_container_id(in_v2) ? in_v1 : in_v2) : NULL;
+}
+
+bool cgroup_has_v1(const char *controller)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/self/cgroup");
+
+	for (char *rest = text, *line, *controllers; (line = text_next_line(&rest));) {
+		split_line(line, &controllers);
+		for (const char *each; (each = strsep(&controllers, ","));)
+			if (controller ? streq(each, controller) :
+					 *each && !after_prefix(each, "name="))
+				return true;
+	}
+	return false;
 }
 
 bool cgroup_is_populated(const char *dir)

@@ -1,4 +1,4 @@
-/* The cgroup v2 hierarchy, and the containers that runtimes keep in it. */
+/* The cgroup v2 hierarchy, and the containers that runtimes keep in it or in those of v1. */
 #pragma once
 
 #include <sys/types.h>
@@ -16,8 +16,12 @@ int cgroup_find_mount(char **dir, char **name);
 int cgroup_resolve(const char *typed, char **dir, char **name);
 int cgroup_find_container(const char *id_prefix, char **dir, char **name);
 
-/* The name of a process's cgroup, or NULL if the process is gone. */
+/* The name of a process's cgroup in v2, or NULL if the process is gone. */
+char *cgroup_in_v2_of(pid_t pid);
+/* The same; but if only a hierarchy of v1 has the process in a container, its name there. */
 char *cgroup_of(pid_t pid);
+/* Whether a hierarchy of v1 has that controller, or if it is NULL, any that limits resources. */
+bool cgroup_has_v1(const char *controller);
 bool cgroup_contains(const char *outer, const char *inner);
 bool cgroup_is_populated(const char *dir);
 /* The lowest memory.max from our own cgroup upwards, or UINT64_MAX. */

@@ -105,7 +105,7 @@ bool target_may_cover(const struct target *target, pid_t pid)
 {
 	if (!target->cgroup_name)
 		return target->kind == TARGET_ALL;
-	AUTO_FREE char *name = cgroup_of(pid);
+	AUTO_FREE char *name = cgroup_in_v2_of(pid);
 
 	/* A process that has already exited may have been in the cgroup. */
 	return !name || cgroup_contains(target->cgroup_name, name);
