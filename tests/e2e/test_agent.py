@@ -209,6 +209,9 @@ def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     running.await_total(3, "tracer_agent_events_total", name="profile")
     text = pprof(f"{running.url}/debug/pprof/profile?seconds=2", "-traces")
     assert "Type: cpu" in text and re.search(r"leaf\n +middle\n +outer\n", text)
+    metrics = running.await_total(1e-9, "tracer_agent_target_overhead_percent", name="profile")
+    assert 0 < metrics.total("tracer_agent_target_overhead_seconds_total") < metrics.total(
+        "tracer_agent_target_cpu_seconds_total")
     assert 1.5 <= float(re.search(r"Duration: ([\d.]+)s", text)[1])
     status, page = running.get("/")
     assert status == 200 and page.lower().startswith(b"<!doctype html") and b"middle" in page
@@ -218,6 +221,23 @@ def test_without_config_all_is_profiled_for_pprof_and_the_page(cleanup):
     assert running.get("/metrics", Host="rebound.example")[0] == 403
 
 
+def wakeups(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\t(\d+)", status, re.M)[1])
+
+
+def test_a_sidecar_without_probes_sleeps_through_a_trickle_of_forks(cleanup, start):
+    """It ticks a few times a second. Each of these processes would wake it several times."""
+    running = cleanup.enter_context(contextlib.closing(Agent(
+        command=lambda *words: [*OWN_PID_NAMESPACE, TRACER, *words])))
+    pid = child_of(running.process.pid)
+    trickle = start("sh", "-c", "while :; do sleep 0.05; echo; done", ready="\n")
+    before, began = wakeups(pid), time.monotonic()
+    for _ in range(25):
+        trickle.expect("\n")
+    assert wakeups(pid) - before < 20 + 15 * (time.monotonic() - began)
+
+
 def test_processes_outside_its_pid_namespace_seldom_wake_it(cleanup, start, tmp_path):
     """It polls ten times a second, where it would otherwise wake several times for each process."""
     (config := tmp_path / "agent.json").write_text(json.dumps(
@@ -225,16 +245,11 @@ def test_processes_outside_its_pid_namespace_seldom_wake_it(cleanup, start, tmp_
     running = cleanup.enter_context(contextlib.closing(Agent(
         "--config", config, command=lambda *words: [*OWN_PID_NAMESPACE, TRACER, *words])))
     pid = child_of(running.process.pid)
-
-    def wakeups():
-        status = Path(f"/proc/{pid}/status").read_text()
-        return int(re.search(r"^voluntary_ctxt_switches:\t(\d+)", status, re.M)[1])
-
     storm = start("sh", "-c", "while :; do /bin/true; echo; done", ready="\n")
-    before, began = wakeups(), time.monotonic()
+    before, began = wakeups(pid), time.monotonic()
     for _ in range(500):
         storm.expect("\n")
-    assert wakeups() - before < 100 + 30 * (time.monotonic() - began)
+    assert wakeups(pid) - before < 100 + 30 * (time.monotonic() - began)
     program = copy_of("probes.c", tmp_path / "probes")
     target = start("nsenter", f"--target={pid}", "--pid", program, "count", 100)
     running.expect(f"attached to {program}")

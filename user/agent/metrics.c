@@ -175,6 +175,9 @@ static void visit_health(struct visit *visit)
 		  offsetof(struct stored_job, stacks) },
 		{ "tracer_agent_complete_stacks", "Stacks that reached their thread's first frame.",
 		  offsetof(struct stored_job, stacks_complete) },
+		{ "tracer_agent_skipped_samples",
+		  "Samples that were not taken, to limit the overhead.",
+		  offsetof(struct stored_job, skipped_samples) },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
@@ -195,6 +198,26 @@ static void visit_health(struct visit *visit)
 				      "Sets of labels that a job has." });
 	vec_each(&visit->store->jobs, job)
 		put(visit, HASH_COUNT((*job)->series.all), NO_ORIGIN, NULL,
+		    LABELS("name", (*job)->config->name));
+}
+
+static void visit_overhead(struct visit *visit)
+{
+	begin(visit, (struct metric){ "tracer_agent_target_overhead_percent", METRIC_GAUGE, "",
+				      "The share of its targets' CPU time that a job last took." });
+	vec_each(&visit->store->jobs, job)
+		if ((*job)->target_cpu_ns)
+			put(visit, (*job)->overhead_percent, NO_ORIGIN, NULL,
+			    LABELS("name", (*job)->config->name));
+	begin(visit, (struct metric){ "tracer_agent_target_overhead_seconds", METRIC_COUNTER, "s",
+				      "CPU time that a job took from its targets." });
+	vec_each(&visit->store->jobs, job)
+		put(visit, (double)(*job)->overhead_ns / NS_PER_S, ORIGIN_OF(*job), NULL,
+		    LABELS("name", (*job)->config->name));
+	begin(visit, (struct metric){ "tracer_agent_target_cpu_seconds", METRIC_COUNTER, "s",
+				      "CPU time of a job's targets, with what the job took." });
+	vec_each(&visit->store->jobs, job)
+		put(visit, (double)(*job)->target_cpu_ns / NS_PER_S, ORIGIN_OF(*job), NULL,
 		    LABELS("name", (*job)->config->name));
 }
 
@@ -292,6 +315,7 @@ void metrics_visit(struct store *store, metric_writer write, void *context)
 		else
 			visit_series(&visit, *job);
 	visit_health(&visit);
+	visit_overhead(&visit);
 	visit_pushes(&visit);
 	visit_process(&visit);
 }

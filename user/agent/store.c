@@ -150,16 +150,10 @@ static bool begin_look(struct stored_job *job, const struct report *look)
 	return job->deadlock_count > known;
 }
 
-struct report *store_add_interval(struct store *store, size_t number, const struct report *untimed,
-				  bool *is_to_be_logged)
+static void add_health(struct stored_job *job, const struct report *interval)
 {
-	struct report *interval = place_in_time(untimed);
 	CLEANUP(health_free) struct health health = report_health(interval);
-	struct stored_job *job = store_job_numbered(store, number);
 
-	if (!job->config->exports_strings)
-		drop_registers(interval);
-	store->updated_ns = now_ns();
 	job->events += health.events;
 	job->lost += interval->lost;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
@@ -168,6 +162,23 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	job->stacks_complete += health.stacks_complete;
 	job->missed_processes += report_counter(interval, "missed_processes");
 	job->unprobed_files += report_counter(interval, "unprobed_files");
+	job->skipped_samples += report_counter(interval, REPORT_SKIPPED_SAMPLES);
+	job->overhead_ns += report_counter(interval, REPORT_OVERHEAD_NS);
+	job->target_cpu_ns += report_counter(interval, REPORT_TARGET_CPU_NS);
+	if (report_overhead_percent(interval) >= 0)
+		job->overhead_percent = report_overhead_percent(interval);
+}
+
+struct report *store_add_interval(struct store *store, size_t number, const struct report *untimed,
+				  bool *is_to_be_logged)
+{
+	struct report *interval = place_in_time(untimed);
+	struct stored_job *job = store_job_numbered(store, number);
+
+	if (!job->config->exports_strings)
+		drop_registers(interval);
+	store->updated_ns = now_ns();
+	add_health(job, interval);
 	const struct source_type *type = job->config->type;
 	bool is_look = report_counter(interval, COUNTER_OF_LOOKS);
 

@@ -21,6 +21,8 @@ struct stored_job {
 	size_t number; /* in the session */
 	uint64_t start_unix_ns, born_ns;
 	uint64_t events, lost, stacks, stacks_complete, missed_processes, unprobed_files;
+	uint64_t skipped_samples, overhead_ns, target_cpu_ns;
+	double overhead_percent; /* as last measured; it means nothing while target_cpu_ns is 0 */
 	uint64_t lost_by[LOSS_CAUSE_COUNT];
 	uint64_t deadlock_count; /* at the last look, of a source that looks once */
 	struct series_table series;

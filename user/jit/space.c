@@ -37,6 +37,8 @@ struct jit_space {
 	struct tail dump_tail;
 	struct map_file map;
 	size_t shrunk_bytes; /* the size of the map's index when it was last shrunk */
+	uint64_t grown_ns; /* when it was shrunk for its growth; 0 once the horizon has passed that
+			    */
 };
 
 struct jit_space *jit_space_new(const struct process *process)
@@ -125,9 +127,12 @@ void jit_space_shrink(struct jit_space *space, const struct process *process, ui
 {
 	struct jit_index *old = space->map.map.index;
 	size_t growth_bytes = jit_index_bytes(old) - space->shrunk_bytes;
+	bool has_grown = growth_bytes >= MAX(space->shrunk_bytes / 2, SHRINK_MIN_GROWTH_BYTES);
 
-	if (growth_bytes < MAX(space->shrunk_bytes / 2, SHRINK_MIN_GROWTH_BYTES))
+	/* The lines of a burst are still needed when it is noticed, so we come back for them. */
+	if (!has_grown && (!space->grown_ns || horizon_ns < space->grown_ns))
 		return;
+	space->grown_ns = has_grown ? now_ns() : 0;
 	struct jit_index *live = jit_index_copy_live(old, horizon_ns, is_executable, process);
 
 	pthread_mutex_lock(&space->lock);

@@ -16,6 +16,8 @@
 #define STORM_RECORDS 32
 #define GENERATED_POLL_NS (2 * NS_PER_MS)
 #define FOREIGN_POLL_NS (100 * NS_PER_MS)
+/* Switching the wakers interrupts every CPU, so after a foreign record they stay off this long. */
+#define FOREIGN_LINGER_NS (10 * NS_PER_S)
 
 typedef VEC(struct perf_event_mmap_page *) buffer_vec;
 
@@ -38,7 +40,8 @@ struct storm {
  *
  * There are two kinds of storm. A JIT that flips page permissions maps generated code thousands of
  * times a second. And perf cannot filter by PID namespace, so an agent in a container gets foreign
- * records for every process that starts on the machine.
+ * records for every process that starts on the machine. Unless probes wait for new mappings, even
+ * one of those counts as a storm, and the caller's own tick is polling enough.
  */
 struct sideband {
 	struct event_set records, wakers;
@@ -46,6 +49,7 @@ struct sideband {
 	bool ignores_foreign, is_polling;
 	uint64_t window_ns; /* when it began */
 	struct storm generated, foreign;
+	uint64_t foreign_ns; /* the time of the latest foreign record */
 	uint64_t
 		own_mapping_ns; /* when a process in our PID namespace last exec'd or mapped code */
 	uint8_t record[UINT16_MAX];
@@ -167,14 +171,17 @@ static bool storm_update(struct storm *storm, bool ends_window)
 	return storm->filled_last_window || storm->count >= STORM_RECORDS;
 }
 
-uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now)
+uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now, bool is_urgent)
 {
 	bool ends_window = now - sideband->window_ns >= WINDOW_NS;
 	bool has_generated = storm_update(&sideband->generated, ends_window);
-	/* A process that has just exec'd or mapped a file is likely to map more. */
-	bool has_foreign = storm_update(&sideband->foreign, ends_window) &&
-			   now > sideband->own_mapping_ns + WINDOW_NS;
+	bool has_foreign = storm_update(&sideband->foreign, ends_window);
 
+	if (!is_urgent)
+		has_foreign =
+			sideband->foreign_ns && now < sideband->foreign_ns + FOREIGN_LINGER_NS;
+	/* A process that has just exec'd or mapped a file is likely to map more. */
+	has_foreign &= now > sideband->own_mapping_ns + WINDOW_NS;
 	if (ends_window)
 		sideband->window_ns = now;
 	if (sideband->is_polling != (has_generated || has_foreign)) {
@@ -186,7 +193,9 @@ uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now)
 		/* A record that came just before this woke nobody. */
 		return 0;
 	}
-	return has_generated ? GENERATED_POLL_NS : has_foreign ? FOREIGN_POLL_NS : UINT64_MAX;
+	if (has_generated)
+		return GENERATED_POLL_NS;
+	return has_foreign && is_urgent ? FOREIGN_POLL_NS : UINT64_MAX;
 }
 
 static void copy_out(const struct perf_event_mmap_page *buffer, size_t skip, void *out, size_t size)
@@ -262,6 +271,7 @@ static void count_record(struct sideband *sideband, const struct change *change,
 {
 	if (sideband->ignores_foreign && !is_change && !change->pid) {
 		sideband->foreign.count++;
+		sideband->foreign_ns = change->time_ns;
 		return;
 	}
 	if (is_change && (change->kind == CHANGE_EXEC || change->kind == CHANGE_MAPPING))

@@ -38,8 +38,11 @@ size_t sideband_locked_bytes(void);
 /* Descriptors of which one becomes readable as soon as there is a record. */
 const fd_vec *sideband_fds(const struct sideband *sideband);
 
-/* How long the caller may sleep on those descriptors. It is short during a storm of records. */
-uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now);
+/*
+ * How long the caller may sleep on those descriptors. It is short during a storm of records.
+ * is_urgent says that events are missed until a new mapping is known, as they are with probes.
+ */
+uint64_t sideband_sleep_limit_ns(struct sideband *sideband, uint64_t now, bool is_urgent);
 
 /*
  * Takes the oldest change up to until_ns, which must be in the past. The path of a mapping is valid

@@ -80,9 +80,9 @@ int tracker_start(struct tracker *tracker)
 	return sideband_open(tracker->target->ignores_foreign_records, &tracker->sideband);
 }
 
-uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now)
+uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now, bool is_urgent)
 {
-	return sideband_sleep_limit_ns(tracker->sideband, now);
+	return sideband_sleep_limit_ns(tracker->sideband, now, is_urgent);
 }
 
 const fd_vec *tracker_fds(const struct tracker *tracker)

@@ -30,8 +30,8 @@ int tracker_start(struct tracker *tracker);
 int tracker_restart(struct tracker *tracker, uint64_t since_ns);
 /* These become readable as soon as there is something to drain. */
 const fd_vec *tracker_fds(const struct tracker *tracker);
-/* How long the caller may sleep on those descriptors before it must drain anyway. */
-uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now);
+/* How long the caller may sleep on those descriptors before it must drain; see sideband.h. */
+uint64_t tracker_patience_ns(struct tracker *tracker, uint64_t now, bool is_urgent);
 
 /* Reads a running process from /proc. */
 struct process *tracker_adopt(struct tracker *tracker, pid_t pid);

@@ -156,6 +156,14 @@ void session_keep_collecting(struct session *session)
 	}
 }
 
+static bool places_probes(const struct session *session)
+{
+	vec_each(&session->jobs, job)
+		if ((*job)->request.source->mapped)
+			return true;
+	return false;
+}
+
 static void collect(struct session *session)
 {
 	const struct session_options *options = &session->options;
@@ -192,7 +200,7 @@ static void collect(struct session *session)
 			tidy(session, now);
 			session->next_tidy_ns = now + 2 * usual_tick_ns;
 		}
-		uint64_t news_delay_ns = tracker_patience_ns(tracker, now);
+		uint64_t news_delay_ns = tracker_patience_ns(tracker, now, places_probes(session));
 		uint64_t wake_ns = MIN(now + MIN(tick_ns, MIN(runtimes_delay_ns,
 							      MIN(names_delay_ns, news_delay_ns))),
 				       end_ns);
