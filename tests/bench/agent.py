@@ -1,11 +1,12 @@
 """What the agent costs. It runs without a target, in a PID namespace that holds only its workload.
 
-CPU is the agent's threads plus the kernel's own timing of its BPF programs, over a minute, as a
-share of all cores. Memory is its resident set plus its maps. Every fork and exec on the machine
-wakes it, even one outside the namespace, so the machine must be otherwise quiet.
+CPU is the agent's threads plus the kernel's own timing of its BPF programs, as a share of all
+cores. Memory is its resident set plus its maps. The machine must be otherwise quiet, so that
+the workload gets all of the samples.
 """
 
 import contextlib
+import json
 import os
 import re
 import subprocess
@@ -13,16 +14,19 @@ import time
 from pathlib import Path
 
 from bench.measure import MB, bar, table
-from harness import TOP, TRACER, workloads
-from harness.agent import Agent, Receiver
+from harness import TOP, TRACER, php, runtimes, workloads
+from harness.agent import Agent, Receiver, poll
 from harness.bpf import objects_of, timing_programs
-from harness.build import build
+from harness.build import SOURCES, build
 from harness.process import Target
-from harness.tracer import OWN_PID_NAMESPACE
+from harness.tracer import OWN_PID_NAMESPACE, Report
 
-SECONDS, PROCESSES, SHORT_LIVES = 60, 200, 100_000
+SECONDS, PROCESSES, SHORT_LIVES = 30, 200, 100_000
 IDLERS = [["sleep", "1000"], ["bash", "-c", "sleep 1000; :"], ["perl", "-e", "sleep 1000"],
           ["/usr/bin/python3", "-c", "import json, ssl, time; time.sleep(1000)"]]
+RUBY = "loop { JSON.parse(JSON.generate((1..2000).map { |i| {id: i, tags: i.to_s.chars.sort} })) }"
+EVALUATING = """for (let i = 0; ; i++)
+    new Function("n", `let x = ${i}; while (n--) x = (x * 31 + n) % 9973; return x`)(50)"""
 
 
 class Machine:
@@ -34,7 +38,7 @@ class Machine:
         self.stack = stack
 
     def spawn(self, *command):
-        subprocess.run([*self.enter, "setsid", "-f", *command], check=True,
+        subprocess.run([*self.enter, "setsid", "-f", *map(str, command)], check=True,
                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
     def count(self):
@@ -63,18 +67,39 @@ class Machine:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
 
+def busy_runtimes(folder):
+    """A command for each language, which keeps a core busy for longer than the benchmark."""
+    seconds = 10 * SECONDS
+    return {"python": workloads.command("python3", seconds, folder),
+            "ruby": ["ruby", "-rjson", "-e", RUBY],
+            "javascript": ["node", SOURCES / "busy.js", seconds],
+            "php": php.script(php.INSTALLED, "busy.php", "calls"),
+            **{name: runtimes.command(name, seconds, folder) for name in ("java", "go", "julia")}}
+
+
+def languages_in(agent):
+    status, body = agent.get("/report?format=json")
+    return {frame.get("language") for frame in Report(json.loads(body)).frames} \
+        if status == 200 else set()
+
+
 def agent_cost(folder):
-    """19 Hz on busy cores with 200 processes, scraped every 15 s, with both kinds of push."""
+    """19 Hz on busy cores, with a process of each runtime among 200; scraped every 15 s, with both
+    kinds of push."""
+    commands = busy_runtimes(folder)
     with contextlib.ExitStack() as stack:
         receiver = stack.enter_context(contextlib.closing(Receiver()))
         stack.enter_context(timing_programs())
         machine = Machine(stack)
-        for i in range(os.cpu_count()):
-            machine.spawn(*workloads.command(["python3", "perl"][i % 2], 3 * SECONDS, folder))
+        for command in commands.values():
+            machine.spawn(*command)
+        for _ in range(len(commands), os.cpu_count()):
+            machine.spawn(*workloads.command("perl", 10 * SECONDS, folder))
         while (count := machine.count()) < PROCESSES:
             machine.spawn(*IDLERS[count % len(IDLERS)])
         agent = machine.start_agent("--otlp", receiver.url, "--pyroscope", receiver.url)
-        time.sleep(5)
+        poll(lambda: time.sleep(1) or set(commands) <= languages_in(agent), "every language")
+        time.sleep(10)
         before, began = machine.cpu_s(), time.monotonic()
         samples = agent.metrics().total("tracer_agent_events_total")
         for _ in range(SECONDS // 15):
@@ -88,8 +113,27 @@ def agent_cost(folder):
               [[f"{samples:.0f}", f"{100 * samples / available / 19:.0f}%", f"{own:.3f}%",
                 f"{bpf:.3f}%", f"{machine.memory_mb():.1f} MB", f"{peak:.1f} MB",
                 len(receiver.pushes)]])
-        bar(own + bpf < 0.3, f"{own + bpf:.3f}% of the machine's CPU, under 0.3%")
-        bar(peak < 64, f"{peak:.1f} MB at the peak, under 64 MB")
+        bar(own + bpf < 0.1, f"{own + bpf:.3f}% of the machine's CPU, under 0.1%")
+        bar(peak < 48, f"{peak:.1f} MB at the peak, under 48 MB")
+
+
+def agent_perf_map(folder):
+    """Memory while Node evaluates new code as fast as it can, and lists it all in its perf map."""
+    with contextlib.ExitStack() as stack:
+        machine = Machine(stack)
+        subprocess.run([*machine.enter, "mount", "-t", "tmpfs", "none", "/tmp"], check=True)
+        machine.spawn("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                      "--logfile=/dev/null", "--no-logfile-per-isolate", "-e", EVALUATING)
+        machine.start_agent()
+        rows = []
+        for seconds in (10, 20, 30, 40):
+            time.sleep(10)
+            [listed] = Path(f"/proc/{machine.holder.pid}/root/tmp").glob("perf-*.map")
+            rows.append([seconds, round(listed.stat().st_size / MB), round(machine.memory_mb()),
+                         round(machine.memory_mb("VmHWM"))])
+        table(["seconds", "MB of perf map", "MB of agent", "at its peak"], rows)
+        bar(rows[3][3] <= 1.25 * rows[1][3],
+            f"flat: a peak of {rows[1][3]} MB after 20 s, and {rows[3][3]} MB after 40 s")
 
 
 def agent_churn(folder):
@@ -124,4 +168,4 @@ def agent_image(folder):
     bar(size < 30, f"{size:.1f} MB, under 30 MB")
 
 
-BENCHMARKS = [agent_cost, agent_churn, agent_image]
+BENCHMARKS = [agent_cost, agent_perf_map, agent_churn, agent_image]

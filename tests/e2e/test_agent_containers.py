@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, TOP, TRACER
+from harness import IN_VM, TIMEOUT, TOP, TRACER
 from harness.agent import Agent, Receiver, attributes, decode, launcher, poll, pprof
 from harness.build import build
 from harness.containers import Host, copy_with_libraries
@@ -148,13 +148,18 @@ def test_node_agent_tells_pods_apart_and_counts_a_shared_image_once(host, contai
 
 
 @pytest.fixture
-def v1_group(cleanup):
+def v1_group(cleanup, tmp_path):
     """Makes a path of cgroups under the pids controller of v1, and gives a function to enter it."""
+    if IN_VM:
+        (tmp_path / "pids").mkdir()
+        subprocess.run(["mount", "-t", "cgroup", "-o", "pids", "none", tmp_path / "pids"],
+                       check=True)
+        cleanup.callback(subprocess.run, ["umount", tmp_path / "pids"], check=True)
     with open("/proc/self/mounts") as mounts:
         roots = [words[1] for words in map(str.split, mounts)
                  if words[2] == "cgroup" and "pids" in words[3].split(",")]
     if not roots:
-        pytest.skip("the pids controller is not in cgroup v1 here; make test-engines covers it")
+        pytest.skip("the pids controller is not in cgroup v1 here; make test-vm covers it")
 
     def make(*names):
         path = Path(roots[0])
@@ -165,6 +170,7 @@ def v1_group(cleanup):
     return make
 
 
+@pytest.mark.kernel
 def test_containers_of_cgroup_v1_are_labelled_and_selected(v1_group, start, cleanup, cgroup,
                                                            tmp_path):
     container = uuid.uuid4().hex * 2

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,7 @@ done"""
 
 
 def call(*command, **options):
+    print(time.strftime("%T"), *command, flush=True)
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, timeout=TIMEOUT,
                           **options).stdout.strip()
 
@@ -45,9 +47,7 @@ def serve(stack, socket, *command):
 def folder(tmp_path_factory):
     """It holds the server's root and the agent's config. Both daemons are running."""
     made = tmp_path_factory.mktemp("engines")
-    # Programs start far sooner from memory than over 9p.
-    shutil.copytree(ENGINES / "bin", made / "bin")
-    os.environ["PATH"] = f"{made}/bin:{os.environ['PATH']}"
+    os.environ["PATH"] = f"{ENGINES}/bin:{os.environ['PATH']}"
     (made / "root").mkdir()
     shutil.copy(ENGINES / "server", made / "root")
     # As on most distributions but Debian, so that the capabilities of compose.yaml are enough.
