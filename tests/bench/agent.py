@@ -22,6 +22,7 @@ from harness.process import Target
 from harness.tracer import OWN_PID_NAMESPACE, Report
 
 SECONDS, PROCESSES, SHORT_LIVES = 30, 200, 100_000
+WARM_UP_SECONDS = 12
 IDLERS = [["sleep", "1000"], ["bash", "-c", "sleep 1000; :"], ["perl", "-e", "sleep 1000"],
           ["/usr/bin/python3", "-c", "import json, ssl, time; time.sleep(1000)"]]
 RUBY = "loop { JSON.parse(JSON.generate((1..2000).map { |i| {id: i, tags: i.to_s.chars.sort} })) }"
@@ -97,9 +98,11 @@ def agent_cost(folder):
             machine.spawn(*workloads.command("perl", 10 * SECONDS, folder))
         while (count := machine.count()) < PROCESSES:
             machine.spawn(*IDLERS[count % len(IDLERS)])
+        # A service has long since started and compiled its hot code.
+        time.sleep(WARM_UP_SECONDS)
         agent = machine.start_agent("--otlp", receiver.url, "--pyroscope", receiver.url)
         poll(lambda: time.sleep(1) or set(commands) <= languages_in(agent), "every language")
-        time.sleep(10)
+        time.sleep(5)
         before, began = machine.cpu_s(), time.monotonic()
         samples = agent.metrics().total("tracer_agent_events_total")
         for _ in range(SECONDS // 15):

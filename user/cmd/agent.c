@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cmd/options.h"
 #include "kernel/kernel.h"
+#include "kernel/ring.h"
 
 #define AT(member) .offset = offsetof(struct agent_flags, member)
 
@@ -44,6 +45,10 @@ static int run(struct args *args)
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 	};
 
+	/* Without a config there can only ever be the profile, whose few samples need little room.
+	 */
+	if (!flags->config_path && !options.ring_bytes)
+		options.ring_bytes = ring_choose_slow_bytes(options.stack_max_bytes);
 	args->target.kind = args->target.kind ?: TARGET_ALL;
 	args->target.ignores_foreign_records = true;
 	return kernel_require() || target_resolve(&args->target) ||

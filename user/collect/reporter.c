@@ -80,8 +80,10 @@ static bool has_open_report(const struct reporter *reporter)
 	return false;
 }
 
-static void stream(struct reporter *reporter, const struct task *task, struct report *named)
+/* It takes *batch_report if nothing else needs it. */
+static void stream(struct reporter *reporter, const struct task *task, struct report **batch_report)
 {
+	struct report *named = *batch_report;
 	struct job_reports *job = &reporter->jobs.items[task->job];
 
 	if (reporter->sink.events && named->events.count) {
@@ -91,10 +93,15 @@ static void stream(struct reporter *reporter, const struct task *task, struct re
 	if (!reporter->sink.interval)
 		return;
 	if (!job->interval) {
-		job->interval = report_new_like(named);
+		bool is_spare = !job->total && !reporter->sink.events;
+
+		job->interval = is_spare ? take(*batch_report) : report_new_like(named);
 		job->interval->start_unix_ns += job->elapsed_ns;
+		vec_each(&job->interval->rows, row)
+			row->slices.count = 0;
 	}
-	report_merge(job->interval, named, &(struct merge_options){ .drops_slices = true });
+	if (job->interval != named)
+		report_merge(job->interval, named, &(struct merge_options){ .drops_slices = true });
 	job->elapsed_ns += named->duration_ns;
 	if (task->ends_interval) {
 		complete(reporter, &job->interval);
@@ -122,7 +129,7 @@ static void run_task(void *opaque)
 		CLEANUP(report_free_at) struct report *named = report_new_like(task->batch->report);
 
 		batch_merge(task->batch, reporter->symbolizer, true, named);
-		stream(reporter, task, named);
+		stream(reporter, task, &named);
 		if (job->total)
 			report_merge(job->total, named, &(struct merge_options){ 0 });
 	} else if (job->total) {

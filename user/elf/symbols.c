@@ -177,6 +177,50 @@ static void add_plts(struct symbols *symbols, const struct object *object)
 		vec_sort(&symbols->code, compare_symbols);
 }
 
+static bool has_symbol_at(const symbol_vec *symbols, uint64_t elf_vaddr)
+{
+	size_t rank = vec_rank(symbols, elf_vaddr, elf_vaddr);
+
+	return rank && symbols->items[rank - 1].elf_vaddr == elf_vaddr;
+}
+
+static size_t count_exported(const symbol_vec *symbols)
+{
+	size_t count = 0;
+
+	vec_each(symbols, symbol)
+		count += !symbol->is_local;
+	return count;
+}
+
+/*
+ * .symtab repeats all of .dynsym, unless someone stripped it in part. This tells without reading
+ * the names, which in a large C++ program are megabytes. The symbols must be sorted.
+ */
+static bool covers_dynsym(const struct symbols *symbols, const struct object *object)
+{
+	CLEANUP(blob_free) struct blob entries = { 0 };
+	const struct section *table = object_section(object, ".dynsym");
+	size_t functions = 0;
+
+	if (!symbols->has_symtab || !table || object_read_section(object, table, &entries))
+		return false;
+	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
+	     cursor_left(&cursor);) {
+		Elf64_Sym entry = next_entry(object, &cursor);
+
+		if (entry.st_shndx == SHN_UNDEF || entry.st_shndx >= object->sections.count ||
+		    !entry.st_name)
+			continue;
+		if (!has_symbol_at(&symbols->code, entry.st_value) &&
+		    !has_symbol_at(&symbols->data, entry.st_value))
+			return false;
+		functions += ELF64_ST_TYPE(entry.st_info) == STT_FUNC;
+	}
+	/* With fewer, one of a function's several names is missing. */
+	return functions <= count_exported(&symbols->code);
+}
+
 static void *symbols_load(struct object *object)
 {
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
@@ -185,10 +229,10 @@ static void *symbols_load(struct object *object)
 		log_debug("%s was overwritten while in use, so its symbols are lost", object->path);
 		return symbols;
 	}
-	/* .symtab repeats all of .dynsym, unless someone stripped it in part. */
 	symbols->has_symtab = read_table(symbols, object, ".symtab") == 0 && symbols->code.count;
-	read_table(symbols, object, ".dynsym");
 	symbols_sort(symbols);
+	if (!covers_dynsym(symbols, object) && read_table(symbols, object, ".dynsym") == 0)
+		symbols_sort(symbols);
 	if (object->is_native)
 		add_plts(symbols, object);
 	if (!object->image)

@@ -8,6 +8,7 @@
 #define FILE_MAX_BYTES (2048 * MIB)
 #define TOO_LARGE "it is larger than 2 GiB"
 #define LOOK_EVERY_NS (100 * NS_PER_MS)
+#define PATIENT_LOOK_EVERY_NS NS_PER_S
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
 
@@ -97,7 +98,8 @@ bool map_file_refresh(struct map_file *file, struct process *process)
 		file->refusal = TOO_LARGE;
 		tail_stop(tail);
 	}
-	if (now >= file->looked_ns + LOOK_EVERY_NS || is_unlinked || process->main_thread_exited) {
+	if (now >= file->looked_ns + (file->is_patient ? PATIENT_LOOK_EVERY_NS : LOOK_EVERY_NS) ||
+	    is_unlinked || process->main_thread_exited) {
 		file->looked_ns = now;
 		look_for_file(file, process);
 	}

@@ -11,6 +11,7 @@ struct map_file {
 	char path[32];
 	const char *refusal; /* why the file is not trusted */
 	uint64_t looked_ns;
+	bool is_patient; /* look for a new file only once a second */
 	bool is_final; /* the process has ended, so the file is complete */
 };
 

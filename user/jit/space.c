@@ -80,6 +80,11 @@ pid_t jit_space_pid(const struct jit_space *space)
 	return space->pid;
 }
 
+void jit_space_set_patient(struct jit_space *space, bool is_patient)
+{
+	space->map.is_patient = is_patient;
+}
+
 static size_t use_dump(void *context, const struct tail_chunk *chunk)
 {
 	struct jit_space *space = context;
@@ -149,6 +154,8 @@ uint64_t jit_space_refresh_delay_ns(const struct jit_space *space)
 
 	if (changed_ns && now_ns() < changed_ns + CHANGING_NS)
 		return CHANGING_DELAY_NS;
+	if (space->map.is_patient)
+		return UINT64_MAX;
 	return space->registries.has_private || !jit_index_is_empty(space->registries.index) ?
 		       REGISTRY_DELAY_NS :
 		       UINT64_MAX;

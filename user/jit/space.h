@@ -15,6 +15,11 @@ struct jit_space *jit_space_ref(struct jit_space *space);
 void jit_space_unref(struct jit_space *space);
 pid_t jit_space_pid(const struct jit_space *space);
 
+/*
+ * A patient space is polled less while it is quiet. It then finds a new perf map up to a second
+ * late, and misses what a runtime lists only in its memory in the moment before it dies.
+ */
+void jit_space_set_patient(struct jit_space *space, bool is_patient);
 /* Looks for sources, and reads a bounded part of what is new. Returns whether more is waiting. */
 bool jit_space_refresh(struct jit_space *space, struct process *process);
 /* Reads everything that is waiting, but gives up a few seconds after began_ns. */

@@ -2,6 +2,9 @@
 
 #include "jit/space.h"
 
+/* A younger process may be a short command, or may be about to create its perf map. */
+#define YOUTH_NS (10 * NS_PER_S)
+
 struct jit_watch {
 	VEC(struct process *) watched;
 	uint64_t past_bad_lines;
@@ -43,11 +46,13 @@ void jit_watch_forget(struct jit_watch *watch, struct process *process)
 	jit_space_unref(take(process->jit));
 }
 
-uint64_t jit_watch_refresh(struct jit_watch *watch)
+uint64_t jit_watch_refresh(struct jit_watch *watch, bool spares_cpu)
 {
-	uint64_t delay_ns = UINT64_MAX;
+	uint64_t delay_ns = UINT64_MAX, now = now_ns();
 
 	vec_each(&watch->watched, process) {
+		jit_space_set_patient((*process)->jit,
+				      spares_cpu && now > (*process)->born_ns + YOUTH_NS);
 		uint64_t wanted_ns = jit_space_refresh((*process)->jit, *process) ?
 					     0 :
 					     jit_space_refresh_delay_ns((*process)->jit);

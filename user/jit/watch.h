@@ -13,8 +13,11 @@ void jit_watch_mapped(struct jit_watch *watch, struct process *process,
 		      const struct mapping *mapping);
 void jit_watch_forget(struct jit_watch *watch, struct process *process);
 
-/* Reads new names, and returns how many nanoseconds to wait before the next call. */
-uint64_t jit_watch_refresh(struct jit_watch *watch);
+/*
+ * Reads new names, and returns how many nanoseconds to wait before the next call. spares_cpu makes
+ * the spaces of all but young processes patient; see jit/space.h.
+ */
+uint64_t jit_watch_refresh(struct jit_watch *watch, bool spares_cpu);
 /*
  * Forgets code that had been replaced by horizon_ns. No earlier sample may be left to name, and no
  * other thread may be looking code up.

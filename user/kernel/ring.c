@@ -14,11 +14,17 @@ struct ring {
 	uint64_t deadline_ns, drained_ns, count;
 };
 
-size_t ring_choose_bytes(size_t wanted_bytes, size_t stack_max_bytes)
+size_t ring_choose_slow_bytes(size_t stack_max_bytes)
 {
 	size_t for_cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN) * MIB, RING_USUAL_MAX_BYTES);
 	size_t for_stacks = MIN(16 * stack_max_bytes, 64 * MIB);
-	size_t least = wanted_bytes ?: MAX(MAX(for_cpus, for_stacks), RING_MIN_BYTES);
+
+	return MAX(for_cpus, for_stacks);
+}
+
+size_t ring_choose_bytes(size_t wanted_bytes, size_t stack_max_bytes)
+{
+	size_t least = wanted_bytes ?: MAX(ring_choose_slow_bytes(stack_max_bytes), RING_MIN_BYTES);
 	size_t bytes = getpagesize();
 
 	while (bytes < least)

@@ -11,6 +11,8 @@ typedef void (*ring_receiver)(void *context, const struct event *event, struct c
 
 /* Returns the size for the ring. wanted_bytes is --buffer-size, or 0 if that was not given. */
 size_t ring_choose_bytes(size_t wanted_bytes, size_t stack_max_bytes);
+/* What to ask for if events are known to come slowly, and so never in bursts. */
+size_t ring_choose_slow_bytes(size_t stack_max_bytes);
 
 int ring_new(int map_fd, ring_receiver receive, void *context, struct ring **ring);
 void ring_free(struct ring *ring);

@@ -145,7 +145,7 @@ void session_keep_collecting(struct session *session)
 	if (!session->is_reloading)
 		return;
 	tracker_drain(session->collector.tracker);
-	jit_watch_refresh(session->jit);
+	jit_watch_refresh(session->jit, false);
 	ring_drain(session->ring);
 	uint64_t now = now_ns();
 
@@ -154,6 +154,15 @@ void session_keep_collecting(struct session *session)
 		tidy(session, now);
 		session->next_tidy_ns = now + 2 * ENDLESS_TICK_NS;
 	}
+}
+
+/* A run without end can spare the names of a process's last moment, unless that is its subject. */
+static bool may_read_names_late(const struct session *session)
+{
+	vec_each(&session->jobs, job)
+		if ((*job)->model->layout == LAYOUT_DEATHS)
+			return false;
+	return session->options.host;
 }
 
 static bool places_probes(const struct session *session)
@@ -177,7 +186,8 @@ static void collect(struct session *session)
 	for (;;) {
 		tracker_drain(tracker);
 		session_add_readers(session);
-		uint64_t names_delay_ns = jit_watch_refresh(session->jit);
+		uint64_t names_delay_ns =
+			jit_watch_refresh(session->jit, may_read_names_late(session));
 		bool is_drained = ring_drain(session->ring);
 		uint64_t runtimes_delay_ns = stacks_poll(session->collector.stacks);
 		uint64_t now = now_ns();
