@@ -1,6 +1,7 @@
 # One agent on each node, for all of its processes. First:
 #   kubectl create configmap tracer-node --from-file=agent.json=deploy/agent.json
 #   kubectl create secret generic tracer --from-literal=token=$(openssl rand -hex 32)
+# README.md says what Pod Security, CRI-O and SELinux need.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -2,6 +2,7 @@
 #   kubectl create configmap tracer --from-file=agent.json=deploy/postgresql.json
 #   kubectl create secret generic tracer --from-literal=token=$(openssl rand -hex 32)
 #   kubectl create secret generic database --from-literal=password=$(openssl rand -hex 32)
+# README.md says what Pod Security, CRI-O and SELinux need.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -12,6 +12,8 @@ import pytest
 
 from harness.agent import Receiver, attributes, decode, free_port, launcher, poll, pprof
 from harness.build import build
+from harness.leaks import amounts, ask
+from harness.tracer import Report
 
 PROFILES, METRICS, LOGS = "/v1development/profiles", "/v1/metrics", "/v1/logs"
 PUSHES = "tracer_agent_pushes_total"
@@ -194,3 +196,33 @@ def test_a_stock_collector_is_explained_and_gets_deltas(agent, receive, start, c
     assert len(points) >= 2 and sum(point["sum"] for point in points) == 2 * sum(range(20))
     assert [sum(int(point["bucketCounts"][i]) for point in points) for i in (0, 1)] == [20, 20]
     assert all(a["timeUnixNano"] == b["startTimeUnixNano"] for a, b in zip(points, points[1:]))
+
+
+def test_memory_held_is_a_gauge_and_a_heap_profile(agent, receive, start, cgroup):
+    """Each request leaks 40 MiB and a little. Several readings of that must not add up."""
+    target = start(build("leaks.c", "-g", compiler="gcc"), "family", 1, 0, preexec_fn=cgroup.enter)
+    receiver = receive()
+    running = agent({"profile": False, "otlp": {"url": receiver.url, "interval": "1h"},
+                     "pyroscope": {"url": receiver.url, "interval": "1h"},
+                     "jobs": [{"name": "heap", "type": "memory", "max_overhead": 0}]})
+    ask(target, 3)
+
+    def held_bytes():
+        status, body = running.get("/report?format=json")
+        result = Report(json.loads(body) if status == 200 else {"rows": []})
+        return amounts(result, "by_mremap")[0] == 3 and sum(
+            row["value"]["sum"] for row in result.rows if row["count"])
+
+    poll(held_bytes, "a reading")
+    running.get("/debug/pprof/profile?seconds=2")
+    held, metrics = held_bytes(), running.metrics()
+    subprocess.run(["promtool", "check", "metrics"], input=metrics.text, text=True, check=True)
+    assert 3 * (40 << 20) < metrics.total("tracer_heap_inuse_space_bytes") == held < 4 * (40 << 20)
+    assert metrics.total("tracer_heap_alloc_space_bytes_total") > held
+    running.stop()
+    assert receiver.pyroscope.total("memory:inuse_space:bytes:space:bytes") == held
+    assert receiver.pyroscope.total("inuse_space:inuse_space:bytes:inuse_space:bytes") == held
+    [gauge] = [each["gauge"] for each in
+               decode(receiver.at(METRICS))[0]["resourceMetrics"][0]["scopeMetrics"][0]["metrics"]
+               if each["name"] == "tracer_heap_inuse_space_bytes"]
+    assert [point["asDouble"] for point in gauge["dataPoints"]] == [held]
