@@ -45,7 +45,7 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/%.o)
 FORMATTED := $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
 PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text packed data time view selection \
 	search filters live colours tree flame strip table functions sources chosen histogram rows \
-	threads changes figures health main))
+	backtrace threads waits holdings changes figures health main))
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 

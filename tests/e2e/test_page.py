@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 from xml.etree import ElementTree
@@ -12,12 +14,13 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from harness.agent import get, launcher, poll
 from harness.browser import chromium
-from harness.build import build
+from harness.build import SOURCES, build
 from harness.made_up import sample, save, save_many_stacks, values
-from harness.tracer import Report, run
+from harness.process import wait_until_asleep
+from harness.tracer import Report, report, run
 
-TARGETS = Path(__file__).parents[1] / "targets"
 STORED = Path(__file__).with_name("stored")
 ROW_HEIGHT = 19
 HOSTILE = ["</script><script>hacked = 1</script>", "<!--<script>", "<img src=x onerror='hacked=1'>",
@@ -40,6 +43,11 @@ class Page:
     def go(self, **view):
         """Follows a link to another view of the page."""
         self.browser.get(f"{self.browser.current_url.split('#')[0]}#{urlencode(view)}")
+
+    def texts(self, selector):
+        return self.browser.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText)",
+            selector)
 
     def chosen_in(self, menu):
         return Select(self[f"select[name='{menu}']"]).first_selected_option.text
@@ -277,6 +285,7 @@ def test_range_holds_only_the_part_of_a_wait_that_lies_in_it(show, tmp_path):
     page.go(**within)
     assert page.figures()["Time of all threads"].startswith("200 ms of ")
     assert "Estimated" not in page["#range"].text
+    assert [row[0] for row in page.table("#idle-waits")] == ["200 ms"] and not page.table("#waits")
     # As an earlier release saved it.
     path.write_text(json.dumps({**result, "rows": [{**row, "slice_sums": []}
                                                    for row in result["rows"]]}))
@@ -391,11 +400,134 @@ def test_histograms_have_the_percentiles_of_the_json(show, tmp_path):
 def test_dump_shows_its_deadlock_and_lines(show):
     dump = Report(json.loads((STORED / "v2-dump.json").read_text()))
     page = show(STORED / "v2-dump.tracer")
+    marked = " ".join(page.texts(".thread.deadlocked"))
     for lock in dump["deadlocks"][0]["locks"]:
-        assert f"Thread {lock['waiter']} waits for thread {lock['owner']} (mutex {lock['lock']})" \
-            in page["#alerts"].text
-    assert re.search(r"transfer\(.*hangs\.cpp:\d+", page["#threads .thread"].text)
-    assert "kind condvar" in page["#threads"].text
+        assert f"Thread {lock['waiter']} waits for mutex {lock['lock']}, which thread " \
+            f"{lock['owner']} holds." in page["#alerts"].text
+        assert re.search(rf"thread {lock['waiter']} of process \d+\. Waiting for mutex "
+                         rf"{lock['lock']}, held by thread {lock['owner']}\.", marked)
+    assert re.search(r"transfer\(.*hangs\.cpp:\d+", page["#threads .thread .own"].text)
+    assert "futex" in marked and "futex" not in " ".join(page.texts("#threads .own"))
+    assert "Waiting for condvar" in page["#threads"].text and "condvar" not in marked
+
+
+def test_stack_overflow_is_folded_and_has_its_time_of_day(show, tmp_path):
+    began = time.time()
+    run("crash", "-o", tmp_path / "a.json", "--", build("deaths.c", "-g"), "overflow")
+    [row] = json.loads((tmp_path / "a.json").read_text())["rows"]
+    died = int(row["signal"]["time_unix_ns"]) / 1e9
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(died))
+    assert began < died < time.time() and f"at {when}" in run("report", tmp_path / "a.json").stdout
+    page = show(tmp_path / "a.json")
+    text = page["#threads"].text
+    assert text.startswith(f"SIGSEGV at {when} ") and page["#threads"].size["height"] < 600
+    assert f"Stack overflow at address {int(row['signal']['address']):#x} (SEGV_" in text
+    assert re.search(r"and [\d,]+ more times\n.*\nmain .*"
+                     rf"{row['omitted']['frames']:,} frames are left out", text, re.S)
+
+
+def test_process_is_listed_by_its_own_name(show, start, tmp_path):
+    """The agent's rows have no command lines, so the page has to do without."""
+    target = start(build("hangs.cpp", "-g"), "deadlock")
+    target.send()
+    target.expect("hung")
+    result = report("dump", "-p", target.pid)
+    rows = [{**row, "process": {"name": row["process"]["name"]}} for row in result.rows
+            if row["keys"]["comm"] == "forth"]
+    (tmp_path / "a.json").write_text(json.dumps({**result, "rows": rows}))
+    page = show(tmp_path / "a.json")
+    page.go(**{"key.pid": target.pid})
+    assert page.chosen_in("Process") == f"{target.pid} hangs"
+
+
+def test_top_waits_name_the_holder(show, start, trace, tmp_path):
+    target = start(build("holders.c"), "convoy", 2)
+    wait_until_asleep(target.pid)
+    tracer = trace("locks", "-p", target.pid, "-o", tmp_path / "a.json")
+    target.send()
+    target.expect("done")
+    tracer.interrupt().text()
+    page = show(tmp_path / "a.json")
+    [wait] = (row for row in page.table("#waits") if row[2] == "mutex cache_lock")
+    assert wait[3] == "look_up" and wait[4].endswith("flush_cache")
+    waiter, holder = page.texts("#wait > div")
+    assert "look_up" in waiter and "flush_cache" not in waiter
+    assert re.match(rf"holders in pid {target.pid} .* held it, .* It let go in:.*flush_cache",
+                    holder, re.S)
+
+
+def test_held_memory_has_its_history_and_opens_the_stack_that_grows(show, tmp_path):
+    def holding(stack, curve, pid, **facts):
+        return {**sample(stack, 1, pid=pid), **values({curve[-1]: 1}), "memory": {
+            **facts, **{f"held_{part}": size for part, size in enumerate(curve, 1)}}}
+
+    page = show(save(
+        tmp_path / "a.json",
+        [holding("main;cache", [16384] * 8, 1, steady_bytes=16384),
+         holding("main;leak@7", range(1024, 9000, 1024), 2, growing_bytes=8192,
+                 bytes_per_second=1024)],
+        8, command="memory", layout="profile", traits=["weighs_values"], count_index=0,
+        value_index=1, sample_types=[{"name": "inuse_objects", "unit": "count", "level": True},
+                                     {"name": "inuse_space", "unit": "bytes", "level": True}]))
+    assert page.table("#holdings") == [["16.0 KiB", "1", "", "steady", "cache < main"],
+                                       ["8.00 KiB", "1", "", "+1.00 KiB/s", "leak < main"]]
+    assert page["#holding"].text.startswith(
+        "8.00 KiB in 1 block, growing by 1.00 KiB a second\nleak app.c:7")
+    assert page.texts("#held-curve span")[::7] == ["17.0 KiB\n1.00 s", "24.0 KiB\n8.00 s"]
+    page.choose("Process", "2 app")
+    assert page.texts("#held-curve span")[3] == "4.00 KiB\n4.00 s"
+
+
+def test_steady_rate_is_flat_up_to_a_last_slice_that_is_partly_used(show, tmp_path):
+    for last_count in 20, 70:
+        slices = [[index, 100] for index in range(10)] + [[10, last_count]]
+        page = show(save(tmp_path / "a.json", [{"name": "f", "count": 1000 + last_count,
+                                                "slices": slices}], command="func",
+                         slice_ns=10**9, duration_ns=10**10 + last_count * 10**7))
+        heights = page.browser.execute_script(
+            "const canvas = document.getElementById('strip');"
+            "return [0.05, 0.55, 0.99].map((share) => canvas.getContext('2d')"
+            ".getImageData(canvas.width * share, 0, 1, 58).data.filter((x, i) => x && i % 4 == 3)"
+            ".length)")
+        assert heights == [54] * 3 and page["#peak"].text == "Highest: 100 calls a second"
+
+
+def test_agents_page_keeps_its_view_and_can_be_saved(browser, cleanup, cgroup, tmp_path):
+    def burst(count, total):
+        subprocess.run([build("umasks.c"), str(count)], preexec_fn=cgroup.enter, check=True)
+        agent.await_total(total, "tracer_calls_events_total")
+
+    def held():
+        return json.loads(agent.get("/report?format=json")[1])
+
+    def end_of_data():
+        result = held()
+        return (int(result["start_unix_ns"]) + result["duration_ns"]) / 1e9
+
+    def clock(seconds):
+        return time.strftime("%H:%M:%S", time.localtime(seconds))
+
+    agent = launcher(cleanup, cgroup, tmp_path / "agent.json")(
+        {"profile": False, "jobs": [{"name": "calls", "type": "syscalls", "calls": "umask",
+                                     "stack": True}]})
+    burst(300, 300)
+    last = int(end_of_data()) + 2
+    poll(lambda: end_of_data() > last + 1, "the burst to lie in the past")
+    page = Page(browser, f"{agent.url}/#time=1-{last}&function=main")
+    ended, age = re.fullmatch(r"Data up to (\S+), (\d+) s ago", page["#age"].text).groups()
+    assert ended in map(clock, range(last, int(time.time()) + 1)) and int(age) <= time.time() - last
+    assert page["#range"].text.split(" to ")[1] in (clock(last - 1), clock(last))
+    assert page.figures()["Calls"] == "300 of 300" and '"lines": true' in page["#lines-remark"].text
+    burst(50, 350)
+    page["#refresh"].click()
+    poll(lambda: "300 of 350" in "".join(page.texts("#figures")), "the refresh")
+    assert page["#chosen-name"].text == "main"
+    status, saved = get(page[".downloads a[href*='format=json']"].get_property("href"))
+    assert status == 200 and Report(json.loads(saved)).count() == 350
+    assert held()["slice_ns"] == 10**9 and b'"sources"' not in agent.get("/")[1]
+    page.go(time="1-2")
+    assert "a time outside this report" in page["#empty"].text
+    assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
 
 
 def test_differential_graph_is_red_blue_and_grey(show, tmp_path):
@@ -435,7 +567,7 @@ def test_real_profile_has_its_totals_and_lines(show, tmp_path):
     assert page.shares()["scan"][1] == f"{100 * result.samples_in('scan') / result.count():.1f}%"
     page["#functions tbody tr"].click()
     assert page.table("#lines")[0][2:] == [
-        "passes.c:9", (TARGETS / "passes.c").read_text().splitlines()[8].strip()]
+        "passes.c:9", (SOURCES / "passes.c").read_text().splitlines()[8].strip()]
 
 
 def spelled(name):

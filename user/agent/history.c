@@ -58,6 +58,11 @@ static void copy_notes(struct report *to, const struct report *from)
 		report_add_note(to, "%s", report_string(from, *note));
 }
 
+static uint64_t end_of(const struct report *report)
+{
+	return report->start_unix_ns + report->duration_ns;
+}
+
 void history_add(struct history *history, const struct report *interval, uint64_t span_ns)
 {
 	struct report **windows = history->windows;
@@ -70,6 +75,9 @@ void history_add(struct history *history, const struct report *interval, uint64_
 	}
 	window_add(&windows[0], interval, HISTORY_WINDOW_MAX_BYTES);
 	windows[0]->notes.count = 0;
+	/* An interval is dated when it arrives, so the one that was least delayed is the truest. */
+	windows[0]->start_unix_ns =
+		MIN(windows[0]->start_unix_ns, end_of(interval) - windows[0]->duration_ns);
 	if (interval->notes.count) {
 		report_free(history->notes);
 		history->notes = report_new();
@@ -87,9 +95,13 @@ struct report *history_report(const struct history *history, uint64_t span_ns)
 		covered_ns += history->windows[count]->duration_ns;
 	while (count--)
 		window_add(&report, history->windows[count], SIZE_MAX);
-	if (report && history->notes)
+	if (!report)
+		return NULL;
+	/* Durations leave out a suspend or a step of the clock, and the newest times matter most.
+	 */
+	report->start_unix_ns = end_of(history->windows[0]) - report->duration_ns;
+	if (history->notes)
 		copy_notes(report, history->notes);
-	if (report)
-		advice_add(report);
+	advice_add(report);
 	return report;
 }

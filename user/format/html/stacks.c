@@ -18,6 +18,7 @@
 #include "format/paths.h"
 #include "report/merge.h"
 #include "report/view.h"
+#include "report/waits.h"
 
 #define PAIR_BITS 13
 #define DIGIT_COUNT 91
@@ -48,6 +49,7 @@ struct page_stacks {
 	struct interner strings, colours, functions, frames;
 	u32_vec frame_ids; /* by the report's frame; HIDDEN for a mark of a cut stack */
 	u32_vec stand_ins; /* by row; the frame for a row that shows no other */
+	u32_vec order; /* the rows, sorted by stack */
 	uint32_t cut_frame;
 	size_t path_length; /* at least that of all rows together */
 };
@@ -95,7 +97,8 @@ static uint32_t add_report_frame(struct page_stacks *stacks, const struct frame 
 {
 	AUTO_FREE char *label = frame_label(stacks->report, frame);
 	uint32_t flags = (frame->flags & FRAME_INLINED ? PAGE_INLINED : 0) |
-			 (frame->flags & FRAME_PLUMBING ? PAGE_PLUMBING : 0);
+			 (frame->flags & FRAME_PLUMBING ? PAGE_PLUMBING : 0) |
+			 (frame_is_own(stacks->report, frame) ? PAGE_OWN : 0);
 
 	if (streq(label, PATH_CUT_LABEL))
 		return HIDDEN;
@@ -120,6 +123,36 @@ static uint32_t add_stand_in(struct page_stacks *stacks, const struct row_id *id
 	return add_mark(stacks, row_stand_in(stacks->report, id), flags);
 }
 
+struct sorted_row {
+	struct stack stack;
+	uint32_t row;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct sorted_row *a = left, *b = right;
+	size_t i = a->stack.depth, j = b->stack.depth;
+
+	for (; i && j; i--, j--)
+		if (a->stack.frames[i - 1] != b->stack.frames[j - 1])
+			return ORDER(a->stack.frames[i - 1], b->stack.frames[j - 1]);
+	return ORDER(i, j) ?: ORDER(a->row, b->row);
+}
+
+static u32_vec sort_rows(const struct report *report)
+{
+	VEC(struct sorted_row) rows = { 0 };
+	u32_vec order = { 0 };
+
+	for (uint32_t row = 0; row < report->rows.count; row++)
+		vec_push(&rows, { report_stack(report, report_row_id(report, row)->stack), row });
+	vec_sort(&rows, compare_rows);
+	vec_each(&rows, each)
+		vec_push(&order, each->row);
+	vec_free(&rows);
+	return order;
+}
+
 struct page_stacks *page_stacks_new(const struct report *report)
 {
 	struct page_stacks *stacks = xcalloc(1, sizeof(*stacks));
@@ -137,6 +170,7 @@ struct page_stacks *page_stacks_new(const struct report *report)
 				       (stand_in != HIDDEN);
 		vec_push(&stacks->stand_ins, stand_in);
 	}
+	stacks->order = sort_rows(report);
 	return stacks;
 }
 
@@ -148,7 +182,25 @@ void page_stacks_free(struct page_stacks *stacks)
 	interner_free(&stacks->frames);
 	vec_free(&stacks->frame_ids);
 	vec_free(&stacks->stand_ins);
+	vec_free(&stacks->order);
 	free(stacks);
+}
+
+const u32_vec *page_stacks_order(const struct page_stacks *stacks)
+{
+	return &stacks->order;
+}
+
+void page_stacks_write_frames(const struct page_stacks *stacks, uint32_t id, FILE *out)
+{
+	struct stack stack = report_stack(stacks->report, id);
+
+	putc('[', out);
+	for (size_t i = 0, written = 0; i < stack.depth; i++)
+		if (stacks->frame_ids.items[stack.frames[i]] != HIDDEN)
+			fprintf(out, written++ ? ",%u" : "%u",
+				stacks->frame_ids.items[stack.frames[i]]);
+	putc(']', out);
 }
 
 static unsigned int frame_bits(const struct page_stacks *stacks)
@@ -228,50 +280,34 @@ static void put_amounts(struct bits *bits, const struct report *report, const st
 	put_slices(bits, &row->slice_sums);
 }
 
-struct sorted_row {
-	struct stack stack;
-	uint32_t row;
-};
-
-static int compare_rows(const void *left, const void *right)
+static void make_path(const struct page_stacks *stacks, uint32_t row, u32_vec *path)
 {
-	const struct sorted_row *a = left, *b = right;
-	size_t i = a->stack.depth, j = b->stack.depth;
+	const struct row_id *id = report_row_id(stacks->report, row);
+	struct stack stack = report_stack(stacks->report, id->stack);
 
-	for (; i && j; i--, j--)
-		if (a->stack.frames[i - 1] != b->stack.frames[j - 1])
-			return ORDER(a->stack.frames[i - 1], b->stack.frames[j - 1]);
-	return ORDER(i, j) ?: ORDER(a->row, b->row);
-}
-
-static void make_path(const struct page_stacks *stacks, const struct sorted_row *row, u32_vec *path)
-{
 	path->count = 0;
-	if (report_row_id(stacks->report, row->row)->cut_reason)
+	if (id->cut_reason)
 		vec_push(path, stacks->cut_frame);
-	if (stacks->stand_ins.items[row->row] != HIDDEN)
-		vec_push(path, stacks->stand_ins.items[row->row]);
-	for (size_t i = row->stack.depth; i--;)
-		if (stacks->frame_ids.items[row->stack.frames[i]] != HIDDEN)
-			vec_push(path, stacks->frame_ids.items[row->stack.frames[i]]);
+	if (stacks->stand_ins.items[row] != HIDDEN)
+		vec_push(path, stacks->stand_ins.items[row]);
+	for (size_t i = stack.depth; i--;)
+		if (stacks->frame_ids.items[stack.frames[i]] != HIDDEN)
+			vec_push(path, stacks->frame_ids.items[stack.frames[i]]);
 }
 
 void page_stacks_write_rows(const struct page_stacks *stacks, const u32_vec *groups, FILE *out)
 {
 	const struct report *report = stacks->report;
 	unsigned int width = frame_bits(stacks);
-	VEC(struct sorted_row) rows = { 0 };
 	struct bits bits = { .out = out };
 	u32_vec paths[2] = { 0 };
 
-	for (uint32_t row = 0; row < report->rows.count; row++)
-		vec_push(&rows, { report_stack(report, report_row_id(report, row)->stack), row });
-	vec_sort(&rows, compare_rows);
-	for (size_t i = 0; i < rows.count; i++) {
+	for (size_t i = 0; i < stacks->order.count; i++) {
+		uint32_t row = stacks->order.items[i];
 		u32_vec *path = &paths[i % 2], *before = &paths[1 - i % 2];
 		size_t shared = 0;
 
-		make_path(stacks, &rows.items[i], path);
+		make_path(stacks, row, path);
 		while (shared < MIN(path->count, before->count) &&
 		       path->items[shared] == before->items[shared])
 			shared++;
@@ -279,11 +315,10 @@ void page_stacks_write_rows(const struct page_stacks *stacks, const u32_vec *gro
 		put_number(&bits, path->count - shared);
 		for (; shared < path->count; shared++)
 			put_bits(&bits, path->items[shared], width);
-		put_number(&bits, groups->items[rows.items[i].row]);
-		put_amounts(&bits, report, &report->rows.items[rows.items[i].row]);
+		put_number(&bits, groups->items[row]);
+		put_amounts(&bits, report, &report->rows.items[row]);
 	}
 	put_bits(&bits, 0, PAIR_BITS - 1);
-	vec_free(&rows);
 	vec_free(&paths[0]);
 	vec_free(&paths[1]);
 }

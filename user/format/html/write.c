@@ -3,6 +3,7 @@
  * the rows without their stacks, which the page calls groups, and the packed stacks beside that.
  */
 #include "encode/markup.h"
+#include "format/html/details.h"
 #include "format/html/excerpts.h"
 #include "format/html/stacks.h"
 #include "format/json/json.h"
@@ -134,9 +135,11 @@ static int write_data(const struct report *report, const struct comparison *comp
 	fputs(",\"stacks\":", json);
 	page_stacks_write_tables(stacks, json);
 	write_settings(style, json);
-	if (comparison) {
+	if (comparison)
 		write_comparison(comparison, json);
-	} else if (style->sources.open) {
+	else
+		page_details_write(report, stacks, json);
+	if (!comparison && style->sources.open) {
 		fputs(",\"sources\":", json);
 		page_excerpts_write(report, &style->sources, json);
 	}

@@ -14,8 +14,7 @@
 /* A holder is shown if it caused this share of the waiting for locks. */
 #define NOTEWORTHY_SHARE 0.05
 
-/* "mutex cache_lock" */
-static char *describe_awaited(struct wait_view wait)
+char *waits_describe_awaited(struct wait_view wait)
 {
 	bool has_name = wait.class == WAIT_LOCK && *wait.object;
 
@@ -23,12 +22,22 @@ static char *describe_awaited(struct wait_view wait)
 			 has_name ? wait.object : "");
 }
 
-/* For a table's cell. */
-static char *summarise_waker(const struct report *report, const struct waker *waker)
+char *waits_summarise_waker(const struct report *report, const struct waker *waker)
 {
 	if (waker->kind == WAKER_TRACED)
 		return wait_place(report, waker->stack);
 	return xasprintf("[%s]", waker_name(report, waker));
+}
+
+uint32_t waits_culprit(const struct report *report, uint32_t row)
+{
+	const struct row_id *id = report_row_id(report, row);
+
+	/* The next in a queue is not to blame. */
+	if (!id->holder && id->waker && waker_is_thread(report_waker(report, id->waker)) &&
+	    wait_view(report, row).class == WAIT_LOCK)
+		return 0;
+	return id->holder ?: id->waker;
 }
 
 /* Whoever is to blame for most of a group's time, with that share unless it is nearly all. */
@@ -37,14 +46,11 @@ static char *summarise_wakers(const struct report *report, const struct group *w
 	CLEANUP(groups_free) struct groups wakers = { 0 };
 
 	vec_each(&waits->rows, row) {
-		const struct row_id *id = report_row_id(report, *row);
-		const struct waker *waker = row_culprit(report, id);
+		const struct waker *waker = report_waker(report, waits_culprit(report, *row));
 
-		/* The next in a queue is not to blame. */
-		if (!waker || (!id->holder && waker_is_thread(waker) &&
-			       wait_view(report, *row).class == WAIT_LOCK))
+		if (!waker)
 			continue;
-		AUTO_FREE char *summary = summarise_waker(report, waker);
+		AUTO_FREE char *summary = waits_summarise_waker(report, waker);
 
 		groups_add(&wakers, summary, report, *row);
 	}
@@ -61,7 +67,7 @@ static void add_wait(struct table *table, const struct report *report, const str
 		     bool has_wakers)
 {
 	uint32_t first = waits->rows.items[0];
-	AUTO_FREE char *awaited = describe_awaited(wait_view(report, first));
+	AUTO_FREE char *awaited = waits_describe_awaited(wait_view(report, first));
 	AUTO_FREE char *place = wait_place(report, report_row_id(report, first)->stack);
 	AUTO_FREE char *wakers = summarise_wakers(report, waits);
 	uint64_t count = 0;
@@ -110,7 +116,7 @@ void text_write_top_waits(const struct page *page)
 		if (streq(page_key(page, row, "state", &buffer), "running"))
 			continue;
 		struct wait_view wait = wait_view(report, row);
-		AUTO_FREE char *awaited = describe_awaited(wait);
+		AUTO_FREE char *awaited = waits_describe_awaited(wait);
 		AUTO_FREE char *place = wait_place(report, report_row_id(report, row)->stack);
 		AUTO_FREE char *key = xasprintf("%s\n%s", awaited, place);
 
@@ -125,9 +131,8 @@ void text_write_top_waits(const struct page *page)
 	write_waits(page, &idle, "Idle: waiting for work, a timer or a child", USUAL_IDLE_WAITS);
 }
 
-/* "writer in pid 42 (server --port 80)" */
-static char *describe_waker(const struct report *report, const struct waker *waker,
-			    const struct process_names *names)
+char *waits_describe_waker(const struct report *report, const struct waker *waker,
+			   const struct process_names *names)
 {
 	const char *name = waker_name(report, waker);
 
@@ -168,8 +173,8 @@ static void write_holder(const struct page *page, const struct group *waits, dou
 	const struct report *report = page->report;
 	const struct waker *holder =
 		report_waker(report, report_row_id(report, waits->rows.items[0])->holder);
-	AUTO_FREE char *who = describe_waker(report, holder, names);
-	AUTO_FREE char *lock = describe_awaited(wait_view(report, waits->rows.items[0]));
+	AUTO_FREE char *who = waits_describe_waker(report, holder, names);
+	AUTO_FREE char *lock = waits_describe_awaited(wait_view(report, waits->rows.items[0]));
 	AUTO_FREE char *sentence = xasprintf(
 		"%s held %s%s, and caused %s of waiting (%.0f%%)%s", who,
 		strchr(lock, ' ') ? "" : "a ", lock, format_duration((wide_int)waits->weight).text,
@@ -244,7 +249,8 @@ void text_write_holders(const struct page *page)
 static void write_role(const struct page *page, const char *role, uint32_t id, int indent)
 {
 	const struct waker *waker = report_waker(page->report, id);
-	AUTO_FREE char *who = describe_waker(page->report, waker, &(struct process_names){ 0 });
+	AUTO_FREE char *who =
+		waits_describe_waker(page->report, waker, &(struct process_names){ 0 });
 
 	page_print(page, TONE_FAINT, "%*s%s ", indent, "", role);
 	page_name(page, TONE_PLAIN, who, SIZE_MAX);

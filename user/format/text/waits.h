@@ -1,7 +1,18 @@
 /* The first screen of a report of waits: what was waited for, and whose fault it was. */
 #pragma once
 
+#include "format/text/processes.h"
 #include "format/text/text.h"
+#include "report/waits.h"
+
+/* The caller frees these three: "mutex cache_lock"; "writer in pid 42 (server --port 80)"; and for
+ * a table's cell, the waker's place. */
+char *waits_describe_awaited(struct wait_view wait);
+char *waits_describe_waker(const struct report *report, const struct waker *waker,
+			   const struct process_names *names);
+char *waits_summarise_waker(const struct report *report, const struct waker *waker);
+/* The id of the waker that is to blame for a row's waits, or 0. */
+uint32_t waits_culprit(const struct report *report, uint32_t row);
 
 /* For a profile of threads' states: the top waits, the holders of locks, and idle waits apart. */
 void text_write_top_waits(const struct page *page);

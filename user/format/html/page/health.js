@@ -1,6 +1,6 @@
 // What the run found and what it missed, in plain words.
-/* global $, element, printable, formatCount, formatShare, formatDate, plural, report, health,
-   comparison, about, timeline, deadlockAlerts */
+/* global $, element, printable, sentence, formatCount, formatShare, formatDate, plural, report,
+   health, comparison, about, timeline, deadlockAlerts */
 /* exported showHealth */
 
 const CUT_REASONS = new Map([
@@ -19,8 +19,6 @@ const NOT_COUNTERS = ["events", "lost", "stacks", "stacks_complete", "incomplete
   "target_overhead_percent"];
 // More cut stacks than this are worth a warning at the top.
 const ALERT_CUT_SHARE = 0.05;
-
-const sentence = (text) => printable(text).replace(/[^.]$/, "$&.");
 
 function lossText({ events, lost }) {
   return `${plural(Number(lost), about.noun)} could not be kept, which is ` +
@@ -54,15 +52,15 @@ function describeHealth(run) {
   const counters = counterLines(run);
   return [
     ...texts.map((text) => element("p", "", text)),
-    ...run.notes.map((note) => element("p", "", element("b", "", "Note: "), sentence(note))),
+    ...run.notes.map((note) => element("p", "", element("b", "", "Note: "),
+      printable(note).replace(/[^.]$/, "$&."))),
     !counters.length ? "" : element("details", "", element("summary", "", "Counters"), ...counters),
   ];
 }
 
 function showHealth() {
   const alerts = [
-    report.lead && !comparison ? sentence(report.lead[0].toUpperCase() + report.lead.slice(1)) :
-      !health.events && "Nothing was recorded.",
+    report.lead && !comparison ? sentence(report.lead) : !health.events && "Nothing was recorded.",
     health.lost && lossText(health),
     health.stacks_complete < (1 - ALERT_CUT_SHARE) * health.stacks && cutText(health),
   ].filter(Boolean).map((text) => element("p", "alert", text));

@@ -1,7 +1,8 @@
 // Puts the page together. Its scripts share one scope; each lists what it takes and gives.
-/* global $, hideTooltip, comparison, about, showPlumbing, timeline, view, go, watchView,
+/* global $, hideTooltip, data, comparison, about, showPlumbing, timeline, view, go, watchView,
    chooseFunction, select, weightsOfSide, search, Filters, Freshness, Strip, FlameGraph,
-   FunctionTable, ChosenFunction, RowTable, ChangeTables, showThreads, showFigures, showHealth */
+   FunctionTable, ChosenFunction, RowTable, ChangeTables, WaitTables, Holdings, showThreads,
+   showFigures, showHealth */
 
 // The parameters of the view that the selection depends on.
 const SELECTING = ["name", "key.", "time", "sums", "native", "per", "side"];
@@ -16,6 +17,8 @@ const chosenFunction = about.hasStacks && new ChosenFunction();
 const functionTable = comparison ? new ChangeTables() :
   about.hasStacks && !hasThreads && new FunctionTable();
 const rowTable = !comparison && !hasThreads && new RowTable();
+const waitTables = data.waits && new WaitTables();
+const holdings = data.holdings && new Holdings();
 let selection, shownWeights, matches = null;
 
 function showSelection() {
@@ -36,6 +39,8 @@ function showView(hasChanged) {
   const whole = selection.sideTotals[view.side];
   if (freshness) freshness.show();
   if (rowTable && dependsOn("row", "sort.")) rowTable.show(selection);
+  if (waitTables && dependsOn("wait", "sort.")) waitTables.show(selection);
+  if (holdings && dependsOn("stack", "sort.")) holdings.show(selection);
   if (flame && dependsOn("search")) matches = search(shownWeights, whole);
   if (flame && dependsOn("function", "module", "sort.")) chosenFunction.show(shownWeights, whole);
   if (flame && dependsOn("function", "module", "callers", "split")) flame.build(selection);

@@ -1,6 +1,6 @@
 // The part of the report that the filters and the range of time select, and its weights.
 /* global printable, plural, groups, rows, about, timeline, view, formatValue */
-/* exported select, weightsOfSide, tally, formatWeight */
+/* exported select, weightsOfSide, tally, gather, formatWeight */
 
 function formatWeight(weight) {
   const { name, unit } = about.valueType;
@@ -37,6 +37,7 @@ function select() {
   const selection = {
     isNarrowed: Boolean(view.filters.size || view.range),
     weights: new Float64Array(rows.length),
+    counts: new Float64Array(rows.length),
     groupWeights: new Float64Array(groups.length),
     groupCounts: new Float64Array(groups.length),
     sliceWeights: new Float64Array(timeline.sliceCount),
@@ -53,6 +54,7 @@ function select() {
       if (isInRange(index)) weight += part;
     });
     selection.weights[row] = weight;
+    selection.counts[row] = count;
     selection.groupWeights[rows.group[row]] += weight;
     selection.groupCounts[rows.group[row]] += count;
     selection.sideTotals[rows.side[row]] += weight;
@@ -82,4 +84,17 @@ function tally(weights, idOfFrame, idCount) {
     }
   }
   return Array.from(total, (_, id) => ({ id, self: self[id], total: total[id] }));
+}
+
+// Puts rows together by a key, heaviest first. Rows without a key are left out.
+function gather(rowIds, keyOf, weights) {
+  const found = new Map();
+  for (const row of rowIds) {
+    const key = weights[row] && keyOf(row);
+    if (!key) continue;
+    if (!found.has(key)) found.set(key, { key, weight: 0, rows: [] });
+    found.get(key).weight += weights[row];
+    found.get(key).rows.push(row);
+  }
+  return [...found.values()].sort((a, b) => b.weight - a.weight);
 }

@@ -1,7 +1,7 @@
 // Elements and amounts. Names come from the target, so they only ever become text nodes.
 /* exported $, element, printable, formatCount, formatDuration, formatIn, formatShare, plural,
-   formatRate, formatClock, formatDate, baseName, fillFigures, button, selector, cssColour,
-   prepareCanvas, showTooltip, hideTooltip */
+   sentence, formatRate, formatClock, formatDate, baseName, fillFigures, button, selector,
+   cssColour, prepareCanvas, showTooltip, hideTooltip */
 
 const $ = (id) => document.getElementById(id);
 
@@ -19,6 +19,10 @@ function printable(value) {
     Array.from(new TextEncoder().encode(character),
       (byte) => "\\x" + byte.toString(16).padStart(2, "0")).join(""));
 }
+
+// From one of tracer's phrases, which begin in lower case and have no full stop.
+const sentence = (phrase) =>
+  printable(phrase).replace(/^[a-z]/, (letter) => letter.toUpperCase()).replace(/[^.]$/, "$&.");
 
 // Beyond 2^53, a string has all its digits and a number does not.
 function formatCount(amount) {

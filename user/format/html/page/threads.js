@@ -1,75 +1,101 @@
-// A dump or crashes: each thread's stack and facts, with equal stacks shown once. And deadlocks.
-/* global $, element, printable, plural, report, groups, functions, frameTable, rows, kindColour,
-   swatch */
+// A dump or crashes, in sentences. Threads that have the same stack are shown together, and those
+// that matter most come first. And deadlocks.
+/* global $, element, sentence, printable, plural, formatDate, data, report, groups, rows,
+   framesOfRow, backtrace */
 /* exported showThreads, deadlockAlerts */
 
 const MAX_STACKS = 500;
 const OPEN_THREADS = 6;
+// In the order in which they are shown, with the words of their badges.
+const ROLES = new Map([["deadlocked", "deadlocked"], ["dead", ""],
+  ["holder", "holds a lock that others wait for"], ["waiter", "waits for a lock"], ["busy", ""],
+  ["idle", "idle"]]);
 
-function factText(group, name, value) {
-  const isAddress = (group === "registers" || name === "address") && /^-?\d+$/.test(value);
-  return printable(`${name.replace(/_/g, " ")} ` +
-    (isAddress ? "0x" + BigInt.asUintN(64, BigInt(value)).toString(16) : value));
+const deadlocked = new Set((report.deadlocks || []).flatMap(({ tids }) => tids));
+const deathUnixMs = ({ signal = {} }) => Number(signal.time_unix_ns || 0) / 1e6;
+
+function registerList(registers) {
+  const hex = (value) =>
+    /^-?\d+$/.test(value) ? "0x" + BigInt.asUintN(64, BigInt(value)).toString(16) : value;
+  return element("details", "", element("summary", "", "Registers"),
+    element("div", "name registers", ...Object.entries(registers).map(([name, value]) =>
+      element("span", "", printable(`${name} ${hex(value)}`)))));
 }
 
-function describeThread(thread) {
-  const { pid, tid, comm, ...otherKeys } = thread.keys;
-  const facts = Object.entries({ ...thread, keys: otherKeys, value: null })
-    .filter(([, members]) => members && typeof members === "object")
-    .map(([group, members]) =>
-      [group, Object.entries(members).map(([name, value]) => factText(group, name, value))]);
-  const signal = report.layout === "deaths" ? `${thread.name} in ` : "";
-  const line = element("p", "",
-    element("b", "", printable(`${signal}${comm}, thread ${tid} of process ${pid}`)));
-  const folded = [];
-  for (const [group, texts] of facts) {
-    if (group === "registers")
-      folded.push(element("details", "", element("summary", "", "Registers"),
-        element("div", "name", ...texts.map((text) => element("span", "", text)))));
-    else if (texts.length)
-      line.append(element("span", "", element("span", "faint",
-        group === "keys" ? "" : `${printable(group)}: `), texts.join(", ")));
-  }
-  return element("div", "", line, ...folded);
+function describeThread({ group, phrases }) {
+  const { keys, thread = {}, process = {}, signal = {}, registers } = group;
+  const { pid, tid, comm, state, ...chosenKeys } = keys;
+  const texts = [...phrases, ...signal.core_dumped ? ["its core was dumped"] : []];
+  const extras = [process.cmdline || process.name,
+    ...Object.entries(chosenKeys).map(([key, value]) => `${key}=${value}`)].filter(Boolean);
+  return element("div", "",
+    element("p", "", element("b", "", printable(thread.name || comm)),
+      printable(`, thread ${tid} of process ${pid}${state || texts.length ? ". " : ""}`),
+      texts.map(sentence).join(" "), " ", element("span", "faint", printable(extras.join(", ")))),
+    registers ? registerList(registers) : "");
 }
 
-function describeFrame(id) {
-  const { owner, file, line, isInlined } = frameTable[id];
-  const { name, module, kind } = functions[owner];
-  const place = file ? file + (line ? `:${line}` : "") : module.split("/").pop();
-  return element("li", "name", swatch(kindColour(kind)), name,
-    element("span", "faint", place + (isInlined ? " (inlined)" : "")));
+function stackHeading({ role, threads }) {
+  const [{ group }] = threads, { syscall } = group.wait || {};
+  if (role !== "dead")
+    return `${plural(threads.length, "thread")} ${group.keys.state || ""}` +
+      (syscall ? ` in ${syscall}` : "");
+  const when = deathUnixMs(group) ? ` at ${formatDate(deathUnixMs(group))}` : "";
+  return threads.length > 1 ? `${group.name}, ${threads.length} times${when && `, last${when}`}` :
+    group.name + when;
 }
 
-function describeStack({ path, threads }) {
-  const described = threads.map(describeThread), rest = described.slice(OPEN_THREADS);
+function describeStack(stack) {
+  const { role, frames, threads } = stack, { omitted = {} } = threads[0].group;
+  const rest = threads.slice(OPEN_THREADS);
+  const describe = (each) => {
+    const made = describeThread(each), unixMs = deathUnixMs(each.group);
+    if (unixMs && threads.length > 1) made.firstChild.prepend(`${formatDate(unixMs)}: `);
+    return made;
+  };
   const more = element("details", "",
-    element("summary", "", `${plural(rest.length, "more thread")} with this stack`), ...rest);
-  return element("div", "thread", ...described.slice(0, OPEN_THREADS), rest.length ? more : "",
-    element("ol", { start: 0 }, ...Array.from(path, describeFrame).reverse()));
+    element("summary", "", `${plural(rest.length, "more thread")} with this stack`));
+  more.addEventListener("toggle", () => more.append(...rest.map(describe)), { once: true });
+  return element("div", `thread ${role}`,
+    element("h3", "", printable(stackHeading(stack)), " ",
+      element("span", "badge", ROLES.get(role))),
+    ...threads.slice(0, OPEN_THREADS).map(describe), rest.length ? more : "",
+    frames.length ? backtrace(frames, omitted.frames) :
+      element("p", "faint", "No stack was seen."));
+}
+
+// Each has a role, frames and threads. The latest death comes first.
+function stacksOfThreads(weights) {
+  const stacks = new Map(), order = [...ROLES.keys()];
+  const byTime = (a, b) => deathUnixMs(b.group) - deathUnixMs(a.group) ||
+    a.group.keys.tid - b.group.keys.tid;
+  for (let row = 0; row < rows.length; row++) {
+    if (!weights[row]) continue;
+    const group = groups[rows.group[row]], frames = framesOfRow(row);
+    const role = deadlocked.has(group.keys.tid) ? "deadlocked" : data.threads[row].role;
+    const key = [role, group.name, group.keys.state, frames].join();
+    if (!stacks.has(key)) stacks.set(key, { role, frames, threads: [] });
+    stacks.get(key).threads.push({ group, phrases: data.threads[row].phrases });
+  }
+  for (const { threads } of stacks.values()) threads.sort(byTime);
+  return [...stacks.values()].sort((a, b) =>
+    order.indexOf(a.role) - order.indexOf(b.role) || byTime(a.threads[0], b.threads[0]));
 }
 
 function showThreads({ weights }) {
-  const stacks = new Map();
-  const deadlocked = new Set((report.deadlocks || []).flatMap(({ tids }) => tids));
-  const urgency = ({ threads }) => threads.some(({ keys }) => deadlocked.has(keys.tid));
-  for (let row = 0; row < rows.length; row++) {
-    const path = rows.path.subarray(rows.start[row], rows.start[row + 1]), key = path.join();
-    if (!weights[row]) continue;
-    if (!stacks.has(key)) stacks.set(key, { path, threads: [], place: rows.group[row] });
-    stacks.get(key).threads.push(groups[rows.group[row]]);
-  }
-  const sorted = [...stacks.values()].sort((a, b) => urgency(b) - urgency(a) || a.place - b.place);
-  $("threads").replaceChildren(...sorted.slice(0, MAX_STACKS).map(describeStack),
-    sorted.length <= MAX_STACKS ? "" : element("p", "faint",
-      `${plural(sorted.length - MAX_STACKS, "more stack")}; a filter shows them.`));
-  $("threads-section").hidden = !sorted.length;
+  const stacks = stacksOfThreads(weights);
+  $("threads-title").textContent = report.layout === "deaths" ? "Crashes" : "Threads";
+  $("threads").replaceChildren(...stacks.slice(0, MAX_STACKS).map(describeStack),
+    stacks.length <= MAX_STACKS ? "" : element("p", "faint",
+      `${plural(stacks.length - MAX_STACKS, "more stack")}; a filter shows them.`));
+  $("threads-section").hidden = !stacks.length;
 }
 
 function deadlockAlerts() {
+  const describeLink = ({ waiter, owner, kind, lock }) => lock ?
+    `thread ${waiter} waits for ${kind} ${lock}, which thread ${owner} holds` :
+    `thread ${waiter} waits for thread ${owner} to end`;
   return (report.deadlocks || []).map(({ pid, locks }) => element("p", "alert",
     element("b", "", `Deadlock in process ${pid}. `),
-    locks.map(({ waiter, owner, kind = "lock", lock = "" }) =>
-      printable(`Thread ${waiter} waits for thread ${owner} (${`${kind} ${lock}`.trim()}).`))
-      .join(" ")));
+    locks.map(describeLink).map(sentence).join(" ")));
 }

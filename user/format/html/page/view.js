@@ -43,6 +43,8 @@ function readView() {
       dimensions.find(({ id }) => id === get("split")) || null,
     zoom: get("zoom") ? get("zoom").split(".") : [], // the hash of each function on the way
     row: get("row"), // the hash of the label of the row whose histogram is shown
+    wait: get("wait"), // the hash of the wait that is open; "" for none, and null for the usual
+    stack: get("stack"), // the hash of the stack of held memory that is open
     side: comparison && get("side") === "0" ? 0 : 1,
     basis: comparison && data.bases.includes(get("per")) ? get("per") : (comparison || {}).per,
     refreshS: Number(get("refresh")) >= 1 ? Math.min(Number(get("refresh")), 3600) : 0,
