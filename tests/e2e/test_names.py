@@ -49,3 +49,10 @@ def test_stripped_function_keeps_its_place_and_borrows_no_name(tmp_path):
     assert (frame["address"], frame["offset"]) == (address, address - 0x400000)
     assert frame["build_id"] == re.search(r"Build ID: (\w+)", facts)[1]
     assert f"{tmp_path}/bare that have no symbols" in result.notes
+
+
+def test_exported_names_survive_a_symbol_table_that_was_stripped_in_part(tmp_path):
+    whole = build("branches.c", "-rdynamic")
+    subprocess.run(["strip", "--keep-symbol=left", whole, "-o", tmp_path / "bare"], check=True)
+    result = report("func", "bare:leaf", "--count", "--stack", "--", tmp_path / "bare", 2, input="")
+    assert {"leaf", "left", "right", "main"} <= {frame["function"] for frame in result.frames}

@@ -6,7 +6,6 @@
 #include "base/bytes.h"
 
 #define WORD_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-#define ROWS_FLAG " --rows "
 
 /* The keys that jobs of any type have, and whose flags are in no source's table. */
 static const struct source_option shared_options[] = {
@@ -77,12 +76,22 @@ static bool starts_command(const char *text)
 	return rest && (*rest == '-' || after_prefix(rest, "list "));
 }
 
+/* Of "pid 42 (server --mode fast)", in which the target's own words must stay as they are. */
+static size_t process_length(const char *text)
+{
+	const char *rest = after_prefix(text, "pid ");
+
+	rest = rest ? after_prefix(rest + strspn(rest, "0123456789"), " (") : NULL;
+	return rest ? (size_t)(rest - text) + strcspn(rest, ")") : 0;
+}
+
 /* Advice may be for a job of another type, as when a job of locks suggests a wall profile. */
 static const struct source_option *option_of_flag(const char *flag, size_t length,
 						  const struct source_type *type)
 {
-	const struct source_option *option = find_option(type->options, flag, length) ?:
-						     find_option(shared_options, flag, length);
+	const struct source_option *option =
+		find_option(type ? type->options : NULL, flag, length) ?:
+			find_option(shared_options, flag, length);
 
 	for (size_t i = 0; !option && flag[1] == '-' && source_types[i]; i++)
 		option = find_option(source_types[i]->options, flag, length);
@@ -94,7 +103,9 @@ char *wording_for_job(const char *advice, const struct source_type *type)
 	byte_vec out = { 0 };
 
 	for (const char *at = advice; *at;) {
-		size_t length = starts_command(at) ? strcspn(at, ";`") : strspn(at, WORD_BYTES);
+		size_t length = starts_command(at) ? strcspn(at, ";`") :
+				process_length(at) ?:
+						     strspn(at, WORD_BYTES);
 		bool is_flag = *at == '-' && length > 1 && (at == advice || strchr(" (`", at[-1]));
 		const struct source_option *option =
 			is_flag ? option_of_flag(at, length, type) : NULL;
@@ -130,6 +141,42 @@ void wording_adapt_notes(struct report *report, const struct source_type *type)
 					"file, which SIGHUP makes it read again");
 }
 
+/* The length of "--FLAG" or "--FLAG N" at the start of text, if " shows " follows; or else 0. */
+static size_t hint_length(const char *text)
+{
+	size_t length = strspn(text, WORD_BYTES);
+
+	if (text[length] == ' ' && isdigit((uint8_t)text[length + 1]))
+		length += 1 + strspn(text + length + 1, "0123456789");
+	return after_prefix(text + length, " shows ") ? length : 0;
+}
+
+static char *adapt_hint(const char *hint)
+{
+	const char *rows = after_prefix(hint, "--rows");
+
+	if (!rows)
+		return wording_for_job(hint, NULL);
+	return xasprintf("/report's &rows=%s", *rows ? rows + 1 : "N");
+}
+
+char *wording_for_text(const char *text)
+{
+	byte_vec out = { 0 };
+
+	for (const char *flag; (flag = strstr(text, "--"));) {
+		size_t length = hint_length(flag);
+		AUTO_FREE char *hint = xstrndup(flag, length ?: strspn(flag, WORD_BYTES));
+		AUTO_FREE char *adapted = length ? adapt_hint(hint) : xstrdup(hint);
+
+		bytes_put(&out, text, flag - text);
+		bytes_put(&out, adapted, strlen(adapted));
+		text = flag + strlen(hint);
+	}
+	bytes_put(&out, text, strlen(text) + 1);
+	return (char *)out.items;
+}
+
 void wording_write_text(const struct report *report, const struct output_style *style, FILE *out)
 {
 	AUTO_FREE char *text = NULL;
@@ -140,14 +187,8 @@ void wording_write_text(const struct report *report, const struct output_style *
 		return;
 	output_text.write(report, style, memory);
 	fclose(memory);
-	CLEANUP(byte_vec_free) byte_vec adapted = { 0 };
-	const char *rest = text, *parameter = " /report's &rows=N ";
+	AUTO_FREE char *adapted = wording_for_text(text);
 
-	for (const char *flag; (flag = strstr(rest, ROWS_FLAG)); rest = flag + strlen(ROWS_FLAG)) {
-		bytes_put(&adapted, rest, flag - rest);
-		bytes_put(&adapted, parameter, strlen(parameter));
-	}
-	bytes_put(&adapted, rest, strlen(rest));
 	/* For a spool, one write is one message, which it keeps or drops whole. */
-	fwrite(adapted.items, 1, adapted.count, out);
+	fwrite(adapted, 1, strlen(adapted), out);
 }

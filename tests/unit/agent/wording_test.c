@@ -16,6 +16,8 @@ TEST(advice_is_reworded_with_the_keys_of_a_job)
 		  "run it under tracer func libc:exit --count --stack; or \"stack\": true" },
 		{ "raise --stack-size; -v names it", "raise --stack-size; -v names it" },
 		{ "start node with --perf-basic-prof", "start node with --perf-basic-prof" },
+		{ "pid 7 (app --mode wall) is idle; --mode offcpu",
+		  "pid 7 (app --mode wall) is idle; \"mode\": \"offcpu\"" },
 		{ "/opt/a--mode/--mode - --", "/opt/a--mode/--mode - --" },
 	};
 
@@ -24,4 +26,14 @@ TEST(advice_is_reworded_with_the_keys_of_a_job)
 
 		assert_string_equal(text, pairs[i][1]);
 	}
+}
+
+TEST(hints_of_a_text_report_are_reworded_and_nothing_else)
+{
+	AUTO_FREE char *text = wording_for_text("app --rows 3 --wakers ---\n(--wakers shows who)\n"
+						"(2 more; --rows shows them) (--rows 8 shows all)");
+
+	assert_string_equal(text, "app --rows 3 --wakers ---\n(\"wakers\": true shows who)\n"
+				  "(2 more; /report's &rows=N shows them) "
+				  "(/report's &rows=8 shows all)");
 }
