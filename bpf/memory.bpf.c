@@ -398,6 +398,7 @@ __attribute__((noinline)) int handle_at_once(struct pt_regs *regs, __u64 cookie_
 		send_news(NEWS_UNMAPPED, cookie.slot, argument(regs, 0), argument(regs, 1), now_ns);
 		return false;
 	case ROLE_HANDS_OUT:
+		slot->place_hits[cookie.place]++;
 		address = read_register(regs, cookie.block_register);
 		__u64 pool = address >> cookie.pool_bits << cookie.pool_bits;
 		__u64 class = (__u32)peek_word(CURRENT_TASK, pool + cookie.class_at);
@@ -468,7 +469,8 @@ NOINLINE void count_probe(__u64 cookie_bits, __u64 start_ns)
 {
 	struct allocation_cookie cookie = allocation_cookie_unpack(cookie_bits);
 	struct watch_slot *slot = slot_numbered(cookie.slot);
-	struct probe_counts *counts = &slot->counts[set_of_role(cookie.role)];
+	struct probe_counts *counts =
+		&slot->counts[cookie.is_pacer ? SET_PACERS : set_of_role(cookie.role)];
 	__u64 trap = cookie.trap;
 
 	if (slot->wants_mark) {

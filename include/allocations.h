@@ -6,6 +6,7 @@
 
 /* Each watched process has a slot. */
 #define WATCH_SLOT_COUNT 256
+#define PLACE_COUNT 256
 #define UNKNOWN_FREES_COUNT 32
 #define TRACKED_BLOCKS_MAX_COUNT 262144
 #define NO_ARGUMENT 15
@@ -29,13 +30,13 @@ enum allocation_role {
 enum probe_set {
 	SET_BLOCKS,
 	SET_MAPPINGS,
-	SET_FREES,
+	SET_PACERS, /* those of a window's lead-in; see user/source/memory/pace.h */
 	SET_COUNT,
 };
 
 INLINE enum probe_set set_of_role(__u8 role)
 {
-	return role >= ROLE_MAPS ? SET_MAPPINGS : role == ROLE_FREES ? SET_FREES : SET_BLOCKS;
+	return role >= ROLE_MAPS ? SET_MAPPINGS : role == ROLE_FREES ? SET_PACERS : SET_BLOCKS;
 }
 
 /* How the kernel gets a thread past a probe, which decides what that costs. */
@@ -53,7 +54,8 @@ struct allocation_cookie {
 	__u8 is_return : 1;
 	__u8 uses_trampoline : 1; /* of an entry probe: how the call's return will be seen */
 	__u8 slot;
-	__u8 origin; /* the loader's number for the allocator */
+	__u8 origin : 7; /* the loader's number for the allocator */
+	__u8 is_pacer : 1; /* it belongs to SET_PACERS, whatever its role */
 	union {
 		/* Arguments are numbered as in C's convention. The size is size times count. */
 		struct {
@@ -70,7 +72,7 @@ struct allocation_cookie {
 			__u8 block_register, pool_bits, class_at, step_bits;
 		};
 	};
-	__u8 unused;
+	__u8 place; /* for ROLE_HANDS_OUT: the counter of its hits */
 };
 
 _Static_assert(sizeof(struct allocation_cookie) == 8, "shared layout");
@@ -112,6 +114,7 @@ struct watch_slot {
 	__u64 unknown_frees[UNKNOWN_FREES_COUNT];
 	__u32 last_tid; /* of a thread that has allocated */
 	__u32 unused_too[5];
+	__u32 place_hits[PLACE_COUNT]; /* roughly, for they are not counted atomically */
 };
 
 struct block_key {

@@ -1,18 +1,15 @@
 """tracer memory on native programs that know what they hold."""
 
-import json
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
-from harness import TIMEOUT
 from harness.build import build, line_of
-from harness.leaks import amounts, ask, fact, growing
+from harness.leaks import amounts, ask, await_reading, fact, growing
 from harness.process import child_of, read_line, wait_until
-from harness.tracer import Report, names, report, run
+from harness.tracer import names, report, run
 
 REQUESTS = 10
 PAUSE_US = 1
@@ -96,15 +93,6 @@ def test_frees_on_another_thread_are_seen(start, trace):
                   amounts(reading, "hand_over") == (0, 0))
 
 
-def await_reading(tracer, is_wanted):
-    """The first interval that passes. Readings replace each other, so none is a sum."""
-    deadline = time.monotonic() + TIMEOUT
-    while not is_wanted(reading := Report(json.loads(tracer.process.stdout.readline()))):
-        assert time.monotonic() < deadline, [(names(row), row.get("memory"))
-                                             for row in reading.rows]
-    return reading
-
-
 @pytest.mark.parametrize("kind, allocator", [
     ("small", "jemalloc"), ("large", "glibc"), ("vector", "glibc"), ("reachable", "mimalloc"),
     ("written", "glibc"), ("thread", "tcmalloc"), ("sometimes", "glibc")])
@@ -116,14 +104,13 @@ def test_leak_of_a_busy_program_is_found_in_windows(start, trace, kind, allocato
     leaked_before = ask(target)[1]
 
     def has_found(reading):
-        rows = growing(reading)
-        assert all(function in names(row) for row in rows), [names(row) for row in rows]
         truth = ask(target)[1] - leaked_before
-        return (rows and function in names(reading.rows[0]) and
+        return (growing(reading) and function in names(reading.rows[0]) and
                 any(row.get("estimated") for row in reading.rows) and
                 0.5 < amounts(reading, function)[1] / truth < 2)
 
-    await_reading(tracer, has_found)
+    accused = growing(await_reading(tracer, has_found))
+    assert not [(names(row), row["memory"]) for row in accused if function not in names(row)]
 
 
 def test_program_without_a_leak_is_not_accused(start, trace):

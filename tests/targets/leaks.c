@@ -130,7 +130,8 @@ static void *free_queued(void *unused)
 {
 	for (;; usleep(1000))
 		for (size_t i = 0; i < QUEUE_SLOTS; i++)
-			free(atomic_exchange(&queue[i], NULL));
+			if (queue[i])
+				free(atomic_exchange(&queue[i], NULL));
 }
 
 KEEP static void hand_over(void)

@@ -51,6 +51,9 @@ struct runtime_allocation {
 	/* Appends the sites. Any thread may call it. It fills in pools if some site is in one. */
 	void (*find_sites)(const struct runtime_file *file, allocation_site_vec *sites,
 			   struct pool_layout *pools);
+	/* Appends the ELF addresses of the functions that only allocate for their callers, which
+	 * stacks leave out. Any thread may call it. */
+	void (*list_allocating)(const struct runtime_file *file, u64_vec *elf_vaddrs);
 	/* Whether a block that a pool handed out is free now, as far as the pool shows. */
 	bool (*is_free)(const struct pool_layout *pools, pid_t tid, uint64_t address,
 			uint64_t size);
@@ -59,7 +62,7 @@ struct runtime_allocation {
 
 	/* NULL if the file's profile cannot be found. bias is as in struct runtime_process. */
 	struct heap_profile *(*open_profile)(const struct runtime_file *file, uint64_t bias);
-	/* Appends all records. -ENODATA if the process keeps none, and -EAGAIN if it is too young.
+	/* Appends all records. Returns -ENODATA if the process keeps none.
 	 */
 	int (*read_profile)(struct heap_profile *profile, pid_t tid, heap_record_vec *records);
 	void (*close_profile)(struct heap_profile *profile);

@@ -5,7 +5,9 @@
 #include "format/text/table.h"
 #include "report/holdings.h"
 #include "report/merge.h"
+#include "report/samples.h"
 
+#define ALLOCATED_TYPE "alloc_space"
 #define USUAL_ROWS 10
 #define USUAL_STACKS 3
 #define LABEL_MAX_FRAMES 3
@@ -25,8 +27,22 @@ static uint64_t held_after(const struct report *report, uint32_t row, int part)
 	return fact_of(report, row, name);
 }
 
+static bool has_only_allocated(const struct report *report)
+{
+	int type = report_find_sample_type(report, ALLOCATED_TYPE);
+
+	if (type < 0 || report_has_rates(report) || report_total_weight(report) > 0)
+		return false;
+	vec_each(&report->rows, row)
+		if (report_sample(report, row, type))
+			return true;
+	return false;
+}
+
 bool text_has_holdings(const struct report *report)
 {
+	if (has_only_allocated(report))
+		return true;
 	for (uint32_t row = 0; !report_has_rates(report) && row < report->rows.count; row++)
 		if (held_after(report, row, MEMORY_HELD_COUNT))
 			return streq(report_weight_unit(report), UNIT_BYTES);
@@ -146,8 +162,23 @@ static void write_stack(const struct page *page, uint32_t row)
 	page_backtrace(page, report_row_id(report, row), 0);
 }
 
+static void write_allocated(const struct page *page)
+{
+	CLEANUP(report_free_at)
+	struct report *report = report_by_function(page->report, page->style->shows_plumbing);
+
+	report_weigh_by(report, report_find_sample_type(report, ALLOCATED_TYPE));
+	page_print(page, TONE_HEADING, "\nNothing is known to be held. These allocated %s:\n",
+		   format_bytes((wide_int)report_total_weight(report)).text);
+	text_write_profile(&(struct page){ report, page->style, page->out });
+}
+
 void text_write_holdings(const struct page *whole)
 {
+	if (has_only_allocated(whole->report)) {
+		write_allocated(whole);
+		return;
+	}
 	CLEANUP(report_free_at) struct report *report = report_new_like(whole->report);
 	struct page page = { report, whole->style, whole->out };
 	size_t shown = 0;

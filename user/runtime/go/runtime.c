@@ -1,5 +1,6 @@
 /* Go. Its stacks, names and lines all come from tables that stripping leaves in the file. */
 #include "base/intern.h"
+#include "runtime/go/allocation.h"
 #include "runtime/go/probes.h"
 #include "runtime/go/settings.h"
 #include "runtime/go/table.h"
@@ -82,6 +83,7 @@ const struct runtime runtime_go = {
 	.name = "Go",
 	.language = "go",
 	.recognise = go_recognise,
+	.allocation = &go_allocation,
 	.attach = go_attach,
 	.detach = go_detach,
 	.unseen_waits = "parked goroutines have no thread, so they and the locks and channels that "

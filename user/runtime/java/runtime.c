@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "elf/exported.h"
 #include "proc/memory.h"
+#include "runtime/java/allocation.h"
 #include "runtime/java/jvm.h"
 #include "runtime/jit.h"
 
@@ -172,6 +173,7 @@ const struct runtime runtime_java = {
 	.frame_runtime = "jvm",
 	.file_glob = LIBRARY,
 	.recognise = java_recognise,
+	.allocation = &java_allocation,
 	.release_file = java_release_file,
 	.attach = java_attach,
 	.detach = java_detach,

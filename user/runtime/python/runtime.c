@@ -2,6 +2,7 @@
 
 #include "elf/exported.h"
 #include "elf/symbols.h"
+#include "runtime/python/allocation.h"
 #include "runtime/python/lines.h"
 #include "runtime/python/settings.h"
 
@@ -217,6 +218,7 @@ const struct runtime runtime_python = {
 	.symbol_glob = "@(?(_)Py|pymain_|pyrun_|run_mod|run_eval_|builtin_|cfunction_|slot_|*_"
 		       "vectorcall)*",
 	.recognise = python_recognise,
+	.allocation = &python_allocation,
 	.release_file = python_release_file,
 	.stacks = &python_stacks,
 	.reader = &python_reader,

@@ -16,8 +16,10 @@ struct account_runtime {
 	const struct runtime_file *file; /* it holds a reference to the file's object */
 	struct heap_profile *profile; /* while the runtime's own is read; see own_profile.h */
 	struct profile_line *lines;
-	uint64_t read_ns;
+	uint64_t read_ns, next_read_ns;
+	uint64_t missed_ns; /* when it was first found to have no profile */
 	bool has_read, lacks_profile;
+	bool has_allocated, has_changed_held; /* since the baseline */
 };
 
 struct account {

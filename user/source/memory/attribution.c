@@ -159,9 +159,9 @@ void attribution_add(struct account *account, const struct watch_settings *setti
 	if (key.news == NEWS_MAPPED || key.news == NEWS_REMAPPED) {
 		if (!classify_mapping(account, settings->plans, key, frames, &allocation))
 			return;
-	} else if (key.origin != ORIGIN_RUNTIME) {
+	} else if (key.origin != ORIGIN_RUNTIME || key.news == NEWS_COUNTED) {
 		drop_allocator_frames(settings->plans, frames);
-	} else if (key.news == NEWS_ALLOCATED && !account->inspector.pools && frames->count) {
+	} else if (!account->inspector.pools && frames->count) {
 		const struct probe_plan *plan = plan_of(settings->plans, frames->items);
 
 		account->inspector.runtime = plan ? plan->runtime : NULL;

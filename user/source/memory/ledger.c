@@ -378,11 +378,28 @@ static void confirm_survivors(struct ledger *ledger)
 	}
 }
 
+/* A process's first window has no lead-in. Its probes are taken to have slowed it as much as those
+ * of the next did, as far as its own CPU time allows. */
+static void amend_last_span(struct ledger *ledger, const struct span *paced)
+{
+	struct span *last = vec_last(&ledger->spans);
+	double own_ns = (double)last->own_ns, trap_ns = (double)last->trap_ns;
+	double amended_ns = trap_ns * (double)paced->own_ns / (double)MAX(paced->trap_ns, 1);
+
+	amended_ns = MAX(amended_ns, own_ns - (SCALE_MAX - 1) * trap_ns);
+	amended_ns = MIN(amended_ns, own_ns + (1 - SCALE_MIN) * trap_ns);
+	ledger->own_ns += (uint64_t)amended_ns - last->own_ns;
+	last->own_ns = (uint64_t)amended_ns;
+	last->doubt_ns = MIN(last->doubt_ns, last->own_ns / 4);
+}
+
 void ledger_end_span(struct ledger *ledger, const struct span *span)
 {
 	if (ledger->spans.count) {
 		const struct span *last = vec_last(&ledger->spans);
 
+		if (span->is_paced && !last->is_paced)
+			amend_last_span(ledger, span);
 		ledger->gaps_doubt_ns += (double)span->gap_ns *
 					 (double)(span->doubt_ns + last->doubt_ns) /
 					 (double)(span->own_ns + last->own_ns + 1);

@@ -14,8 +14,18 @@ static void add_runtime_note(const struct account_runtime *used, bool follows_bl
 
 	if (used->lacks_profile && follows_blocks)
 		report_add_leading_note(report, "%s", allocation->unseen);
-	else if (used->profile && !used->lacks_profile)
+	else if (used->has_read && used->has_allocated && !used->has_changed_held && follows_blocks)
+		report_add_leading_note(report,
+					"%s's heap profile shows what is held only after garbage "
+					"collections, and too few have run; trace for longer, or "
+					"use --mode allocated",
+					runtime->name);
+	else if (used->has_read)
 		report_add_note(report, "%s", allocation->profile_lag);
+	else if (allocation && allocation->open_profile && !used->lacks_profile)
+		report_add_note(report,
+				"%s's heap profile could not be read, so its heap is not seen",
+				runtime->name);
 	else if (allocation && allocation->unseen && follows_blocks)
 		report_add_note(report, "%s", allocation->unseen);
 	else if (!allocation && (runtime->language || runtime->jit))

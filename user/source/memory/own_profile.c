@@ -3,6 +3,11 @@
 #include "proc/memory.h"
 
 #define LINES_MAX_COUNT 65536
+#define READ_EVERY_NS (250 * NS_PER_MS)
+/* Readings between intervals take at most one part in this many of a CPU. */
+#define READING_SPACING 200
+/* A runtime that has just started may not have turned its profile on yet. */
+#define STARTING_NS (200 * NS_PER_MS)
 
 /* One record of the profile, as of the run's start and of the last reading. */
 struct profile_line {
@@ -10,7 +15,7 @@ struct profile_line {
 	struct site *site; /* NULL until it changes, or if a filter drops it */
 	bool has_site;
 	double first_held_count, first_held_bytes;
-	double allocated_count, allocated_bytes;
+	double held_count, allocated_count, allocated_bytes;
 	UT_hash_handle hh;
 };
 
@@ -118,7 +123,7 @@ static struct profile_line *find_line(const struct profile_reading *reading,
 	line = xcalloc(1, sizeof(*line));
 	line->id = record->id;
 	if (reading->is_baseline) {
-		line->first_held_count = record->held_count;
+		line->held_count = line->first_held_count = record->held_count;
 		line->first_held_bytes = record->held_bytes;
 		line->allocated_count = record->allocated_count;
 		line->allocated_bytes = record->allocated_bytes;
@@ -153,7 +158,13 @@ static void enter_record(const struct profile_reading *reading, const struct hea
 		site->unsent_variance += count * variance_per_block;
 		line->allocated_count = record->allocated_count;
 		line->allocated_bytes = record->allocated_bytes;
+		reading->runtime->has_allocated = true;
+	}
+	/* What is held changes only at a collection, so a trend can be judged up to the last. */
+	if (record->held_count != line->held_count) {
 		reading->account->ledger.last_allocation_ns = reading->time_ns;
+		reading->runtime->has_changed_held = true;
+		line->held_count = record->held_count;
 	}
 	site->stated_count += record->held_count - line->first_held_count;
 	site->stated_bytes += record->held_bytes - line->first_held_bytes;
@@ -186,12 +197,18 @@ void own_profile_read(struct account *account, struct account_runtime *runtime)
 		return;
 	struct profile_reading reading = { account, runtime,
 					   !runtime->has_read && !account->born_ns, now_ns() };
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	heap_record_vec records = { 0 };
 	int error = runtime->profile ? allocation->read_profile(runtime->profile,
 								account->inspector.tid, &records) :
 				       -ENODATA;
 
-	if (error == -ENODATA) {
+	runtime->next_read_ns =
+		reading.time_ns +
+		MAX(READ_EVERY_NS, READING_SPACING * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
+	runtime->missed_ns = error == -ENODATA ? runtime->missed_ns ?: reading.time_ns : 0;
+	if (error == -ENODATA &&
+	    (!account->born_ns || reading.time_ns > runtime->missed_ns + STARTING_NS)) {
 		runtime->lacks_profile = true;
 		watch_add_file(account->watch, runtime->file->object, true);
 	}

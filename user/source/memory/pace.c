@@ -15,11 +15,13 @@
 /* By how much a trap's cost in the target usually differs from its price, and by how much it can.
  */
 #define PRICE_DOUBT 0.25
-#define SCALE_MIN 0.5
-#define SCALE_MAX 2.0
 /* What remains in doubt after a lead-in: of its traps, and of the process's own time. */
 #define PACED_DOUBT 0.1
-#define PACE_MIN_FREES 200
+#define PACE_MIN_COUNT 16
+/* A place can be a pacer if it takes between these parts of all hits. */
+#define PACER_LEAST_PART 256
+#define PACER_MOST_PART 4
+#define TICK_NS (4.0 * NS_PER_MS)
 #define PACE_DECAY 0.8
 
 void trap_prices_init(struct trap_prices *prices, bool has_multi, bool allows_trampolines)
@@ -67,7 +69,7 @@ struct spent spent_on_set(const struct trap_prices *prices, const struct reading
 		spent.traps += traps;
 		spent.trap_ns += traps * prices->ns[kind];
 	}
-	spent.frees = set == SET_FREES ? spent.traps : 0;
+	spent.paces = set == SET_PACERS ? spent.traps : 0;
 	spent.total_ns = spent.trap_ns + to->counts[set].program_ns - from->counts[set].program_ns;
 	return spent;
 }
@@ -81,7 +83,7 @@ struct spent spent_between(const struct trap_prices *prices, const struct readin
 		struct spent part = spent_on_set(prices, from, to, set);
 
 		sum.traps += part.traps;
-		sum.frees += part.frees;
+		sum.paces += part.paces;
 		sum.trap_ns += part.trap_ns;
 		sum.total_ns += part.total_ns;
 	}
@@ -102,7 +104,7 @@ static struct pace_sums sums_between(const struct trap_prices *prices, const str
 {
 	struct spent spent = spent_between(prices, from, to);
 
-	return (struct pace_sums){ (double)spent.frees,
+	return (struct pace_sums){ (double)spent.paces,
 				   (double)(to->cpu_ns - from->cpu_ns) -
 					   (double)(spent.total_ns - spent.trap_ns),
 				   (double)spent.trap_ns };
@@ -110,7 +112,7 @@ static struct pace_sums sums_between(const struct trap_prices *prices, const str
 
 static void add_sums(struct pace_sums *sums, struct pace_sums more)
 {
-	sums->frees = sums->frees * PACE_DECAY + more.frees;
+	sums->paces = sums->paces * PACE_DECAY + more.paces;
 	sums->cpu_ns = sums->cpu_ns * PACE_DECAY + more.cpu_ns;
 	sums->trap_ns = sums->trap_ns * PACE_DECAY + more.trap_ns;
 }
@@ -120,6 +122,24 @@ void pace_add_lead_in(struct pace *pace, const struct trap_prices *prices,
 {
 	add_sums(&pace->lead_ins, sums_between(prices, from, to));
 	pace->has_lead_in = true;
+}
+
+void pace_choose_pacer(struct pace *pace, const uint32_t hits[static PLACE_COUNT], uint64_t paces)
+{
+	uint64_t total = 0;
+	size_t best = PLACE_COUNT;
+
+	for (size_t place = 0; place < PLACE_COUNT; place++)
+		total += hits[place];
+	if (paces >= total / PACER_LEAST_PART / 2)
+		return;
+	for (size_t place = 0; place < PLACE_COUNT; place++)
+		if (hits[place] > total / PACER_LEAST_PART &&
+		    hits[place] < total / PACER_MOST_PART &&
+		    (best == PLACE_COUNT || hits[place] < hits[best]))
+			best = place;
+	if (best < PLACE_COUNT)
+		*pace = (struct pace){ .has_pacing_place = true, .pacing_place = best };
 }
 
 static double clamp(double value, double low, double high)
@@ -137,21 +157,25 @@ void pace_measure_span(struct pace *pace, const struct trap_prices *prices,
 
 	span->own_ns = own_time_between(prices, from, to);
 	span->doubt_ns = (uint64_t)(PRICE_DOUBT * own.trap_ns);
+	span->trap_ns = (uint64_t)own.trap_ns;
 	pace->has_lead_in = false;
 	if (has_lead_in)
 		add_sums(&pace->windows, own);
-	if (!has_lead_in || MIN(light->frees, own.frees) < PACE_MIN_FREES)
+	if (!has_lead_in || MIN(light->paces, heavy->paces) < PACE_MIN_COUNT)
 		return;
-	double light_price = light->trap_ns / light->frees, light_ns = light->cpu_ns / light->frees;
-	double scale = (heavy->cpu_ns / heavy->frees - light_ns) /
-		       MAX(heavy->trap_ns / heavy->frees - light_price, 1);
-	double own_ns = own.frees * (light_ns - clamp(scale, SCALE_MIN, SCALE_MAX) * light_price);
+	if (own.paces < PACE_MIN_COUNT)
+		own.paces = own.trap_ns * heavy->paces / heavy->trap_ns;
+	double light_price = light->trap_ns / light->paces, light_ns = light->cpu_ns / light->paces;
+	double scale = (heavy->cpu_ns / heavy->paces - light_ns) /
+		       MAX(heavy->trap_ns / heavy->paces - light_price, 1);
+	double own_ns = own.paces * (light_ns - clamp(scale, SCALE_MIN, SCALE_MAX) * light_price);
 
-	/* Whatever the earlier windows say, this one's CPU time must add up. */
-	own_ns = clamp(own_ns, own.cpu_ns - SCALE_MAX * own.trap_ns,
-		       own.cpu_ns - SCALE_MIN * own.trap_ns);
+	/* Whatever the earlier windows say, this one's CPU time must add up, to within a tick. */
+	own_ns = clamp(own_ns, own.cpu_ns - SCALE_MAX * own.trap_ns - TICK_NS,
+		       own.cpu_ns - SCALE_MIN * own.trap_ns + TICK_NS);
 	span->own_ns = (uint64_t)MAX(own_ns, least_ns);
+	span->is_paced = true;
 	span->doubt_ns =
-		(uint64_t)MIN(PACED_DOUBT * (own.frees * light_price + (double)span->own_ns),
+		(uint64_t)MIN(PACED_DOUBT * (own.paces * light_price + (double)span->own_ns),
 			      (double)span->doubt_ns);
 }

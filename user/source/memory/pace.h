@@ -3,13 +3,16 @@
  *
  * The plain way is to subtract what the probes cost. But in a window they can cost several times
  * what the process's own work does, and the kernel's part of that is known only to a fifth or so.
- * So each window has a lead-in, in which only the frees have probes. That gives two equations, for
- * the CPU time that passes from one free to the next with few traps and with many:
+ * So each window has a lead-in, with only a few of its probes, the pacers. That gives two
+ *equations, for the CPU time from one hit of a pacer to the next, with few traps and with many:
  *
  *	lead-in:	own + scale * (price of the lead-in's traps)
  *	window:		own + scale * (price of the window's traps)
  *
- * They yield the own time for each free, whatever a trap really costs in that process.
+ * They yield the own time for each such pace, whatever a trap really costs in that process.
+ *
+ * The pacers are the probes on frees. A runtime's pools have none, and their pacer is one of the
+ * places that hand out blocks: the least busy of those that are hit often enough to count.
  */
 #pragma once
 
@@ -37,7 +40,7 @@ struct reading {
 };
 
 struct spent {
-	uint64_t traps, frees;
+	uint64_t traps, paces;
 	uint64_t trap_ns, total_ns; /* the second includes our program */
 };
 
@@ -51,17 +54,22 @@ uint64_t own_time_between(const struct trap_prices *prices, const struct reading
 
 /* Sums in which older windows count for less. */
 struct pace_sums {
-	double frees, cpu_ns, trap_ns; /* the CPU time is without that of our program */
+	double paces, cpu_ns, trap_ns; /* the CPU time is without that of our program */
 };
 
 /* Zeroed, it knows nothing yet. */
 struct pace {
 	struct pace_sums lead_ins, windows;
 	bool has_lead_in; /* for the span that is to be measured next */
+	bool has_pacing_place;
+	uint8_t pacing_place;
 };
 
 void pace_add_lead_in(struct pace *pace, const struct trap_prices *prices,
 		      const struct reading *from, const struct reading *to);
+/* After a window, which had these hits at each place. It keeps a pacer that was hit often enough.
+ */
+void pace_choose_pacer(struct pace *pace, const uint32_t hits[static PLACE_COUNT], uint64_t paces);
 /* Sets the span's own_ns and doubt_ns. */
 void pace_measure_span(struct pace *pace, const struct trap_prices *prices,
 		       const struct reading *from, const struct reading *to, struct span *span);

@@ -208,14 +208,15 @@ static void add_pool_site(struct planner *planner, const struct allocation_site 
 		return;
 	}
 	add_probe(planner, site->elf_vaddr,
-		  (struct allocation_cookie){ .role = ROLE_HANDS_OUT,
-					      .trap = at->insn.is_emulated ? TRAP_EMULATED :
-									     TRAP_STEPPED,
-					      .origin = ORIGIN_RUNTIME,
-					      .block_register = site->value_register,
-					      .pool_bits = pools->pool_bits,
-					      .class_at = pools->class_at,
-					      .step_bits = pools->step_bits });
+		  (struct allocation_cookie){
+			  .role = ROLE_HANDS_OUT,
+			  .trap = at->insn.is_emulated ? TRAP_EMULATED : TRAP_STEPPED,
+			  .origin = ORIGIN_RUNTIME,
+			  .place = planner->plan->entries[SET_BLOCKS].count % PLACE_COUNT,
+			  .block_register = site->value_register,
+			  .pool_bits = pools->pool_bits,
+			  .class_at = pools->class_at,
+			  .step_bits = pools->step_bits });
 }
 
 static void add_managed_site(struct planner *planner, const struct allocation_site *site)
@@ -246,6 +247,8 @@ static void plan_runtime(struct planner *planner, const struct runtime_file *fil
 	const struct runtime_allocation *runtime = file->runtime->allocation;
 	allocation_site_vec sites = { 0 };
 
+	if (runtime && runtime->list_allocating && !counts_managed)
+		runtime->list_allocating(file, &planner->plan->function_vaddrs);
 	if (!runtime || !runtime->find_sites || counts_managed == !!runtime->is_free)
 		return;
 	planner->plan->runtime = runtime;

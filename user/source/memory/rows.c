@@ -104,23 +104,25 @@ static void add_holding(const struct account *account, const struct holding *hol
 	add_curve(ledger, holding, run_start_ns, now, report, row);
 }
 
+/* The order in which they may claim the process's growth. */
 static int compare_holdings(const void *left, const void *right)
 {
-	return ORDER(((const struct holding *)right)->bytes, ((const struct holding *)left)->bytes);
+	const struct holding *a = left, *b = right;
+
+	return ORDER(a->recycles, b->recycles) ?: ORDER(b->bytes, a->bytes);
 }
 
 /*
  * A cache whose entries outlive the run gains new ones as a leak does, and frees old ones that we
  * never saw. So a rise must be backed by the process's growth, or else, where every free was seen,
- * by there having been too few frees of unknown blocks to make room for it. A site that mostly gets
- * the addresses of such blocks is not believed unless it accounts for most of the growth.
+ * by there having been too few frees of unknown blocks to make room for it. A site that recycles is
+ * believed only if it accounts for most of the growth.
  */
 static bool is_backed(const struct account *account, const struct holding *holding,
 		      double growth_bytes, double unclaimed_bytes)
 {
-	if (!account_is_sampled(account) && holding->replacing_bytes > holding->bytes / 2 &&
-	    holding->bytes < growth_bytes / 2)
-		return false;
+	if (holding->recycles)
+		return MIN(holding->bytes, unclaimed_bytes) > MAX(growth_bytes, holding->bytes) / 2;
 	if (holding->site->is_stated || unclaimed_bytes >= BACKED_SHARE * holding->bytes)
 		return true;
 	return !account_is_sampled(account) && !holding->is_estimated &&

@@ -36,7 +36,6 @@
 #define ENDED_MAX_COUNT 64
 /* Survivors that are looked at in each tick, in all processes together. */
 #define CHECKS_PER_TICK 1024
-#define PROFILE_EVERY_NS (500 * NS_PER_MS)
 #define WAIT_STEP_US 2000
 
 struct memory {
@@ -194,6 +193,13 @@ static bool is_any(const struct account *account)
 	return true;
 }
 
+static void read_own_profiles(struct account *account, bool is_due)
+{
+	vec_each(&account->runtimes, runtime)
+		if (is_due || now_ns() >= runtime->next_read_ns)
+			own_profile_read(account, runtime);
+}
+
 /* A command has yet to exec. Its probes go into the files that it will map, and wait there. */
 static int memory_attach(struct job *job)
 {
@@ -208,6 +214,8 @@ static int memory_attach(struct job *job)
 			account_add_file(account, environment->command_files->items[i], UINT64_MAX,
 					 !memory->settings.follows_blocks);
 	}
+	vec_each(&memory->accounts, account)
+		read_own_profiles(*account, true);
 	wait_while(job, is_placing);
 	return 0;
 }
@@ -236,13 +244,6 @@ static void memory_receive(struct job *job, const struct collector *collector,
 		attribution_add(account, &memory->settings, collector, event, record);
 }
 
-static void read_own_profiles(struct account *account, uint64_t min_age_ns)
-{
-	vec_each(&account->runtimes, runtime)
-		if (now_ns() >= runtime->read_ns + min_age_ns)
-			own_profile_read(account, runtime);
-}
-
 static bool memory_flush(struct job *job, enum flush_reason reason)
 {
 	struct memory *memory = job->state;
@@ -253,7 +254,7 @@ static bool memory_flush(struct job *job, enum flush_reason reason)
 	vec_each(&memory->accounts, account) {
 		if (reason == FLUSH_START)
 			account_begin(*account, (*account)->born_ns);
-		read_own_profiles(*account, 0);
+		read_own_profiles(*account, true);
 		/* Blocks that are freed from here on would no longer be seen to go. */
 		if (reason == FLUSH_END)
 			account_inspect(*account, SIZE_MAX);
@@ -287,7 +288,7 @@ static void memory_tick(struct job *job)
 		account_hear_watch(*account, true);
 		account_inspect(*account, CHECKS_PER_TICK / MAX(holder_count, 1) + 1);
 		account_tidy(*account, block_count > BLOCKS_MAX_COUNT ? even_share : SIZE_MAX);
-		read_own_profiles(*account, PROFILE_EVERY_NS);
+		read_own_profiles(*account, false);
 	}
 }
 

@@ -7,10 +7,16 @@
 
 #include "base/vec.h"
 
+/* In the target, a trap costs at least and at most so many times its price. */
+#define SCALE_MIN 0.5
+#define SCALE_MAX 3.0
+
 struct span {
 	uint32_t number; /* from 0, without holes */
 	uint64_t own_ns;
 	uint64_t doubt_ns; /* how wrong that may be, since the cost of a probe is an estimate */
+	uint64_t trap_ns; /* the price of its probes' traps */
+	bool is_paced; /* a lead-in has helped to measure it; see pace.h */
 	uint64_t gap_ns; /* before it */
 	/* If a window closed with it: for how long frees were seen, which is somewhat longer. */
 	uint64_t watched_ns;

@@ -25,6 +25,7 @@
 #define PRINT_WORDS 8
 /* An estimate from fewer frees than this could be chance. */
 #define SEEN_FREES_MIN_COUNT 3
+#define RECYCLED_MIN_SHARE 0.1
 
 struct look {
 	uint64_t header;
@@ -125,6 +126,7 @@ struct verdict {
 	/* The weights of its confirmed blocks, and the bytes of all. */
 	double unchanged, changed;
 	double unchanged_bytes, changed_bytes;
+	double replacing_bytes; /* of those that took the place of blocks older than the run */
 	bool is_written_to;
 	double to_discount; /* the weight of unchanged blocks that were freed without a trace */
 	double fraction; /* of a block, left over from rounding */
@@ -236,12 +238,24 @@ static void add_block(const struct ledger *ledger, const struct block *block)
 			    ledger_weight(ledger, block) * size);
 		return;
 	}
+	holding->has_survivors |= block->has_print;
 	holding->is_estimated |= weight != 1 || block->has_print;
 	holding->variance += MAX(weight * (weight - 1), 0) * size * size;
-	holding->replacing_bytes += block->replaces ? weight * size : 0;
+	verdict->replacing_bytes += block->replaces ? weight * size : 0;
 	holding->sampled_bytes += weight > 1 ? weight * size : 0;
 	ledger_draw(ledger, holding->curve, block->born_ns, UINT64_MAX, weight * size);
 	add_to_holding(ledger, verdict, block->size, weight, block->born_ns);
+}
+
+static bool recycles(const struct verdict *verdict)
+{
+	const struct site_evidence *evidence = &verdict->holding.site->evidence;
+	double changed = verdict->is_written_to ? 0 : verdict->changed;
+	double freed =
+		evidence->refuted + evidence->freed_unchanged + evidence->found_free + changed;
+
+	return verdict->replacing_bytes > verdict->holding.bytes / 2 ||
+	       freed > RECYCLED_MIN_SHARE * (evidence->confirmed + evidence->refuted + changed);
 }
 
 holding_vec survivors_judge(struct ledger *ledger, int64_t growth_bytes, uint64_t time_ns)
@@ -274,6 +288,7 @@ holding_vec survivors_judge(struct ledger *ledger, int64_t growth_bytes, uint64_
 				       site->stated_count, time_ns);
 			verdict->holding.variance += site->stated_variance;
 		}
+		verdict->holding.recycles = recycles(verdict);
 		if (verdict->holding.blocks.count)
 			vec_push(&holdings, verdict->holding);
 	}

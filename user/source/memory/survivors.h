@@ -26,8 +26,8 @@ struct holding {
 	struct summary blocks; /* by size */
 	double bytes, variance;
 	double sampled_bytes; /* the part that stands for gaps */
-	double replacing_bytes; /* the part that took the place of blocks older than the run */
-	bool is_estimated;
+	bool recycles; /* many of its blocks take the place of older ones, or are freed in time */
+	bool is_estimated, has_survivors;
 	bool turns_over; /* its blocks are freed without a trace, so its past levels are not known
 			  */
 	float curve[CURVE_POINTS];

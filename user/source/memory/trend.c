@@ -4,6 +4,7 @@
 /* It takes so many to learn whether a site's survivors are freed without a trace. */
 #define TREND_MIN_WINDOWS 4
 #define GROWING_MIN_BYTES 1024
+#define GROWING_MIN_SIGMAS 3.5
 /* An array that doubles holds a few blocks, and can stay as it is for half of the run. */
 #define ARRAY_MAX_BLOCKS 4
 
@@ -34,13 +35,17 @@ enum trend trend_of(const struct ledger *ledger, const struct holding *holding)
 	size_t count = end - first;
 
 	if (count < TREND_MIN_POINTS ||
-	    (holding->sampled_bytes > level / 2 && ledger->closed_windows < TREND_MIN_WINDOWS))
+	    (holding->has_survivors && ledger->closed_windows < TREND_MIN_WINDOWS))
 		return TREND_UNKNOWN;
-	if (highest(holding->curve, first, first + count / 2) > 0.75 * level ||
-	    (holding->blocks.count > ARRAY_MAX_BLOCKS &&
-	     highest(holding->curve, first, first + count * 2 / 3) > 0.9 * level))
+	double at_half = highest(holding->curve, first, first + count / 2);
+	double at_two_thirds = highest(holding->curve, first, first + count * 2 / 3);
+	bool may_be_array = holding->blocks.count <= ARRAY_MAX_BLOCKS;
+
+	if (at_half > 0.75 * level || (!may_be_array && at_two_thirds > 0.9 * level))
 		return TREND_STEADY;
-	/* The estimate must be at least twice its standard error. */
-	return level >= GROWING_MIN_BYTES && level * level > 4 * holding->variance ? TREND_GROWING :
-										     TREND_UNKNOWN;
+	/* A sudden rise at the end may be work in progress. */
+	if (at_two_thirds < 0.2 * level || level < GROWING_MIN_BYTES ||
+	    level * level < GROWING_MIN_SIGMAS * GROWING_MIN_SIGMAS * holding->variance)
+		return TREND_UNKNOWN;
+	return TREND_GROWING;
 }

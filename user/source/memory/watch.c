@@ -200,35 +200,47 @@ static void tell_problem(struct watch *watch, char *problem)
 	pthread_mutex_unlock(&watch->lock);
 }
 
-static int place_probes(struct watch *watch, const struct object *object, enum uprobe_kind kind,
-			const uprobe_vec *planned, fd_vec *links)
+/* Appends those of the planned probes that now belong to a set, with their cookies completed. */
+static void select_probes(const struct watch *watch, const uprobe_vec planned[static SET_COUNT],
+			  enum probe_set wanted, uprobe_vec *probes)
+{
+	for (enum probe_set set = 0; set < SET_COUNT; set++) {
+		vec_each(&planned[set], probe) {
+			struct allocation_cookie cookie = allocation_cookie_unpack(probe->cookie);
+
+			cookie.slot = watch->slot_number;
+			cookie.is_pacer = cookie.role == ROLE_HANDS_OUT &&
+					  watch->pace.has_pacing_place &&
+					  cookie.place == watch->pace.pacing_place;
+			if ((cookie.is_pacer ? SET_PACERS : set) == wanted)
+				vec_push(probes, { probe->file_offset,
+						   .cookie = allocation_cookie_pack(cookie) });
+		}
+	}
+}
+
+static int place_probes(struct watch *watch, const struct watched_file *file, enum uprobe_kind kind,
+			enum probe_set set)
 {
 	struct uprobe_request request = { watch->settings->program_fd, kind,
-					  watch->settings->has_multi, object, watch->pid };
-	AUTO_FREE struct uprobe *probes = xcalloc(planned->count + 1, sizeof(*probes));
+					  watch->settings->has_multi, file->object, watch->pid };
+	uprobe_vec probes = { 0 };
 
-	for (size_t i = 0; i < planned->count; i++) {
-		struct allocation_cookie cookie =
-			allocation_cookie_unpack(planned->items[i].cookie);
+	select_probes(watch, kind == UPROBE_RETURN ? file->plan->trampolines : file->plan->entries,
+		      set, &probes);
+	int error = uprobe_attach(&request, probes.items, probes.count, &watch->links[set]);
 
-		cookie.slot = watch->slot_number;
-		probes[i] = (struct uprobe){ planned->items[i].file_offset,
-					     .cookie = allocation_cookie_pack(cookie) };
-	}
-	int error = uprobe_attach(&request, probes, planned->count, links);
-
-	for (size_t i = 0; i < planned->count && !error; i++)
-		error = probes[i].is_refused ? -EOPNOTSUPP : 0;
+	vec_each(&probes, probe)
+		error = error ?: probe->is_refused ? -EOPNOTSUPP : 0;
+	vec_free(&probes);
 	return error;
 }
 
 /* Return probes come first, so that we see the end of every call whose start we see. */
 static void place_in_file(struct watch *watch, const struct watched_file *file, enum probe_set set)
 {
-	int error =
-		place_probes(watch, file->object, UPROBE_RETURN, &file->plan->trampolines[set], &watch->links[set]) ?:
-			place_probes(watch, file->object, UPROBE_PLAIN, &file->plan->entries[set],
-				     &watch->links[set]);
+	int error = place_probes(watch, file, UPROBE_RETURN, set) ?:
+			    place_probes(watch, file, UPROBE_PLAIN, set);
 
 	if (error && error != -ESRCH)
 		tell_problem(watch,
@@ -249,7 +261,7 @@ static void place_set(struct watch *watch, enum probe_set set)
 
 static void remove_sets(struct watch *watch, bool with_mappings)
 {
-	static const enum probe_set busiest_first[] = { SET_FREES, SET_BLOCKS, SET_MAPPINGS };
+	static const enum probe_set busiest_first[] = { SET_PACERS, SET_BLOCKS, SET_MAPPINGS };
 	fd_vec links = { 0 };
 
 	watch->slot->records_mappings = !with_mappings;
@@ -322,8 +334,9 @@ static void tell_span(struct watch *watch, struct reading end, bool has_closed)
 	if (has_closed) {
 		struct spent recording = spent_between(traps, &watch->span_start, &end);
 		struct spent all = spent_between(traps, &watch->opened, &watch->now);
-		double ratio = recording.frees ?
-				       (double)all.frees / (double)recording.frees :
+		/* A pool's frees show only while all of its places have probes. */
+		double ratio = recording.paces && !watch->pace.has_pacing_place ?
+				       (double)all.paces / (double)recording.paces :
 				       (double)all.traps / (double)MAX(recording.traps, 1);
 
 		span.watched_ns = MAX(1, (uint64_t)((double)span.own_ns * ratio));
@@ -397,6 +410,17 @@ static void await_collector(struct watch *watch)
 	set_closing(watch, false);
 }
 
+static void choose_pacer(struct watch *watch, uint64_t paces)
+{
+	uint32_t hits[PLACE_COUNT];
+
+	for (size_t place = 0; place < PLACE_COUNT; place++) {
+		hits[place] = watch->slot->place_hits[place];
+		watch->slot->place_hits[place] = 0;
+	}
+	pace_choose_pacer(&watch->pace, hits, paces);
+}
+
 static void close_window(struct watch *watch)
 {
 	keep_accounts_at_tick(watch);
@@ -410,7 +434,10 @@ static void close_window(struct watch *watch)
 	remove_sets(watch, with_mappings);
 	keep_accounts(watch);
 	trap_prices_measure_once(&watch->settings->traps);
+	uint64_t paces = spent_between(&watch->settings->traps, &watch->opened, &watch->now).paces;
+
 	tell_span(watch, end, true);
+	choose_pacer(watch, paces);
 	watch->is_in_gap = true;
 }
 
@@ -431,11 +458,11 @@ static void stay_closed(struct watch *watch)
 	}
 }
 
-/* Before a window, the frees have their probes alone for a moment; see pace.h. */
+/* Before a window, the pacers are alone for a moment; see pace.h. */
 static void lead_in(struct watch *watch)
 {
 	watch->opened = watch->now;
-	place_set(watch, SET_FREES);
+	place_set(watch, SET_PACERS);
 	keep_accounts_at_tick(watch);
 	struct reading start = watch->now;
 	double wanted_ns = LEAD_IN_SHARE * window_credit(watch);
