@@ -13,7 +13,7 @@ declare -A groups=(
 		libclang-rt-dev systemtap-sdt-dev bpftrace postgresql mpich libmpich-dev openmpi-bin libfabric-bin
 		protobuf-compiler linux-perf slurmd slurmctld slurm-client strace llvm dwz libc6-dbg debuginfod
 		default-jdk-headless erlang-base chromium chromium-driver python3-selenium ruby ruby-sidekiq
-		python3-dev python3-flask python3-waitress python3-gevent python3-gunicorn python3-yaml
+		python3-dev python3-flask python3-waitress python3-gevent python3-gunicorn python3-aiohttp python3-yaml
 		php8.2-cli php8.2-fpm php8.2-opcache libapache2-mod-php8.2 nginx-light php-twig
 		php-symfony-http-kernel php-symfony-routing php-symfony-polyfill-php80 lua5.4
 		libjetty9-java node-express node-typescript node-acorn node-cjs-module-lexer node-undici

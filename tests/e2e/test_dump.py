@@ -8,7 +8,7 @@ import pytest
 
 from harness.build import build
 from harness.process import threads_of, wait_until_asleep
-from harness.tracer import follows, report, run
+from harness.tracer import follows, names, report, run
 
 BUILDS = {"plain": ["hangs.cpp", "-g"], "stripped": ["hangs.cpp", "-s"],
           "static": ["hangs.cpp", "-static"], "rust": ["hangs.rs"]}
@@ -161,11 +161,11 @@ def test_a_thousand_threads_pass_a_small_ring_and_make_one_group(start):
     assert "999 threads sleeping in futex" in text and text.count("  wait_for_work") == 1
 
 
-def test_go_says_that_it_shows_threads(start):
+def test_go_has_its_threads_apart_from_its_goroutines(start):
     target = start(build("server.go"), "serve", 1)
     wait_until_asleep(target.pid)
     result = report("dump", "-p", target.pid)
-    assert "parked goroutines" in result.notes
+    assert any("net/http.Serve" in names(task) for task in result["tasks"])
     assert "park" in {row.get("wait", {}).get("kind") for row in result.rows}
 
 

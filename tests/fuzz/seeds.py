@@ -124,6 +124,11 @@ def hotspot():
     return [struct.pack("<BHBBB", is_new, 0x930, 8, 0, 0) for is_new in (0, 1)]
 
 
+def python_tasks():
+    """Nothing damaged; and a word that is not in use, changed."""
+    return [b"", struct.pack("<HBh", 2047, 1, 0)]
+
+
 def expr():
     return [text.encode() for text in [
         'pid, str(arg0, 32), *(uint32_t*)(arg1 + 8) >> 2, probe != "a\\x3ab", str(arg1, arg2)',
@@ -188,7 +193,8 @@ def perf_script():
 SEEDS = {
     **{make.__name__: make for make in
        [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, hotspot, expr,
-        config, recording, folded, perf_script, v8_heap, v8_positions, v8_translations]},
+        config, recording, folded, perf_script, v8_heap, v8_positions, v8_translations,
+        python_tasks]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

@@ -2,10 +2,12 @@
 
 import shutil
 
-from harness import conda, interpreters, java, node, php, runtimes
+from harness import conda, interpreters, java, node, php, runtimes, tasks
 
 if shutil.which("micromamba"):
     runtimes.julia()
+    tasks.newest_go()
+    tasks.newest_gevent()
     for version in java.VERSIONS:
         java.home(version)
     conda.program("opentelemetry-proto", "python")

@@ -149,7 +149,14 @@ static void visit_last_look(struct visit *visit, const struct stored_job *job)
 	begin_of_job(visit, job->config, job->config->type->gauge_name,
 		     (struct metric){ NULL, METRIC_GAUGE, "", "How many the last look found" });
 	for (const struct series *series = job->series.all; series; series = series->hh.next)
-		put(visit, (double)series->count, NO_ORIGIN, &series->labels, NULL);
+		if (!series->counts_tasks)
+			put(visit, (double)series->count, NO_ORIGIN, &series->labels, NULL);
+	begin_of_job(
+		visit, job->config, "tasks",
+		(struct metric){ NULL, METRIC_GAUGE, "", "Tasks on no thread at the last look" });
+	for (const struct series *series = job->series.all; series; series = series->hh.next)
+		if (series->counts_tasks)
+			put(visit, (double)series->count, NO_ORIGIN, &series->labels, NULL);
 	begin_of_job(visit, job->config, "deadlocks",
 		     (struct metric){ NULL, METRIC_GAUGE, "", "Deadlocks at the last look" });
 	put(visit, (double)job->deadlock_count, NO_ORIGIN, NULL, NULL);

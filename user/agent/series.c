@@ -73,6 +73,8 @@ static void label_row(const struct series_table *table, const struct job_config 
 
 	if (job->type->row_label)
 		labels_set(labels, job->type->row_label, report_string(report, id->name));
+	if (id->flags & ROW_TASKS)
+		labels_set(labels, "kind", report_string(report, id->name));
 	for (size_t i = 0; i < table->key_labels.count; i++)
 		if (table->key_labels.items[i] && id->keys[i].type != KEY_NULL)
 			labels_set(labels, table->key_labels.items[i],
@@ -155,6 +157,7 @@ static void add_row(struct series_table *table, const struct job_config *job,
 			      report->start_unix_ns);
 	}
 	if (series) {
+		series->counts_tasks = report_row_id(report, index)->flags & ROW_TASKS;
 		label_container(series, row_container(report, index), containers);
 	} else {
 		labels_free(&labels);

@@ -17,6 +17,7 @@ struct series {
 	label_vec labels;
 	uint64_t start_unix_ns, born_ns, used_ns;
 	uint64_t count;
+	bool counts_tasks; /* in a dump, it is of tasks and not of threads */
 	struct summary value;
 	VEC(int64_t) samples; /* by sample type, if the job exports those */
 	VEC(struct error_count) errors;

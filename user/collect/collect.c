@@ -253,6 +253,12 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		if (sample->has_stack)
 			stacks_add(collector->stacks, sample->event, &sample->stack, job->batch,
 				   &id);
+		if (sample->of_tasks) {
+			id.stack = sample->of_tasks->stack;
+			id.cut_reason = sample->of_tasks->cut_reason;
+			id.flags |= sample->of_tasks->flags;
+			has_null = false; /* it is no failure that a task has no tid */
+		}
 		row = report_add_row(report, &id);
 		if (query->names_processes && !report->rows.items[row].count)
 			name_process(collector, report, row, sample);
@@ -268,7 +274,7 @@ uint32_t collect_add(const struct collector *collector, struct job *job, struct 
 		report_cover(report, row, sample->values.sum,
 			     since_start(collector, sample->time_ns));
 	summary_add(&report->rows.items[row].value, &sample->values);
-	if (job->request.source->describe)
+	if (job->request.source->describe && !sample->of_tasks)
 		job->request.source->describe(job, sample, row);
 	if (query->lists_events && sample->event)
 		list_event(collector, job, sample, row);

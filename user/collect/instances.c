@@ -50,6 +50,14 @@ const instance_vec *instances_of(const struct instances *instances, const struct
 	return host ? &host->instances : &none;
 }
 
+void instances_each(const struct instances *instances,
+		    void (*visit)(void *context, const struct instance *instance), void *context)
+{
+	for (const struct host *host = instances->hosts; host; host = host->hh.next)
+		vec_each(&host->instances, instance)
+			visit(context, *instance);
+}
+
 /* It takes the note. */
 static void add_note(struct instances *instances, char *note)
 {

@@ -31,6 +31,9 @@ void instances_forget(struct instances *instances, const struct process *process
 
 /* In the order in which they were found. It is empty for most processes. */
 const instance_vec *instances_of(const struct instances *instances, const struct process *process);
+/* Visits them all, process by process. The visitor must not make the tracker learn of anything. */
+void instances_each(const struct instances *instances,
+		    void (*visit)(void *context, const struct instance *instance), void *context);
 /* Attaches an instance that is not attached yet, if that is worth another try. */
 void instances_try_attach(struct instances *instances, struct instance *instance);
 

@@ -48,6 +48,11 @@ void stacks_free(struct stacks *stacks)
 	free(stacks);
 }
 
+const struct instances *stacks_instances(const struct stacks *stacks)
+{
+	return stacks->instances;
+}
+
 bool stack_capture_read(struct cursor *record, struct stack_capture *capture)
 {
 	struct stack_record *stack = &capture->record;

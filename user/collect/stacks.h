@@ -37,6 +37,7 @@ struct stack_capture {
 
 struct stacks *stacks_new(void);
 void stacks_free(struct stacks *stacks);
+const struct instances *stacks_instances(const struct stacks *stacks);
 
 /* A record of EVENT_SCRIPT_FRAMES or EVENT_SCRIPT_CODE. */
 void stacks_receive(struct stacks *stacks, struct tracker *tracker, const struct event *event,

@@ -3,9 +3,6 @@
 
 #include "collect/stacks.h"
 
-/* The reason of a stack that lacks some of a runtime's frames. */
-#define CUT_RUNTIME_FRAMES "interpreter_frames"
-
 /* Appends the ids, innermost first. Returns why some runtime's frames are not whole, or NULL. */
 const char *weave(const struct event *event, const struct stack_capture *capture,
 		  struct batch *batch, u32_vec *ids);

@@ -265,7 +265,7 @@ struct plan_value plan_evaluate(const struct plan *plan, const struct expr *expr
 {
 	const struct field *field = find_field(plan, expr);
 
-	if (field)
+	if (field && !input->given)
 		return read_field(field, input->cells);
 	struct plan_value a =
 		expr->a ? plan_evaluate(plan, expr->a, input) : number_value(cell_null());
@@ -289,6 +289,10 @@ struct plan_value plan_evaluate(const struct plan *plan, const struct expr *expr
 	default:
 		break;
 	}
+	if (input->given && expr->code != STEP_INPUT)
+		return number_value(cell_null());
+	if (input->given && !is_in_loader(expr))
+		return input->given[expr->detail];
 	if (expr->detail == INPUT_RANK)
 		return number_value(input->rank < 0 ? cell_null() : cell_signed(input->rank));
 	if (expr->detail == INPUT_CMDLINE)

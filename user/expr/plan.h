@@ -39,6 +39,8 @@ struct plan_input {
 	const uint8_t *cells;
 	const char *probe, *container, *cmdline; /* NULL where there is none */
 	int64_t rank; /* -1 where there is none */
+	/* Instead of cells, for what the kernel did not send: each of its inputs, by enum input. */
+	const struct plan_value *given;
 };
 
 struct plan_value {

@@ -2,6 +2,7 @@
 
 #include "report/samples.h"
 #include "report/slices.h"
+#include "report/tasks.h"
 #include "report/view.h"
 
 struct span {
@@ -16,6 +17,7 @@ struct merge {
 	/* Each frame is mapped once; spans index into mapped. */
 	VEC(struct span) spans;
 	u32_vec mapped, stack, rows;
+	u32_vec task_rows; /* as rows, but with INTERN_NONE for those that are left out */
 	struct resampler counts, sums;
 };
 
@@ -218,6 +220,11 @@ static void import_events(struct merge *merge)
 	}
 }
 
+static uint32_t import_task_stack(void *merge, uint32_t id)
+{
+	return import_stack(merge, id);
+}
+
 static void import_deadlocks(struct report *to, const struct report *from)
 {
 	uint32_t known = to->deadlocks.count ? vec_last(&to->deadlocks)->cycle + 1 : 0;
@@ -249,7 +256,12 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 
 		if (is_kept || options->folds_rest)
 			import_row(&merge, row, !is_kept);
+		if (from->task_table)
+			vec_push(&merge.task_rows, is_kept ? *vec_last(&merge.rows) : INTERN_NONE);
 	}
+	if (!options->drops_stacks)
+		report_merge_tasks(to, from, &merge.task_rows, import_task_stack, &merge);
+	vec_free(&merge.task_rows);
 	if (options->keeps_events)
 		import_events(&merge);
 	import_deadlocks(to, from);

@@ -5,6 +5,8 @@
 
 #include "report/holdings.h"
 
+#include "report/tasks.h"
+
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
 #define NOTES_MAX_COUNT 64
 
@@ -56,6 +58,7 @@ void report_free(struct report *report)
 		vec_free(&row->facts);
 	}
 	vec_free(&report->deadlocks);
+	task_table_free(report->task_table);
 	vec_free(&report->rows);
 	vec_free(&report->sample_types);
 	vec_free(&report->key_names);

@@ -77,6 +77,7 @@ enum row_flag {
 	ROW_OTHER = 1,
 	ROW_ESTIMATED = 2,
 	ROW_HAS_STACK = 4,
+	ROW_TASKS = 8, /* in a dump, it counts tasks and is no thread; see report/tasks.h */
 };
 
 /* Recordings store these numbers. */
@@ -248,6 +249,7 @@ struct report {
 	struct interner strings, frames, stacks, wakers, row_ids;
 	VEC(struct row) rows;
 	VEC(struct deadlock_link) deadlocks;
+	struct task_table *task_table; /* NULL unless it lists tasks */
 
 	VEC(struct report_event) events;
 	VEC(struct key) details;

@@ -24,7 +24,8 @@ struct health report_health(const struct report *report)
 		const struct row_id *id = report_row_id(report, row);
 		uint64_t count = report->rows.items[row].count;
 
-		health.events += count;
+		/* The events of a dump are its threads. */
+		health.events += id->flags & ROW_TASKS ? 0 : count;
 		if (!(id->flags & ROW_HAS_STACK))
 			continue;
 		health.stacks += count;

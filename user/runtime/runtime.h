@@ -84,6 +84,7 @@ struct runtime {
 	const struct runtime_stacks *stacks; /* runtime/stacks.h */
 	const struct runtime_reader *reader; /* runtime/stacks.h */
 	const struct runtime_tables *tables; /* runtime/tables.h */
+	const struct runtime_tasks *tasks; /* runtime/tasks.h */
 	const struct runtime_jit *jit; /* runtime/jit.h */
 	const struct runtime_probes *probes; /* runtime/probes.h */
 	const struct runtime_allocation *allocation; /* runtime/allocation.h */

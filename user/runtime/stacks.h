@@ -138,6 +138,8 @@ struct runtime_reader {
 };
 
 #define GARBAGE_COLLECTION "[garbage collection]"
+/* The reason of a stack that lacks some of a runtime's frames. */
+#define CUT_RUNTIME_FRAMES "interpreter_frames"
 
 /* Never NULL: a runtime that has none, or is not attached, gets an empty table. */
 const struct runtime_stacks *runtime_stack_operations(const struct runtime_stack *stack);

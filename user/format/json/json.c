@@ -7,6 +7,7 @@
 #include "report/compare.h"
 #include "report/declare.h"
 #include "report/samples.h"
+#include "report/tasks.h"
 #include "report/view.h"
 #include "report/wakers.h"
 
@@ -102,11 +103,9 @@ static void write_frame(FILE *out, const struct report *report, const struct fra
 	putc('}', out);
 }
 
-void json_name_and_keys(FILE *out, const struct report *report, const struct row_id *id,
-			size_t key_count)
+static void write_keys(FILE *out, const struct report *report, const struct row_id *id,
+		       size_t key_count)
 {
-	fputs("{\"name\":", out);
-	json_string(out, report_string(report, id->name));
 	fputs(",\"keys\":{", out);
 	for (size_t i = 0; i < key_count; i++) {
 		fputs(i ? "," : "", out);
@@ -117,8 +116,16 @@ void json_name_and_keys(FILE *out, const struct report *report, const struct row
 	putc('}', out);
 }
 
+void json_name_and_keys(FILE *out, const struct report *report, const struct row_id *id,
+			size_t key_count)
+{
+	fputs("{\"name\":", out);
+	json_string(out, report_string(report, id->name));
+	write_keys(out, report, id, key_count);
+}
+
 /* A frame recurs in many stacks, so its text is made once. */
-static const char *frame_text(const struct report *report, uint32_t frame, string_vec *texts)
+const char *json_frame_text(const struct report *report, uint32_t frame, string_vec *texts)
 {
 	size_t size;
 
@@ -142,7 +149,7 @@ static void write_stack(FILE *out, const struct report *report, const struct row
 	fputs(",\"stack\":[", out);
 	for (size_t i = 0; i < stack.depth; i++) {
 		fputs(i ? "," : "", out);
-		fputs_unlocked(frame_text(report, stack.frames[i], texts), out);
+		fputs_unlocked(json_frame_text(report, stack.frames[i], texts), out);
 	}
 	fprintf(out, "],\"complete\":%s", id->cut_reason ? "false" : "true");
 	string_member(out, "reason", report, id->cut_reason);
@@ -266,9 +273,17 @@ static void write_row(FILE *out, const struct report *report, uint32_t index,
 	putc('}', out);
 }
 
+void json_shared_members(FILE *out, const struct report *report, uint32_t row, string_vec *texts)
+{
+	write_keys(out, report, report_row_id(report, row), report->key_names.count);
+	write_facts(out, report, &report->rows.items[row], false);
+	write_stack(out, report, report_row_id(report, row), texts);
+}
+
 const struct row_flag_name json_row_flags[] = {
 	{ ROW_OTHER, "other" },
 	{ ROW_ESTIMATED, "estimated" },
+	{ ROW_TASKS, "counts_tasks" },
 	{ 0 },
 };
 
@@ -426,11 +441,15 @@ static void write_report(const struct report *report, const struct output_style 
 	const char *newline = style->is_one_line ? "" : "\n";
 
 	json_begin_report(out, report);
-	vec_each(&rows, row) {
-		fprintf(out, "%s%s", row == rows.items ? "" : ",", newline);
-		write_row(out, report, *row, &frame_texts);
+	for (size_t i = 0, written = 0; i < rows.count; i++) {
+		if (report_lists_tasks_of(report, rows.items[i]))
+			continue;
+		fprintf(out, "%s%s", written++ ? "," : "", newline);
+		write_row(out, report, rows.items[i], &frame_texts);
 	}
 	fprintf(out, "%s]", newline);
+	if (report->layout == LAYOUT_THREADS)
+		json_tasks(out, report, newline, &frame_texts);
 	if (!report_has_more_samples(report))
 		return;
 	fputs(",\"hidden_rows\":[", out);

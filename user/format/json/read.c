@@ -11,6 +11,7 @@
 #include "report/merge.h"
 #include "report/samples.h"
 #include "report/slices.h"
+#include "report/tasks.h"
 #include "report/view.h"
 #include "report/wakers.h"
 
@@ -269,6 +270,57 @@ static const char *read_row(struct reader *reader, const cJSON *item)
 	return problem;
 }
 
+/* Takes a frame out of a task, as a stack of its own. */
+static uint32_t take_frame(struct reader *reader, cJSON *task, const char *name)
+{
+	CLEANUP(cJSON_Delete_at) cJSON *frame = cJSON_DetachItemFromObjectCaseSensitive(task, name);
+
+	return frame ? read_stack(reader, &(cJSON){ .child = frame }) : 0;
+}
+
+/* Takes out the task's own members, which leaves the row that counts it. */
+static const char *read_task(struct reader *reader, cJSON *item)
+{
+	CLEANUP(cJSON_Delete_at)
+	cJSON *wait = cJSON_DetachItemFromObjectCaseSensitive(item, "wait");
+	const char *kind = cJSON_GetStringValue(member(item, "kind"));
+	struct report_task task = {
+		.id = amount(reader, item, "id", 0),
+		.parent = amount(reader, item, "parent", 0),
+		.owner = amount(reader, wait, "owner", 0),
+		.is_owner_inferred = cJSON_IsTrue(member(wait, "owner_inferred")),
+		.waited_ns = amount(reader, wait, "at_least_ns", 0),
+		.wait_kind = string(reader, wait, "kind"),
+		.wait_reason = string(reader, wait, "reason"),
+		.wait_object = string(reader, wait, "object"),
+		.wait_class = string(reader, wait, "class"),
+		.site = take_frame(reader, item, "site"),
+		.creator = take_frame(reader, item, "created_by"),
+	};
+	AUTO_FREE char *stand_in = json_task_stand_in(kind ?: "", task.id);
+	u64_vec awaiters = { 0 };
+	const cJSON *awaiter;
+	wide_int id;
+
+	if (!kind)
+		return "a task has no kind";
+	if (!streq(cJSON_GetStringValue(member(item, "name")) ?: "", stand_in))
+		task.name = string(reader, item, "name");
+	cJSON_ArrayForEach(awaiter, member(item, "awaited_by")) if (to_integer(awaiter, &id))
+		vec_push(&awaiters, (uint64_t)id);
+	task.awaiter_count = awaiters.count;
+	cJSON_DeleteItemFromObjectCaseSensitive(item, "name");
+	cJSON_AddStringToObject(item, "name", kind);
+	cJSON_AddTrueToObject(item, "counts_tasks");
+	task.row = read_row_id(reader, item);
+	read_facts(reader->report, item, task.row);
+	report_count(reader->report, task.row, 1, 0);
+	if (report_row_id(reader->report, task.row)->flags & ROW_TASKS)
+		report_add_task(reader->report, &task, awaiters.items);
+	vec_free(&awaiters);
+	return NULL;
+}
+
 static void read_health(struct reader *reader, const cJSON *health)
 {
 	static const char *const not_counters[] = { "events",
@@ -390,7 +442,7 @@ static void learn_from_first_row(struct reader *reader, const cJSON *row)
 }
 
 /* After a bad row we only parse, since the file may turn out to be newer, or no report at all. */
-static void read_rows(struct reader *reader, struct json_stream *stream)
+static void read_rows(struct reader *reader, struct json_stream *stream, bool are_tasks)
 {
 	for (bool is_first = true; json_stream_has_item(stream, ']', is_first); is_first = false) {
 		CLEANUP(cJSON_Delete_at) cJSON *row = json_stream_value(stream);
@@ -399,7 +451,7 @@ static void read_rows(struct reader *reader, struct json_stream *stream)
 			continue;
 		if (!reader->row_number++)
 			learn_from_first_row(reader, row);
-		reader->bad_row = read_row(reader, row);
+		reader->bad_row = are_tasks ? read_task(reader, row) : read_row(reader, row);
 	}
 }
 
@@ -414,10 +466,10 @@ static void read_members(struct reader *reader, struct json_stream *stream)
 		json_stream_expect(stream, ':');
 		if (!name)
 			return;
-		if ((streq(name, "rows") || streq(name, "hidden_rows")) &&
+		if ((streq(name, "rows") || streq(name, "hidden_rows") || streq(name, "tasks")) &&
 		    json_stream_accept(stream, '[')) {
 			reader->has_rows = true;
-			read_rows(reader, stream);
+			read_rows(reader, stream, streq(name, "tasks"));
 		} else {
 			cJSON_AddItemToObject(reader->header, name, json_stream_value(stream));
 		}

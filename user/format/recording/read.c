@@ -5,6 +5,7 @@
 #include "legacy/legacy.h"
 #include "report/samples.h"
 #include "report/slices.h"
+#include "report/tasks.h"
 
 /* Reads an index into a table of that many entries. */
 static uint32_t get_index(struct cursor *in, size_t count)
@@ -249,6 +250,30 @@ static void get_slice_sums(struct cursor *in, struct report *report)
 		get_slices(in, &report->rows.items[row].slice_sums);
 }
 
+static void get_task(struct cursor *in, struct report *report)
+{
+	struct report_task task = { .row = get_index(in, report->rows.count) };
+	u64_vec awaiters = { 0 };
+
+	task.id = cursor_uleb(in);
+	task.parent = cursor_uleb(in);
+	task.owner = cursor_uleb(in);
+	task.is_owner_inferred = cursor_uleb(in);
+	task.waited_ns = cursor_uleb(in);
+	task.site = get_index(in, intern_count(&report->stacks));
+	task.creator = get_index(in, intern_count(&report->stacks));
+	for (size_t i = 0; i < TASK_STRING_COUNT; i++)
+		task.strings[i] = get_string(in, report);
+	for (uint64_t left = get_index(in, REPORT_MAX_TASKS + 1); left && !in->failed; left--)
+		vec_push(&awaiters, cursor_uleb(in));
+	task.awaiter_count = awaiters.count;
+	if (!in->failed && (report_row_id(report, task.row)->flags & ROW_TASKS))
+		report_add_task(report, &task, awaiters.items);
+	else
+		cursor_fail(in);
+	vec_free(&awaiters);
+}
+
 static bool read_sections(struct cursor body, struct report *report)
 {
 	/* Each reads one entry of its section. */
@@ -263,13 +288,14 @@ static bool read_sections(struct cursor body, struct report *report)
 		[SECTION_DECLARATION] = get_declaration,
 		[SECTION_SAMPLES] = get_samples,
 		[SECTION_SLICE_SUMS] = get_slice_sums,
+		[SECTION_TASKS] = get_task,
 	};
 
 	while (cursor_left(&body)) {
 		uint64_t tag = cursor_uleb(&body);
 		struct cursor section = cursor_split(&body, cursor_uleb(&body));
 
-		while (tag && tag < ARRAY_SIZE(readers) && cursor_left(&section))
+		while (tag < ARRAY_SIZE(readers) && readers[tag] && cursor_left(&section))
 			readers[tag](&section, report);
 		if (section.failed)
 			return false;

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "format/format.h"
+#include "report/tasks.h"
 
 DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
@@ -196,6 +197,29 @@ static void put_slice_sums(byte_vec *out, const struct report *report)
 	}
 }
 
+static void put_tasks(byte_vec *out, const struct report *report)
+{
+	for (size_t i = 0; i < report_task_count(report); i++) {
+		const struct report_task *task = report_task(report, i);
+		uint64_t fields[] = { task->row,
+				      task->id,
+				      task->parent,
+				      task->owner,
+				      task->is_owner_inferred,
+				      task->waited_ns,
+				      task->site,
+				      task->creator };
+
+		for (size_t field = 0; field < ARRAY_SIZE(fields); field++)
+			put(out, fields[field]);
+		for (size_t string = 0; string < TASK_STRING_COUNT; string++)
+			put(out, task->strings[string]);
+		put(out, task->awaiter_count);
+		for (size_t awaiter = 0; awaiter < task->awaiter_count; awaiter++)
+			put(out, report_task_awaiters(report, task)[awaiter]);
+	}
+}
+
 static int recording_write(const struct report *report, const struct output_style *style, FILE *out)
 {
 	static void (*const sections[])(byte_vec * out, const struct report *report) = {
@@ -204,11 +228,14 @@ static int recording_write(const struct report *report, const struct output_styl
 		[SECTION_ROWS] = put_rows,	     [SECTION_FACTS] = put_facts,
 		[SECTION_DEADLOCKS] = put_deadlocks, [SECTION_DECLARATION] = put_declaration,
 		[SECTION_SAMPLES] = put_samples,     [SECTION_SLICE_SUMS] = put_slice_sums,
+		[SECTION_TASKS] = put_tasks,
 	};
 	CLEANUP(byte_vec_free) byte_vec body = { 0 }, section = { 0 };
 	CLEANUP(ZSTD_freeCCtx_at) ZSTD_CCtx *compressor = ZSTD_createCCtx();
 
 	for (size_t tag = 1; tag < ARRAY_SIZE(sections); tag++) {
+		if (!sections[tag])
+			continue;
 		section.count = 0;
 		sections[tag](&section, report);
 		put(&body, tag);

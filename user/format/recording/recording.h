@@ -25,6 +25,7 @@ enum recording_section {
 	SECTION_DECLARATION = 8,
 	SECTION_SAMPLES = 9,
 	SECTION_SLICE_SUMS = 10,
+	SECTION_TASKS = 12,
 };
 
 enum recognition recording_recognise(struct cursor head);

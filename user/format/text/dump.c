@@ -6,7 +6,9 @@
 
 #include "format/text/groups.h"
 #include "format/text/processes.h"
+#include "format/text/tasks.h"
 #include "format/text/text.h"
+#include "report/tasks.h"
 #include "report/waits.h"
 
 #define USUAL_LISTED_THREADS 8
@@ -317,7 +319,7 @@ static int compare_threads(const void *left, const void *right, void *report)
 		     id_of(report, *(const uint32_t *)right, "tid"));
 }
 
-void text_write_dump(const struct page *page)
+static void write_threads(const struct page *page)
 {
 	CLEANUP(u32_vec_free) u32_vec rows = report_sorted_rows(page->report);
 
@@ -331,4 +333,12 @@ void text_write_dump(const struct page *page)
 	write_locks(&dump, &rows, ranks);
 	write_stacks(&dump, &rows, ranks);
 	process_names_free(&dump.names);
+}
+
+void text_write_dump(const struct page *page)
+{
+	if (report_task_count(page->report))
+		text_write_with_tasks(page, write_threads);
+	else
+		write_threads(page);
 }

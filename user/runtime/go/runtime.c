@@ -1,6 +1,7 @@
 /* Go. Its stacks, names and lines all come from tables that stripping leaves in the file. */
 #include "base/intern.h"
 #include "runtime/go/allocation.h"
+#include "runtime/go/goroutines.h"
 #include "runtime/go/probes.h"
 #include "runtime/go/settings.h"
 #include "runtime/go/table.h"
@@ -86,8 +87,7 @@ const struct runtime runtime_go = {
 	.allocation = &go_allocation,
 	.attach = go_attach,
 	.detach = go_detach,
-	.unseen_waits = "parked goroutines have no thread, so they and the locks and channels that "
-			"they wait for are not shown; its /debug/pprof/goroutine lists those",
+	.tasks = &go_tasks,
 	.wait_functions = wait_functions,
 	.stacks = &(const struct runtime_stacks){ .unwind_frame = go_unwind_frame },
 	.reader = &(const struct runtime_reader){ .number = GO_READER },

@@ -5,6 +5,7 @@
 #include "runtime/python/allocation.h"
 #include "runtime/python/lines.h"
 #include "runtime/python/settings.h"
+#include "runtime/python/tasks.h"
 
 #define PUBLISHED_COOKIE "xdebugpy"
 #define PUBLISHED_MAX_WORDS 256
@@ -222,4 +223,5 @@ const struct runtime runtime_python = {
 	.release_file = python_release_file,
 	.stacks = &python_stacks,
 	.reader = &python_reader,
+	.tasks = &python_tasks,
 };

@@ -2,6 +2,7 @@
 
 #include "arch/syscall.h"
 #include "base/fs.h"
+#include "source/parked.h"
 #include "source/scheduler.h"
 #include "source/unseen_waits.h"
 #include "wait/call.h"
@@ -48,6 +49,8 @@ static bool dump_flush(struct job *job, enum flush_reason reason)
 	dump->next_look_ns = now_ns() + options->every_ns;
 	dump->has_looked = true;
 	dump->is_looking = scheduler_snapshot(job);
+	if (!dump->is_looking)
+		parked_list(job);
 	return dump->is_looking;
 }
 

@@ -1,6 +1,7 @@
 #include "source/locks/source.h"
 
 #include "source/blocked.h"
+#include "source/parked.h"
 #include "source/profile/source.h"
 #include "source/scheduler.h"
 #include "source/unseen_waits.h"
@@ -8,6 +9,7 @@
 
 struct locks {
 	struct scheduler *scheduler;
+	struct parked *parked;
 	struct primitives primitives;
 	struct wait_graph unfinished;
 	struct unseen_waits unseen;
@@ -24,6 +26,7 @@ static int locks_load(struct job *job)
 	model->period = NS_PER_S / PROFILE_DEFAULT_HZ;
 	vec_push(&model->key_names, report_add_string(model, "lock"));
 	vec_push(&model->key_names, report_add_string(model, "state"));
+	locks->parked = parked_new(job, PARKED_SAMPLE_LOCKS);
 	job->activity = xstrdup("waits for locks");
 	return scheduler_new(job, WAITS_ON_FUTEXES, model->period,
 			     options->has_wakers && !options->lacks_wakers, &locks->scheduler);
@@ -63,6 +66,18 @@ static void locks_receive(struct job *job, const struct collector *collector,
 	collect_add(collector, job, &sample);
 }
 
+static bool locks_flush(struct job *job, enum flush_reason reason)
+{
+	parked_flush(((struct locks *)job->state)->parked, reason);
+	return scheduler_flush(job, reason);
+}
+
+static void locks_tick(struct job *job)
+{
+	scheduler_tick(job);
+	parked_tick(((struct locks *)job->state)->parked);
+}
+
 static void locks_close_batch(struct job *job, struct report *batch)
 {
 	struct locks *locks = job->state;
@@ -76,7 +91,7 @@ static void locks_finish(struct job *job, struct report *batch)
 	struct locks *locks = job->state;
 
 	if (!locks->has_seen_contention && !locks->unseen.runtimes.count &&
-	    !job->request.query->filter)
+	    !parked_has_seen_tasks(locks->parked) && !job->request.query->filter)
 		blocked_target_explain(job, "no contention for a lock was seen", batch);
 	wait_graph_link(&locks->unfinished);
 	wait_graph_add_deadlocks(&locks->unfinished, batch);
@@ -87,6 +102,7 @@ static void locks_release(struct job *job)
 	struct locks *locks = job->state;
 
 	scheduler_free(locks->scheduler);
+	parked_free(locks->parked);
 	primitives_free(&locks->primitives);
 	wait_graph_free(&locks->unfinished);
 	unseen_waits_free(&locks->unseen);
@@ -108,9 +124,9 @@ const struct source source_locks = {
 	.attach = scheduler_attach,
 	.site_name = locks_site_name,
 	.receive = locks_receive,
-	.flush = scheduler_flush,
+	.flush = locks_flush,
 	.follow_cpus = scheduler_follow_cpus,
-	.tick = scheduler_tick,
+	.tick = locks_tick,
 	.close_batch = locks_close_batch,
 	.finish = locks_finish,
 	.release = locks_release,

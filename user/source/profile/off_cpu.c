@@ -1,6 +1,7 @@
 #include "source/profile/off_cpu.h"
 
 #include "arch/syscall.h"
+#include "source/parked.h"
 #include "source/profile/tails.h"
 #include "source/scheduler.h"
 
@@ -8,6 +9,7 @@ struct waits {
 	struct scheduler *scheduler;
 	struct primitives primitives;
 	struct shelf *tails; /* NULL unless running time is summed */
+	struct parked *parked; /* NULL without --tasks */
 };
 
 static void waits_declare(const struct job *job, struct declaration *declaration)
@@ -17,7 +19,8 @@ static void waits_declare(const struct job *job, struct declaration *declaration
 	if (options->mode != MODE_WALL)
 		return;
 	declaration->title = "wall profile";
-	declaration->caption = CAPTION_WALL;
+	declaration->caption =
+		options->samples_tasks ? "in all threads and tasks together" : CAPTION_WALL;
 	declaration->value.name = "wall";
 }
 
@@ -30,6 +33,7 @@ static int waits_load(struct job *job)
 
 	model->labels.mode = report_add_string(model, is_wall ? "wall" : "offcpu");
 	model->period = options->period ?: NS_PER_S / (options->frequency_hz ?: PROFILE_DEFAULT_HZ);
+	waits->parked = options->samples_tasks ? parked_new(job, PARKED_SAMPLE) : NULL;
 	job->activity = xstrdup(is_wall ? "wall time" : "time off the CPU");
 	job->overhead.tick_allowed_ns = profile_limit_allowed_ns(job);
 	if (is_wall && !job->request.query->lists_events)
@@ -85,12 +89,19 @@ static void waits_describe(struct job *job, const struct sample *sample, uint32_
 	report_add_fact(report, row, "wait", FACT_OBJECT, key_string(report, lock));
 }
 
+static bool waits_flush(struct job *job, enum flush_reason reason)
+{
+	parked_flush(((struct waits *)job->state)->parked, reason);
+	return scheduler_flush(job, reason);
+}
+
 static void waits_tick(struct job *job)
 {
 	struct waits *waits = job->state;
 
 	shelf_tick(waits->tails);
 	scheduler_tick(job);
+	parked_tick(waits->parked);
 	profile_limit_tick(job);
 }
 
@@ -101,6 +112,7 @@ static void waits_release(struct job *job)
 	scheduler_free(waits->scheduler);
 	primitives_free(&waits->primitives);
 	shelf_free(waits->tails);
+	parked_free(waits->parked);
 	free(waits);
 }
 
@@ -121,7 +133,7 @@ const struct source source_waits = {
 	.site_name = waits_site_name,
 	.receive = waits_receive,
 	.describe = waits_describe,
-	.flush = scheduler_flush,
+	.flush = waits_flush,
 	.tick = waits_tick,
 	.awaits_readers = true,
 	.follow_cpus = scheduler_follow_cpus,

@@ -28,6 +28,7 @@ struct profile_options {
 	bool has_wakers;
 	unsigned int event; /* an index of profile_events */
 	uint64_t frequency_hz, period; /* at most one of them */
+	bool samples_tasks;
 	struct profile_limit limit;
 };
 

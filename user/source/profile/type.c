@@ -35,6 +35,8 @@ static const struct source_option option_table[] = {
 	{ "mode", OPTION_CHOICE, AT(mode), "MODE", "time running, time blocked, or both",
 	  .choice = mode_name },
 	{ "wakers", OPTION_FLAG, AT(has_wakers), .help = "also record who ended each wait" },
+	{ "tasks", OPTION_FLAG, AT(samples_tasks),
+	  .help = "with --mode wall: also tasks on no thread" },
 	{ "max-overhead", OPTION_PERCENT, AT(limit.percent), "PERCENT",
 	  "lower the rate to keep to it (2; 0: any)", .max = 100, .usual = LIMIT_UNSET },
 	{ 0 },
@@ -85,6 +87,9 @@ static int prepare(struct source_setup *setup)
 	if (options->mode == MODE_CPU && options->has_wakers)
 		return log_error(-EINVAL, "--wakers tells who ended each wait, and a CPU profile "
 					  "has no waits; add --mode offcpu or --mode wall");
+	if (options->samples_tasks && options->mode != MODE_WALL)
+		return log_error(-EINVAL, "--tasks samples where tasks wait, as a part of wall "
+					  "time; add --mode wall");
 	if (options->frequency_hz && options->period)
 		return log_error(
 			-EINVAL,

@@ -1,0 +1,41 @@
+#include "runtime/tasks.h"
+
+void task_list_free(struct task_list *list)
+{
+	vec_free(&list->tasks);
+	vec_free(&list->claims);
+	vec_free(&list->links);
+	interner_free(&list->strings);
+	interner_free(&list->stacks);
+	list->strings = list->stacks = (struct interner){ 0 };
+}
+
+void task_list_reset(struct task_list *list)
+{
+	task_list_free(list);
+	intern(&list->strings, "", 0);
+	intern(&list->stacks, "", 0);
+	list->stride = 1;
+	list->missed = NULL;
+}
+
+uint32_t task_list_add_string(struct task_list *list, const char *text)
+{
+	return text ? intern(&list->strings, text, strlen(text)) : 0;
+}
+
+uint32_t task_list_add_stack(struct task_list *list, const struct task_frame *frames, size_t depth)
+{
+	return depth ? intern(&list->stacks, frames, depth * sizeof(*frames)) : 0;
+}
+
+size_t task_list_first(struct task_list *list, size_t *count)
+{
+	if (*count > TASKS_MAX_COUNT) {
+		list->missed = "it has more than a million tasks, and only that many are listed";
+		*count = TASKS_MAX_COUNT;
+	}
+	if (list->sample_count && *count > list->sample_count)
+		list->stride = (*count + list->sample_count - 1) / list->sample_count;
+	return list->seed % list->stride;
+}
