@@ -398,7 +398,6 @@ __attribute__((noinline)) int handle_at_once(struct pt_regs *regs, __u64 cookie_
 		send_news(NEWS_UNMAPPED, cookie.slot, argument(regs, 0), argument(regs, 1), now_ns);
 		return false;
 	case ROLE_HANDS_OUT:
-		slot->place_hits[cookie.place]++;
 		address = read_register(regs, cookie.block_register);
 		__u64 pool = address >> cookie.pool_bits << cookie.pool_bits;
 		__u64 class = (__u32)peek_word(CURRENT_TASK, pool + cookie.class_at);
@@ -477,6 +476,7 @@ NOINLINE void count_probe(__u64 cookie_bits, __u64 start_ns)
 		slot->wants_mark = false;
 		send_news(NEWS_MARK, cookie.slot, 0, 0, start_ns);
 	}
+	slot->place_hits[cookie.place]++;
 	barrier_var(trap);
 	if (trap < TRAP_KIND_COUNT)
 		__sync_fetch_and_add(&counts->traps[trap], 1);

@@ -72,7 +72,7 @@ struct allocation_cookie {
 			__u8 block_register, pool_bits, class_at, step_bits;
 		};
 	};
-	__u8 place; /* for ROLE_HANDS_OUT: the counter of its hits */
+	__u8 place; /* which of the slot's counters has its hits */
 };
 
 _Static_assert(sizeof(struct allocation_cookie) == 8, "shared layout");

@@ -20,7 +20,7 @@ declare -A groups=(
 		libc-ares2 libuv1 libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev heaptrack
 		redis-server prometheus crun podman golang-github-containers-common"
 	[toolchains]="clang-14 clang-19 debootstrap git"
-	[bench]="time bpfcc-tools linux-perf"
+	[bench]="time bpfcc-tools linux-headers-amd64 linux-perf"
 	[lint]="clang-format clang-tidy flake8 mypy shellcheck eslint"
 )
 # Often installed by other means.

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from harness import IN_VM
 from harness.build import build, line_of
 from harness.leaks import amounts, ask, await_reading, fact, growing
 from harness.process import child_of, read_line, wait_until
@@ -203,3 +204,53 @@ def test_stripped_static_program_is_no_all_clear(start):
     target = start(build("leaks.c", "-static", "-s"), "small", PAUSE_US, 0)
     result = report("memory", "-p", target.pid, "-d", "50ms")
     assert result.health["notes"][0].startswith(f"no allocator was found in pid {target.pid}")
+
+
+@pytest.mark.kernel
+@pytest.mark.skipif(not IN_VM, reason="runs out of memory, which only a guest may: make test-vm")
+def test_report_is_written_when_the_oom_killer_ends_the_target(start, trace, cgroup):
+    (cgroup.path.parent / "cgroup.subtree_control").write_text("+memory")
+    (cgroup.path / "memory.max").write_text("8M")
+    target = start(leaks(), "fast", PAUSE_US, 0, preexec_fn=cgroup.enter)
+    tracer = trace("memory", "-p", target.pid, *EXACT)
+    target.send(1000)
+    result = tracer.wait()
+    assert target.process.wait() == -signal.SIGKILL
+    assert "leak_fast" in names(result.rows[0]) and result.rows[0]["value"]["sum"] > 4 << 20
+
+
+def test_agrees_with_heaptrack(tmp_path):
+    command = [leaks(), "reachable", PAUSE_US, 0]
+    subprocess.run(["heaptrack", "-o", tmp_path / "heap", *map(str, command)], input=b"100\n",
+                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    recorded, = tmp_path.glob("heap.*")
+    subprocess.run(["heaptrack_print", "--flamegraph-cost-type", "leaked", "-F",
+                    tmp_path / "folded", recorded], stdout=subprocess.DEVNULL, check=True)
+    lines = [line.rpartition(" ") for line in (tmp_path / "folded").read_text().splitlines()]
+    result = report("memory", *EXACT, "--", *command, input="100\n")
+    for function in "leak_reachable", "refresh_cache", "use_buffers":
+        assert amounts(result, function)[1] == sum(int(leaked) for stack, _, leaked in lines
+                                                   if function in stack)
+    assert amounts(result, "leak_reachable")[1] == 100 * 200
+
+
+def test_redis_filling_with_keys(start, trace, tmp_path):
+    socket = tmp_path / "redis"
+    server = start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", ready=None)
+    wait_until(socket.exists, "Redis")
+
+    def redis(*words, **options):
+        return subprocess.check_output(["redis-cli", "-s", socket, *words], text=True, **options)
+
+    def used_bytes():
+        return int(re.search(r"used_memory:(\d+)", redis("info", "memory"))[1])
+
+    redis("set", "first", "x")
+    before = used_bytes()
+    tracer = trace("memory", "-p", server.pid, *EXACT)
+    redis(input="".join(f"set key{i} {'x' * 2000}\n" for i in range(500)))
+    grown = used_bytes() - before
+    result = tracer.interrupt().wait()
+    assert result.rows[0]["count"] == 500 and "processInputBuffer" in names(result.rows[0])
+    # Redis counts the sizes that jemalloc rounds its requests up to.
+    assert total_bytes(result) == pytest.approx(grown, rel=0.1)

@@ -86,6 +86,12 @@ KEEP static void leak_large(void)
 	leaked_bytes += LARGE_BYTES;
 }
 
+KEEP static void leak_fast(void)
+{
+	sink = filled(malloc(LARGE_BYTES), LARGE_BYTES);
+	leaked_bytes += LARGE_BYTES;
+}
+
 KEEP static void leak_vector(void)
 {
 	static size_t used;
@@ -213,7 +219,7 @@ static const struct {
 	{ "vector", leak_vector },	 { "reachable", leak_reachable },
 	{ "written", leak_written },	 { "thread", leak_beside_thread },
 	{ "sometimes", leak_sometimes }, { "family", leak_by_each_function },
-	{ "none", leak_nothing },
+	{ "none", leak_nothing },	 { "fast", leak_fast },
 };
 
 KEEP static void serve(void (*leak)(void), long count, long pause_us)

@@ -83,7 +83,6 @@ const struct allocator allocators[ORIGIN_RUNTIME] = {
 	}
 #define BOTH(KIND, scalar, array, arguments) KIND(scalar arguments), KIND(array arguments)
 
-/* A kernel that removes probes one by one takes them in this order, so the busiest come first. */
 static const struct allocator_function functions[] = {
 	ALLOCATES("malloc", 0, NONE),
 	FREES("free"),

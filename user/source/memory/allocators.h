@@ -49,7 +49,7 @@ struct found_function {
 typedef VEC(struct found_function) found_function_vec;
 
 /*
- * Appends the functions of the table that a file defines, commonest first. Returns false if they
+ * Appends the functions of the table that a file defines. Returns false if they
  * make no allocator, as in a file that has only an operator new which calls malloc.
  */
 bool allocator_find(struct object *object, enum origin *origin, found_function_vec *found);

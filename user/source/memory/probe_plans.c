@@ -72,6 +72,8 @@ static void add_probe(struct planner *planner, uint64_t elf_vaddr, struct alloca
 	enum probe_set set = set_of_role(cookie.role);
 	uprobe_vec *probes = cookie.trap == TRAP_TRAMPOLINE ? &planner->plan->trampolines[set] :
 							      &planner->plan->entries[set];
+
+	cookie.place = planner->plan->probe_count % PLACE_COUNT;
 	struct uprobe probe = { .cookie = allocation_cookie_pack(cookie) };
 
 	if (object_file_offset(planner->object, elf_vaddr, &probe.file_offset))
@@ -82,6 +84,7 @@ static void add_probe(struct planner *planner, uint64_t elf_vaddr, struct alloca
 		    allocation_cookie_unpack(known->cookie).is_return == cookie.is_return)
 			return;
 	vec_push(probes, probe);
+	planner->plan->probe_count++;
 }
 
 static void note_problem(struct planner *planner, const char *function, const char *problem)
@@ -208,15 +211,14 @@ static void add_pool_site(struct planner *planner, const struct allocation_site 
 		return;
 	}
 	add_probe(planner, site->elf_vaddr,
-		  (struct allocation_cookie){
-			  .role = ROLE_HANDS_OUT,
-			  .trap = at->insn.is_emulated ? TRAP_EMULATED : TRAP_STEPPED,
-			  .origin = ORIGIN_RUNTIME,
-			  .place = planner->plan->entries[SET_BLOCKS].count % PLACE_COUNT,
-			  .block_register = site->value_register,
-			  .pool_bits = pools->pool_bits,
-			  .class_at = pools->class_at,
-			  .step_bits = pools->step_bits });
+		  (struct allocation_cookie){ .role = ROLE_HANDS_OUT,
+					      .trap = at->insn.is_emulated ? TRAP_EMULATED :
+									     TRAP_STEPPED,
+					      .origin = ORIGIN_RUNTIME,
+					      .block_register = site->value_register,
+					      .pool_bits = pools->pool_bits,
+					      .class_at = pools->class_at,
+					      .step_bits = pools->step_bits });
 }
 
 static void add_managed_site(struct planner *planner, const struct allocation_site *site)

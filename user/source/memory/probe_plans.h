@@ -11,6 +11,7 @@ struct probe_plan {
 	const struct allocator *allocator; /* NULL if the file holds none */
 	uprobe_vec entries[SET_COUNT]; /* with the probes on return instructions */
 	uprobe_vec trampolines[SET_COUNT];
+	size_t probe_count;
 	u64_vec function_vaddrs; /* of malloc, new and their like, whether probed or not */
 
 	const struct runtime_allocation *runtime; /* that has sites in the file, or NULL */

@@ -7,6 +7,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "source/memory/placed_probes.h"
 
 /* A process starts with its limit's share of this time as credit, and never has more. */
 #define FULL_CREDIT_NS (2 * NS_PER_S)
@@ -35,21 +36,18 @@
 #define LEAD_IN_SHARE 0.15
 #define LEAD_IN_MAX_NS (100 * NS_PER_MS)
 
-#define FILES_MAX_COUNT 64
 #define THREAD_STACK_BYTES (512 * KIB)
 
-struct watched_file {
+struct waiting_file {
 	struct object *object;
 	bool counts_managed;
-	const struct probe_plan *plan;
 };
 
-typedef VEC(struct watched_file) watched_file_vec;
+typedef VEC(struct waiting_file) waiting_file_vec;
 
 struct watch {
 	struct watch_settings *settings;
 	pid_t pid;
-	uint8_t slot_number;
 	volatile struct watch_slot *slot;
 	int pid_fd, wake_fd;
 	clockid_t cpu_clock;
@@ -57,13 +55,12 @@ struct watch {
 	atomic_bool is_starting, is_stopping, may_close;
 
 	pthread_mutex_t lock; /* of the next two */
-	watched_file_vec waiting;
+	waiting_file_vec waiting;
 	struct watch_news news;
 
 	/* The thread's own. */
-	watched_file_vec files;
-	bool is_placed[SET_COUNT], is_in_gap, has_ended, has_lost_mappings;
-	fd_vec links[SET_COUNT];
+	struct placed_probes probes;
+	bool is_in_gap, has_ended, has_lost_mappings;
 	struct reading now, span_start, span_end;
 	struct reading opened; /* as frees began to be seen for the current span */
 	struct pace pace;
@@ -193,130 +190,61 @@ static void keep_accounts_at_tick(struct watch *watch)
 	keep_accounts(watch);
 }
 
-static void tell_problem(struct watch *watch, char *problem)
+static void tell_problems(struct watch *watch)
 {
 	pthread_mutex_lock(&watch->lock);
-	vec_push(&watch->news.problems, problem);
+	vec_each(&watch->probes.problems, problem)
+		vec_push(&watch->news.problems, *problem);
 	pthread_mutex_unlock(&watch->lock);
+	watch->probes.problems.count = 0;
 }
 
-/* Appends those of the planned probes that now belong to a set, with their cookies completed. */
-static void select_probes(const struct watch *watch, const uprobe_vec planned[static SET_COUNT],
-			  enum probe_set wanted, uprobe_vec *probes)
+static void remove_probes(struct watch *watch, bool with_mappings)
 {
-	for (enum probe_set set = 0; set < SET_COUNT; set++) {
-		vec_each(&planned[set], probe) {
-			struct allocation_cookie cookie = allocation_cookie_unpack(probe->cookie);
-
-			cookie.slot = watch->slot_number;
-			cookie.is_pacer = cookie.role == ROLE_HANDS_OUT &&
-					  watch->pace.has_pacing_place &&
-					  cookie.place == watch->pace.pacing_place;
-			if ((cookie.is_pacer ? SET_PACERS : set) == wanted)
-				vec_push(probes, { probe->file_offset,
-						   .cookie = allocation_cookie_pack(cookie) });
-		}
-	}
-}
-
-static int place_probes(struct watch *watch, const struct watched_file *file, enum uprobe_kind kind,
-			enum probe_set set)
-{
-	struct uprobe_request request = { watch->settings->program_fd, kind,
-					  watch->settings->has_multi, file->object, watch->pid };
-	uprobe_vec probes = { 0 };
-
-	select_probes(watch, kind == UPROBE_RETURN ? file->plan->trampolines : file->plan->entries,
-		      set, &probes);
-	int error = uprobe_attach(&request, probes.items, probes.count, &watch->links[set]);
-
-	vec_each(&probes, probe)
-		error = error ?: probe->is_refused ? -EOPNOTSUPP : 0;
-	vec_free(&probes);
-	return error;
-}
-
-/* Return probes come first, so that we see the end of every call whose start we see. */
-static void place_in_file(struct watch *watch, const struct watched_file *file, enum probe_set set)
-{
-	int error = place_probes(watch, file, UPROBE_RETURN, set) ?:
-			    place_probes(watch, file, UPROBE_PLAIN, set);
-
-	if (error && error != -ESRCH)
-		tell_problem(watch,
-			     xasprintf("some probes could not be placed in %s (%s), so calls "
-				       "are missed; see `tracer doctor`",
-				       file->object->path,
-				       error == -ESTALE ? "it was overwritten" : strerror(-error)));
-}
-
-static void place_set(struct watch *watch, enum probe_set set)
-{
-	if (watch->is_placed[set])
-		return;
-	vec_each(&watch->files, file)
-		place_in_file(watch, file, set);
-	watch->is_placed[set] = true;
-}
-
-static void remove_sets(struct watch *watch, bool with_mappings)
-{
-	static const enum probe_set busiest_first[] = { SET_PACERS, SET_BLOCKS, SET_MAPPINGS };
-	fd_vec links = { 0 };
-
 	watch->slot->records_mappings = !with_mappings;
-	for (size_t i = 0; i < ARRAY_SIZE(busiest_first) - !with_mappings; i++) {
-		vec_each(&watch->links[busiest_first[i]], link)
-			vec_push(&links, *link);
-		vec_free(&watch->links[busiest_first[i]]);
-		watch->is_placed[busiest_first[i]] = false;
-	}
-	uprobe_detach(&links);
+	placed_probes_remove(&watch->probes, with_mappings);
 	watch->slot->window++;
 }
 
-static void adopt_file(struct watch *watch, struct watched_file file)
+static void adopt_file(struct watch *watch, struct waiting_file file)
 {
-	file.plan = watch->has_ended ? NULL :
-				       probe_plans_make(watch->settings->plans, file.object,
-							file.counts_managed);
-	if (file.plan && file.plan->problem)
-		tell_problem(watch, xstrdup(file.plan->problem));
-	if (file.plan && watch->files.count == FILES_MAX_COUNT)
-		tell_problem(watch,
-			     xasprintf("pid %d has more than %d files that allocate, and the "
-				       "rest have no probes",
-				       watch->pid, FILES_MAX_COUNT));
-	if (!file.plan || watch->files.count == FILES_MAX_COUNT) {
-		object_unref(file.object);
+	const struct probe_plan *plan =
+		probe_plans_make(watch->settings->plans, file.object, file.counts_managed);
+
+	if (!plan)
 		return;
-	}
-	vec_push(&watch->files, file);
-	/* Frees come first, so that we see the end of every block whose start we see. */
-	for (enum probe_set set = SET_COUNT; set--;)
-		if (watch->is_placed[set])
-			place_in_file(watch, &file, set);
+	if (plan->problem)
+		vec_push(&watch->probes.problems, xstrdup(plan->problem));
+	placed_probes_add_file(&watch->probes, file.object, plan, file.counts_managed);
 	pthread_mutex_lock(&watch->lock);
-	watch->news.has_allocator |= file.plan->allocator != NULL;
-	watch->news.has_probes |= file.plan->entries[SET_BLOCKS].count > 0;
+	watch->news.has_allocator |= plan->allocator != NULL;
 	pthread_mutex_unlock(&watch->lock);
+}
+
+static void release_files(waiting_file_vec *files)
+{
+	vec_each(files, file)
+		object_unref(file->object);
+	vec_free(files);
 }
 
 /* All plans are made before any probe is placed, for no credit is counted meanwhile. */
 static void adopt_waiting_files(struct watch *watch)
 {
 	pthread_mutex_lock(&watch->lock);
-	watched_file_vec files = watch->waiting;
+	waiting_file_vec files = watch->waiting;
 
-	watch->waiting = (watched_file_vec){ 0 };
+	watch->waiting = (waiting_file_vec){ 0 };
 	pthread_mutex_unlock(&watch->lock);
 	vec_each(&files, file)
 		if (!watch->has_ended)
 			probe_plans_make(watch->settings->plans, file->object,
 					 file->counts_managed);
 	vec_each(&files, file)
-		adopt_file(watch, *file);
-	vec_free(&files);
+		if (!watch->has_ended)
+			adopt_file(watch, *file);
+	release_files(&files);
+	tell_problems(watch);
 	pthread_mutex_lock(&watch->lock);
 	watch->news.is_placing = watch->waiting.count;
 	pthread_mutex_unlock(&watch->lock);
@@ -410,34 +338,25 @@ static void await_collector(struct watch *watch)
 	set_closing(watch, false);
 }
 
-static void choose_pacer(struct watch *watch, uint64_t paces)
-{
-	uint32_t hits[PLACE_COUNT];
-
-	for (size_t place = 0; place < PLACE_COUNT; place++) {
-		hits[place] = watch->slot->place_hits[place];
-		watch->slot->place_hits[place] = 0;
-	}
-	pace_choose_pacer(&watch->pace, hits, paces);
-}
-
 static void close_window(struct watch *watch)
 {
 	keep_accounts_at_tick(watch);
 	struct reading end = watch->now;
 	bool with_mappings = watch->has_lost_mappings;
+	uint32_t hits[PLACE_COUNT];
 
 	watch->slot->records_blocks = false;
 	watch->slot->records_mappings = !with_mappings;
 	if (watch->settings->follows_blocks)
 		await_collector(watch);
-	remove_sets(watch, with_mappings);
+	remove_probes(watch, with_mappings);
 	keep_accounts(watch);
 	trap_prices_measure_once(&watch->settings->traps);
 	uint64_t paces = spent_between(&watch->settings->traps, &watch->opened, &watch->now).paces;
 
 	tell_span(watch, end, true);
-	choose_pacer(watch, paces);
+	placed_probes_take_pool_hits(&watch->probes, hits);
+	pace_choose_pacer(&watch->pace, hits, paces);
 	watch->is_in_gap = true;
 }
 
@@ -453,8 +372,8 @@ static void stay_closed(struct watch *watch)
 		adopt_waiting_files(watch);
 		nap(watch, (uint64_t)MAX(MIN(nap_ns, NAP_MAX_NS), NAP_MIN_NS));
 		keep_accounts(watch);
-		if (watch->has_lost_mappings && watch->is_placed[SET_MAPPINGS])
-			remove_sets(watch, true);
+		if (watch->has_lost_mappings && !watch->probes.is_removed[SET_MAPPINGS])
+			remove_probes(watch, true);
 	}
 }
 
@@ -462,7 +381,7 @@ static void stay_closed(struct watch *watch)
 static void lead_in(struct watch *watch)
 {
 	watch->opened = watch->now;
-	place_set(watch, SET_PACERS);
+	placed_probes_place(&watch->probes, SET_PACERS);
 	keep_accounts_at_tick(watch);
 	struct reading start = watch->now;
 	double wanted_ns = LEAD_IN_SHARE * window_credit(watch);
@@ -480,7 +399,7 @@ static void open_window(struct watch *watch)
 	watch->slot->thins = true;
 	lead_in(watch);
 	for (enum probe_set set = 0; set < SET_COUNT; set++)
-		place_set(watch, set);
+		placed_probes_place(&watch->probes, set);
 	watch->slot->window++;
 	keep_accounts_at_tick(watch);
 	watch->slot->records_blocks = watch->slot->records_mappings = true;
@@ -508,18 +427,11 @@ static void *run(void *opaque)
 			break;
 		open_window(watch);
 	}
-	remove_sets(watch, true);
+	remove_probes(watch, true);
 	pthread_mutex_lock(&watch->lock);
 	watch->news.is_over = true;
 	pthread_mutex_unlock(&watch->lock);
 	return NULL;
-}
-
-static void release_files(watched_file_vec *files)
-{
-	vec_each(files, file)
-		object_unref(file->object);
-	vec_free(files);
 }
 
 static void release(struct watch *watch)
@@ -527,7 +439,7 @@ static void release(struct watch *watch)
 	close_at(&watch->pid_fd);
 	close_at(&watch->wake_fd);
 	release_files(&watch->waiting);
-	release_files(&watch->files);
+	placed_probes_free(&watch->probes);
 	watch_news_free(&watch->news);
 	free(watch);
 }
@@ -541,11 +453,12 @@ int watch_new(struct watch_settings *settings, pid_t pid, uint8_t slot, struct w
 
 	*watch = (struct watch){ .settings = settings,
 				 .pid = pid,
-				 .slot_number = slot,
 				 .slot = &settings->slots[slot],
 				 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				 .is_placed = { true, true, true },
 				 .seed = (unsigned int)now_ns() };
+	watch->probes =
+		(struct placed_probes){ settings->program_fd, settings->has_multi, pid, slot,
+					watch->slot,	      .pace = &watch->pace };
 	watch->pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (watch->pid_fd < 0 || watch->wake_fd < 0)
 		return last_error();

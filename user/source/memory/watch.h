@@ -28,7 +28,7 @@ struct watch_news {
 	uint64_t overhead_ns; /* in all */
 	uint32_t closed_windows;
 	bool is_placing; /* some file has yet to get its probes */
-	bool has_allocator, has_probes;
+	bool has_allocator;
 	bool is_closing; /* it waits for watch_let_close() */
 	bool has_lost_mappings; /* their probes cost too much, and now come and go with the rest */
 	bool is_over; /* the process has gone, or watch_stop() has taken effect */
