@@ -29,11 +29,11 @@ def serving(work, command=None, **options):
 
 
 def measure(target, seconds):
-    """Requests a second, and the bytes leaked a second."""
+    """Requests for each second of its CPU time, and the bytes leaked a second."""
     before, began = ask(target), time.monotonic()
     time.sleep(seconds)
     after, elapsed = ask(target), time.monotonic() - began
-    return (after[0] - before[0]) / elapsed, (after[1] - before[1]) / elapsed
+    return 1e6 * (after[0] - before[0]) / (after[2] - before[2]), (after[1] - before[1]) / elapsed
 
 
 def choose_work():

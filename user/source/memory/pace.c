@@ -168,7 +168,9 @@ void pace_measure_span(struct pace *pace, const struct trap_prices *prices,
 	double light_price = light->trap_ns / light->paces, light_ns = light->cpu_ns / light->paces;
 	double scale = (heavy->cpu_ns / heavy->paces - light_ns) /
 		       MAX(heavy->trap_ns / heavy->paces - light_price, 1);
-	double own_ns = own.paces * (light_ns - clamp(scale, SCALE_MIN, SCALE_MAX) * light_price);
+
+	pace->scale = clamp(scale, SCALE_MIN, SCALE_MAX);
+	double own_ns = own.paces * (light_ns - pace->scale * light_price);
 
 	/* Whatever the earlier windows say, this one's CPU time must add up, to within a tick. */
 	own_ns = clamp(own_ns, own.cpu_ns - SCALE_MAX * own.trap_ns - TICK_NS,

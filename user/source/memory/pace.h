@@ -60,6 +60,7 @@ struct pace_sums {
 /* Zeroed, it knows nothing yet. */
 struct pace {
 	struct pace_sums lead_ins, windows;
+	double scale; /* as last found; 0 before that */
 	bool has_lead_in; /* for the span that is to be measured next */
 	bool has_pacing_place;
 	uint8_t pacing_place;

@@ -10,10 +10,10 @@
 #include "source/memory/placed_probes.h"
 
 /* A process starts with its limit's share of this time as credit, and never has more. */
-#define FULL_CREDIT_NS (2 * NS_PER_S)
+#define FULL_CREDIT_NS (1600 * NS_PER_MS)
 #define FULL_CREDIT_MAX_NS (200.0 * NS_PER_MS)
 /* It earns less than its limit, which leaves room for that start and for placing the probes. */
-#define EARNED_SHARE 0.7
+#define EARNED_SHARE 0.6
 /* A window opens once the process has the credit that it earns in about this time, or that much. */
 #define WINDOW_CREDIT_NS (400 * NS_PER_MS)
 #define WINDOW_USUAL_COST_NS (16.0 * NS_PER_MS)
@@ -138,7 +138,9 @@ static void keep_accounts(struct watch *watch)
 
 	read_counters(watch);
 	uint64_t elapsed_ns = MAX(watch->now.time_ns - before.time_ns, 1);
-	uint64_t spent_ns = spent_between(&watch->settings->traps, &before, &watch->now).total_ns;
+	struct spent spent = spent_between(&watch->settings->traps, &before, &watch->now);
+	uint64_t spent_ns =
+		spent.total_ns + (uint64_t)(MAX(watch->pace.scale - 1, 0) * (double)spent.trap_ns);
 	double earned_ns = earned_in(
 		watch, time_of_process(watch, elapsed_ns, watch->now.cpu_ns - before.cpu_ns));
 
