@@ -278,6 +278,7 @@ NOINLINE bool defer_to_caller(struct thread *thread, const struct source_context
 enum outcome_flag {
 	WANTS_RETURN = 1,
 	MUST_SEND = 2, /* the event that is now in the scratch */
+	/* FUNC_STARTS_SPAN and FUNC_ENDS_SPAN are passed on too, if a call has begun. */
 };
 
 INLINE int enter(struct thread *thread, struct source_context *source, const struct call_key *key,
@@ -290,7 +291,8 @@ INLINE int enter(struct thread *thread, struct source_context *source, const str
 		    running->return_address == return_address_at(source->regs, source->sp))
 			return 0;
 	}
-	bool passes = evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
+	bool passes = !has_spans() &&
+		      evaluate(source->scratch->cells, source, 0, settings.program.entry_steps);
 
 	if (passes && !only_counts && (source->flags & FUNC_TRAMPOLINE) &&
 	    is_out_of_trampolines()) {
@@ -298,7 +300,7 @@ INLINE int enter(struct thread *thread, struct source_context *source, const str
 		passes = false;
 	}
 	count_call(key->name, true, !passes && !only_counts);
-	int outcome = 0;
+	int outcome = has_spans() ? source->flags & (FUNC_STARTS_SPAN | FUNC_ENDS_SPAN) : 0;
 
 	if (passes && only_counts) {
 		describe_event(&source->scratch->event, key, 0, 0);
@@ -415,6 +417,26 @@ NOINLINE int enter_call(struct pt_regs *regs, __u64 cookie_bits)
 	return enter(thread, &source, &key, pc - cookie.distance);
 }
 
+/* Starts or ends a span at a function's entry. Returns whether an event must be sent. */
+__attribute__((noinline)) int meet_span(struct pt_regs *regs, __u64 cookie_bits, int role)
+{
+	if (!has_spans())
+		return false;
+	struct func_cookie cookie = func_cookie_unpack(cookie_bits);
+	struct source_context source = { .regs = regs,
+					 .scratch = thread_scratch(),
+					 .sp = stack_pointer(regs) + cookie.pushed_bytes,
+					 .convention = cookie.convention };
+
+	if (!source.scratch)
+		return false;
+	source.scratch->event.key.site = cookie.name;
+	if (role == SPAN_ENDS)
+		return span_end(source.scratch, &source, &source.duration_ns);
+	span_start(source.scratch, &source);
+	return false;
+}
+
 /* Sends the event that enter_call() or leave_call() has left in the scratch. It runs after them and
  * not inside them, so that their stack frames do not add to those of the readers. */
 __attribute__((noinline)) int send_call(int is_entry)
@@ -456,8 +478,12 @@ INLINE bool handle(struct pt_regs *regs, struct func_cookie cookie)
 		send_call(false);
 	int outcome = cookie.flags & FUNC_ENTRY ? enter_call(regs, func_cookie_pack(cookie)) : 0;
 
+	if ((outcome & FUNC_ENDS_SPAN) && meet_span(regs, func_cookie_pack(cookie), SPAN_ENDS))
+		outcome |= MUST_SEND;
 	if (outcome & MUST_SEND)
 		send_call(true);
+	if (outcome & FUNC_STARTS_SPAN)
+		meet_span(regs, func_cookie_pack(cookie), SPAN_STARTS);
 	if (has_spare_states)
 		release_spare_states();
 	overhead_end_probe(began_ns);

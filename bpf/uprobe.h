@@ -4,7 +4,7 @@
 #pragma once
 
 #define SOURCE_MAY_SLEEP
-#include "sums.h"
+#include "spans.h"
 
 /* Always false, but the compiler cannot know. */
 #define NEVER (settings.job == ~0U)
@@ -26,6 +26,11 @@ INLINE bool source_is_in_kernel(const struct source_context *source)
 	return false;
 }
 
+INLINE void source_span_key(const struct source_context *source, struct span_key *key)
+{
+	key->words[0] = bpf_get_current_pid_tgid();
+}
+
 /* The commonest queries fit on our stack, which saves looking for the thread's space. */
 struct small_scratch {
 	struct event_key key;
@@ -34,7 +39,7 @@ struct small_scratch {
 
 INLINE bool is_small(void)
 {
-	return settings.sums_in_kernel && settings.program.step_count <= 2 &&
+	return !has_spans() && settings.sums_in_kernel && settings.program.step_count <= 2 &&
 	       settings.program.cell_bytes <= sizeof(((struct small_scratch *)0)->cells);
 }
 

@@ -6,6 +6,7 @@
 struct source_context {
 	const struct pt_regs *regs;
 	const struct usdt_site *site;
+	__u64 duration_ns;
 };
 
 struct {
@@ -43,7 +44,9 @@ __attribute__((noinline)) int read_operand(struct pt_regs *regs, const struct op
 
 INLINE void source_input(const struct source_context *source, __u8 input, struct cell *to)
 {
-	if (input < ARGUMENT_MAX_COUNT && input < source->site->argument_count)
+	if (input >= ARGUMENT_MAX_COUNT)
+		*to = cell_signed(input == INPUT_DURATION ? source->duration_ns : 0);
+	else if (input < source->site->argument_count)
 		read_operand((struct pt_regs *)source->regs, &source->site->arguments[input], to);
 	else
 		*to = (struct cell){ 0, CELL_ABSENT };
@@ -65,16 +68,34 @@ NOINLINE bool sum_small(const struct source_context *source)
 	       sum_event(&small.key);
 }
 
-NOINLINE void record_in_thread_scratch(const struct source_context *source)
+/* Returns whether the scratch holds an event that has yet to be sent. */
+NOINLINE bool take_hit(struct scratch *scratch, struct source_context *source)
+{
+	scratch->event.key.site = source->site->name;
+	if (has_spans())
+		return (source->site->roles & SPAN_ENDS) &&
+		       span_end(scratch, source, &source->duration_ns);
+	return evaluate(scratch->cells, source, 0, settings.program.step_count) &&
+	       !is_summed(scratch);
+}
+
+NOINLINE void start_span(struct scratch *scratch, const struct source_context *source)
+{
+	scratch->event.key.site = source->site->name;
+	span_start(scratch, source);
+}
+
+NOINLINE void record_in_thread_scratch(struct source_context *source)
 {
 	struct scratch *scratch = thread_scratch();
 
-	if (!scratch) {
+	if (!scratch)
 		count_lost(LOSS_THREAD_STATE);
-	} else if (evaluate(scratch->cells, source, 0, settings.program.step_count)) {
-		scratch->event.key.site = source->site->name;
-		record_event(scratch, source, 0);
-	}
+	else if (take_hit(scratch, source))
+		send_event(scratch, source,
+			   has_spans() ? scratch->event.time_ns : bpf_ktime_get_ns());
+	if (scratch && has_spans() && (source->site->roles & SPAN_STARTS))
+		start_span(scratch, source);
 	thread_scratch_release();
 }
 
@@ -86,7 +107,7 @@ int on_probe(struct pt_regs *regs)
 		return 0;
 	__u64 began_ns = overhead_begin(TIME_USUAL);
 	__u32 index = bpf_get_attach_cookie(regs);
-	struct source_context source = { regs, bpf_map_lookup_elem(&sites, &index) };
+	struct source_context source = { regs, .site = bpf_map_lookup_elem(&sites, &index) };
 
 	if (source.site && !(is_small() && sum_small(&source)))
 		record_in_thread_scratch(&source);

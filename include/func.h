@@ -15,6 +15,8 @@ enum func_flag {
 	FUNC_TAIL_JUMP = 4, /* this exit is a jump to code that has no probes */
 	FUNC_LOOPS = 8, /* the function can jump back to its entry probe within one call */
 	FUNC_IN_CALLER = 32, /* a caller probe: it ends calls that left by a tail jump */
+	FUNC_STARTS_SPAN = 64, /* these two are for entry probes, with --until */
+	FUNC_ENDS_SPAN = 128,
 };
 
 /* All that a probe needs to know fits in its cookie. */

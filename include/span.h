@@ -23,6 +23,7 @@ struct span_match {
 struct span_settings {
 	struct span_match start, end;
 	__u32 kept_bytes; /* of the scratch, from the start to the end; 0 if there are no spans */
+	__u32 is_named_for_end;
 };
 
 struct span_counts {

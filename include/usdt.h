@@ -26,7 +26,8 @@ struct operand {
 
 struct usdt_site {
 	struct operand arguments[ARGUMENT_MAX_COUNT];
-	__u32 argument_count;
+	__u16 argument_count;
+	__u16 roles; /* enum span_role */
 	__u32 name;
 };
 

@@ -65,11 +65,89 @@ def test_json_names_rows_for_their_map():
     assert result.counts("name", "arg1") == {("@m", digit): 2 for digit in range(10)}
 
 
+def traced(start, trace, program, *workload):
+    target = start(*workload)
+    tracer = trace("-p", target.pid, "-f", "-e", program, as_json=False)
+    target.finish()
+    return tracer.text()
+
+
+def test_printf_equals_bpftraces(start, trace):
+    program = (f"usdt:{build('probes.c')}:app:tick {{ "
+               r'printf("<%-8s|%5d|%04x|%ld|%u|%d>\n", comm, arg0, arg0 * 99, -arg0, -arg1, 7) }')
+    target = start(build("probes.c"), "count", 30)
+    peer = start("unshare", "--mount", "bpftrace", "-p", target.pid, "-e", program,
+                 ready="__BPFTRACE_NOTIFY_PROBES_ATTACHED", stderr=subprocess.STDOUT,
+                 skips_lines=True,
+                 env={"__BPFTRACE_NOTIFY_PROBES_ATTACHED": "1", "PATH": "/usr/bin"})
+    target.finish()
+    theirs = [line for line in iter(lambda: read_line(peer.process.stdout), "") if "|" in line]
+    ours = traced(start, trace, program, build("probes.c"), "count", 30)
+    assert len(theirs) == 30 and sorted(ours.splitlines(keepends=True)) == sorted(theirs)
+
+
+def test_lines_of_several_probes_come_in_order_between_begin_and_end(start, trace):
+    text = traced(start, trace, r"""BEGIN { printf("%s\n", "first") } END { printf("last\n") }
+        usdt:shop:end { printf("end %d\n", arg1) } usdt:shop:begin { printf("%s ", str(arg1)) }""",
+                  build("spans.c"), "in-turn", 1)
+    assert text == "first\nend -1\nfailed fast end 1\nslow end 2\nlast\n"
+
+
+def test_join_and_the_names_of_tracepoints(start, trace):
+    text = traced(start, trace, """tracepoint:sched:sched_process_exec { @[probe] = count() }
+        tracepoint:syscalls:sys_enter_exec* { @[probe] = count() }
+        tracepoint:syscalls:sys_enter_execve { printf("> "); join(args->argv); }""",
+                  build("kernel_work.c"), "children", 1)
+    assert set(text.splitlines()) == {"> true two words  last", "",
+                                      "@[tracepoint:syscalls:sys_enter_execve]: 1",
+                                      "@[tracepoint:sched:sched_process_exec]: 1"}
+
+
+@pytest.mark.parametrize("first, second, key, expected", [
+    ("usdt:shop:begin /arg0 % 3 == 2/", "usdt:shop:end", "arg0", "@[200]: 4"),
+    ("uprobe:spans:begin_request /arg0 % 3 == 2/", "uprobe:spans:end_request", "func",
+     "@[end_request]: 4"),
+    ("uprobe:spans:in_turn", "uretprobe:spans:in_turn", "func", "@[in_turn]: 1"),
+    ("t:syscalls:sys_enter_clock_nanosleep", "t:syscalls:sys_exit_clock_nanosleep", "args.ret",
+     "@[0]: 4"),
+], ids=["usdt", "uprobes", "call", "tracepoints"])
+def test_timing_reads_the_values_of_the_second_probe(start, trace, first, second, key, expected):
+    text = traced(start, trace, f"""{first} {{ @t[tid] = nsecs; }} {second} /@t[tid]/ {{
+        @[{key}] = sum((nsecs - @t[tid]) / 1000 >= 3000); delete(@t[tid]); }}
+        END {{ clear(@t) }}""", build("spans.c"), "in-turn", 4)
+    assert maps(text) == expected
+
+
+def test_an_interval_prints_and_clears_and_exits(start, trace):
+    target = start(build("requests.c"))
+    tracer = trace("-p", target.pid, "-e", r"""uprobe:requests:handle_request { @ = count() }
+        interval:ms:20 { print(@); clear(@); printf("tick\n") }""", as_json=False,
+                   stdout=subprocess.PIPE)
+    lines = iter(lambda: read_line(tracer.process.stdout), "")
+    for count in 5, 7:
+        target.send(count)
+        while count > 0:
+            count -= int(next(line for line in lines if line.startswith("@: "))[3:])
+        assert count == 0 and [next(lines) for _ in range(3)] == ["\n", "tick\n", "tick\n"]
+    assert run("-p", target.pid, "-e", "profile:hz:9 { @++ } i:ms:10 { exit() }").returncode == 0
+
+
+def test_software_events_and_stacks_of_limited_depth(start, trace):
+    text = traced(start, trace, "software:cs:1 /comm == \"spans\"/ { @[ustack(2)] = count() }",
+                  build("spans.c"), "in-turn", 4)
+    assert int(re.search(r"@\[\n    clock_nanosleep\n    nanosleep\n\]: (\d+)", text)[1]) >= 1
+
+
 @pytest.mark.parametrize("program, words, column", [
-    ('usdt:a:b { printf("x"); }', "printf is not supported; to print every event", 11),
-    ("kprobe:vfs_read { @ = count() }", "kprobe is not supported", 0),
-    ("BEGIN { @ = count() }", "BEGIN is not supported", 0),
-    ("uprobe:a:f { @s[tid] = nsecs; }", "use `tracer func`", 23),
+    ('t:syscalls:sys_enter_kill { system("x"); }', "`tracer syscalls kill --each", 28),
+    ("tracepoint:sched:sched_switch { if (1) {} }", "`tracer tracepoint sched:sched_switch", 32),
+    ("kprobe:vfs_read { @[tid] = arg0 }", "`tracer func kernel:vfs_read --each`", 27),
+    ("software:faults:1 { print(@) }", "`tracer profile --event page-faults -i 1s`", 20),
+    ("iter:task { @ = count() }", "iter is not supported; `tracer dump`", 0),
+    ("BEGIN { @ = count() }", "@ is not supported; BEGIN, END and interval have", 8),
+    ("uprobe:a:f { @s[tid] = nsecs; }", "use `tracer func a:f`", 23),
+    ("usdt:a:b { @s = nsecs } usdt:a:c /!@s/ { @ = count() }", "require that a timer is set", 34),
+    ('usdt:a:b { printf("%s", arg0) }', "%s needs a string", 24),
     ("usdt:a:b { $x = 1; }", "$x is not supported", 11),
     ("usdt:a:b { @[ksym(arg0)] = count() }", "ksym() is not supported", 13),
     ("usdt:a:b { @ = sum(retval) }", "a USDT probe has no retval", 19),

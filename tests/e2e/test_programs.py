@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TOP, TRACER
+from harness import IN_VM, TOP, TRACER
 from harness.agent import Agent, launcher, poll
 from harness.bpf import objects_of, programs_that_ran, timing_programs
 from harness.build import build
@@ -32,6 +32,8 @@ CLAIMS = {
     "sites": "func/on_probe",
     "paired": "func/on_session",
     "syscalls": "syscalls/on_enter syscalls/on_exit",
+    "tracepoint": "kernel/on_tracepoint",
+    "kernel functions": "kernel/on_function kernel/on_kprobe",
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
     "memory": "memory/on_probe",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
@@ -135,6 +137,27 @@ def test_system_calls(target, trace):
     skipped = result.health["lost_by"].get("program_busy", 0)
     assert list(result.counts()) == ["umask"] and (not skipped or RELEASE >= (6, 13))
     assert result.count() <= THREADS * CALLS <= result.count() + skipped, result.health
+
+
+def test_tracepoint(target, trace):
+    tracer = trace("tracepoint", "-p", target.pid, "task_rename", "--by", "str(args.comm)",
+                   "--stack")
+    row, = run_errands("tracepoint", target, tracer).interrupt().wait().rows
+    assert row["keys"] == {"str(args.comm)": "errands-begun"} and "main" in names(row)
+
+
+def test_kernel_functions_by_fentry_and_by_kprobe(start, trace):
+    """fentry refuses a variadic function, such as the one that prints /proc/uptime."""
+    program = build("kernel_work.c")
+    if not IN_VM:
+        pytest.skip("probes the kernel's functions: use make test-vm")
+    target = start(program, "uptime", CALLS)
+    tracer = trace("func", "-p", f"{target.pid},{start(program, 'uptime').pid}",
+                   "kernel:uptime_proc_show", "kernel:seq_printf", "--by", "arg0->count")
+    target.finish()
+    confirm("kernel functions", tracer)
+    assert tracer.interrupt().wait().counts("name", "arg0->count") == \
+        {("uptime_proc_show", 0): CALLS, ("seq_printf", 0): CALLS}
 
 
 def test_crash(target, trace):

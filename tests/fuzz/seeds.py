@@ -136,6 +136,9 @@ def expr():
         "rank * *(double*)arg0 / (unsigned char)(rank - 1 << 63) ^ 9223372036854775807 | 07",
         "usdt:/bin/app:a:b, U:c /comm == 'x'/ { @n[pid, ustack(perf, 5)] = count(); @s += arg0 }",
         'uretprobe:"a b":f { @h[func] = lhist(retval, -10, 100, 5); @m = stats(duration); }',
+        "k:f /pid/ { @t[tid] = nsecs } kr:f /@t[tid]/ { @ = hist(nsecs - @t[tid]); delete(@t) }",
+        't:a:b { printf("%-5s %08lx%%", comm, arg0); join(arg1) } s:cs:9 { @[ustack(2)]++ }',
+        'BEGIN { printf("%d", 1) } u:a:f { @++ } i:s:1 { time(); print(@, 3); clear(@); exit() }',
         "profile:hz:99 { @[kstack, cpu]++ } p:ms:10 { @t = hist(tid) }"]]
 
 

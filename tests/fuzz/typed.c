@@ -44,7 +44,7 @@ FUZZ(expr)
 	const struct expr_parser fresh = { .source = text, .inputs = ~0U, .source_name = "func" };
 	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
 	struct expr_parser parser = fresh;
-	bool is_understood = oneliner_parse(&parser, &oneliner);
+	bool is_understood = oneliner_parse(&parser, NULL, &oneliner);
 
 	if (!is_understood)
 		check_error(&parser);

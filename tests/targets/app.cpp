@@ -27,6 +27,7 @@ KEEP void handle(long number)
 	STAP_PROBE2(app, request, number % 2 ? "/login" : "/", number);
 	STAP_PROBE1(julia, test, number);
 	STAP_PROBE1(postgresql, query__start, "select 1");
+	STAP_PROBE1(postgresql, query__done, "select 1");
 	try {
 		parse_request(SSL_read(number) + PQexec(number, "select 1") + fi_getinfo(number));
 	} catch (const std::invalid_argument &) {

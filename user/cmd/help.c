@@ -64,7 +64,7 @@ void help_write(const struct args *args, bool is_overview, FILE *out)
 	if (is_overview) {
 		fputs("       tracer COMMAND --help\n\nCommands:\n", out);
 		for (size_t i = 0; command_at(i, &each); i++)
-			fprintf(out, "  %-10s%s\n", each.name, each.summary);
+			fprintf(out, "  %-12s%s\n", each.name, each.summary);
 	} else {
 		fprintf(out, "%s\n", command->summary);
 	}

@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cmd/deliver.h"
 #include "cmd/list_at.h"
+#include "cmd/list_kernel.h"
 #include "cmd/options.h"
 #include "elf/obstacle.h"
 #include "format/file.h"
@@ -12,6 +13,7 @@
 
 struct list_options {
 	word_vec offsets;
+	bool lists_tracepoints;
 };
 
 static void list_options_free_at(struct list_options **options)
@@ -255,6 +257,39 @@ static int read_function_filter(const struct args *args, struct function_filter 
 	return error;
 }
 
+static bool names_only_kernel(const word_vec *operands)
+{
+	vec_each(operands, operand)
+		if (!after_prefix(*operand, "kernel:"))
+			return false;
+	return operands->count;
+}
+
+/* The kernel is the same for every target, so none is needed. */
+static int list_kernel(struct args *args, bool lists_tracepoints)
+{
+	CLEANUP(function_filter_free) struct function_filter filter = { 0 };
+	CLEANUP(catalog_unref_at) struct catalog *catalog = NULL;
+	CLEANUP(listing_free) listing rows = { 0 };
+
+	if (lists_tracepoints && (args->uses_regex || args->exclusions.count || args->min_size ||
+				  args->lists_probes || args->lists_functions))
+		return log_error(EXIT_USAGE,
+				 "--tracepoints takes only globs; leave out the options "
+				 "for probes and functions");
+	if (!lists_tracepoints && read_function_filter(args, &filter))
+		return EXIT_USAGE;
+	if (catalog_new(&catalog))
+		return EXIT_FAILURE;
+	if (!args->operands.count)
+		vec_push(&args->operands, "*");
+	if (lists_tracepoints)
+		list_tracepoints(catalog, &args->operands, &rows);
+	else
+		list_kernel_functions(catalog, &filter.patterns, &filter.exclusions, &rows);
+	return deliver_answer(args, (struct answer){ .rows = &rows });
+}
+
 static int list_run(struct args *args)
 {
 	CLEANUP(object_vec_free) object_vec files = { 0 };
@@ -264,6 +299,8 @@ static int list_run(struct args *args)
 	CLEANUP(list_options_free_at) struct list_options *options = args->own;
 	int status = check_formats(args);
 
+	if (!status && (options->lists_tracepoints || names_only_kernel(&args->operands)))
+		return list_kernel(args, options->lists_tracepoints);
 	if (!status && !args->target.kind)
 		status = open_file(args, &files);
 	else if (!status && find_files(&args->target, &files))
@@ -302,16 +339,19 @@ static int list_run(struct args *args)
 static const struct option_spec own_options[] = {
 	{ "at", 0, "OFFSET", OPTIONS_OWN, "name the code at this offset of FILE; - reads many",
 	  option_take_word, .offset = offsetof(struct list_options, offsets) },
+	{ "tracepoints", 0, NULL, OPTIONS_OWN, "show the kernel's tracepoints, with arguments",
+	  .offset = offsetof(struct list_options, lists_tracepoints) },
 	{ 0 },
 };
 
 const struct command command_list = {
 	.name = "list",
 	.operands = "TARGET|FILE [PATTERN...] [OPTIONS]",
-	.summary = "What can I trace? USDT probes and functions.",
+	.summary = "What can I trace? Probes, functions and tracepoints.",
 	.examples = "  tracer list --usdt /usr/bin/python3\n"
 		    "  sudo tracer list -p 1234 'libssl:SSL_*' --min-size 200\n"
-		    "  tracer list ./app 'parse_*' --format json\n",
+		    "  tracer list ./app 'parse_*' --format json\n"
+		    "  tracer list --tracepoints 'sched_*'\n",
 	.option_groups = OPTIONS_OWN | OPTIONS_TARGET | OPTIONS_LIST | OPTIONS_OUTPUT |
 			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,

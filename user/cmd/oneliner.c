@@ -1,78 +1,18 @@
 /* `tracer -e`: each statement of the program is a job, and each map a report. */
 #include "base/log.h"
 #include "cmd/deliver.h"
-#include "cmd/run.h"
-#include "cmd/stream.h"
-#include "format/text/maps.h"
-#include "report/merge.h"
-#include "source/func/source.h"
-#include "source/profile/source.h"
-#include "source/usdt/source.h"
+#include "cmd/oneliner_jobs.h"
+#include "cmd/oneliner_output.h"
 
-/*
- * Sets a statement up as the command for its kind of probe would be. Errors are told to the user.
- */
-static int set_up(const struct oneliner_job *job, struct source_setup **result)
+static bool prints_text(const struct oneliner *oneliner)
 {
-	struct source_setup *setup;
-
-	if (job->probe == PROBE_PROFILE) {
-		setup = source_setup_new(&source_type_profile, false);
-		((struct profile_options *)setup->options)->period = job->period_ns;
-	} else if (job->probe == PROBE_USDT) {
-		setup = source_setup_new(&source_type_usdt, false);
-		vec_push(&((struct usdt_options *)setup->options)->probes, xstrdup(job->pattern));
-	} else {
-		setup = source_setup_new(&source_type_func, false);
-		struct func_options *options = setup->options;
-
-		options->only_counts = job->probe == PROBE_ENTRY;
-		vec_push(&options->functions, xstrdup(job->pattern));
-	}
-	setup->request.query = &job->query;
-	*result = setup;
-	return source_setup_prepare(setup);
-}
-
-/* Rows are named for the map, and keep only the frames that its keys ask for. */
-static void add_to_map(const struct oneliner_map *map, const struct report *from, struct report *to)
-{
-	report_merge(to, from,
-		     &(struct merge_options){
-			     .name = map->name,
-			     .adds_levels = true,
-			     .matches_keys_by_position = true,
-			     .drops_kernel_frames = !strchr(map->shape, 'k'),
-			     .drops_user_frames = !strchr(map->shape, 'u'),
-			     .frame_limit = map->frame_limit,
-		     });
-	to->duration_ns = from->duration_ns;
-}
-
-static int deliver_maps(const struct args *args, const void *context, struct report *const *reports)
-{
-	const struct oneliner *oneliner = context;
-	const struct output_format *format = deliver_stdout_format(args);
-	int error = 0;
-
-	if (format == &output_text)
-		putchar('\n');
-	vec_each(&oneliner->maps, map) {
-		CLEANUP(report_free_at) struct report *report = NULL;
-
-		for (size_t i = 0; i < oneliner->jobs.count; i++) {
-			if (&oneliner->maps.items[oneliner->jobs.items[i].map] != map)
-				continue;
-			report = report ?: report_new_like(reports[i]);
-			add_to_map(map, reports[i], report);
-		}
-		if (format == &output_text) {
-			map_write(map, report, stdout);
-			error = deliver_flush_stdout() ?: error;
-		}
-		error = deliver_report(args, report, format != &output_text) ?: error;
-	}
-	return error;
+	vec_each(&oneliner->jobs, job)
+		if (job->query.lists_events)
+			return true;
+	vec_each(&oneliner->commands, command)
+		if (command->kind != COMMAND_EXIT && command->kind != COMMAND_CLEAR)
+			return true;
+	return false;
 }
 
 static int check_options(const struct args *args, const struct oneliner *oneliner)
@@ -86,35 +26,72 @@ static int check_options(const struct args *args, const struct oneliner *oneline
 		return log_error(
 			-EINVAL,
 			"with -e, the program alone says what to collect; for --by, --where, "
-			"--each, -i or a timeline, use tracer usdt, func or profile");
+			"--each, -i or a timeline, use tracer usdt, func, tracepoint or profile");
+	if (prints_text(oneliner) &&
+	    (args->files.count || deliver_stdout_format(args) != &output_text))
+		return log_error(
+			-EINVAL,
+			"this program prints text, to standard output; for another format, "
+			"use a tracer command with --each or -i");
 	if (oneliner->maps.count > 1 &&
 	    (args->files.count || (args->format && args->format->is_binary)))
 		return log_error(-EINVAL,
 				 "a file holds one report, and this program has %zu maps; use "
 				 "standard output",
 				 oneliner->maps.count);
-	return args_need_no_operands(args);
+	if (!oneliner->jobs.count && oneliner_interval_ns(oneliner))
+		return log_error(-EINVAL,
+				 "this program traces nothing; give it a probe beside interval");
+	return args_need_no_operands(args) ?: oneliner->jobs.count ? args_need_target(args) : 0;
+}
+
+/* The first exit() to run sets the length of the run. */
+static void plan_run(struct args *args, const struct oneliner *oneliner)
+{
+	args->interval_ns = oneliner_interval_ns(oneliner);
+	vec_each(&oneliner->commands, command) {
+		if (command->kind != COMMAND_EXIT)
+			continue;
+		args->ends_at_once |= command->when == PROBE_BEGIN;
+		if (command->when == PROBE_INTERVAL)
+			args->duration_ns =
+				MIN(args->duration_ns ?: UINT64_MAX, command->period_ns);
+	}
+}
+
+static int run(struct args *args, const struct oneliner *oneliner,
+	       const struct job_request *requests)
+{
+	CLEANUP(oneliner_output_free_at)
+	struct oneliner_output *output = oneliner_output_new(oneliner);
+	struct run_sink sink = oneliner_output_sink(output);
+
+	plan_run(args, oneliner);
+	oneliner_output_run(output, PROBE_BEGIN);
+	if (!oneliner->jobs.count)
+		return oneliner_output_deliver(args, output, NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return run_jobs(args, requests, oneliner->jobs.count, &sink, oneliner_output_deliver,
+			output);
 }
 
 int oneliner_run(struct args *args)
 {
 	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
+	struct oneliner_catalog catalog = oneliner_catalog_new();
 	struct expr_parser parser = { .source = args->program };
 	struct source_setup *setups[ONELINER_MAX_JOBS] = { 0 };
 	struct job_request requests[ONELINER_MAX_JOBS];
+	int error = oneliner_parse(&parser, &catalog.kernel, &oneliner) ? 0 : -EINVAL;
 
-	if (!oneliner_parse(&parser, &oneliner)) {
+	if (error)
 		run_show_mistake("-e", &parser);
-		return EXIT_USAGE;
-	}
-	int error = check_options(args, &oneliner);
-
+	error = error ?: check_options(args, &oneliner);
 	for (size_t i = 0; !error && i < oneliner.jobs.count; i++) {
-		error = set_up(&oneliner.jobs.items[i], &setups[i]);
+		error = oneliner_set_up(&oneliner.jobs.items[i], &catalog, &setups[i]);
 		requests[i] = setups[i]->request;
 	}
-	int status = error ? EXIT_USAGE :
-			     run_jobs(args, requests, oneliner.jobs.count, deliver_maps, &oneliner);
+	oneliner_catalog_free(&catalog);
+	int status = error ? EXIT_USAGE : run(args, &oneliner, requests);
 
 	for (size_t i = 0; i < oneliner.jobs.count; i++)
 		source_setup_free(setups[i]);

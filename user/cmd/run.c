@@ -13,6 +13,7 @@ struct outlet {
 	run_deliverer deliver; /* NULL: no totals are kept */
 	const void *context;
 	const struct watcher *watcher;
+	const struct run_sink *sink; /* may be NULL */
 };
 
 void run_show_mistake(const char *option, const struct expr_parser *parser)
@@ -92,8 +93,9 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 		.ring_bytes = args->ring_bytes,
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 		.ends_at_once = args->ends_at_once,
-		.sink = streams_sink(&streams),
-		.is_cancelled = &streams.has_lost_stdout,
+		.sink = outlet->sink ? outlet->sink->reports : streams_sink(&streams),
+		.is_cancelled =
+			outlet->sink ? outlet->sink->is_cancelled : &streams.has_lost_stdout,
 	};
 
 	options.sink.keeps_no_totals = !outlet->deliver;
@@ -106,9 +108,9 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 }
 
 int run_jobs(struct args *args, const struct job_request *requests, size_t count,
-	     run_deliverer deliver, const void *context)
+	     const struct run_sink *sink, run_deliverer deliver, const void *context)
 {
-	return run(args, requests, count, &(struct outlet){ deliver, context, NULL });
+	return run(args, requests, count, &(struct outlet){ deliver, context, NULL, sink });
 }
 
 static int deliver_one(const struct args *args, const void *context, struct report *const *reports)
@@ -118,11 +120,11 @@ static int deliver_one(const struct args *args, const void *context, struct repo
 
 int run_job(struct args *args, const struct job_request *request)
 {
-	return run_jobs(args, request, 1, deliver_one, NULL);
+	return run_jobs(args, request, 1, NULL, deliver_one, NULL);
 }
 
 int run_watched(struct args *args, const struct job_request *request, const struct watcher *watcher)
 {
 	return run(args, request, 1,
-		   &(struct outlet){ args->files.count ? deliver_one : NULL, NULL, watcher });
+		   &(struct outlet){ args->files.count ? deliver_one : NULL, NULL, watcher, NULL });
 }

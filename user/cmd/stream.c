@@ -42,12 +42,12 @@ static void flush_stdout(struct streams *streams)
 	streams->error = error == -EPIPE ? 0 : error;
 }
 
-static void write_events(void *context, const struct report *report)
+static void write_events(void *context, size_t job, const struct report *report)
 {
 	struct streams *streams = context;
 
 	vec_each(&streams->events, stream) {
-		if (!stream->file.path && streams->has_lost_stdout)
+		if (!report->events.count || (!stream->file.path && streams->has_lost_stdout))
 			continue;
 		stream->format->write_events(report, &streams->style, &stream->state,
 					     stream->file.stream ?: stdout);

@@ -86,9 +86,9 @@ static void stream(struct reporter *reporter, const struct task *task, struct re
 	struct report *named = *batch_report;
 	struct job_reports *job = &reporter->jobs.items[task->job];
 
-	if (reporter->sink.events && named->events.count) {
+	if (reporter->sink.events) {
 		vec_sort(&named->events, compare_events);
-		reporter->sink.events(reporter->sink.context, named);
+		reporter->sink.events(reporter->sink.context, task->job, named);
 	}
 	if (!reporter->sink.interval)
 		return;

@@ -7,7 +7,8 @@
 /* All run on the reporter's thread. Any may be NULL. */
 struct report_sink {
 	void *context;
-	void (*events)(void *context, const struct report *report);
+	/* It gets every batch, also one without events, and those of all jobs in turn. */
+	void (*events)(void *context, size_t job, const struct report *report);
 	void (*interval)(void *context, size_t job, const struct report *report);
 	/* For a run without end: intervals are all that is kept, and they get no advice. */
 	bool keeps_no_totals;

@@ -251,7 +251,9 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 
 	stacks->places.count = 0;
 	for (size_t i = 0; i < capture->record.kernel_frame_count; i++) {
-		struct place place = { .kind = PLACE_KERNEL,
+		struct place place = { .kind = capture->record.flags & STACK_UNDER_PROBE ?
+						       PLACE_KERNEL_UNDER_PROBE :
+						       PLACE_KERNEL,
 				       .address = cursor_u64(&kernel_frames) - (i > 0) };
 
 		vec_push(&stacks->places,

@@ -1,31 +1,34 @@
-#include "expr/oneliner.h"
+/* The clauses and statements of a one-liner. oneliner_parts.h lists the other parts. */
+#include "expr/oneliner_parts.h"
 
-#include "base/parse.h"
+#define PROBES_MAX_COUNT 64
 
-#define LHIST_MAX_LINES 1000
+typedef VEC(struct oneliner_probe) probe_vec;
 
+/* What to do instead of a word. The nearest command stands between the two texts. */
 struct word_advice {
-	const char *word, *advice;
-};
-
-static const struct word_advice other_probes[] = {
-	{ "BEGIN", "tracer says on standard error when it has begun" },
-	{ "END", "maps are printed at the end" },
-	{ "interval", "use `tracer usdt` or `tracer func` with -i, or end the run with -d" },
-	{ "software", "use `tracer --event page-faults` or `--event context-switches`" },
-	{ "hardware", "use `tracer --event cycles`" },
-	{ NULL, "tracer probes user space; `tracer -p PID` shows time in the kernel" },
+	const char *words; /* each between spaces */
+	const char *before, *options;
 };
 
 static const struct word_advice other_statements[] = {
-	{ "printf", "to print every event, use `tracer usdt --each` or `tracer func --each`" },
-	{ "print", "to report now and then, use `tracer usdt -i 1s` or `tracer func -i 1s`" },
-	{ "exit", "use -d" },
-	{ "nsecs", "to time a function, use `tracer func`" },
-	{ "delete", "to time a function, use `tracer func`" },
-	{ "if", "use a /predicate/" },
-	{ NULL, "give a map count(), sum(), avg(), min(), max(), stats(), hist() or lhist(), or "
-		"use `tracer usdt --each`" },
+	{ " print clear zero time ", "put print() and clear() in interval:s:1 { }, or use",
+	  " -i 1s" },
+	{ " exit ", "put it in interval:s:5 { }, or use", " -d 5s" },
+	{ " if ", "use a /predicate/, or", " --where EXPR" },
+	{ " system signal override cat ", "tracer only observes; a script can read",
+	  " --each --format json" },
+	{ NULL, "write each expression in its place, or use", " --by EXPR --hist EXPR" },
+};
+
+static const struct word_advice other_operands[] = {
+	{ " ustack kstack ", "a stack can only be the key of a map; to print each, use",
+	  " --each --stack" },
+	{ " elapsed strftime ", "for the time of each event, use", " --each" },
+	{ " ksym usym ", "to name the callers, use", " --stack" },
+	{ " cgroup cgroupid ", "use --cgroup, or", " --by container" },
+	{ " uid gid username curtask rand ", "to tell processes apart, use", " --by pid,comm" },
+	{ 0 },
 };
 
 void oneliner_free(struct oneliner *oneliner)
@@ -33,93 +36,61 @@ void oneliner_free(struct oneliner *oneliner)
 	vec_each(&oneliner->maps, map)
 		free(map->name);
 	vec_each(&oneliner->jobs, job) {
-		free(job->pattern);
+		free(job->probe.pattern);
 		query_free(&job->query);
+		print_format_free(&job->format);
+		timer_use_free(&job->reading);
 	}
+	vec_each(&oneliner->timers, timer) {
+		free(timer->probe.pattern);
+		timer_use_free(&timer->set);
+	}
+	vec_each(&oneliner->commands, command)
+		free(command->text);
 	vec_free(&oneliner->maps);
 	vec_free(&oneliner->jobs);
+	vec_free(&oneliner->timers);
+	vec_free(&oneliner->commands);
 }
 
-static bool refuse(struct expr_parser *parser, const struct word_advice *advice)
+bool oneliner_refuse(struct expr_parser *parser, const char *advice)
 {
 	size_t length = expr_word_length(parser);
 	const char *text = parser->source + parser->at;
 
 	if (!*text)
 		return expr_fail(parser, parser->at, "the program ends too soon");
-	AUTO_FREE char *word = xstrndup(text, length ?: MAX(strcspn(text, " \t\n=;({"), 1));
-
-	while (advice->word && !streq(advice->word, word))
-		advice++;
-	return expr_fail(parser, parser->at, "%s is not supported; %s", word, advice->advice);
+	length = length ?: MAX(strcspn(text, " \t\n=;({["), 1);
+	return expr_fail(parser, parser->at, "%.*s%s is not supported; %s", (int)MIN(length, 40),
+			 text, text[length] == '(' ? "()" : "", advice);
 }
 
-static bool expect(struct expr_parser *parser, const char *token)
+/* The entry for the word that comes next, or else the last. */
+static const struct word_advice *find_advice(struct expr_parser *parser,
+					     const struct word_advice *advice)
+{
+	int length = (int)expr_word_length(parser);
+	AUTO_FREE char *word = xasprintf(" %.*s ", length, parser->source + parser->at);
+
+	while (advice->words && !strstr(advice->words, word))
+		advice++;
+	return advice;
+}
+
+static bool refuse_with(struct expr_parser *parser, const struct word_advice *advice)
+{
+	AUTO_FREE char *command = probe_nearest_command(clause_of(parser)->probe);
+	AUTO_FREE char *text = xasprintf("%s `%s%s`", advice->before, command, advice->options);
+
+	return oneliner_refuse(parser, text);
+}
+
+bool oneliner_expect(struct expr_parser *parser, const char *token)
 {
 	return expr_accept(parser, token) || expr_fail(parser, parser->at, "expected %s", token);
 }
 
-/* The rest of a probe's name, without quotes. */
-static char *parse_location(struct expr_parser *parser)
-{
-	char *text = xcalloc(strlen(parser->source) + 1, 1), *end = text;
-
-	for (bool is_quoted = false; parser->source[parser->at]; parser->at++) {
-		char next = parser->source[parser->at];
-
-		if (!is_quoted && strchr(" \t\r\n,{", next))
-			break;
-		if (next == '"')
-			is_quoted = !is_quoted;
-		else
-			*end++ = next;
-	}
-	return text;
-}
-
-static bool parse_rate(struct expr_parser *parser, size_t start, const char *text,
-		       uint64_t *period_ns)
-{
-	const char *colon = strchr(text, ':');
-	uint64_t number;
-
-	if (colon && parse_unsigned(colon + 1, 1, NS_PER_S, &number) == 0) {
-		AUTO_FREE char *duration =
-			xasprintf("%s%.*s", colon + 1, (int)(colon - text), text);
-
-		*period_ns = NS_PER_S / number;
-		if (after_prefix(text, "hz:") || parse_duration(duration, period_ns) == 0)
-			return true;
-	}
-	return expr_fail(parser, start, "expected a rate, as in profile:hz:99");
-}
-
-static bool parse_probe(struct expr_parser *parser, struct oneliner_job *probe)
-{
-	static const char *const prefixes[][2] = {
-		[PROBE_USDT] = { "usdt:", "U:" },
-		[PROBE_PROFILE] = { "profile:", "p:" },
-		[PROBE_ENTRY] = { "uprobe:", "u:" },
-		[PROBE_RETURN] = { "uretprobe:", "ur:" },
-	};
-	size_t kind = 0;
-
-	while (kind < ARRAY_SIZE(prefixes) && !expr_accept(parser, prefixes[kind][0]) &&
-	       !expr_accept(parser, prefixes[kind][1]))
-		kind++;
-	if (kind == ARRAY_SIZE(prefixes))
-		return refuse(parser, other_probes);
-	size_t start = parser->at;
-
-	probe->probe = kind;
-	probe->pattern = parse_location(parser);
-	if (!*probe->pattern)
-		return expr_fail(parser, start, "expected what to probe");
-	return kind != PROBE_PROFILE ||
-	       parse_rate(parser, start, probe->pattern, &probe->period_ns);
-}
-
-static bool parse_constant(struct expr_parser *parser, int64_t *value)
+bool oneliner_parse_constant(struct expr_parser *parser, int64_t *value)
 {
 	size_t start = parser->at;
 	CLEANUP(expr_free_at) struct expr *expr = expr_parse(parser);
@@ -130,231 +101,231 @@ static bool parse_constant(struct expr_parser *parser, int64_t *value)
 	return true;
 }
 
-static bool parse_stack_key(struct expr_parser *parser, struct oneliner_map *map)
+char *oneliner_parse_map_name(struct expr_parser *parser)
 {
-	int64_t limit = 0;
+	size_t start = parser->at++, length = expr_word_length(parser);
 
-	if (!expr_accept(parser, "("))
-		return true;
-	if (expr_keyword(parser, "perf") || expr_keyword(parser, "bpftrace"))
-		expr_accept(parser, ",");
-	if (expr_peek(parser) != ')' && !parse_constant(parser, &limit))
-		return false;
-	map->frame_limit = limit;
-	return expect(parser, ")");
+	parser->at += length;
+	return expr_text_since(parser, start);
 }
 
-static bool parse_keys(struct expr_parser *parser, struct oneliner_map *map, struct query *query)
+/* The kernel's dialect finds itself through the parser, so it takes the clause's place for a time.
+ */
+static bool parse_kernel_operand(struct expr_parser *parser, struct expr **operand)
 {
-	size_t count = 0;
+	const struct clause *clause = clause_of(parser);
 
-	do {
-		size_t start = parser->at;
+	parser->dialect = clause->kernel;
+	bool is_parsed = clause->kernel && clause->kernel->parse_operand(parser, operand);
 
-		if (count == QUERY_MAX_KEYS)
-			return expr_fail(parser, start, "there can be at most %d keys",
-					 QUERY_MAX_KEYS);
-		if (expr_keyword(parser, "ustack") || expr_keyword(parser, "kstack")) {
-			map->shape[count++] = parser->source[parser->at - strlen("ustack")];
-			query->has_stack = true;
-			if (!parse_stack_key(parser, map))
-				return false;
-			continue;
-		}
-		struct expr *key =
-			expr_keyword(parser, "func") ? expr_input(INPUT_PROBE) : expr_parse(parser);
-
-		if (!key)
-			return false;
-		map->shape[count++] = 'e';
-		vec_push(&query->keys, { expr_text_since(parser, start), key });
-	} while (expr_accept(parser, ","));
-	return expect(parser, "]");
+	parser->dialect = &clause->dialect;
+	return is_parsed;
 }
 
-/* (v >= low) * (1 + (v < high) * ((v - low) / step) + (v >= high) * lines) */
-static struct expr *line_of(const struct expr *value, const struct oneliner_map *map)
+static struct expr *parse_members(struct expr_parser *parser, struct expr *operand)
 {
-	struct expr *inside = expr_operator(
-		OPERATOR_MULTIPLY,
-		expr_operator(OPERATOR_LESS, expr_copy(value), expr_number(map->high)),
-		expr_operator(
-			OPERATOR_DIVIDE,
-			expr_operator(OPERATOR_SUBTRACT, expr_copy(value), expr_number(map->low)),
-			expr_number(map->step)));
-	struct expr *above = expr_operator(
-		OPERATOR_MULTIPLY,
-		expr_operator(OPERATOR_AT_LEAST, expr_copy(value), expr_number(map->high)),
-		expr_number(oneliner_lines(map)));
+	const struct clause *clause = clause_of(parser);
 
-	return expr_operator(
-		OPERATOR_MULTIPLY,
-		expr_operator(OPERATOR_AT_LEAST, expr_copy(value), expr_number(map->low)),
-		expr_operator(OPERATOR_ADD, expr_number(1),
-			      expr_operator(OPERATOR_ADD, inside, above)));
+	parser->dialect = clause->kernel;
+	operand = clause->kernel ? clause->kernel->parse_members(parser, operand) : operand;
+	parser->dialect = &clause->dialect;
+	return operand;
 }
 
-static bool parse_lhist_bounds(struct expr_parser *parser, struct oneliner_map *map,
-			       struct query *query)
+static bool parse_operand(struct expr_parser *parser, struct expr **operand)
 {
-	size_t start = parser->at;
+	const struct word_advice *advice = find_advice(parser, other_operands);
+	struct clause *clause = clause_of(parser);
+	struct expr_parser ahead = { .source = parser->source, .at = parser->at };
 
-	if (!expect(parser, ",") || !parse_constant(parser, &map->low) || !expect(parser, ",") ||
-	    !parse_constant(parser, &map->high) || !expect(parser, ",") ||
-	    !parse_constant(parser, &map->step))
-		return false;
-	if (map->step <= 0 || map->high <= map->low || oneliner_lines(map) > LHIST_MAX_LINES)
-		return expr_fail(
-			parser, start,
-			"lhist needs min below max, and a step that gives at most %d lines",
-			LHIST_MAX_LINES);
-	/* Compared with an unsigned value, a negative bound would become a huge number. */
-	CLEANUP(expr_free_at)
-	struct expr *value =
-		map->low < 0 ? expr_signed(expr_copy(query->value)) : expr_copy(query->value);
-
-	vec_push(&query->keys, { xstrdup("line"), line_of(value, map) });
-	return true;
-}
-
-static bool parse_value(struct expr_parser *parser, struct query *query)
-{
-	size_t start = parser->at;
-
-	query->value = expr_parse(parser);
-	query->value_name = expr_text_since(parser, start);
-	return query->value &&
-	       (!query->value->is_string ||
-		expr_fail(parser, start, "this needs a number; count strings as keys"));
-}
-
-static bool parse_aggregate(struct expr_parser *parser, struct oneliner_map *map,
-			    struct query *query)
-{
-	static const char *const names[] = { "count", "sum",   "avg",  "min",
-					     "max",   "stats", "hist", "lhist" };
-	size_t aggregate = 0;
-
-	if (expr_accept(parser, "++"))
-		return true;
-	map->aggregate = AGGREGATE_SUM;
-	if (expr_accept(parser, "+="))
-		return parse_value(parser, query);
-	if (!expect(parser, "="))
-		return false;
-	while (aggregate < ARRAY_SIZE(names) && !expr_keyword(parser, names[aggregate]))
-		aggregate++;
-	if (aggregate == ARRAY_SIZE(names))
-		return refuse(parser, other_statements);
-	map->aggregate = aggregate;
-	return expect(parser, "(") &&
-	       (aggregate == AGGREGATE_COUNT || parse_value(parser, query)) &&
-	       (aggregate != AGGREGATE_LHIST || parse_lhist_bounds(parser, map, query)) &&
-	       expect(parser, ")");
-}
-
-/* Connects the newest job to its map, which an earlier statement may already have created. */
-static bool join_map(struct expr_parser *parser, size_t start, struct oneliner *oneliner,
-		     const struct oneliner_map *map)
-{
-	struct oneliner_job *job = vec_last(&oneliner->jobs);
-
-	for (job->map = 0; job->map < oneliner->maps.count; job->map++) {
-		const struct oneliner_map *known = &oneliner->maps.items[job->map];
-
-		if (!streq(known->name, map->name))
-			continue;
-		return (known->aggregate == map->aggregate && streq(known->shape, map->shape) &&
-			known->low == map->low && known->high == map->high &&
-			known->step == map->step && known->frame_limit == map->frame_limit) ||
-		       expr_fail(parser, start,
-				 "%s was used with other keys or another function; name this one "
-				 "otherwise",
-				 map->name);
+	*operand = NULL;
+	if (advice->words) {
+		refuse_with(parser, advice);
+	} else if (expr_keyword(&ahead, "nsecs")) {
+		*operand = parse_elapsed(parser);
+	} else if (clause->is_in_predicate && !clause->guard && expr_peek(parser) == '@') {
+		*operand = parse_timer_guard(parser);
+	} else if (expr_keyword(parser, "func")) {
+		clause->uses_func = true;
+		*operand = expr_input(INPUT_PROBE);
+	} else {
+		return parse_kernel_operand(parser, operand);
 	}
-	vec_push(&oneliner->maps, *map);
-	vec_last(&oneliner->maps)->name = xstrdup(map->name);
 	return true;
 }
 
-static bool parse_statement(struct expr_parser *parser, struct oneliner *oneliner,
-			    const struct oneliner_job *probe, const struct expr *predicate)
+struct oneliner_job *clause_add_job(struct expr_parser *parser, size_t start)
 {
-	if (expr_peek(parser) != '@')
-		return refuse(parser, other_statements);
-	size_t start = parser->at++;
+	const struct clause *clause = clause_of(parser);
+	struct oneliner *oneliner = clause->oneliner;
 
 	if (oneliner->jobs.count == ONELINER_MAX_JOBS)
 		return expr_fail(parser, start,
 				 "there can be at most %d statements over all probes",
 				 ONELINER_MAX_JOBS);
-	size_t name_length = expr_word_length(parser);
-
-	parser->at += name_length;
-	AUTO_FREE char *name = expr_text_since(parser, start);
-	struct oneliner_map map = { .name = name };
-
-	vec_push(&oneliner->jobs, { probe->probe, xstrdup(probe->pattern), probe->period_ns,
-				    .query.filter = expr_copy(predicate) });
-	struct query *query = &vec_last(&oneliner->jobs)->query;
-
-	return (!expr_accept(parser, "[") || parse_keys(parser, &map, query)) &&
-	       parse_aggregate(parser, &map, query) && join_map(parser, start, oneliner, &map);
+	vec_push(&oneliner->jobs, { *clause->probe, .query.filter = expr_copy(clause->predicate) });
+	vec_last(&oneliner->jobs)->probe.pattern = xstrdup(clause->probe->pattern);
+	return vec_last(&oneliner->jobs);
 }
 
-static bool parse_action(struct expr_parser *parser, struct oneliner *oneliner,
-			 const struct oneliner_job *probe)
+/* Tells the last job what its statement has used. */
+static bool finish_job(struct clause *clause, bool is_printing)
 {
-	static const char *const names[] = { "a USDT probe", "a profile probe", "a uprobe",
-					     "a uretprobe" };
-	CLEANUP(expr_free_at) struct expr *predicate = NULL;
+	struct oneliner_job *job = vec_last(&clause->oneliner->jobs);
 
-	parser->source_name = names[probe->probe];
-	parser->inputs = INPUTS_COMMON | (probe->probe == PROBE_PROFILE ? 0 : INPUTS_ARGUMENTS) |
-			 (probe->probe == PROBE_RETURN ? INPUTS_AT_RETURN : 0);
-	if (expr_accept(parser, "/")) {
-		size_t start = parser->at;
+	job->uses_func |= clause->uses_func;
+	if ((clause->is_guarded || clause->uses_duration) && !job->reading.name)
+		timer_use_copy(&job->reading, &clause->reading);
+	clause->uses_duration = false;
+	clause->is_printing = is_printing;
+	return true;
+}
 
-		if (!(predicate = expr_parse(parser)) || !expect(parser, "/"))
-			return false;
-		if (predicate->is_string)
-			return expr_fail(parser, start,
-					 "this is a string; compare it with == or !=");
-	}
-	if (!expect(parser, "{"))
+static bool parse_statement(struct expr_parser *parser)
+{
+	struct clause *clause = clause_of(parser);
+	char next = expr_peek(parser);
+	size_t start = parser->at;
+
+	if (clause->probe->kind >= PROBE_BEGIN)
+		return parse_command(parser);
+	if (expr_keyword(parser, "printf"))
+		return parse_printf(parser, start) && finish_job(clause, true);
+	if (clause->probe->kind != PROBE_PROFILE && expr_keyword(parser, "join"))
+		return parse_join(parser, start) && finish_job(clause, true);
+	if (expr_keyword(parser, "delete"))
+		return parse_timer_deletion(parser, start);
+	if (next != '@')
+		return refuse_with(parser, find_advice(parser, other_statements));
+	AUTO_FREE char *name = oneliner_parse_map_name(parser);
+
+	if (timer_is_set_next(parser))
+		return parse_timer_setting(parser, name, start);
+	return parse_map_statement(parser, name, start) && finish_job(clause, false);
+}
+
+static void offer_inputs(struct expr_parser *parser, const struct oneliner_probe *probe)
+{
+	static const struct {
+		const char *name;
+		uint32_t inputs;
+	} offers[] = {
+		[PROBE_USDT] = { "a USDT probe", INPUTS_COMMON | INPUTS_ARGUMENTS },
+		[PROBE_PROFILE] = { "a profile probe", INPUTS_COMMON },
+		[PROBE_ENTRY] = { "a uprobe", INPUTS_COMMON | INPUTS_ARGUMENTS },
+		[PROBE_RETURN] = { "a uretprobe",
+				   INPUTS_COMMON | INPUTS_ARGUMENTS | INPUTS_AT_RETURN },
+		[PROBE_TRACEPOINT] = { "this tracepoint", INPUTS_COMMON | INPUTS_ARGUMENTS },
+		[PROBE_KERNEL_ENTRY] = { "a kprobe", INPUTS_COMMON | INPUTS_ARGUMENTS },
+		[PROBE_KERNEL_RETURN] = { "a kretprobe", INPUTS_COMMON | INPUT_BIT(INPUT_RETVAL) },
+		[PROBE_BEGIN] = { "BEGIN", 0 },
+		[PROBE_END] = { "END", 0 },
+		[PROBE_INTERVAL] = { "an interval", 0 },
+	};
+
+	parser->source_name = offers[probe->kind].name;
+	parser->inputs = offers[probe->kind].inputs;
+	if (probe->kind == PROBE_TRACEPOINT && strstr(probe->pattern, "sys_exit"))
+		parser->inputs |= INPUT_BIT(INPUT_RETVAL);
+}
+
+static bool parse_predicate(struct expr_parser *parser)
+{
+	struct clause *clause = clause_of(parser);
+	size_t start = parser->at;
+
+	if (clause->probe->kind >= PROBE_BEGIN)
+		return expr_fail(parser, start, "%s takes no predicate", parser->source_name);
+	clause->is_in_predicate = true;
+	if (!(clause->predicate = expr_parse(parser)) || !oneliner_expect(parser, "/"))
+		return false;
+	clause->is_in_predicate = false;
+	if (clause->predicate->is_string)
+		return expr_fail(parser, start, "this is a string; compare it with == or !=");
+	return check_timer_guard(parser, start);
+}
+
+static bool parse_action(struct expr_parser *parser)
+{
+	if ((expr_accept(parser, "/") && !parse_predicate(parser)) || !oneliner_expect(parser, "{"))
 		return false;
 	do {
-		if (!parse_statement(parser, oneliner, probe, predicate))
+		if (!parse_statement(parser))
 			return false;
 	} while (expr_accept(parser, ";") && expr_peek(parser) != '}');
-	return expect(parser, "}");
+	return oneliner_expect(parser, "}");
+}
+
+static bool parse_action_at(struct expr_parser *parser, size_t start,
+			    struct oneliner_kernel *kernel, struct oneliner *oneliner,
+			    const struct oneliner_probe *probe)
+{
+	struct clause clause = { { parse_operand, parse_members },
+				 .oneliner = oneliner,
+				 .probe = probe };
+	AUTO_FREE char *problem = NULL;
+
+	if (kernel && probe_is_in_kernel(probe) &&
+	    !(clause.kernel = kernel->dialect_at(kernel, probe, &problem)))
+		return expr_fail(parser, start, "%s", problem);
+	offer_inputs(parser, probe);
+	parser->dialect = &clause.dialect;
+	bool is_parsed = parse_action(parser);
+
+	parser->dialect = NULL;
+	expr_free(clause.predicate);
+	timer_use_free(&clause.reading);
+	return is_parsed;
+}
+
+static void probes_free(probe_vec *probes)
+{
+	vec_each(probes, probe)
+		free(probe->pattern);
+	vec_free(probes);
 }
 
 /* The action is parsed once for each probe before it, because each offers its own inputs. */
-static bool parse_clause(struct expr_parser *parser, struct oneliner *oneliner)
+static bool parse_clause(struct expr_parser *parser, struct oneliner_kernel *kernel,
+			 struct oneliner *oneliner)
 {
-	CLEANUP(oneliner_free) struct oneliner probes = { 0 };
+	CLEANUP(probes_free) probe_vec probes = { 0 };
+	size_t start = parser->at;
 
 	do {
-		vec_extend(&probes.jobs, probes.jobs.count + 1);
-		if (!parse_probe(parser, vec_last(&probes.jobs)))
+		if (probes.count == PROBES_MAX_COUNT)
+			return expr_fail(parser, parser->at, "an action can have at most %d probes",
+					 PROBES_MAX_COUNT);
+		vec_extend(&probes, probes.count + 1);
+		if (!parse_probe(parser, vec_last(&probes)))
 			return false;
 	} while (expr_accept(parser, ","));
 	size_t action = parser->at;
 
-	vec_each(&probes.jobs, probe) {
+	vec_each(&probes, probe) {
 		parser->at = action;
-		if (!parse_action(parser, oneliner, probe))
+		if (!parse_action_at(parser, start, kernel, oneliner, probe))
 			return false;
 	}
 	return true;
 }
 
-bool oneliner_parse(struct expr_parser *parser, struct oneliner *oneliner)
+/* The kernel's types come from BTF, so the headers that a program includes are not needed. */
+static void skip_includes(struct expr_parser *parser)
 {
+	while (expr_accept(parser, "#include") || expr_accept(parser, "#if") ||
+	       expr_accept(parser, "#else") || expr_accept(parser, "#endif") ||
+	       expr_accept(parser, "#!"))
+		parser->at += strcspn(parser->source + parser->at, "\n");
+}
+
+bool oneliner_parse(struct expr_parser *parser, struct oneliner_kernel *kernel,
+		    struct oneliner *oneliner)
+{
+	skip_includes(parser);
 	do {
-		if (!parse_clause(parser, oneliner))
+		if (!parse_clause(parser, kernel, oneliner))
 			return false;
 	} while (expr_peek(parser));
-	return true;
+	return link_timers(parser, oneliner) && link_commands(parser, oneliner);
 }

@@ -11,6 +11,12 @@ void listing_free(listing *rows)
 		vec_each(&row->arguments, argument)
 			free(argument->operand);
 		vec_free(&row->arguments);
+		vec_each(&row->parameters, parameter) {
+			free(parameter->name);
+			free(parameter->type);
+		}
+		vec_free(&row->parameters);
+		vec_free(&row->fields);
 		free(row->name);
 		free(row->symbol);
 	}
@@ -38,15 +44,38 @@ static void write_json_probe(const struct listed *row, FILE *out)
 	putc(']', out);
 }
 
+static void write_json_kernel(const struct listed *row, FILE *out)
+{
+	fputs(",\"args\":[", out);
+	vec_each(&row->parameters, parameter) {
+		fputs(parameter == row->parameters.items ? "{\"name\":" : ",{\"name\":", out);
+		json_string(out, parameter->name);
+		fputs(",\"type\":", out);
+		json_string(out, parameter->type);
+		putc('}', out);
+	}
+	fputs("],\"fields\":[", out);
+	vec_each(&row->fields, field) {
+		fputs(field == row->fields.items ? "" : ",", out);
+		json_string(out, *field);
+	}
+	putc(']', out);
+}
+
 void listing_write_json(const listing *rows, const struct report *about, FILE *out)
 {
 	json_begin_report(out, about);
 	vec_each(rows, row) {
 		fprintf(out, "%s\n{\"name\":", row == rows->items ? "" : ",");
 		json_string(out, row->name);
-		fprintf(out, ",\"kind\":\"%s\",\"module\":", row->is_probe ? "usdt" : "func");
+		fprintf(out, ",\"kind\":\"%s\",\"module\":",
+			row->kernel_kind      ?:
+				row->is_probe ? "usdt" :
+						"func");
 		json_string(out, row->module);
-		if (row->is_probe) {
+		if (row->kernel_kind) {
+			write_json_kernel(row, out);
+		} else if (row->is_probe) {
 			write_json_probe(row, out);
 		} else {
 			fputs(",\"symbol\":", out);
@@ -83,14 +112,28 @@ static void write_text_probe(const struct listed *row, FILE *out)
 		fprintf(out, "  %" PRIu64 " sites", row->site_count);
 }
 
+static void write_text_kernel(const struct listed *row, FILE *out)
+{
+	fprintf(out, "  %s  %s(", row->kernel_kind, row->name);
+	vec_each(&row->parameters, parameter)
+		fprintf(out, "%s%s%s%s", parameter == row->parameters.items ? "" : ", ",
+			parameter->type, has_suffix(parameter->type, "*") ? "" : " ",
+			parameter->name);
+	putc(')', out);
+	vec_each(&row->fields, field)
+		fprintf(out, "%s%s", field == row->fields.items ? "  also " : ", ", *field);
+}
+
 void listing_write_text(const listing *rows, FILE *out)
 {
 	vec_each(rows, row) {
-		if (row == rows->items || row[-1].module != row->module) {
+		if (row == rows->items || !streq(row[-1].module, row->module)) {
 			write_printable(row->module, out);
 			putc('\n', out);
 		}
-		if (row->is_probe) {
+		if (row->kernel_kind) {
+			write_text_kernel(row, out);
+		} else if (row->is_probe) {
 			write_text_probe(row, out);
 		} else {
 			fputs("  func  ", out);

@@ -10,6 +10,11 @@ struct listed_argument {
 	bool is_signed, is_float;
 };
 
+/* An argument of a tracepoint or of a kernel function. */
+struct listed_parameter {
+	char *name, *type;
+};
+
 /* A function, or a probe with all the sites at which its arguments have the same types. */
 struct listed {
 	char *name, *symbol;
@@ -17,6 +22,10 @@ struct listed {
 	bool is_probe, has_semaphore, is_ifunc;
 	uint64_t size, file_offset, site_count;
 	VEC(struct listed_argument) arguments;
+
+	const char *kernel_kind; /* "tracepoint" or "func"; NULL for what is in a file */
+	VEC(struct listed_parameter) parameters;
+	word_vec fields; /* what else args.NAME can name */
 };
 
 typedef VEC(struct listed) listing;

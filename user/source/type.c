@@ -6,6 +6,7 @@
 	X(usdt)        \
 	X(func)        \
 	X(syscalls)    \
+	X(tracepoint)  \
 	X(locks)       \
 	X(memory)      \
 	X(dump)        \

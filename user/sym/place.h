@@ -10,6 +10,7 @@
 enum place_kind {
 	PLACE_FILE,
 	PLACE_KERNEL,
+	PLACE_KERNEL_UNDER_PROBE, /* it may be a frame of the probe itself, which is left out */
 	PLACE_JIT,
 	PLACE_UNKNOWN,
 };

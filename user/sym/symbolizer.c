@@ -150,6 +150,20 @@ static struct frame name_in_kernel(struct symbolizer *symbolizer, uint64_t addre
 	return frame;
 }
 
+/* Whether a kernel function is a BPF program, or one by which a probe calls such a program. */
+static bool runs_probes(const char *function)
+{
+	static const char *const prefixes[] = {
+		"bpf_prog_",	   "bpf_get_stack", "bpf_trace_run",
+		"bpf_trampoline_", "__bpf_trace_",  "__traceiter_"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (after_prefix(function, prefixes[i]))
+			return true;
+	return false;
+}
+
 static const char *await_names(struct symbolizer *symbolizer, struct jit_space *space)
 {
 	size_t namesakes = 0;
@@ -202,7 +216,11 @@ void symbolizer_name(struct symbolizer *symbolizer, const struct place *place,
 		name_in_file(symbolizer, place, report, frames);
 		return;
 	case PLACE_KERNEL:
+	case PLACE_KERNEL_UNDER_PROBE:
 		frame = name_in_kernel(symbolizer, place->address, report);
+		if (place->kind == PLACE_KERNEL_UNDER_PROBE &&
+		    runs_probes(report_string(report, frame.function)))
+			return;
 		break;
 	case PLACE_JIT:
 		remember_runtime(symbolizer, place->jit);

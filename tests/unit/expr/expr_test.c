@@ -62,7 +62,7 @@ TEST(lhist_with_a_negative_bound_places_an_unsigned_value)
 	struct expr_parser parser = parser_of("usdt:a:b { @ = lhist((uint64)25, -10, 100, 10) }");
 	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
 
-	require(oneliner_parse(&parser, &oneliner));
+	require(oneliner_parse(&parser, NULL, &oneliner));
 	const struct expr *line = oneliner.jobs.items[0].query.keys.items[0].expr;
 
 	assert_int_equal(plan_evaluate(&(struct plan){ 0 }, line, NULL).cell.bits, 4);

@@ -179,7 +179,8 @@ static void write_lines(const struct oneliner_map *map, const u64_vec *lines, FI
 	fputs("\n\n", out);
 }
 
-void map_write(const struct oneliner_map *map, const struct report *report, FILE *out)
+void map_write(const struct oneliner_map *map, const struct report *report, size_t top_count,
+	       FILE *out)
 {
 	entry_vec entries = { 0 };
 
@@ -187,6 +188,10 @@ void map_write(const struct oneliner_map *map, const struct report *report, FILE
 	vec_each(&entries, entry) {
 		const struct summary *value = &entry->row->value;
 
+		if (top_count && (size_t)(vec_last(&entries) - entry) >= top_count) {
+			vec_free(&entry->lines);
+			continue;
+		}
 		write_key(map, report, entry->id, out);
 		if (entry->lines.count)
 			write_lines(map, &entry->lines, out);

@@ -4,4 +4,6 @@
 #include "expr/oneliner.h"
 #include "report/report.h"
 
-void map_write(const struct oneliner_map *map, const struct report *report, FILE *out);
+/* Writes only the top_count largest entries, unless that is 0. */
+void map_write(const struct oneliner_map *map, const struct report *report, size_t top_count,
+	       FILE *out);

@@ -49,6 +49,7 @@ struct chooser {
 	struct selection *selection;
 	uprobe_vec foreign_exits, exits, entries;
 	struct interner placed; /* the addresses of the functions that have probes */
+	const function_vec *functions; /* each is there once for every pattern that chose it */
 	u64_vec jumping; /* the entries of functions that can leave by a jump */
 };
 
@@ -100,7 +101,8 @@ static bool reads_memory(const struct program *program)
 {
 	for (size_t i = 0; i < program->entry_steps; i++)
 		if (program->steps[i].code == STEP_READ ||
-		    program->steps[i].code == STEP_READ_STRING)
+		    program->steps[i].code == STEP_READ_STRING ||
+		    program->steps[i].code == STEP_JOIN)
 			return true;
 	return false;
 }
@@ -148,17 +150,35 @@ static void add_exits(struct chooser *chooser, const struct function *function,
 	vec_free(&probes);
 }
 
+/* The roles of enum span_role that the patterns give a function, under any of its names. */
+static unsigned int roles_of(const struct chooser *chooser, const struct function *function)
+{
+	const struct func_options *options = chooser->options;
+	const struct pattern *first_end = options->filter.patterns.items + options->functions.count;
+	const struct function *alias = chooser->functions->items +
+				       vec_rank(chooser->functions, elf_vaddr, function->elf_vaddr);
+	unsigned int roles = 0;
+
+	while (alias-- > chooser->functions->items && alias->elf_vaddr == function->elf_vaddr)
+		roles |= alias->pattern < first_end ? SPAN_STARTS : SPAN_ENDS;
+	return roles;
+}
+
 static void add_entry_and_exits(struct chooser *chooser, const struct function *function,
 				const struct body *body, uint64_t elf_vaddr, uint16_t name)
 {
 	struct func_facts *facts = &chooser->selector->facts[name];
-	uint32_t arguments = query_inputs(chooser->job->request.query) & INPUTS_ARGUMENTS;
+	const struct span_options *span = &chooser->options->span;
+	unsigned int roles = roles_of(chooser, function);
+	uint32_t arguments =
+		span_inputs_at(span, chooser->job->request.query, roles) & INPUTS_ARGUMENTS;
 	bool is_timed = !chooser->options->only_counts,
 	     by_trampoline = is_timed && uses_trampoline(chooser, function, elf_vaddr);
 	size_t convention =
 		runtime_convention_number(code_reader_runtime(chooser->reader), function->name);
 	struct entry_needs needs = { registers_read(runtime_convention(convention), arguments),
-				     arguments && reads_memory(&chooser->job->plan.program),
+				     arguments && (span->until.count ||
+						   reads_memory(&chooser->job->plan.program)),
 				     is_timed || arguments, by_trampoline };
 	struct entry_probe entry;
 
@@ -179,7 +199,9 @@ static void add_entry_and_exits(struct chooser *chooser, const struct function *
 	struct func_cookie cookie = { name, .distance = entry.elf_vaddr - elf_vaddr,
 				      .pushed_bytes = entry.pushed_bytes, .convention = convention,
 				      .flags = FUNC_ENTRY | (entry.is_in_loop ? FUNC_LOOPS : 0) |
-					       (by_trampoline ? FUNC_TRAMPOLINE : 0) };
+					       (by_trampoline ? FUNC_TRAMPOLINE : 0) |
+					       (roles & SPAN_STARTS ? FUNC_STARTS_SPAN : 0) |
+					       (roles & SPAN_ENDS ? FUNC_ENDS_SPAN : 0) };
 	bool by_sites = !by_trampoline && (is_timed || entry.is_in_loop);
 	uprobe_vec *probes = chooser->selection->probes;
 
@@ -315,6 +337,7 @@ void func_select(struct func_selector *selector, struct job *job, struct object 
 	CLEANUP(functions_free) function_vec functions = { 0 };
 
 	functions_select(object, &chooser.options->filter, &functions);
+	chooser.functions = &functions;
 	if (!functions.count)
 		return;
 	if (!object->is_native) {

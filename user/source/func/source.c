@@ -103,6 +103,9 @@ static int func_load(struct job *job)
 
 	if (!bpf)
 		return kernel_explain(last_error(), "open the probe program");
+	if (options->span.until.count &&
+	    span_configure(job, &options->span, bpf->obj, &bpf->rodata->span))
+		return -E2BIG;
 	configure(job, func, features);
 	int error =
 		choose_returns(job, features) ?:
@@ -203,8 +206,10 @@ static void func_requested(struct job *job, const struct event *request)
 static uint32_t func_nesting_level(struct job *job, const struct event *event)
 {
 	struct func *func = job->state;
+	const struct func_options *options = job->request.options;
 
-	return event->flags ? nesting_level(&func->nesting, event) : 0;
+	return event->flags && !options->span.until.count ? nesting_level(&func->nesting, event) :
+							    0;
 }
 
 static void func_tick(struct job *job)
@@ -270,6 +275,7 @@ static void func_finish(struct job *job, struct report *batch)
 						 attacher_site_name(job, name), 1);
 	if (!options->only_counts)
 		add_unreturned(job, batch);
+	span_finish(func->bpf->obj, batch);
 }
 
 static void func_release(struct job *job)

@@ -1,7 +1,7 @@
 /* Calls of functions. */
 #pragma once
 
-#include "source/type.h"
+#include "source/kernel/source.h"
 #include "uprobe/attacher.h"
 #include "uprobe/functions.h"
 
@@ -14,10 +14,12 @@ enum return_method {
 struct func_options {
 	string_vec functions, exclusions; /* as typed */
 	bool uses_regex;
-	struct function_filter filter; /* made from those */
+	struct span_options span;
+	struct function_filter filter; /* made from those; the patterns of --until come last */
+	struct kernel_options kernel; /* in use if the patterns are for the kernel */
 	struct attacher_options attaching;
 	enum return_method returns;
-	bool only_counts;
+	bool only_counts; /* no returns are probed, as is so with --until too */
 	bool announces_calls; /* the event stream shows a call as it begins, too */
 	uint64_t max_overhead_percent; /* 0: no limit */
 };

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "source/func/source.h"
 #include "source/uprobe_options.h"
 
@@ -27,9 +28,42 @@ static const struct source_option option_table[] = {
 	  "how to see returns; a trampoline can crash", .choice = returns_name },
 	{ "max-overhead", OPTION_PERCENT, AT(max_overhead_percent), "PERCENT",
 	  "of the target's CPU time (50; 0: any)", .max = 100, .usual = USUAL_OVERHEAD_PERCENT },
+	SPAN_OPTIONS(AT(span)),
 	UPROBE_OPTIONS(AT(attaching)),
 	{ 0 },
 };
+
+static size_t count_for_kernel(const pattern_vec *patterns)
+{
+	size_t count = 0;
+
+	vec_each(patterns, pattern)
+		count += pattern_is_for_kernel(pattern);
+	return count;
+}
+
+static int prepare_for_kernel(struct source_setup *setup)
+{
+	struct func_options *options = setup->options;
+	struct kernel_options *kernel = &options->kernel;
+	const pattern_vec *patterns = &options->filter.patterns;
+	int error = 0;
+
+	if (count_for_kernel(patterns) < patterns->count)
+		return log_error(
+			-EINVAL,
+			"the kernel's functions and a program's cannot be mixed; trace them apart");
+	if (options->filter.min_size || options->returns != RETURNS_AUTO)
+		return log_error(-EINVAL, "--min-size and --returns are not for the kernel's "
+					  "functions; leave them out");
+	for (size_t i = 0; i < patterns->count && !error; i++)
+		error = kernel_choose_functions(
+			kernel, &patterns->items[i], &options->filter.exclusions,
+			i < options->functions.count ? &kernel->probes : &kernel->ends);
+	kernel->times_calls = !options->only_counts;
+	setup->request.source = &source_kernel_functions;
+	return error ?: kernel_options_prepare(kernel, &options->span, setup);
+}
 
 static int prepare(struct source_setup *setup)
 {
@@ -37,6 +71,10 @@ static int prepare(struct source_setup *setup)
 	enum pattern_syntax syntax = options->uses_regex ? PATTERN_REGEX : PATTERN_GLOB;
 	int error = 0;
 
+	if (options->only_counts && options->span.until.count)
+		return log_error(-EINVAL,
+				 "--until times what --count would only count; give one of them");
+	options->only_counts |= options->span.until.count > 0;
 	if (options->only_counts) {
 		setup->inputs &= ~INPUTS_AT_RETURN;
 		setup->name_in_errors =
@@ -44,9 +82,13 @@ static int prepare(struct source_setup *setup)
 	}
 	vec_each(&options->functions, function)
 		error = error ?: patterns_add(&options->filter.patterns, *function, syntax);
+	vec_each(&options->span.until, function)
+		error = error ?: patterns_add(&options->filter.patterns, *function, syntax);
 	vec_each(&options->exclusions, exclusion)
 		error = error ?: patterns_add(&options->filter.exclusions, *exclusion, syntax);
-	return error;
+	if (!error && count_for_kernel(&options->filter.patterns))
+		return prepare_for_kernel(setup);
+	return error ?: span_prepare(&options->span, setup, NULL);
 }
 
 static void complete_query(struct source_setup *setup)
@@ -54,7 +96,11 @@ static void complete_query(struct source_setup *setup)
 	struct func_options *options = setup->options;
 	struct query *query = &setup->query;
 
-	if (!options->only_counts)
+	if (setup->request.source == &source_kernel_functions) {
+		kernel_options_complete(&options->kernel, setup);
+		return;
+	}
+	if (!options->only_counts || options->span.until.count)
 		query_default_to_duration(query);
 	if (!options->only_counts && query->lists_events)
 		vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
@@ -64,9 +110,13 @@ static void complete_query(struct source_setup *setup)
 		!(query->filter && (query->filter->inputs & (INPUTS_AT_RETURN | INPUTS_IN_LOADER)));
 }
 
-static void free_options(void *options)
+static void free_options(void *opaque)
 {
-	function_filter_free(&((struct func_options *)options)->filter);
+	struct func_options *options = opaque;
+
+	function_filter_free(&options->filter);
+	span_options_free(&options->span);
+	kernel_options_free(&options->kernel);
 }
 
 const struct source_type source_type_func = {

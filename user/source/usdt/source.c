@@ -15,9 +15,10 @@ struct usdt {
 };
 
 static void note_unusable_arguments(struct job *job, const struct usdt_note *note,
-				    const usdt_argument_vec *arguments)
+				    const usdt_argument_vec *arguments, unsigned int roles)
 {
-	uint32_t inputs = query_inputs(job->request.query);
+	const struct usdt_options *options = job->request.options;
+	uint32_t inputs = span_inputs_at(&options->span, job->request.query, roles);
 
 	for (size_t i = 0; i < ARGUMENT_MAX_COUNT; i++) {
 		const struct usdt_argument *argument =
@@ -37,15 +38,15 @@ static void note_unusable_arguments(struct job *job, const struct usdt_note *not
 }
 
 static int add_site(struct job *job, struct object *object, const struct usdt_note *note,
-		    uint32_t *index)
+		    unsigned int roles, uint32_t *index)
 {
 	struct usdt *usdt = job->state;
 	CLEANUP(usdt_arguments_free) usdt_argument_vec arguments = { 0 };
 	int name = attacher_add_name(attacher_of(job), note->name);
 
 	usdt_arguments_parse(object, note, &arguments);
-	note_unusable_arguments(job, note, &arguments);
-	struct usdt_site site = { .argument_count = arguments.count, .name = name };
+	note_unusable_arguments(job, note, &arguments, roles);
+	struct usdt_site site = { .argument_count = arguments.count, .roles = roles, .name = name };
 
 	for (size_t i = 0; i < arguments.count; i++)
 		site.arguments[i] = arguments.items[i].operand;
@@ -65,19 +66,21 @@ static void usdt_select(struct job *job, struct object *object, struct selection
 		attacher_refuse(attacher_of(job), object);
 	usdt_notes_read(object, &notes);
 	vec_each(&notes, note) {
-		bool is_wanted = false;
+		unsigned int roles = 0;
 		uint32_t index = 0;
 
 		vec_each(&options->patterns, pattern) {
 			if (pattern_covers_module(pattern, object) &&
 			    pattern_matches(pattern, note->name)) {
 				attacher_mark_matched(attacher_of(job), pattern);
-				is_wanted = true;
+				roles |= pattern < options->patterns.items + options->probes.count ?
+						 SPAN_STARTS :
+						 SPAN_ENDS;
 			}
 		}
-		if (!is_wanted)
+		if (!roles)
 			continue;
-		if (add_site(job, object, note, &index))
+		if (add_site(job, object, note, roles, &index))
 			attacher_note(attacher_of(job),
 				      "there are more than %d distinct probe sites, and the rest "
 				      "are not traced; choose fewer",
@@ -127,6 +130,9 @@ static int usdt_load(struct job *job)
 	usdt->bpf = usdt_bpf__open_opts(job_open_options(job));
 	if (!usdt->bpf)
 		return kernel_explain(last_error(), "open the probe program");
+	if (options->span.until.count &&
+	    span_configure(job, &options->span, usdt->bpf->obj, &usdt->bpf->rodata->span))
+		return -E2BIG;
 	usdt->bpf->rodata->settings = attacher_settings(job);
 	uprobe_prepare(usdt->bpf->progs.on_probe, UPROBE_PLAIN, features);
 	int error = job_load(job, usdt->bpf->skeleton, &usdt->bpf->rodata->settings,
@@ -139,6 +145,12 @@ static int usdt_load(struct job *job)
 	return error ?:
 		       attacher_new(job, &options->patterns, options->attaching, features, &source,
 				    &usdt->attacher);
+}
+
+static void usdt_finish(struct job *job, struct report *batch)
+{
+	attacher_finish(job, batch);
+	span_finish(((struct usdt *)job->state)->bpf->obj, batch);
 }
 
 static void usdt_release(struct job *job)
@@ -163,6 +175,6 @@ const struct source source_usdt = {
 	.attach = attacher_start,
 	.site_name = attacher_site_name,
 	.tick = attacher_tick,
-	.finish = attacher_finish,
+	.finish = usdt_finish,
 	.release = usdt_release,
 };

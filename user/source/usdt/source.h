@@ -1,12 +1,13 @@
 /* USDT probes. */
 #pragma once
 
-#include "source/type.h"
+#include "source/span.h"
 #include "uprobe/attacher.h"
 
 struct usdt_options {
 	string_vec probes; /* as typed */
-	pattern_vec patterns; /* made from those */
+	struct span_options span;
+	pattern_vec patterns; /* one for each of the probes, and then those of --until */
 	struct attacher_options attaching;
 };
 

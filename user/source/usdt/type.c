@@ -5,6 +5,7 @@ static const struct source_option option_table[] = {
 	{ "probes", OPTION_WORDS, offsetof(struct usdt_options, probes),
 	  .help = "no probe; name one as PROVIDER:NAME (`tracer list --usdt` shows them)",
 	  .place = OPTION_AS_OPERANDS, .required_example = "provider:name" },
+	SPAN_OPTIONS(offsetof(struct usdt_options, span)),
 	UPROBE_OPTIONS(offsetof(struct usdt_options, attaching)),
 	{ 0 },
 };
@@ -16,11 +17,15 @@ static int prepare(struct source_setup *setup)
 
 	vec_each(&options->probes, probe)
 		error = error ?: patterns_add(&options->patterns, *probe, PATTERN_USDT);
-	return error;
+	vec_each(&options->span.until, probe)
+		error = error ?: patterns_add(&options->patterns, *probe, PATTERN_USDT);
+	return error ?: span_prepare(&options->span, setup, NULL);
 }
 
 static void complete_query(struct source_setup *setup)
 {
+	if (((struct usdt_options *)setup->options)->span.until.count)
+		query_default_to_duration(&setup->query);
 	for (int i = 0; setup->query.lists_events && i < ARGUMENT_MAX_COUNT; i++)
 		vec_push(&setup->query.details, { xasprintf("arg%d", i), expr_input(i) });
 }
@@ -28,6 +33,7 @@ static void complete_query(struct source_setup *setup)
 static void free_options(void *options)
 {
 	patterns_free(&((struct usdt_options *)options)->patterns);
+	span_options_free(&((struct usdt_options *)options)->span);
 }
 
 const struct source_type source_type_usdt = {
