@@ -102,7 +102,8 @@ def test_a_global_mutex_has_its_name_and_a_cycle_is_called_a_deadlock(go_scenes)
     text = run("dump", "-p", go_scenes.pid).stdout
     assert "20 goroutines waiting for mutex main.cacheLock in main.readCache " \
         f"(parked.go:{line_of('parked.go', 'waits for the cache')})" in text
-    assert ": a deadlock" in " ".join(text.split("\n\n")[1].split())
+    assert ": a deadlock" in " ".join(text.split())
+    assert "probably has a deadlock" in go_scenes.result["lead"]
     assert re.search(r"Idle tasks\n.*\n +50 +goroutine +chan receive +main.worker ", text)
 
 
@@ -238,6 +239,7 @@ def test_the_first_screen_has_the_waiters_and_the_slow_call(kind):
     assert f"in {waiter} ({source}:{line_of(source, 'the wait')})" in screen
     assert re.search(rf"held by \w+ \S+, in {re.escape(caller)} "
                      rf"\({source}:{line_of(source, 'the slow call')}\)", screen)
+    assert "deadlock" not in result.notes
     idle = [task for task in result["tasks"] if task["wait"]["class"] == "idle"]
     assert len(idle) >= 2 * tasks.QUEUED
     assert len(result["tasks"]) - len(idle) <= tasks.QUEUED + 2

@@ -1,5 +1,8 @@
 #include "runtime/tasks.h"
 
+#define LOOK_MAX_CPU_NS (10 * NS_PER_S)
+#define LIST_MAX_BYTES (256 * MIB)
+
 void task_list_free(struct task_list *list)
 {
 	vec_free(&list->tasks);
@@ -17,6 +20,19 @@ void task_list_reset(struct task_list *list)
 	intern(&list->stacks, "", 0);
 	list->stride = 1;
 	list->missed = NULL;
+	list->deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + LOOK_MAX_CPU_NS;
+}
+
+bool task_list_is_spent(struct task_list *list)
+{
+	size_t bytes = list->strings.bytes + list->stacks.bytes +
+		       list->claims.count * sizeof(*list->claims.items);
+
+	if (bytes < LIST_MAX_BYTES && !memory_is_short() &&
+	    clock_ns(CLOCK_THREAD_CPUTIME_ID) < list->deadline_ns)
+		return false;
+	list->missed = "reading its tasks took over 10 s or 256 MiB, so only some are listed";
+	return true;
 }
 
 uint32_t task_list_add_string(struct task_list *list, const char *text)

@@ -85,6 +85,7 @@ struct task_list {
 	VEC(struct lock_claim) claims;
 	VEC(struct task_link) links;
 	struct interner strings, stacks; /* id 0 is the empty one */
+	uint64_t deadline_ns; /* in the CPU time of this thread */
 	const char *missed; /* if some tasks could not be listed, a clause that says why */
 };
 
@@ -100,6 +101,9 @@ struct runtime_tasks {
 /* Empties the list, and keeps what the caller has given. */
 void task_list_reset(struct task_list *list);
 void task_list_free(struct task_list *list);
+
+/* Whether the look has taken too much time or memory, and must end. It then sets missed. */
+bool task_list_is_spent(struct task_list *list);
 
 /* NULL is the empty string. */
 uint32_t task_list_add_string(struct task_list *list, const char *text);

@@ -17,6 +17,7 @@ struct memory {
 	const struct runtime_tasks *operations;
 	void *state;
 	uint64_t last_look;
+	bool has_missed; /* at the last look */
 	UT_hash_handle hh;
 };
 
@@ -111,15 +112,21 @@ static void look_at_process(struct parked *parked, struct process *process)
 	vec_each(instances, instance) {
 		const struct runtime_process *runtime = &(*instance)->runtime;
 
-		if (!runtime->runtime->tasks || runtime->runtime == listed)
+		if (!runtime->runtime->tasks)
 			continue;
+		struct memory *memory = find_memory(parked, *instance);
+
 		task_list_reset(list);
 		list->seed = hash_mix(parked->rows.time_ns, process->pid);
-		runtime->runtime->tasks->list(runtime, &find_memory(parked, *instance)->state,
-					      list);
-		/* It is no fault that a process which has just exited cannot be read. */
-		if (list->missed && procfs_live_thread(process->pid))
+		runtime->runtime->tasks->list(runtime, &memory->state, list);
+		/* A process that is starting or ending can be unreadable for a moment. */
+		bool is_lasting =
+			memory->has_missed || list->tasks.count || parked->rows.mode == PARKED_LIST;
+
+		if (list->missed && is_lasting && runtime->runtime != listed &&
+		    procfs_live_thread(process->pid))
 			note_missed(parked, runtime, list->missed);
+		memory->has_missed = list->missed;
 		if (list->tasks.count) {
 			listed = runtime->runtime;
 			parked->has_seen_tasks = true;

@@ -13,6 +13,7 @@ static const char *const class_names[] = { [TASK_WAITS] = TASK_CLASS_OTHER,
 struct lock {
 	const struct lock_claim *claim; /* the strongest, or NULL */
 	const struct parked_task *owner;
+	const struct lock *reached_from; /* in the search for cycles */
 };
 
 struct conversion {
@@ -119,6 +120,27 @@ static void find_owners(struct conversion *conversion)
 			lock->owner = owners.items[intern_find(
 				&conversion->owner_ids, &lock->claim->task, sizeof(uint64_t))];
 	vec_free(&owners);
+}
+
+/* Owners can be inferred, and are not read at one moment, so this is no more than a note. */
+static void note_deadlock(struct conversion *conversion)
+{
+	vec_each(&conversion->locks, first) {
+		struct lock *lock = first;
+
+		while (lock && lock->owner && !lock->reached_from) {
+			lock->reached_from = first;
+			lock = lock_of(conversion, lock->owner->wait_address);
+		}
+		if (lock && lock->reached_from == first) {
+			report_add_leading_note(conversion->batch->report,
+						"pid %d probably has a deadlock: some of its %ss "
+						"wait for each other's locks",
+						conversion->runtime->process->pid,
+						lock->owner->noun);
+			return;
+		}
+	}
 }
 
 /* NULL if it is not known. The caller frees it. */
@@ -274,6 +296,11 @@ static void sample_task(struct conversion *conversion, const struct parked_task 
 	add_text(report, row, "object", object);
 	add_text(report, row, "class", class_names[task->class]);
 	add_text(report, row, "task", task->noun);
+	if (task->site) {
+		const struct task_frame *site = intern_bytes(&conversion->list->stacks, task->site);
+
+		add_text(report, row, "site", string_of(conversion, site->function));
+	}
 }
 
 static int compare_links(const void *left, const void *right)
@@ -296,6 +323,8 @@ void parked_rows_add(const struct parked_rows *rows, const struct runtime_proces
 	vec_extend(&conversion.stacks, intern_count(&list->stacks));
 	vec_sort(&list->links, compare_links);
 	find_owners(&conversion);
+	if (rows->mode == PARKED_LIST)
+		note_deadlock(&conversion);
 	vec_each(&list->tasks, task) {
 		bool is_owner = intern_find(&conversion.owner_ids, &task->id, sizeof(task->id)) !=
 				INTERN_NONE;

@@ -14,6 +14,7 @@
 
 #define ROUND_COUNT 128
 #define STACK_MAX_BYTES MIB
+#define RETRY_EVERY_LOOKS 16
 /* A function's arguments are spilled into the bottom of its caller's frame. */
 #define SPILL_BYTES 32
 
@@ -21,6 +22,7 @@ struct go_state {
 	struct go_table *table;
 	struct go_scheduler scheduler;
 	struct go_holders holders;
+	uint64_t tries; /* to find the scheduler */
 };
 
 /* What all goroutines with the same return addresses share. */
@@ -223,7 +225,6 @@ static bool is_off_cpu(const struct goroutine *goroutine)
 	return goroutine->status < 32 && (statuses >> goroutine->status & 1);
 }
 
-/* The collector marks a goroutine as waiting while it helps on its own thread, with no saved sp. */
 static bool has_saved_stack(const struct goroutine *goroutine)
 {
 	return is_off_cpu(goroutine) && goroutine->status != GO_COPYING_STACK &&
@@ -306,7 +307,8 @@ static void read_all(struct look *look, u64_vec *addresses)
 	     try++, round = round / 16 ?: 1) {
 		u64_vec changed = { 0 };
 
-		for (size_t at = 0; at < addresses->count && !memory_is_short(); at += round)
+		for (size_t at = 0; at < addresses->count && !task_list_is_spent(look->list);
+		     at += round)
 			read_round(look, addresses->items + at, MIN(round, addresses->count - at),
 				   try < TASK_READ_TRIES ? &changed : NULL);
 		vec_free(addresses);
@@ -331,6 +333,9 @@ static int prepare(const struct runtime_process *process, pid_t tid, struct go_s
 {
 	if (state->scheduler.allgs)
 		return 0;
+	/* A program that has only just started may not be relocated yet, so we never give up. */
+	if (++state->tries > RETRY_EVERY_LOOKS && state->tries % RETRY_EVERY_LOOKS)
+		return -ENOENT;
 	state->table = state->table ?: go_table_open(process->file->object);
 	return state->table ? go_scheduler_find(process, tid, state->table, &state->scheduler) :
 			      -ENOENT;

@@ -27,8 +27,9 @@ struct search {
 static bool is_type_of_g(void *context, uint64_t elf_vaddr, const u64_vec *references)
 {
 	static const char *const names[G_MEMBER_COUNT] = {
-		"stack",     "sched",	   "syscallsp",	  "syscallpc", "atomicstatus", "goid",
-		"waitsince", "waitreason", "trackingSeq", "gopc",      "startpc",      "parentGoid",
+		"stack",	"m",	   "sched",	 "syscallsp",  "syscallpc",
+		"atomicstatus", "goid",	   "waitsince",	 "waitreason", "trackingSeq",
+		"gopc",		"startpc", "parentGoid",
 	};
 	struct search *search = context;
 	struct go_scheduler *scheduler = search->scheduler;
@@ -177,6 +178,10 @@ struct goroutine go_scheduler_parse(const struct go_scheduler *scheduler, const 
 		.sequence = member_of(scheduler, bytes, G_TRACKING_SEQUENCE, 0, 1),
 	};
 
+	/* A goroutine that helps the collector is marked as waiting, while it runs on its thread.
+	 */
+	if (goroutine.status == GO_WAITING && member_of(scheduler, bytes, G_THREAD, 0, 8))
+		goroutine.status = GO_RUNNING;
 	if (member_of(scheduler, bytes, G_SYSCALL_SP, 0, 8)) {
 		goroutine.sp = member_of(scheduler, bytes, G_SYSCALL_SP, 0, 8);
 		goroutine.pc = member_of(scheduler, bytes, G_SYSCALL_PC, 0, 8);

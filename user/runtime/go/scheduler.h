@@ -21,6 +21,7 @@ enum go_status {
 /* The members of runtime.g that we read. */
 enum go_member {
 	G_STACK,
+	G_THREAD,
 	G_SCHED,
 	G_SYSCALL_SP,
 	G_SYSCALL_PC,

@@ -7,6 +7,7 @@
 
 #define BLOCK_BYTES 2048
 #define BLOCK_COUNT 1024
+#define READS_BETWEEN_CHECKS 16384
 #define TYPES_MAX_COUNT 65536
 #define TYPE_NAME_BYTES 64
 #define BASES_MAX_COUNT 16
@@ -41,12 +42,13 @@ static const struct {
 #include "runtime/python/object_layouts.inc"
 };
 
-bool py_heap_open(struct py_heap *heap, const struct runtime_process *process, pid_t tid)
+bool py_heap_open(struct py_heap *heap, const struct runtime_process *process,
+		  struct task_list *list)
 {
 	uint64_t words[READER_SETTINGS_WORDS] = { 0 };
 	struct python_settings settings;
 
-	*heap = (struct py_heap){ .tid = tid, .generation = 1 };
+	*heap = (struct py_heap){ .list = list, .generation = 1 };
 	if (!process->file->is_readable)
 		return false;
 	process->runtime->reader->configure(process, words);
@@ -87,10 +89,14 @@ static const uint8_t *read_block(struct py_heap *heap, uint64_t address)
 	uint8_t *bytes = heap->block_bytes + slot * BLOCK_BYTES;
 	struct py_block *block = &heap->blocks[slot];
 
+	if (++heap->read_count % READS_BETWEEN_CHECKS == 0 && task_list_is_spent(heap->list))
+		heap->is_spent = true;
+	if (heap->is_spent)
+		return NULL;
 	if (block->address == address && block->generation == heap->generation)
 		return bytes;
 	block->generation = 0;
-	if (!address || memory_read(heap->tid, address, bytes, BLOCK_BYTES))
+	if (!address || memory_read(heap->list->tid, address, bytes, BLOCK_BYTES))
 		return NULL;
 	*block = (struct py_block){ address, heap->generation };
 	return bytes;
@@ -372,9 +378,9 @@ bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 {
 	/* The last nodes that were passed, to fall back on if the one at hand is freed. */
 	uint64_t trail[TRAIL_NODES] = { head };
-	size_t at = 0, kept = 1, setbacks = 0;
+	size_t at = 0, kept = 1;
 
-	for (size_t steps = 0; steps < LIST_MAX_NODES; steps++) {
+	for (size_t steps = 0; steps < LIST_MAX_NODES && !heap->is_spent; steps++) {
 		uint64_t next = next_node(heap, trail[at]);
 
 		if (!next) {
@@ -391,7 +397,7 @@ bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 		} else if (kept > 1) {
 			at = (at + TRAIL_NODES - 1) % TRAIL_NODES;
 			kept--;
-		} else if (++setbacks < LIST_MAX_SETBACKS) {
+		} else if (++heap->setbacks < LIST_MAX_SETBACKS) {
 			/* During a collection, the links back hold counts of references. */
 			usleep(COLLECTION_PAUSE_US);
 			trail[at] = head;

@@ -9,7 +9,7 @@
 
 #include "base/intern.h"
 #include "runtime/python/settings.h"
-#include "runtime/runtime.h"
+#include "runtime/tasks.h"
 
 /* Byte offsets; tools/python_object_layouts.py shows the member that each stands for. One that
  * only some versions have is 0 in the others. */
@@ -65,7 +65,9 @@ struct py_type {
 };
 
 struct py_heap {
-	pid_t tid;
+	struct task_list *list; /* once that is spent, nothing more can be read */
+	uint64_t read_count, setbacks;
+	bool is_spent;
 	unsigned int minor;
 	bool is_free_threaded;
 	uint64_t runtime; /* the address of _PyRuntime */
@@ -80,7 +82,8 @@ struct py_heap {
 };
 
 /* Returns false if the objects of this version cannot be read. Either way, it must be closed. */
-bool py_heap_open(struct py_heap *heap, const struct runtime_process *process, pid_t tid);
+bool py_heap_open(struct py_heap *heap, const struct runtime_process *process,
+		  struct task_list *list);
 void py_heap_close(struct py_heap *heap);
 void py_forget(struct py_heap *heap);
 

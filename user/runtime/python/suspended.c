@@ -4,7 +4,7 @@
 
 #include "runtime/python/lines.h"
 
-#define CODES_MAX_COUNT 65536
+#define CODES_MAX_BYTES (64 * MIB)
 #define LINES_MAX_BYTES (64 * KIB)
 #define VALUES_MAX_COUNT 256
 /* From 3.14, a reference on the stack has a tag. With both bits set, it is a small integer. */
@@ -27,6 +27,11 @@ void py_look_free(struct py_look *look)
 
 static enum py_origin origin_of(const char *file)
 {
+	if (!fnmatch("*/@(site|dist)-packages/"
+		     "@(aiohttp|anyio|eventlet|fastapi|gevent|gunicorn|hypercorn|sanic|starlette|"
+		     "tornado|uvicorn|websockets)/*",
+		     file, FNM_EXTMATCH))
+		return PY_FROM_SERVER;
 	if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
 		return PY_FROM_PACKAGE;
 	return strstr(file, "/python3.") || after_prefix(file, "<frozen ") ?
@@ -78,10 +83,14 @@ bool py_frame_read(struct py_look *look, uint64_t address, struct py_frame *fram
 	uint32_t id = intern_find(&look->code_addresses, &code, sizeof(code));
 
 	if (id == INTERN_NONE) {
-		if (look->codes.count == CODES_MAX_COUNT || py_kind_of(heap, code) != PY_CODE)
+		if (look->codes_bytes > CODES_MAX_BYTES || py_kind_of(heap, code) != PY_CODE)
 			return false;
 		id = intern(&look->code_addresses, &code, sizeof(code));
-		vec_push(&look->codes, read_code(heap, code));
+		struct py_code read = read_code(heap, code);
+
+		look->codes_bytes += sizeof(read) + read.script.lines.count +
+				     strlen(read.script.name) + strlen(read.script.file);
+		vec_push(&look->codes, read);
 	}
 	*frame = (struct py_frame){ address, id,
 				    (int32_t)(py_word(heap, address + heap->core.frame_position) -
@@ -182,11 +191,12 @@ static void describe_wait(struct py_look *look, const py_frame_vec *frames,
 		task->wait_address = py_frame_local(look, frames->items, 0);
 	vec_each(frames, frame)
 		counts[py_code_of(look, frame)->origin]++;
-	bool is_loop = parking->is_usual_in_loops && counts[PY_FROM_PROGRAM] == 1 &&
-		       py_code_of(look, vec_last(frames))->origin == PY_FROM_PROGRAM &&
-		       frames->count == 2;
+	bool is_loop =
+		parking->is_usual_in_loops && (!counts[PY_FROM_PROGRAM] || frames->count == 2);
+	/* The program itself may be installed as a package. */
+	bool has_work = counts[PY_FROM_PROGRAM] || counts[PY_FROM_PACKAGE];
 
-	if (task->class == TASK_WAITS && (!counts[PY_FROM_PROGRAM] || is_loop))
+	if (task->class == TASK_WAITS && (!has_work || is_loop))
 		task->class = TASK_IS_IDLE;
 }
 

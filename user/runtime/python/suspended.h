@@ -10,6 +10,7 @@
 enum py_origin {
 	PY_FROM_PROGRAM,
 	PY_FROM_PACKAGE, /* site-packages or dist-packages */
+	PY_FROM_SERVER, /* a package that waits for requests on behalf of the program */
 	PY_FROM_STANDARD_LIBRARY,
 };
 
@@ -35,6 +36,7 @@ struct py_look {
 	const struct process *process;
 	struct interner code_addresses, lock_addresses;
 	VEC(struct py_code) codes;
+	size_t codes_bytes;
 	u32_vec lock_names;
 	task_frame_vec named;
 	uint32_t task_waiter_at; /* the offset of TaskObj.task_fut_waiter, once it is known */

@@ -43,7 +43,7 @@ static void python_list_tasks(const struct runtime_process *process, void **stat
 	struct py_heap *heap = &look.heap;
 	greenlet_wait_vec waits = { 0 };
 
-	if (!py_heap_open(heap, process, list->tid)) {
+	if (!py_heap_open(heap, process, list)) {
 		if (has_greenlets || has_asyncio_module(process->process))
 			list->missed =
 				"asyncio tasks and greenlets cannot be read in this version; "
@@ -63,7 +63,7 @@ static void python_list_tasks(const struct runtime_process *process, void **stat
 	vec_sort(&waits, compare_u64);
 	size_t count = tasks.count + greenlets.count;
 
-	for (size_t i = task_list_first(list, &count); i < count && !memory_is_short();
+	for (size_t i = task_list_first(list, &count); i < count && !heap->is_spent;
 	     i += list->stride) {
 		if (i < tasks.count)
 			asyncio_add_task(&look, tasks.items[i]);
