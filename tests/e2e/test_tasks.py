@@ -174,6 +174,7 @@ def test_tasks_that_keep_running_have_no_invented_stacks(language, start):
                      script("python-3.11", "parked_tasks")), "restless")
     possible = re.compile(
         r"((main.left.func1 )?(main.descend )*main.left |(main.climb )*main.right )?main.fidget"
+        r"|main.main"
         if language == "go" else r"(__sleep0 )?(sleep )?((left )*fidget|(right )*right|main)")
     seen = 0
     while seen < 100:

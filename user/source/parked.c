@@ -204,11 +204,12 @@ void parked_tick(struct parked *parked)
 	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	look(parked);
-	/* The first look also has to find its way about each process. */
-	if (parked->look_count > 1)
-		parked->next_look_ns =
-			parked->rows.time_ns +
-			(clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * 100 / LOOKS_CPU_PERCENT;
+	uint64_t pause_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * 100 / LOOKS_CPU_PERCENT;
+
+	/* The first look also has to find its way about each process, so it says little of the
+	 * next. */
+	parked->next_look_ns = parked->rows.time_ns +
+			       (parked->look_count > 1 ? pause_ns : MIN(pause_ns, NS_PER_S));
 }
 
 void parked_flush(struct parked *parked, enum flush_reason reason)
