@@ -1,5 +1,6 @@
 """The HTML report, used in a real browser, and the static picture."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -10,6 +11,7 @@ from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -19,6 +21,7 @@ from harness.browser import chromium
 from harness.build import SOURCES, build
 from harness.made_up import sample, save, save_many_stacks, values
 from harness.process import wait_until_asleep
+from harness.tasks import QUEUED, stuck_shop
 from harness.tracer import Report, report, run
 
 STORED = Path(__file__).with_name("stored")
@@ -400,6 +403,8 @@ def test_histograms_have_the_percentiles_of_the_json(show, tmp_path):
 def test_dump_shows_its_deadlock_and_lines(show):
     dump = Report(json.loads((STORED / "v2-dump.json").read_text()))
     page = show(STORED / "v2-dump.tracer")
+    assert "do_futex" not in page["#threads"].text
+    page["#threads .backtrace button"].click()
     marked = " ".join(page.texts(".thread.deadlocked"))
     for lock in dump["deadlocks"][0]["locks"]:
         assert f"Thread {lock['waiter']} waits for mutex {lock['lock']}, which thread " \
@@ -407,8 +412,27 @@ def test_dump_shows_its_deadlock_and_lines(show):
         assert re.search(rf"thread {lock['waiter']} of process \d+\. Waiting for mutex "
                          rf"{lock['lock']}, held by thread {lock['owner']}\.", marked)
     assert re.search(r"transfer\(.*hangs\.cpp:\d+", page["#threads .thread .own"].text)
-    assert "futex" in marked and "futex" not in " ".join(page.texts("#threads .own"))
+    assert "do_futex" in marked and "futex" not in " ".join(page.texts("#threads .own"))
     assert "Waiting for condvar" in page["#threads"].text and "condvar" not in marked
+
+
+def test_dump_leads_with_the_task_that_holds_the_lock(show, tmp_path):
+    def has_waiters():
+        run("dump", "-p", server.pid, "-o", tmp_path / "a.json")
+        found = json.loads((tmp_path / "a.json").read_text())["tasks"]
+        waiters = [task for task in found if task.get("wait", {}).get("class") == "lock"]
+        return len(waiters) == QUEUED and (found, waiters[0]["wait"]["owner"])
+
+    with stuck_shop("go") as server:
+        tasks, owner = poll(has_waiters, "the requests to queue")
+    page = show(tmp_path / "a.json")
+    holder, waiters, *rest = page.texts(".thread")
+    assert holder.startswith(f"goroutine {owner}, probably holding ") and "fetchPrice" in holder
+    assert page["#threads .own"].text.startswith("main.fetchPrice ")
+    assert waiters.startswith(f"{QUEUED} goroutines, waiting for ")
+    assert f"held by goroutine {owner}, in main.fetchPrice" in waiters
+    assert page.figures()["Tasks on no thread"] == str(len(tasks))
+    assert "undefined" not in "".join(rest) and "thread null" not in "".join(rest)
 
 
 def test_stack_overflow_is_folded_and_has_its_time_of_day(show, tmp_path):
@@ -504,6 +528,10 @@ def test_agents_page_keeps_its_view_and_can_be_saved(browser, cleanup, cgroup, t
         result = held()
         return (int(result["start_unix_ns"]) + result["duration_ns"]) / 1e9
 
+    def shows(figure):
+        with contextlib.suppress(WebDriverException):  # while it loads
+            return figure in "".join(page.texts("#figures"))
+
     def clock(seconds):
         return time.strftime("%H:%M:%S", time.localtime(seconds))
 
@@ -520,13 +548,17 @@ def test_agents_page_keeps_its_view_and_can_be_saved(browser, cleanup, cgroup, t
     assert page.figures()["Calls"] == "300 of 300" and '"lines": true' in page["#lines-remark"].text
     burst(50, 350)
     page["#refresh"].click()
-    poll(lambda: "300 of 350" in "".join(page.texts("#figures")), "the refresh")
+    poll(lambda: shows("300 of 350"), "the refresh")
     assert page["#chosen-name"].text == "main"
     status, saved = get(page[".downloads a[href*='format=json']"].get_property("href"))
     assert status == 200 and Report(json.loads(saved)).count() == 350
     assert held()["slice_ns"] == 10**9 and b'"sources"' not in agent.get("/")[1]
     page.go(time="1-2")
     assert "a time outside this report" in page["#empty"].text
+    page.go(time=f"1-{last}", refresh=1)
+    burst(7, 357)
+    poll(lambda: shows("300 of 357"), "the page to refresh itself")
+    browser.get("about:blank")
     assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
 
 

@@ -96,11 +96,16 @@ static bool name_has_word(const char *name, const char *words)
 bool frame_is_own(const struct report *report, const struct frame *frame)
 {
 	const char *name = report_string(report, frame->function);
+	const char *file = report_string(report, frame->file);
 
 	if (frame->kind == FRAME_KERNEL || (frame->flags & FRAME_PLUMBING))
 		return false;
 	if (frame->kind != FRAME_NATIVE)
 		return true;
+	/* Inlined from a standard library, it lies in the program and may have a bare name. */
+	if (after_prefix(file, "/usr/include/") || after_prefix(file, "/rustc/") ||
+	    streq(name, "_start"))
+		return false;
 	return !after_prefix(name, "__") && !after_prefix(name, "std::") &&
 	       !after_prefix(name, "core::") && !after_prefix(name, "pthread_") &&
 	       fnmatch("@(lib@(c|m|pthread|stdc++|c++|gcc_s)[.-]*|ld-*|\\[vdso])",

@@ -6,10 +6,13 @@
 #include "format/text/crash.h"
 #include "format/text/dump.h"
 #include "format/text/holdings.h"
+#include "format/text/tasks.h"
 #include "format/text/waits.h"
 #include "report/holdings.h"
 #include "report/view.h"
 #include "report/wakers.h"
+
+#define TASK_GROUPS_MAX_COUNT 500
 
 static void write_phrases(const string_vec *phrases, FILE *out)
 {
@@ -62,6 +65,44 @@ static void write_threads(const struct report *report, const u32_vec *order, FIL
 	putc(']', out);
 }
 
+struct task_writer {
+	u32_vec places; /* of each row among the packed ones */
+	size_t count;
+	FILE *out;
+};
+
+static void write_task_group(void *context, const struct task_group *group, bool is_deadlocked,
+			     const string_vec *phrases)
+{
+	static const char *const roles[ROLE_COUNT] = { [ROLE_HOLDER] = "holder",
+						       [ROLE_LOCK_WAITER] = "waiter",
+						       [ROLE_BUSY] = "busy",
+						       [ROLE_IDLE] = "idle" };
+	struct task_writer *writer = context;
+
+	fprintf(writer->out,
+		"%s{\"row\":%u,\"role\":\"%s\",\"phrases\":", writer->count++ ? "," : "",
+		writer->places.items[group->first->row],
+		is_deadlocked ? "deadlocked" : roles[group->role]);
+	write_phrases(phrases, writer->out);
+	putc('}', writer->out);
+}
+
+static void write_tasks(const struct report *report, const u32_vec *order, FILE *out)
+{
+	struct task_writer writer = { .out = out };
+
+	vec_extend(&writer.places, order->count);
+	for (uint32_t place = 0; place < order->count; place++)
+		writer.places.items[order->items[place]] = place;
+	fputs(",\"tasks\":[", out);
+	size_t left_out =
+		text_explain_tasks(report, TASK_GROUPS_MAX_COUNT, write_task_group, &writer);
+
+	fprintf(out, "],\"unlistedTaskGroups\":%zu", left_out);
+	vec_free(&writer.places);
+}
+
 static void write_wakers(const struct report *report, const struct page_stacks *stacks, FILE *out)
 {
 	CLEANUP(process_names_free) struct process_names names = process_names_of(report);
@@ -98,12 +139,15 @@ static uint32_t add_wait(const struct report *report, uint32_t row, struct inter
 	struct wait_view wait = wait_view(report, row);
 	AUTO_FREE char *awaited = waits_describe_awaited(wait);
 	AUTO_FREE char *place = wait_place(report, report_row_id(report, row)->stack);
-	AUTO_FREE char *key = xasprintf("%d %s\n%s", wait.class, awaited, place);
+	bool is_of_task = has_wait_fact(report, row, "task");
+	AUTO_FREE char *key = xasprintf("%d %d %s\n%s", wait.class, is_of_task, awaited, place);
 	size_t count = intern_count(known);
 	uint32_t id = intern(known, key, strlen(key));
 
 	if (id == count) {
-		fprintf(out, ",{\"class\":\"%s\",\"awaited\":", classes[wait.class]);
+		fprintf(out,
+			",{\"class\":\"%s\",\"isOfTasks\":%s,\"awaited\":", classes[wait.class],
+			is_of_task ? "true" : "false");
 		json_string(out, awaited);
 		fputs(",\"place\":", out);
 		json_string(out, *place ? place : "[no stack]");
@@ -164,6 +208,8 @@ static void write_holdings(const struct report *report, const u32_vec *order, FI
 
 void page_details_write(const struct report *report, const struct page_stacks *stacks, FILE *out)
 {
+	if (report_task_count(report))
+		write_tasks(report, page_stacks_order(stacks), out);
 	if (report_lists_threads(report))
 		write_threads(report, page_stacks_order(stacks), out);
 	else if (report_has_trait(report, TRAIT_WAITS) && report_key_index(report, "state") >= 0)

@@ -39,14 +39,14 @@ static excerpt_vec choose_lines(const struct report *report)
 	vec_each(&frames, weight) {
 		const struct frame *frame = report_frame(report, weight->frame);
 
-		if (!weight->last_row || !frame->file || !frame->line ||
+		if (weight->total <= 0 || !frame->file || !frame->line ||
 		    (frame->flags & FRAME_PLUMBING) || frame->kind == FRAME_KERNEL)
 			continue;
 		uint32_t index = intern(&files, &frame->file, sizeof(frame->file));
 
 		if (line_count++ == LINES_MAX_COUNT || index == TRIED_FILES_MAX_COUNT)
 			break;
-		if (index == excerpts.count)
+		if (index >= excerpts.count)
 			vec_push(&excerpts, { .file = frame->file, .row = weight->last_row - 1 });
 		u64_vec_add(&excerpts.items[index].lines, frame->line);
 	}

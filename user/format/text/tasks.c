@@ -119,17 +119,16 @@ static bool ends_in_cycle(const struct tasks_page *tasks, const struct task_grou
 	return false;
 }
 
-static void write_holder_line(const struct tasks_page *tasks, const struct task_group *waiters)
+static char *describe_holder(const struct tasks_page *tasks, const struct task_group *waiters)
 {
 	const struct report *report = tasks->report;
 	AUTO_FREE char *wait = describe_wait(tasks, waiters->peer);
 	struct short_text buffer;
-	AUTO_FREE char *line = xasprintf(
-		"%sheld by %s %s, %s%s", waiters->first->is_owner_inferred ? "probably " : "",
-		noun_of(report, waiters->peer), label_of(report, waiters->peer, &buffer), wait,
-		ends_in_cycle(tasks, waiters) ? ": a deadlock" : "");
 
-	page_wrap(tasks->page, TONE_WARNING, "    ", line);
+	return xasprintf("%sheld by %s %s, %s%s",
+			 waiters->first->is_owner_inferred ? "probably " : "",
+			 noun_of(report, waiters->peer), label_of(report, waiters->peer, &buffer),
+			 wait, ends_in_cycle(tasks, waiters) ? ": a deadlock" : "");
 }
 
 static void write_summary_lines(const struct tasks_page *tasks, enum task_role role, size_t limit)
@@ -144,8 +143,11 @@ static void write_summary_lines(const struct tasks_page *tasks, enum task_role r
 		AUTO_FREE char *line = xasprintf("%s %s", who, wait);
 
 		page_wrap(tasks->page, TONE_PLAIN, "  ", line);
-		if (role == ROLE_LOCK_WAITER && group->peer)
-			write_holder_line(tasks, group);
+		if (role != ROLE_LOCK_WAITER || !group->peer)
+			continue;
+		AUTO_FREE char *holder = describe_holder(tasks, group);
+
+		page_wrap(tasks->page, TONE_WARNING, "    ", holder);
 	}
 	page_more(tasks->page, count - MIN(count, limit), "group");
 }
@@ -167,10 +169,10 @@ static void write_summary(const struct tasks_page *tasks)
 	write_summary_lines(tasks, ROLE_BUSY, limit_of(tasks, USUAL_BUSY_LINES));
 }
 
-static void write_members(const struct tasks_page *tasks, const struct task_group *group)
+static char *list_members(const struct tasks_page *tasks, const struct task_group *group)
 {
 	size_t shown = MIN(group->tasks.count, limit_of(tasks, USUAL_LISTED_TASKS));
-	AUTO_FREE char *text = xstrdup("");
+	char *text = xstrdup("");
 	struct short_text buffer;
 
 	for (size_t i = 0; i < shown + (shown < group->tasks.count); i++) {
@@ -185,10 +187,11 @@ static void write_members(const struct tasks_page *tasks, const struct task_grou
 						  report_task(tasks->report, group->tasks.items[i]),
 						  &buffer));
 	}
-	page_wrap(tasks->page, TONE_FAINT, "  ", text);
+	return text;
 }
 
-static void write_awaiters(const struct tasks_page *tasks, const struct task_group *group)
+/* NULL if no task awaits one of the group. */
+static char *describe_awaiters(const struct tasks_page *tasks, const struct task_group *group)
 {
 	const struct report *report = tasks->report;
 	const struct report_task *awaited = group->first;
@@ -206,14 +209,13 @@ static void write_awaiters(const struct tasks_page *tasks, const struct task_gro
 		AUTO_FREE char *site = describe_site(report, task);
 		AUTO_FREE char *others = xasprintf(", and by %s more",
 						   format_count(awaited->awaiter_count - 1).text);
-		AUTO_FREE char *line = xasprintf(
-			"%s is awaited by %s %s in %s%s", label_of(report, awaited, &buffers[0]),
-			noun_of(report, task), label_of(report, task, &buffers[1]), site,
-			awaited->awaiter_count > 1 ? others : "");
 
-		page_wrap(tasks->page, TONE_FAINT, "        ", line);
-		return;
+		return xasprintf("%s is awaited by %s %s in %s%s",
+				 label_of(report, awaited, &buffers[0]), noun_of(report, task),
+				 label_of(report, task, &buffers[1]), site,
+				 awaited->awaiter_count > 1 ? others : "");
 	}
+	return NULL;
 }
 
 static char *describe_heading(const struct tasks_page *tasks, const struct task_group *group)
@@ -231,30 +233,50 @@ static char *describe_heading(const struct tasks_page *tasks, const struct task_
 	return xasprintf("%s [%s]", who, reason_of(tasks->page, group->first, &buffer));
 }
 
-static void write_group(const struct tasks_page *tasks, const struct task_group *group)
+/* NULL if none is known to have waited long. */
+static char *describe_patience(const struct report *report, const struct task_group *group)
 {
-	const struct page *page = tasks->page;
-	const struct frame *creator = report_task_frame(tasks->report, group->first->creator);
-	AUTO_FREE char *heading = describe_heading(tasks, group);
 	uint64_t longest_ns = 0;
 
 	vec_each(&group->tasks, index)
-		longest_ns = MAX(longest_ns, report_task(tasks->report, *index)->waited_ns);
+		longest_ns = MAX(longest_ns, report_task(report, *index)->waited_ns);
+	if (longest_ns < NS_PER_S)
+		return NULL;
+	return xasprintf("%s has waited at least %s", group->tasks.count > 1 ? "one" : "it",
+			 format_duration(longest_ns).text);
+}
+
+/* NULL if that is not known. */
+static char *describe_creator(const struct report *report, const struct task_group *group)
+{
+	const struct frame *creator = report_task_frame(report, group->first->creator);
+	AUTO_FREE char *place = creator ? describe_frame(report, creator) : NULL;
+
+	return place ? xasprintf("created by %s", place) : NULL;
+}
+
+/* It frees the text, which may be NULL. */
+static void write_remark(const struct page *page, const char *indent, char *text)
+{
+	if (text)
+		page_wrap(page, TONE_FAINT, indent, text);
+	free(text);
+}
+
+static void write_group(const struct tasks_page *tasks, const struct task_group *group)
+{
+	const struct page *page = tasks->page;
+	AUTO_FREE char *heading = describe_heading(tasks, group);
+
 	putc('\n', page->out);
 	page_name(page, TONE_HEADING, heading, page->style->columns);
 	putc('\n', page->out);
 	if (group->tasks.count > 1)
-		write_members(tasks, group);
-	if (longest_ns >= NS_PER_S)
-		page_print(page, TONE_FAINT, "  %s has waited at least %s\n",
-			   group->tasks.count > 1 ? "one" : "it", format_duration(longest_ns).text);
+		write_remark(page, "  ", list_members(tasks, group));
+	write_remark(page, "  ", describe_patience(tasks->report, group));
 	page_backtrace(page, report_row_id(tasks->report, group->first->row), 0);
-	if (creator) {
-		AUTO_FREE char *place = describe_frame(tasks->report, creator);
-
-		page_wrap(page, TONE_FAINT, "        created by ", place);
-	}
-	write_awaiters(tasks, group);
+	write_remark(page, "        ", describe_creator(tasks->report, group));
+	write_remark(page, "        ", describe_awaiters(tasks, group));
 }
 
 static void write_stacks(const struct tasks_page *tasks, enum task_role role)
@@ -305,15 +327,63 @@ static bool is_thread(void *context, const struct report *report, uint32_t row)
 	return !(report_row_id(report, row)->flags & ROW_TASKS);
 }
 
-void text_write_with_tasks(const struct page *page, void (*write_threads)(const struct page *page))
+/* The caller frees its groups. */
+static struct tasks_page tasks_of(const struct page *page)
 {
 	struct tasks_page tasks = { page, page->report, report_task_groups(page->report), false };
-	CLEANUP(report_free_at) struct report *threads = report_new_like(page->report);
 	int pid = report_key_index(page->report, "pid");
 
 	for (uint32_t row = 1; pid >= 0 && row < page->report->rows.count; row++)
 		tasks.has_several_processes |= report_row_id(page->report, row)->keys[pid].bits !=
 					       report_row_id(page->report, 0)->keys[pid].bits;
+	return tasks;
+}
+
+static string_vec explain_group(const struct tasks_page *tasks, const struct task_group *group)
+{
+	bool has_holder = group->role == ROLE_LOCK_WAITER && group->peer;
+	char *all[] = { describe_heading(tasks, group),
+			group->role == ROLE_HOLDER ? describe_wait(tasks, group->first) : NULL,
+			has_holder ? describe_holder(tasks, group) : NULL,
+			describe_patience(tasks->report, group),
+			describe_creator(tasks->report, group),
+			describe_awaiters(tasks, group) };
+	string_vec phrases = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i])
+			vec_push(&phrases, all[i]);
+	if (group->tasks.count > 1) {
+		AUTO_FREE char *members = list_members(tasks, group);
+
+		vec_push(&phrases, xasprintf("they are %s", members));
+	}
+	return phrases;
+}
+
+size_t text_explain_tasks(const struct report *report, size_t max_count, task_explainer explainer,
+			  void *context)
+{
+	const struct page page = { report, &(struct output_style){ 0 }, NULL };
+	struct tasks_page tasks = tasks_of(&page);
+	size_t count = tasks.groups.count;
+
+	for (size_t i = 0; i < MIN(count, max_count); i++) {
+		const struct task_group *group = &tasks.groups.items[i];
+		CLEANUP(string_vec_free) string_vec phrases = explain_group(&tasks, group);
+		bool is_waiter = group->role == ROLE_LOCK_WAITER;
+
+		explainer(context, group, is_waiter && ends_in_cycle(&tasks, group), &phrases);
+	}
+	task_groups_free(&tasks.groups);
+	return count - MIN(count, max_count);
+}
+
+void text_write_with_tasks(const struct page *page, void (*write_threads)(const struct page *page))
+{
+	struct tasks_page tasks = tasks_of(page);
+	CLEANUP(report_free_at) struct report *threads = report_new_like(page->report);
+
 	write_summary(&tasks);
 	write_stacks(&tasks, ROLE_HOLDER);
 	write_stacks(&tasks, ROLE_LOCK_WAITER);

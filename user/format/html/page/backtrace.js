@@ -1,7 +1,7 @@
 // One stack as a list, innermost frame first. The program's own frames stand out, and recursion is
 // shown once, as in the text report.
-/* global element, button, formatCount, plural, baseName, functions, frameTable, rows, kindColour,
-   swatch, sourceText, sourceCaveat */
+/* global element, button, formatCount, plural, baseName, functions, frameTable, rows, isInKernel,
+   kindColour, swatch, sourceText, sourceCaveat */
 /* exported framesOfRow, backtrace */
 
 const CYCLE_MAX_FRAMES = 16;
@@ -9,6 +9,21 @@ const CYCLE_MIN_REPEATS = 4;
 // Of a longer list, only this many lines at each end are shown at first.
 const END_LINES = 30;
 const FRAMES_WITH_SOURCE = 3;
+
+// Where standard libraries and other people's packages are installed.
+const LIBRARY_FOLDERS = new RegExp(["^/usr/(local/)?(lib|lib64|share)/", "^/usr/local/\\w+/src/",
+  "/lib/[a-z/]+\\d+\\.\\d+", "/(\\w+-packages|\\w+_modules|gems|vendor|pkg/mod|registry/src)/",
+].join("|"));
+
+const isOutsideLibraries = (frame) =>
+  frame.isOwn && !LIBRARY_FOLDERS.test(frame.file || functions[frame.owner].module);
+let isProgramInstalled;
+
+// Libraries are not the program's own, unless the whole program is installed among them.
+function isProgramsOwn(frame) {
+  if (isProgramInstalled === undefined) isProgramInstalled = !frameTable.some(isOutsideLibraries);
+  return isProgramInstalled ? frame.isOwn : isOutsideLibraries(frame);
+}
 
 const framesOfRow = (row) =>
   Array.from(rows.path.subarray(rows.start[row], rows.start[row + 1])).reverse();
@@ -24,10 +39,10 @@ function cycleAt(ids, at) {
 }
 
 function frameLine(frame, number, showsSource) {
-  const { file, line, isInlined, isOwn } = frame, { name, module, kind } = functions[frame.owner];
+  const { file, line, isInlined } = frame, { name, module, kind } = functions[frame.owner];
   const place = baseName(file || module) + (line ? `:${line}` : "") +
     (isInlined ? ", inlined" : "");
-  return element("li", { className: isOwn ? "name own" : "name", value: number },
+  return element("li", { className: isProgramsOwn(frame) ? "name own" : "name", value: number },
     swatch(kindColour(kind)), element("span", "", name), " ",
     element("span", { className: "faint where", title: file || module }, place),
     showsSource ? element("code", "", sourceText(frame)) : "");
@@ -48,18 +63,24 @@ function foldedLines(ids, withSource) {
   return lines;
 }
 
+// Puts a button in the place of some lines.
+function hideLines(lines, first, count, text) {
+  const line = remarkLine(button(text, () => line.replaceWith(...hidden)));
+  const hidden = lines.splice(first, count, line);
+}
+
 // omitted is how many frames the report lacks from the middle.
-function backtrace(ids, omitted = 0) {
+function backtrace(ids, { omitted = 0, foldsKernel = false } = {}) {
   const withSource = [...new Set(ids)]
-    .filter((id) => frameTable[id].isOwn && sourceText(frameTable[id]))
+    .filter((id) => isProgramsOwn(frameTable[id]) && sourceText(frameTable[id]))
     .slice(0, FRAMES_WITH_SOURCE);
   const caveat = sourceCaveat(withSource.map((id) => frameTable[id]));
-  const lines = foldedLines(ids, withSource);
-  if (lines.length > 3 * END_LINES) {
-    const more = remarkLine(button(`Show ${plural(lines.length - 2 * END_LINES, "more line")}`,
-      () => more.replaceWith(...middle)));
-    const middle = lines.splice(END_LINES, lines.length - 2 * END_LINES, more);
-  }
+  const lines = foldedLines(ids, withSource), middle = lines.length - 2 * END_LINES;
+  const inKernel = ids.findIndex((id) => !isInKernel(id));
+  if (middle > END_LINES) hideLines(lines, END_LINES, middle, plural(middle, "more line"));
+  // Unless recursion has been folded among them, each of the kernel's frames is one line.
+  if (foldsKernel && inKernel > 1 && (lines[inKernel] || {}).value === inKernel)
+    hideLines(lines, 0, inKernel, `${inKernel} frames in the kernel`);
   return element("ol", "backtrace", ...lines,
     omitted ? remarkLine(`${formatCount(omitted)} frames are left out of the middle`) : "",
     caveat && remarkLine(caveat));

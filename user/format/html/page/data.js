@@ -1,7 +1,8 @@
 // The report: its functions, its rows, and what its declaration means for the page.
 /* global $, printable, formatIn, unpackRows */
 /* exported data, report, health, comparison, groups, functions, frameTable, rows, about,
-   dimensions, isFrameShown, showPlumbing, markFunction, formatValue, groupLabel, shortHash */
+   dimensions, isFrameShown, showPlumbing, markFunction, formatValue, spellKeys, groupLabel,
+   processName, isInKernel, shortHash */
 
 const data = JSON.parse($("data").textContent);
 const { report, health, comparison, stacks: tables } = data;
@@ -41,6 +42,7 @@ rows.ownerOf = Uint32Array.from(frameTable, (frame) => frame.owner);
 rows.side = Uint8Array.from(rows.group,
   (index) => comparison && groups.length ? groups[index].keys[SIDE_KEY] : 1);
 
+const isInKernel = (id) => (functions[frameTable[id].owner].kind || {}).legend === "kernel";
 const isFrameShown = (frame, showsPlumbing) =>
   showsPlumbing ? !frame.standsInForPlumbing : !frame.isPlumbing;
 
@@ -85,16 +87,22 @@ const about = {
 
 const formatValue = (value) => formatIn(valueType.unit, value);
 
-function groupLabel(group) {
-  const keys = Object.entries(group.other ? {} : group.keys).filter(([key]) => key !== SIDE_KEY);
-  return printable([group.name, ...keys.map(([key, value]) => `${key}=${value}`)].join("  "));
-}
+// Each as KEY=VALUE. Outside a container, the key "container" says nothing.
+const spellKeys = (keys) => Object.entries(keys)
+  .filter(([key, value]) => key !== SIDE_KEY && (key !== "container" || value !== ""))
+  .map(([key, value]) => `${key}=${value}`);
+
+const groupLabel = ({ name, keys, other }) =>
+  printable([name, ...other ? [] : spellKeys(keys)].join("  "));
+
+// Its command line without the program's folder, or else its name.
+const processName = ({ keys, process = {} }) =>
+  String(process.cmdline || process.name || keys.comm || "").replace(/^\.*\/(\S*\/)?/, "");
 
 // What to call the process or thread that a key's value stands for, or "".
-function nameBehind(key, { keys, process = {} }) {
-  if (key === "pid")
-    return String(process.cmdline || process.name || keys.comm || "").slice(0, NAME_MAX_LENGTH);
-  return key === "tid" && keys.comm || "";
+function nameBehind(key, group) {
+  if (key === "pid") return processName(group).slice(0, NAME_MAX_LENGTH);
+  return key === "tid" && group.keys.comm || "";
 }
 
 // A key (or with null, the name) to filter and split by, with its values, heaviest first. Its id
@@ -104,7 +112,7 @@ function dimension(key) {
   const valueOf = (group) => String(key === null || group.other ? group.name : group.keys[key]);
   const labels = new Map();
   for (const group of groups) {
-    const name = group.other ? "" : nameBehind(key, group);
+    const name = group.other || group.keys[key] === null ? "" : nameBehind(key, group);
     if (!labels.has(valueOf(group)))
       labels.set(valueOf(group), printable(valueOf(group) + (name && ` ${name}`)));
   }

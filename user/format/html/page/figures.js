@@ -1,6 +1,6 @@
 // The figures at the top. They follow the selection, or else say that they are of the whole run.
 /* global $, printable, formatCount, formatDuration, formatIn, fillFigures, report, health,
-   comparison, rows, about, timeline, view, changeBetween, formatAmount, verdictText */
+   comparison, groups, rows, about, timeline, view, changeBetween, formatAmount, verdictText */
 /* exported showFigures */
 
 function comparisonFigures({ sideTotals, isNarrowed }) {
@@ -30,6 +30,12 @@ function amountFigures({ total, isNarrowed }) {
   ];
 }
 
+function taskFigures({ taskCount, isNarrowed }) {
+  const all = groups.reduce((sum, group) => sum + (group.counts_tasks ? group.count : 0), 0);
+  return !all || !about.listsThreads ? [] :
+    [["Tasks on no thread", formatCount(taskCount), isNarrowed && `of ${formatCount(all)}`]];
+}
+
 function runFigures(selection) {
   const { count, isNarrowed } = selection, scope = isNarrowed && "in the whole run";
   const title = `${about.noun[0].toUpperCase()}${about.noun.slice(1)}s`;
@@ -38,6 +44,7 @@ function runFigures(selection) {
   return [
     isNarrowed ? [title, formatCount(count), `of ${formatCount(health.events)}`] :
       [title, formatCount(health.events)],
+    ...taskFigures(selection),
     ...amountFigures(selection),
     ...health.stacks ? [["Whole stacks", wholeStacks, scope]] : [],
     ["Lost", formatCount(health.lost), scope],

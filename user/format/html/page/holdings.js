@@ -1,6 +1,7 @@
 // Held memory: how it has grown over the run, and the stacks that hold it.
-/* global $, element, formatCount, formatIn, plural, data, functions, frameTable, rows, timeline,
-   shortHash, view, go, gather, framesOfRow, backtrace, Table, numberColumn, nameColumn */
+/* global $, element, formatCount, formatIn, plural, data, functions, frameTable, rows, about,
+   timeline, shortHash, view, go, gather, framesOfRow, backtrace, Table, numberColumn,
+   nameColumn */
 /* exported Holdings */
 
 const HOLDINGS_SHOWN = 10;
@@ -86,7 +87,9 @@ class Holdings {
     const stacks = gather(rows.count.keys(), (row) => `${framesOfRow(row)}.`, weights);
     const holdings = stacks.map(holdingOfStack);
     const { curve } = holdingOf(stacks.flatMap((each) => each.rows));
-    const timeOf = (part) => timeline.formatTime((part + 1) * timeline.lengthNs / curve.length);
+    // An agent's curve spans its job's life, which is longer than the report.
+    const timeOf = (part) => about.isLive ? `${part + 1}/${curve.length} of the run` :
+      timeline.formatTime((part + 1) * timeline.lengthNs / curve.length);
     this.chosen = holdings.find(({ hash }) => hash === view.stack) ||
       holdings.find(({ isGrowing }) => isGrowing) || holdings[0];
     $("held-curve").replaceChildren(curveBars(curve, "curve", (bytes, part) =>

@@ -43,6 +43,7 @@ function select() {
     sliceWeights: new Float64Array(timeline.sliceCount),
     sideTotals: [0, 0],
     count: 0,
+    taskCount: 0,
   };
   for (let row = 0; row < rows.length; row++) {
     if (!passes[rows.group[row]] || !rows.count[row]) continue;
@@ -58,7 +59,7 @@ function select() {
     selection.groupWeights[rows.group[row]] += weight;
     selection.groupCounts[rows.group[row]] += count;
     selection.sideTotals[rows.side[row]] += weight;
-    selection.count += count;
+    selection[groups[rows.group[row]].counts_tasks ? "taskCount" : "count"] += count;
   }
   selection.total = selection.sideTotals[0] + selection.sideTotals[1];
   return selection;

@@ -5,7 +5,7 @@
 /* exported Strip */
 
 const AXIS_HEIGHT = 17;
-const TICK_LEAST_WIDTH = 90;
+const TICK_LEAST_WIDTH = 100;
 const CLOCK_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
 function formatActivity(perSecond) {

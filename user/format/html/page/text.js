@@ -58,7 +58,11 @@ function formatShare(part, whole) {
 const plural = (count, noun) =>
   `${formatCount(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 
-const formatRate = (rate) => rate < 99.95 ? rate.toFixed(1) : formatCount(rate);
+function formatRate(rate) {
+  if (rate && rate < 0.1) return rate.toPrecision(2);
+  return rate < 99.95 ? rate.toFixed(1) : formatCount(rate);
+}
+
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 // Times of day are in the reader's own zone.

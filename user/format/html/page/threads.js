@@ -1,7 +1,7 @@
-// A dump or crashes, in sentences. Threads that have the same stack are shown together, and those
-// that matter most come first. And deadlocks.
+// A dump or crashes, in sentences. Threads or tasks that have the same stack are shown together,
+// and those that matter most come first. And deadlocks.
 /* global $, element, sentence, printable, plural, formatDate, data, report, groups, rows,
-   framesOfRow, backtrace */
+   spellKeys, processName, framesOfRow, backtrace */
 /* exported showThreads, deadlockAlerts */
 
 const MAX_STACKS = 500;
@@ -23,15 +23,15 @@ function registerList(registers) {
 }
 
 function describeThread({ group, phrases }) {
-  const { keys, thread = {}, process = {}, signal = {}, registers } = group;
+  const { keys, thread = {}, signal = {}, registers } = group;
   const { pid, tid, comm, state, ...chosenKeys } = keys;
   const texts = [...phrases, ...signal.core_dumped ? ["its core was dumped"] : []];
-  const extras = [process.cmdline || process.name,
-    ...Object.entries(chosenKeys).map(([key, value]) => `${key}=${value}`)].filter(Boolean);
+  const process = processName(group) === comm ? "" : ` (${processName(group)})`;
   return element("div", "",
     element("p", "", element("b", "", printable(thread.name || comm)),
-      printable(`, thread ${tid} of process ${pid}${state || texts.length ? ". " : ""}`),
-      texts.map(sentence).join(" "), " ", element("span", "faint", printable(extras.join(", ")))),
+      printable(`, thread ${tid} of process ${pid}${process}${state || texts.length ? ". " : ""}`),
+      texts.map(sentence).join(" "), " ",
+      element("span", "faint", printable(spellKeys(chosenKeys).join(", ")))),
     registers ? registerList(registers) : "");
 }
 
@@ -45,6 +45,17 @@ function stackHeading({ role, threads }) {
     group.name + when;
 }
 
+function stackBlock(role, heading, badge, ...parts) {
+  return element("div", `thread ${role}`,
+    element("h3", "", printable(heading), " ", element("span", "badge", badge)), ...parts);
+}
+
+function describeTasks({ role, row, phrases: [heading, ...phrases] }) {
+  // The heading already says what they have to do with a lock, and how surely.
+  return stackBlock(role, heading, ["holder", "waiter"].includes(role) ? "" : ROLES.get(role),
+    element("p", "", phrases.map(sentence).join(" ")), backtrace(framesOfRow(row)));
+}
+
 function describeStack(stack) {
   const { role, frames, threads } = stack, { omitted = {} } = threads[0].group;
   const rest = threads.slice(OPEN_THREADS);
@@ -56,21 +67,19 @@ function describeStack(stack) {
   const more = element("details", "",
     element("summary", "", `${plural(rest.length, "more thread")} with this stack`));
   more.addEventListener("toggle", () => more.append(...rest.map(describe)), { once: true });
-  return element("div", `thread ${role}`,
-    element("h3", "", printable(stackHeading(stack)), " ",
-      element("span", "badge", ROLES.get(role))),
+  return stackBlock(role, stackHeading(stack), ROLES.get(role),
     ...threads.slice(0, OPEN_THREADS).map(describe), rest.length ? more : "",
-    frames.length ? backtrace(frames, omitted.frames) :
-      element("p", "faint", "No stack was seen."));
+    !frames.length ? element("p", "faint", "No stack was seen.") :
+      backtrace(frames, { omitted: omitted.frames, foldsKernel: role !== "busy" }));
 }
 
 // Each has a role, frames and threads. The latest death comes first.
 function stacksOfThreads(weights) {
-  const stacks = new Map(), order = [...ROLES.keys()];
+  const stacks = new Map();
   const byTime = (a, b) => deathUnixMs(b.group) - deathUnixMs(a.group) ||
     a.group.keys.tid - b.group.keys.tid;
   for (let row = 0; row < rows.length; row++) {
-    if (!weights[row]) continue;
+    if (!weights[row] || groups[rows.group[row]].counts_tasks) continue;
     const group = groups[rows.group[row]], frames = framesOfRow(row);
     const role = deadlocked.has(group.keys.tid) ? "deadlocked" : data.threads[row].role;
     const key = [role, group.name, group.keys.state, frames].join();
@@ -78,16 +87,25 @@ function stacksOfThreads(weights) {
     stacks.get(key).threads.push({ group, phrases: data.threads[row].phrases });
   }
   for (const { threads } of stacks.values()) threads.sort(byTime);
-  return [...stacks.values()].sort((a, b) =>
-    order.indexOf(a.role) - order.indexOf(b.role) || byTime(a.threads[0], b.threads[0]));
+  return [...stacks.values()].sort((a, b) => byTime(a.threads[0], b.threads[0]));
 }
 
 function showThreads({ weights }) {
-  const stacks = stacksOfThreads(weights);
-  $("threads-title").textContent = report.layout === "deaths" ? "Crashes" : "Threads";
-  $("threads").replaceChildren(...stacks.slice(0, MAX_STACKS).map(describeStack),
-    stacks.length <= MAX_STACKS ? "" : element("p", "faint",
-      `${plural(stacks.length - MAX_STACKS, "more stack")}; a filter shows them.`));
+  const order = [...ROLES.keys()], tasks = (data.tasks || []).filter(({ row }) => weights[row]);
+  const stacks = [...tasks, ...stacksOfThreads(weights)]
+    .sort((a, b) => order.indexOf(a.role) - order.indexOf(b.role));
+  const remarks = [
+    stacks.length > MAX_STACKS &&
+      `${plural(stacks.length - MAX_STACKS, "more stack")}; a filter shows them.`,
+    data.unlistedTaskGroups &&
+      `${plural(data.unlistedTaskGroups, "more group")} of tasks; see the flame graph.`,
+  ].filter(Boolean);
+  $("threads-title").textContent =
+    report.layout === "deaths" ? "Crashes" : data.tasks ? "Threads and tasks" : "Threads";
+  $("threads").replaceChildren(
+    ...stacks.slice(0, MAX_STACKS)
+      .map((each) => (each.threads ? describeStack : describeTasks)(each)),
+    ...remarks.map((text) => element("p", "faint", text)));
   $("threads-section").hidden = !stacks.length;
 }
 

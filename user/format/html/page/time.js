@@ -1,6 +1,8 @@
 // The report's time: its slices, and how a range of them reads and is spelled in the URL.
-/* global formatDuration, formatClock, report, rows, about */
+/* global formatDuration, formatClock, formatDate, report, rows, about */
 /* exported timeline */
+
+const DAY_NS = 86400e9;
 
 class Timeline {
   constructor() {
@@ -31,7 +33,10 @@ class Timeline {
   }
 
   formatTime(ns) {
-    return about.isLive ? formatClock(this.startUnixMs + ns / 1e6) : formatDuration(ns);
+    const unixMs = this.startUnixMs + ns / 1e6;
+    if (!about.isLive) return formatDuration(ns);
+    // An agent holds crashes for weeks. This part of a date is its month, day, hour and minute.
+    return this.lengthNs > DAY_NS ? formatDate(unixMs).slice(5, 16) : formatClock(unixMs);
   }
 
   formatRange([first, last]) {

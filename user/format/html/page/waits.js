@@ -1,17 +1,17 @@
 // What threads waited for and where, and who was to blame. Idle waits are kept apart, because most
 // of a server's waiting is idleness.
-/* global $, element, sentence, printable, formatCount, formatShare, data, frameTable, functions,
-   rows, isFrameShown, shortHash, view, go, formatWeight, gather, framesOfRow, backtrace, Table,
-   numberColumn, nameColumn */
+/* global $, element, sentence, printable, formatCount, formatShare, data, frameTable, isInKernel,
+   rows, about, isFrameShown, shortHash, view, go, formatWeight, gather, framesOfRow, backtrace,
+   Table, numberColumn, nameColumn */
 /* exported WaitTables */
 
 const WAITS_SHOWN = 6;
 const CULPRITS_SHOWN = 2;
 // Less of a wait's time than this is not worth a remark.
 const NOTEWORTHY_SHARE = 0.05;
+const WAKERS_OPTION = about.isLive ? "\"wakers\": true in this job" : "--wakers";
 
 const waitHash = ({ awaited, place }) => shortHash(`${awaited}\n${place}`);
-const isInKernel = (id) => (functions[frameTable[id].owner].kind || {}).legend === "kernel";
 
 // Every wait and wake-up goes through the same frames of the kernel, so those are left out.
 function tellingFrames(ids) {
@@ -33,8 +33,9 @@ function describeCulprit({ weight, rows: [row] }, wait) {
   const amount = `${formatWeight(weight)} (${formatShare(weight, wait.weight)}) of this waiting`;
   return element("div", "",
     element("p", "", element("b", "", printable(who)),
+      isHolder && wait.isOfTasks ? " probably" : "",
       isHolder ? ` held it, and caused ${amount}` : ` ended ${amount}`,
-      !frames.length ? "." : isHolder ? ". It let go in:" : ", in:"),
+      !frames.length ? "." : isHolder && !wait.isOfTasks ? ". It let go in:" : ", in:"),
     backtrace(tellingFrames(frames)));
 }
 
@@ -43,7 +44,7 @@ function describeCulprits(wait, weights) {
     (row) => culpritOf(row) && culpritOf(row).who + tellingFrames(culpritOf(row).frames), weights);
   const unknown = wait.weight - culprits.reduce((sum, { weight }) => sum + weight, 0);
   const described = culprits.slice(0, CULPRITS_SHOWN).map((each) => describeCulprit(each, wait));
-  const remark = data.waits.wakers.length < 2 ? "--wakers shows who ended each wait" :
+  const remark = data.waits.wakers.length < 2 ? `${WAKERS_OPTION} shows who ended each wait` :
     unknown >= NOTEWORTHY_SHARE * wait.weight && `${formatShare(unknown, wait.weight)} of it has ` +
       "no known cause: it timed out, was too brief to follow, or had not ended yet";
   return element("div", "", ...described, remark ? element("p", "faint", sentence(remark)) : "");
@@ -79,10 +80,12 @@ class WaitTables {
       .map((wait) => ({ ...wait, ...data.waits.all[wait.key] }));
     const busy = waits.filter((wait) => wait.class !== "idle");
     const idle = waits.filter((wait) => wait.class === "idle");
-    const countOf = (wait) => wait.rows.reduce((sum, row) => sum + counts[row], 0);
+    // Tasks are only sampled, so their waits cannot be counted.
+    const countOf = (wait) =>
+      wait.isOfTasks ? 0 : wait.rows.reduce((sum, row) => sum + counts[row], 0);
     const columns = [
       numberColumn("Time", ({ weight }) => weight, ({ weight }) => formatWeight(weight)),
-      numberColumn("Waits", countOf, (wait) => formatCount(countOf(wait))),
+      numberColumn("Waits", countOf, (wait) => wait.isOfTasks ? "" : formatCount(countOf(wait))),
       nameColumn("For", ({ awaited }) => printable(awaited), "key"),
       nameColumn("In", ({ place }) => printable(place)),
       ...data.waits.wakers.length < 2 ? [] :
