@@ -134,6 +134,18 @@ def offcpu_cost(folder):
     bar_for_bystanders(cost)
 
 
+def wakers_cost(folder):
+    """the same round trip, with the stacks of the threads that end the waits"""
+    trips = 100000
+    cost = costs("ping-pong", {
+        "alone": (trips, alone),
+        "offcpu": (trips, lambda pid: watching(folder, "--mode", "offcpu", pid=pid)),
+        "--wakers": (trips, lambda pid: watching(folder, "--mode", "offcpu", "--wakers", pid=pid)),
+    })
+    ratio = added(cost, "--wakers") / added(cost, "offcpu")
+    bar(ratio <= 2, f"--wakers at most doubles what --mode offcpu adds: {ratio:.2f}")
+
+
 def dump_time(folder):
     """the stacks of 1,000 blocked threads, from start to exit"""
     with contextlib.closing(Target(build("hangs.cpp", "-g"), "crowd", 1000)) as target:
@@ -156,4 +168,4 @@ def dump_time(folder):
     bar(ours < theirs / 10, f"under a tenth of gdb's time: {ours / theirs:.3f}")
 
 
-BENCHMARKS = [syscall_cost, syscall_cost_in_guest, offcpu_cost, dump_time]
+BENCHMARKS = [syscall_cost, syscall_cost_in_guest, offcpu_cost, wakers_cost, dump_time]

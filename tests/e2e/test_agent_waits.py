@@ -8,7 +8,7 @@ import pytest
 from harness.agent import launcher, poll
 from harness.build import build
 from harness.process import wait_until_asleep
-from harness.tracer import Report
+from harness.tracer import Report, names
 
 
 @pytest.fixture
@@ -52,6 +52,25 @@ def test_a_locks_job_measures_contention(agent, inside):
     assert 10 * 0.012 <= metrics.total("tracer_job_seconds_sum", kind="mutex", state="contended")
     assert " pid=" not in metrics.text and "app::hot" not in metrics.text
     assert 10 * 12e6 <= held_report(running).time_in("take_hot()") <= hot_ms * 1e6
+
+
+@pytest.mark.parametrize("job, has_holder", [
+    ({"type": "profile", "mode": "offcpu", "wakers": True}, True),
+    ({"type": "locks"}, True), ({"type": "locks", "wakers": False}, False),
+], ids=["offcpu", "locks", "locks-without"])
+def test_a_job_names_the_holder_of_a_lock(agent, inside, job, has_holder):
+    target = inside(build("holders.c"), "convoy", 3)
+    running = agent(job)
+    target.send()
+    target.expect("done")
+
+    def has_all_waits():
+        result = held_report(running)
+        return result and result.samples_in("look_up") >= 9 and result
+
+    rows = poll(has_all_waits, "the waits for the mutex").within("look_up")
+    assert any("flush_cache" in names(row.get("holder", {})) for row in rows) == has_holder
+    assert not any("cmdline" in row.get("process", {}) for row in rows)
 
 
 @pytest.mark.kernel

@@ -244,8 +244,8 @@ def test_the_first_screen_has_the_row_lock_and_its_holder_and_no_idle_daemon(row
 def test_a_dump_of_postgresql_begins_with_the_blocked_and_sums_up_the_idle(row_lock):
     blocked, dump, _, _ = row_lock
     locks, _, rest = dump.partition(" sleeping in ")
-    assert set(map(int, re.findall(r"(\d+) \(postgres: [^)]*UPDATE waiting\)",
-                                   sentences(locks)))) == set(blocked)
+    listed = re.findall(r"no owner: ([\d, ]+) \(postgres: [^)]*UPDATE waiting\)", sentences(locks))
+    assert set(map(int, ",".join(listed).split(","))) == set(blocked)
     stacks, _, idle = rest.partition(" idle threads")
     assert "XactLockTableWait" in stacks and "CheckpointerMain" not in stacks
     assert "do_syscall_64" not in dump

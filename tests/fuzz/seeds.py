@@ -163,8 +163,10 @@ def reports(extension):
     """A profile, a histogram and the stored recordings, as tracer writes them."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        waker = {**made_up.sample("main;flush;unlock", 1), "kind": "traced", "pid": 2, "comm": "a"}
         profile = made_up.save(folder / "profile.json", [
-            made_up.sample("main@3;work@9", 5), made_up.sample("main@4;rest", 2, at=3, pid=2)])
+            {**made_up.sample("main@3;work@9", 5), "waker": waker, "holder": waker},
+            made_up.sample("main@4;rest", 2, at=3, pid=2)])
         calls = made_up.save(folder / "calls.json", [
             {"name": "f", "keys": {"a": -1, "b": "x", "c": 0.5, "d": None},
              **made_up.values({-40: 1, 7: 2, 2**63: 1})}], command="func", hist="arg0")

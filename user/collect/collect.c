@@ -209,7 +209,7 @@ static void name_process(const struct collector *collector, struct report *repor
 				sample->time_ns);
 
 	if (cmdline)
-		report_add_fact(report, row, "process", "cmdline", key_string(report, cmdline));
+		report_add_fact(report, row, "process", FACT_CMDLINE, key_string(report, cmdline));
 }
 
 /* A process is known by its main thread's name, which a row of another thread would not show. */

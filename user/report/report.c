@@ -157,6 +157,8 @@ void report_add_fact(struct report *report, uint32_t index, const char *group, c
 				fact->value.bits += value.bits;
 			else if (fact->value.bits != value.bits && streq(name, FACT_OBJECT))
 				fact->value = key_string(report, FACT_VARIES);
+			else if (streq(name, FACT_CMDLINE))
+				fact->value = value;
 			return;
 		}
 		rank = fact - row->facts.items + 1;

@@ -129,6 +129,8 @@ struct fact {
 /* But one stack can wait for many locks, so a fact of this name says when its values differ. */
 #define FACT_OBJECT "object"
 #define FACT_VARIES "(several)"
+/* And a process can change its title, so of this fact a row keeps the last value. */
+#define FACT_CMDLINE "cmdline"
 
 struct row {
 	uint64_t count;

@@ -59,23 +59,27 @@ static char *name_thread(const struct dump *dump, uint32_t row)
 	return xstrdup(*cmdline ? cmdline : name);
 }
 
-/* "what: 12 (main), 13 (worker)" */
+/* "what: 12 (main), 13 (worker)". Processes that have one command line share it: "12, 13 (app)". */
 static void write_listed(const struct dump *dump, const char *what, const u32_vec *rows)
 {
 	const struct page *page = dump->page;
 	size_t shown = MIN(rows->count, page->style->max_rows ?: USUAL_LISTED_THREADS);
 	AUTO_FREE char *text = xasprintf("%s:", what);
 
-	for (size_t i = 0; i < shown + (shown < rows->count); i++) {
+	for (size_t i = 0; i < shown; i++) {
 		AUTO_FREE char *before = text, *name = name_thread(dump, rows->items[i]);
+		AUTO_FREE char *next = i + 1 < shown ? name_thread(dump, rows->items[i + 1]) : NULL;
+		bool is_shared = dump->has_several_processes && next && streq(name, next);
+		AUTO_FREE char *label = is_shared ? xstrdup("") : xasprintf(" (%s)", name);
 
-		if (i == shown)
-			text = xasprintf("%s and %zu more", before, rows->count - shown);
-		else
-			text = xasprintf("%s%s %lu (%s)", before, i ? "," : "",
-					 id_of(page->report, rows->items[i], "tid"), name);
+		text = xasprintf("%s%s %lu%s", before, i ? "," : "",
+				 id_of(page->report, rows->items[i], "tid"), label);
 	}
-	page_wrap(page, TONE_PLAIN, "  ", text);
+	AUTO_FREE char *line = shown < rows->count ?
+				       xasprintf("%s and %zu more", text, rows->count - shown) :
+				       take(text);
+
+	page_wrap(page, TONE_PLAIN, "  ", line);
 }
 
 static char *describe_file_lock(const struct page *page, uint32_t row, const char *path)
@@ -155,6 +159,7 @@ static void write_locks(const struct dump *dump, const u32_vec *rows, const enum
 	const struct report *report = dump->page->report;
 	CLEANUP(groups_free) struct groups locks = { 0 };
 	CLEANUP(u32_vec_free) u32_vec in_once = { 0 };
+	bool has_own_lock = false; /* that the program has built for itself */
 
 	vec_each(rows, row) {
 		AUTO_FREE char *awaited =
@@ -162,6 +167,7 @@ static void write_locks(const struct dump *dump, const u32_vec *rows, const enum
 
 		if (awaited)
 			groups_add(&locks, awaited, report, *row);
+		has_own_lock |= awaited && streq(wait_view(report, *row).kind, "lock");
 		if (has_fact(report, *row, "in_once"))
 			vec_push(&in_once, *row);
 	}
@@ -171,6 +177,10 @@ static void write_locks(const struct dump *dump, const u32_vec *rows, const enum
 
 		write_listed(dump, what, &lock->rows);
 	}
+	if (has_own_lock)
+		page_wrap(dump->page, TONE_FAINT, "  ",
+			  "(tracer --mode offcpu --wakers names the holder of such a lock when it "
+			  "lets go. It may be among the idle threads below.)");
 	if (in_once.count)
 		write_listed(dump,
 			     "running the init routine of pthread_once, which others may wait for",

@@ -47,6 +47,17 @@ static bool is_chosen_key(const struct report *report, size_t index)
 	return !streq(report_string(report, report->key_names.items[index]), "state");
 }
 
+static void add_figures(struct table *table, const struct row *row, bool is_sighted)
+{
+	struct short_text figures[] = { format_count(row->count),
+					format_duration(summary_percentile(&row->value, 50)),
+					format_duration(row->value.max) };
+
+	table_add(table, "%s%s", is_sighted ? "~" : "", format_duration(row->value.sum).text);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		table_add(table, "%s", is_sighted ? "-" : figures[i].text);
+}
+
 static void write_locks(const struct page *page, const char *state, const char *heading,
 			size_t limit)
 {
@@ -69,10 +80,7 @@ static void write_locks(const struct page *page, const char *state, const char *
 		const struct row_id *id = report_row_id(report, rows.items[i]);
 		const struct row *row = &report->rows.items[rows.items[i]];
 
-		table_add(&table, "%s", format_duration(row->value.sum).text);
-		table_add(&table, "%s", format_count(row->count).text);
-		table_add(&table, "%s", format_duration(summary_percentile(&row->value, 50)).text);
-		table_add(&table, "%s", format_duration(row->value.max).text);
+		add_figures(&table, row, waits_are_sighted(report, rows.items[i]));
 		table_add(&table, "%s", report_string(report, id->name));
 		for (size_t key = 0; key < report->key_names.count; key++)
 			if (is_chosen_key(report, key))
@@ -98,9 +106,13 @@ static size_t write_stacks(const struct page *page, const char *state)
 
 		if (!id->stack || shown++ >= limit)
 			continue;
+		AUTO_FREE char *waits =
+			waits_are_sighted(page->report, *index) ?
+				xstrdup("(estimated) of waiting") :
+				xasprintf("in %s wait%s", format_count(row->count).text,
+					  plural(row->count));
 		AUTO_FREE char *heading =
-			xasprintf("%s in %s wait%s for %s %s", format_duration(row->value.sum).text,
-				  format_count(row->count).text, plural(row->count),
+			xasprintf("%s %s for %s %s", format_duration(row->value.sum).text, waits,
 				  report_string(page->report, id->name),
 				  page_key(page, *index, "lock", &buffer));
 

@@ -40,7 +40,7 @@ struct process_names process_names_of(const struct report *report)
 	int index = report_key_index(report, "pid");
 
 	for (uint32_t row = 0; index >= 0 && row < report->rows.count; row++) {
-		struct key cmdline = report_fact(report, row, "process", "cmdline");
+		struct key cmdline = report_fact(report, row, "process", FACT_CMDLINE);
 
 		if (cmdline.type != KEY_STRING)
 			continue;
@@ -81,7 +81,7 @@ static char *abridge(const struct process_names *names, const char *cmdline, enu
 	AUTO_FREE char *copy = xstrdup(cmdline);
 	uint32_t namesakes = count_of(names, cmdline, "");
 	char *rest = copy, *program = strsep(&rest, " ");
-	char *text = xstrdup(*program == '/' || *program == '.' ? path_base(program) : program);
+	char *text = xstrdup(path_base(program));
 
 	for (const char *word; (word = strsep(&rest, " "));) {
 		bool is_shared = namesakes > 1 && count_of(names, cmdline, word) == namesakes;

@@ -9,9 +9,11 @@
 #define USUAL_WAITS 6
 #define USUAL_IDLE_WAITS 4
 #define USUAL_HOLDERS 2
-#define USUAL_HOLDER_FRAMES 12
+#define USUAL_HOLDER_FRAMES 10
 #define CMDLINE_COLUMNS 60
-/* A holder is shown if it caused this share of the waiting for locks. */
+/* Another holder is shown if it caused this share of what the first did. */
+#define RIVAL_SHARE 0.25
+/* Of the waiting for locks, this much without a holder gets a remark. */
 #define NOTEWORTHY_SHARE 0.05
 
 char *waits_describe_awaited(struct wait_view wait)
@@ -20,6 +22,21 @@ char *waits_describe_awaited(struct wait_view wait)
 
 	return xasprintf("%s%s%s", *wait.kind ? wait.kind : "unknown", has_name ? " " : "",
 			 has_name ? wait.object : "");
+}
+
+bool waits_are_sighted(const struct report *report, uint32_t row)
+{
+	return report_fact(report, row, "wait", "task").type != KEY_NULL;
+}
+
+/* Where a thread waits for a CPU says nothing of the cause, so all such waits are one. */
+static char *place_of(const struct report *report, uint32_t row)
+{
+	uint32_t stack = report_row_id(report, row)->stack;
+
+	if (streq(wait_view(report, row).kind, "CPU"))
+		return xstrdup("(anywhere)");
+	return stack ? wait_place(report, stack) : xstrdup("[no stack]");
 }
 
 char *waits_summarise_waker(const struct report *report, const struct waker *waker)
@@ -68,16 +85,18 @@ static void add_wait(struct table *table, const struct report *report, const str
 {
 	uint32_t first = waits->rows.items[0];
 	AUTO_FREE char *awaited = waits_describe_awaited(wait_view(report, first));
-	AUTO_FREE char *place = wait_place(report, report_row_id(report, first)->stack);
+	AUTO_FREE char *place = place_of(report, first);
 	AUTO_FREE char *wakers = summarise_wakers(report, waits);
+	bool is_sighted = waits_are_sighted(report, first);
 	uint64_t count = 0;
 
 	vec_each(&waits->rows, row)
 		count += report->rows.items[*row].count;
-	table_add(table, "%s", format_duration((wide_int)waits->weight).text);
-	table_add(table, "%s", format_count(count).text);
+	table_add(table, "%s%s", is_sighted ? "~" : "",
+		  format_duration((wide_int)waits->weight).text);
+	table_add(table, "%s", is_sighted ? "-" : format_count(count).text);
 	table_add(table, "%s", awaited);
-	table_add(table, "%s", *place ? place : "[no stack]");
+	table_add(table, "%s", place);
 	if (has_wakers)
 		table_add(table, "%s", wakers);
 }
@@ -117,11 +136,12 @@ void text_write_top_waits(const struct page *page)
 			continue;
 		struct wait_view wait = wait_view(report, row);
 		AUTO_FREE char *awaited = waits_describe_awaited(wait);
-		AUTO_FREE char *place = wait_place(report, report_row_id(report, row)->stack);
-		AUTO_FREE char *key = xasprintf("%s\n%s", awaited, place);
+		AUTO_FREE char *place = place_of(report, row);
+		AUTO_FREE char *key =
+			xasprintf("%d %s\n%s", waits_are_sighted(report, row), awaited, place);
 
 		groups_add(wait.class == WAIT_IDLE ? &idle : &busy, key, report, row);
-		has_locks |= wait.class == WAIT_LOCK;
+		has_locks |= wait.class == WAIT_LOCK && !waits_are_sighted(report, row);
 	}
 	write_waits(page, &busy, "Top waits", USUAL_WAITS);
 	text_write_holders(page);
@@ -148,37 +168,51 @@ char *waits_describe_waker(const struct report *report, const struct waker *wake
 			  xasprintf("%s in pid %u", name, waker->pid);
 }
 
-/* Every release of a lock goes through the same frames of the kernel, so those are left out. */
+/* Every release goes through the same frames of the kernel and libc, so only the last is shown. */
+static size_t first_telling_frame(const struct report *report, struct stack stack)
+{
+	size_t first = 0;
+
+	while (first < stack.depth &&
+	       report_frame(report, stack.frames[first])->kind == FRAME_KERNEL)
+		first++;
+	for (size_t i = first; i < stack.depth; i++)
+		if (frame_is_own(report, report_frame(report, stack.frames[i])))
+			return i - (i > first);
+	return first;
+}
+
 static void write_release(const struct page *page, const struct waker *holder)
 {
 	struct stack stack = report_stack(page->report, holder->stack);
-	size_t limit = MAX(page->style->max_rows, USUAL_HOLDER_FRAMES), count = 0;
+	size_t first = first_telling_frame(page->report, stack);
+	size_t end = MIN(stack.depth, first + MAX(page->style->max_rows, USUAL_HOLDER_FRAMES));
 
-	for (size_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = report_frame(page->report, stack.frames[i]);
-
-		if (frame->kind == FRAME_KERNEL || count++ >= limit)
-			continue;
+	for (size_t i = first; i < end; i++) {
 		fputs("      ", page->out);
-		page_frame(page, frame, page_room(page, 6));
+		page_frame(page, report_frame(page->report, stack.frames[i]), page_room(page, 6));
 		putc('\n', page->out);
 	}
-	if (count > limit)
-		page_print(page, TONE_FAINT, "      (%zu more frames)\n", count - limit);
+	if (end < stack.depth)
+		page_print(page, TONE_FAINT, "      (%zu more frame%s)\n", stack.depth - end,
+			   plural(stack.depth - end));
 }
 
 static void write_holder(const struct page *page, const struct group *waits, double total,
 			 const struct process_names *names)
 {
 	const struct report *report = page->report;
-	const struct waker *holder =
-		report_waker(report, report_row_id(report, waits->rows.items[0])->holder);
+	uint32_t first = waits->rows.items[0];
+	const struct waker *holder = report_waker(report, report_row_id(report, first)->holder);
 	AUTO_FREE char *who = waits_describe_waker(report, holder, names);
-	AUTO_FREE char *lock = waits_describe_awaited(wait_view(report, waits->rows.items[0]));
+	AUTO_FREE char *lock = waits_describe_awaited(wait_view(report, first));
+	bool is_sighted = waits_are_sighted(report, first);
+	const char *stack_follows = is_sighted ? ". It was seen in:" : ". It let go in:";
 	AUTO_FREE char *sentence = xasprintf(
-		"%s held %s%s, and caused %s of waiting (%.0f%%)%s", who,
-		strchr(lock, ' ') ? "" : "a ", lock, format_duration((wide_int)waits->weight).text,
-		100 * waits->weight / total, holder->kind == WAKER_TRACED ? ". It let go in:" : "");
+		"%s %sheld %s%s, and caused %s%s of waiting (%.0f%%)%s", who,
+		is_sighted ? "probably " : "", strchr(lock, ' ') ? "" : "a ", lock,
+		is_sighted ? "about " : "", format_duration((wide_int)waits->weight).text,
+		100 * waits->weight / total, holder->kind == WAKER_TRACED ? stack_follows : "");
 
 	page_wrap(page, TONE_PLAIN, "  ", sentence);
 	write_release(page, holder);
@@ -229,8 +263,8 @@ void text_write_holders(const struct page *page)
 	groups_sort(&holders);
 	page_print(page, TONE_HEADING, "\nWho held the locks\n");
 	vec_each(&holders.all, waits) {
-		if (shown == limit ||
-		    (shown && !page->style->max_rows && waits->weight < NOTEWORTHY_SHARE * total))
+		if (shown == limit || (!page->style->max_rows &&
+				       waits->weight < RIVAL_SHARE * holders.all.items[0].weight))
 			break;
 		write_holder(page, waits, total, &names);
 		shown++;

@@ -14,6 +14,9 @@ char *waits_summarise_waker(const struct report *report, const struct waker *wak
 /* The id of the waker that is to blame for a row's waits, or 0. */
 uint32_t waits_culprit(const struct report *report, uint32_t row);
 
+/* Whether a row is of parked tasks that were seen now and then. Only its time means anything. */
+bool waits_are_sighted(const struct report *report, uint32_t row);
+
 /* For a profile of threads' states: the top waits, the holders of locks, and idle waits apart. */
 void text_write_top_waits(const struct page *page);
 /* The threads that kept others waiting for locks, with their stacks as they let go. */
