@@ -71,6 +71,7 @@ struct {
 /* When the run ended. Clocks stop there, but a wait that ends before the loader has come to cut it
  * must still be sent. */
 __u64 until_ns = ~0ULL;
+__u64 unseen_wait_ends;
 
 DEFINE_CPU_SCRATCHES(SCRATCH_COUNT)
 
@@ -243,8 +244,29 @@ INLINE bool end_wait(struct task_struct *task, struct thread_clock *clock, struc
 	return true;
 }
 
+/*
+ * The thread is on a CPU, but we saw no switch to it. It is too late for the stack of its wait, but
+ * that time must neither vanish nor count as running.
+ */
+INLINE void end_unseen_wait(struct thread_clock *clock, __u64 now_ns)
+{
+	__u64 since_ns = clock->since_ns, woken_ns = clock->woken_ns;
+
+	if (clock->state > STATE_RUNNABLE && clock->state != STATE_IGNORED) {
+		__sync_fetch_and_add(&unseen_wait_ends, 1);
+		if (woken_ns > since_ns && woken_ns <= now_ns) {
+			account_of(clock, clock->state)->unplaced_ns += woken_ns - since_ns;
+			clock->since_ns = woken_ns;
+		}
+	}
+	clock->state = STATE_RUNNING;
+	clock->waking.choice = CHOICE_OPEN;
+}
+
 INLINE void add_running_time(struct thread_clock *clock, __u64 now_ns)
 {
+	if (clock->state != STATE_RUNNING)
+		end_unseen_wait(clock, now_ns);
 	if (waits.mode == WAITS_AND_RUNNING && now_ns > clock->since_ns)
 		clock->accounts[STATE_RUNNING].owed_ns += now_ns - clock->since_ns;
 	clock->since_ns = now_ns;

@@ -27,6 +27,11 @@ def held_by(function):
     return lambda row: function in names(row.get("holder", {}))
 
 
+def all_of(count, result):
+    """Exactly that many, unless the kernel did not tell of the end of some waits."""
+    return pytest.approx(count, abs=result.health.get("unseen_wait_ends", 0))
+
+
 @pytest.fixture(scope="module")
 def convoy(tmp_path_factory):
     """Readers queue behind a thread that writes to a slow disk, which is not in the target."""
@@ -52,10 +57,11 @@ def test_each_wait_in_a_queue_has_its_own_waker_and_the_slow_holder(convoy):
     folder, pid, _ = convoy
     result = load(folder / "locks.json")
     waits = Report(rows=[row for row in result.rows if row["keys"]["lock"] == "cache_lock"])
-    assert waits.count(held_by("flush_cache")) == ROUNDS * READERS
-    assert waits.count(lambda row: "flush_cache" in names(row.get("waker", {}))) == ROUNDS
+    assert waits.count(held_by("flush_cache")) == all_of(ROUNDS * READERS, result)
+    assert waits.count(lambda row: "flush_cache" in names(row.get("waker", {}))) == all_of(
+        ROUNDS, result)
     assert waits.count(lambda row: held_by("flush_cache")(row) and
-                       "look_up" in names(row["waker"])) == ROUNDS * (READERS - 1)
+                       "look_up" in names(row["waker"])) == all_of(ROUNDS * (READERS - 1), result)
     for row in filter(held_by("flush_cache"), waits.rows):
         holder = row["holder"]
         assert (holder["kind"], holder["pid"], holder["comm"]) == ("traced", pid, "holders")
@@ -92,9 +98,9 @@ def test_a_timer_is_not_taken_for_the_thread_that_it_interrupts(start, trace):
                      [build("waits.c"), "naps", 5]])
     tracer = trace("--mode", "offcpu", "--wakers", "-p", f"{busy.pid},{napper.pid}")
     napper.finish()
-    naps = [row for row in tracer.interrupt().wait().within("long_nap")
-            if row["keys"]["state"] == "sleeping"]
-    assert sum(row["count"] for row in naps) == 5
+    result = tracer.interrupt().wait()
+    naps = [row for row in result.within("long_nap") if row["keys"]["state"] == "sleeping"]
+    assert sum(row["count"] for row in naps) == all_of(5, result)
     for waker in (row["waker"] for row in naps):
         assert (waker["kind"], waker["pid"], names(waker)) == ("timer", 0, [])
         assert "hrtimer" in str(waker["stack"]) and "bpf_" not in str(waker["stack"])
@@ -124,7 +130,7 @@ def test_a_timeline_has_an_arrow_from_each_release_to_the_next_in_the_queue(conv
     assert len(starts) == len(ends)
     releases = [event for event in starts if re.search(
         "mutex_unlock.*flush_cache", str(event["stack"]))]
-    assert len(releases) == ROUNDS
+    assert len(releases) == all_of(ROUNDS, load(folder / "locks.json"))
     for release in releases:
         end = ends[release["flow_ids"]]
         assert int(release["track_uuid"]) == pid << 32 | pid != int(end["track_uuid"])

@@ -30,6 +30,7 @@ struct scheduler {
 	int walk_fd; /* -1 between walks */
 	uint64_t adopted_ns, snapshot_ns;
 	uint64_t counted_losses[LOSS_CAUSE_COUNT]; /* of the visits; the job counts the rest */
+	uint64_t counted_unseen_ends;
 	int error; /* of the first walk that failed */
 };
 
@@ -261,7 +262,10 @@ int scheduler_follow_cpus(struct job *job)
 void scheduler_close_batch(struct job *job, struct report *batch)
 {
 	struct scheduler *scheduler = scheduler_of(job);
+	uint64_t unseen_ends = scheduler->waits->bss->unseen_wait_ends;
 
+	report_add_counter(batch, "unseen_wait_ends", unseen_ends - scheduler->counted_unseen_ends);
+	scheduler->counted_unseen_ends = unseen_ends;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
 		uint64_t lost = scheduler->visit->bss->control.lost[cause];
 

@@ -33,7 +33,11 @@ bool waits_are_sighted(const struct report *report, uint32_t row)
 static char *place_of(const struct report *report, uint32_t row)
 {
 	uint32_t stack = report_row_id(report, row)->stack;
+	/* A runtime knows better which of a task's frames are the program's own. */
+	struct key site = report_fact(report, row, "wait", "site");
 
+	if (site.type == KEY_STRING)
+		return xstrdup(report_string(report, site.bits));
 	if (streq(wait_view(report, row).kind, "CPU"))
 		return xstrdup("(anywhere)");
 	return stack ? wait_place(report, stack) : xstrdup("[no stack]");
