@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "globals.h"
 #include "match.h"
 #include "scratch.h"
 #include "subject.h"
@@ -141,14 +142,18 @@ __attribute__((noinline)) int apply_cast(struct cell *to, const struct cell *a, 
 	return 0;
 }
 
+/* Apart from evaluate(), whose frame lies under those of all the other steps. */
+NOINLINE __u32 read_id(subject_t subject, __u8 input)
+{
+	return input == INPUT_PID ? pid_of(subject) : tid_of(subject);
+}
+
 INLINE void read_input(struct cell *to, const struct source_context *source, __u8 input)
 {
 	switch (input) {
 	case INPUT_PID:
-		*to = cell_signed(pid_of(SUBJECT_OF(source)));
-		break;
 	case INPUT_TID:
-		*to = cell_signed(tid_of(SUBJECT_OF(source)));
+		*to = cell_signed(read_id(SUBJECT_OF(source), input));
 		break;
 	case INPUT_CPU:
 		*to = cell_signed(cpu_of(SUBJECT_OF(source)));
@@ -197,6 +202,9 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 			break;
 		case STEP_SAME_STRING:
 			compare_strings(to, a, (void *)(cells + step->b), step->length);
+			break;
+		case STEP_GLOBAL:
+			find_global(to, step->number);
 			break;
 		case STEP_GLOB:
 			match_string(to, a, step->length, step->number);

@@ -53,6 +53,7 @@ enum step_code {
 	STEP_GLOB, /* matches length bytes of a against the pattern in the literals, at number */
 	STEP_JOIN, /* the strings that the list at a points to, with spaces between them */
 	STEP_IP_ADDRESS, /* the text of the address of detail bytes that lies at a, in the kernel */
+	STEP_GLOBAL, /* the address of the symbol that the plan lists at number */
 	STEP_FILTER, /* drops the event unless a is true */
 };
 

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "collect/batch.h"
+#include "collect/globals.h"
 #include "collect/losses.h"
 #include "collect/stacks.h"
 #include "kernel/editions.h"
@@ -48,6 +49,11 @@ static void label_model(struct job *job)
 	if (job->request.source->declare)
 		job->request.source->declare(job, &declaration);
 	report_declare(model, &declaration);
+}
+
+static bool follows_mappings(const struct job *job)
+{
+	return job->request.source->mapped || job->globals;
 }
 
 static int narrow(struct job *job, const struct selector *selector)
@@ -101,6 +107,7 @@ int job_new(const struct job_request *request, const struct selector *selector,
 				 "the expressions need more than %d steps or %d bytes; use fewer, "
 				 "or shorter strings",
 				 PROGRAM_MAX_STEPS, PROGRAM_MAX_CELL_BYTES);
+	job->globals = globals_new(&job->plan.globals);
 	/* The tracker cannot tell whether a process that has exited already was in the cgroup, and
 	 * would have its files probed. So the kernel selects for a source with uprobes. */
 	bool narrows = selector && (selector->globs.count ||
@@ -110,6 +117,9 @@ int job_new(const struct job_request *request, const struct selector *selector,
 	error = error ?: request->source->load(job);
 	if (error)
 		return error;
+	if (environment->command_files)
+		vec_each(environment->command_files, file)
+			globals_expect(job->globals, *file);
 	job->batch = batch_new(job->model);
 	*result = take(job);
 	return 0;
@@ -124,6 +134,7 @@ void job_free(struct job *job)
 	batch_free(job->batch);
 	report_free(job->model);
 	sums_free(job->sums);
+	globals_free(job->globals);
 	vec_free(&job->objects);
 	cpu_meter_free(&job->overhead.meter);
 	plan_free(&job->plan);
@@ -145,10 +156,17 @@ static struct covered *find_covered(const struct job *job, const struct process 
 	return covered;
 }
 
+static void tell_mapping(struct job *job, struct process *process, const struct mapping *mapping)
+{
+	globals_mapped(job->globals, process, mapping);
+	if (job->request.source->mapped)
+		job->request.source->mapped(job, process, mapping);
+}
+
 void job_mapped(struct job *job, struct process *process, const struct mapping *mapping)
 {
-	if (job->request.source->mapped && (!job->narrowing || find_covered(job, process)))
-		job->request.source->mapped(job, process, mapping);
+	if (follows_mappings(job) && (!job->narrowing || find_covered(job, process)))
+		tell_mapping(job, process, mapping);
 }
 
 void job_forget(struct job *job, const struct process *process)
@@ -162,10 +180,10 @@ void job_forget(struct job *job, const struct process *process)
 
 static void tell_mappings(struct job *job, struct process *process)
 {
-	if (!job->request.source->mapped)
+	if (!follows_mappings(job))
 		return;
 	vec_each(&process->mappings, mapping)
-		job->request.source->mapped(job, process, mapping);
+		tell_mapping(job, process, mapping);
 }
 
 void job_adopt(struct job *job, struct process *process)
@@ -197,10 +215,12 @@ void job_rescan(struct job *job)
 	if (job->narrowing)
 		for (struct covered *each = job->narrowing->covered; each; each = each->hh.next)
 			tell_mappings(job, each->process);
-	else if (job->request.source->mapped)
+	else if (follows_mappings(job))
 		target_list(job->environment->target, false, &pids);
 	vec_each(&pids, pid)
 		tell_mappings(job, tracker_adopt(job->environment->tracker, (pid_t)*pid));
+	if (pids.count)
+		globals_warn(job->globals);
 }
 
 const struct bpf_object_open_opts *job_open_options(const struct job *job)
@@ -229,6 +249,7 @@ int job_load(struct job *job, struct bpf_object_skeleton *skeleton, const struct
 	     struct control *control)
 {
 	job->sums = sums_new(*skeleton->obj, settings);
+	globals_prepare(job->globals, *skeleton->obj);
 	int error = kernel_types_prepare(job->environment->kernel_types, *skeleton->obj) ?:
 			    scope_share(job->environment->scope, *skeleton->obj)	 ?:
 			    stacks_share(job->environment->stacks, *skeleton->obj)	 ?:

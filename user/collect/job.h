@@ -109,6 +109,7 @@ struct job {
 	bool has_rows; /* some event has passed the filters */
 	uint16_t readers; /* as in struct settings */
 	VEC(struct loaded_object) objects;
+	struct globals *globals; /* NULL without uaddr() */
 	struct sums *sums; /* NULL if all events come through the ring */
 
 	volatile struct control *control;

@@ -82,6 +82,20 @@ static struct expr *parse_glob(struct expr_parser *parser, size_t start, const c
 			 NULL;
 }
 
+static struct expr *parse_uaddr(struct expr_parser *parser, size_t start, const char *example)
+{
+	/* Sources of waits look at some threads from outside, and cannot read memory for them. */
+	if ((parser->inputs & (INPUT_BIT(INPUT_STATE) | INPUT_BIT(INPUT_DURATION))) &&
+	    !(parser->inputs & INPUTS_ARGUMENTS))
+		return expr_fail(
+			parser, start,
+			"%s has no uaddr(); use it in usdt, func, syscalls or a CPU profile",
+			parser->source_name);
+	char *symbol = parse_last_literal(parser, example);
+
+	return symbol ? expr_node((struct expr){ .code = STEP_GLOBAL, .literal = symbol }) : NULL;
+}
+
 bool parse_function(struct expr_parser *parser, struct expr **call)
 {
 	static const struct {
@@ -91,6 +105,7 @@ bool parse_function(struct expr_parser *parser, struct expr **call)
 	} functions[] = {
 		{ "after", "after(str(arg1))", parse_after },
 		{ "glob", "glob(comm, \"worker*\")", parse_glob },
+		{ "uaddr", "*(int32*)uaddr(\"counter\")", parse_uaddr },
 	};
 	size_t start = parser->at;
 

@@ -208,9 +208,10 @@ struct expr *lex_variable(struct expr_parser *parser)
 			parser, start,
 			"only probes in the kernel have named arguments; use arg0, arg1, ...");
 	if (expr_peek(parser) == '(')
-		return expr_fail(
-			parser, start,
-			"%s() is not supported; an expression has str(), after() and glob()", word);
+		return expr_fail(parser, start,
+				 "%s() is not supported; an expression has str(), after(), glob() "
+				 "and uaddr()",
+				 word);
 	if (after_prefix(word, "arg") && isdigit((uint8_t)word[3]) &&
 	    (parser->inputs & INPUTS_ARGUMENTS))
 		return expr_fail(parser, start, "there is no %s; the arguments are arg0 to arg11",

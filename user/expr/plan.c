@@ -77,6 +77,15 @@ static uint32_t add_pattern(struct compiler *compiler, const char *pattern)
 	return offset;
 }
 
+static size_t add_global(word_vec *globals, const char *symbol)
+{
+	for (size_t i = 0; i < globals->count; i++)
+		if (streq(globals->items[i], symbol))
+			return i;
+	vec_push(globals, symbol);
+	return globals->count - 1;
+}
+
 static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_t to)
 {
 	struct step step = { .code = expr->code,
@@ -93,6 +102,8 @@ static uint32_t emit(struct compiler *compiler, const struct expr *expr, uint32_
 	if (expr->code == STEP_SAME_STRING && expr->a && expr->b)
 		step.length = MIN(string_bytes(expr->a), string_bytes(expr->b));
 	step.arguments = expr->a ? expr->a->inputs & INPUTS_ARGUMENTS : 0;
+	if (expr->code == STEP_GLOBAL)
+		step.number = add_global(&compiler->plan->globals, expr->literal);
 	if (expr->code == STEP_GLOB && expr->a) {
 		step.number = add_pattern(compiler, expr->literal);
 		step.length = string_bytes(expr->a);
@@ -227,6 +238,7 @@ void plan_free(struct plan *plan)
 {
 	vec_free(&plan->fields);
 	vec_free(&plan->loader_filters);
+	vec_free(&plan->globals);
 	expr_free(take(plan->pid));
 }
 

@@ -21,6 +21,7 @@ struct plan {
 	struct program program;
 	VEC(struct field) fields; /* the subexpressions that the kernel sends */
 	VEC(const struct expr *) loader_filters;
+	word_vec globals; /* the symbols that uaddr() names */
 	struct expr *pid; /* sent only if the loader needs the process */
 	uint32_t used_steps, used_literal_bytes; /* with those of plan_add_match() */
 };

@@ -114,3 +114,20 @@ bool query_reads_cmdline(const struct query *query)
 {
 	return query->names_processes || (query_inputs(query) & INPUT_BIT(INPUT_CMDLINE));
 }
+
+static bool reads_globals(const struct expr *expr)
+{
+	return expr &&
+	       (expr->code == STEP_GLOBAL || reads_globals(expr->a) || reads_globals(expr->b));
+}
+
+bool query_reads_globals(const struct query *query)
+{
+	bool reads = reads_globals(query->value) || reads_globals(query->filter);
+
+	vec_each(&query->keys, key)
+		reads |= reads_globals(key->expr);
+	vec_each(&query->details, detail)
+		reads |= reads_globals(detail->expr);
+	return reads;
+}

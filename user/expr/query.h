@@ -43,3 +43,5 @@ bool query_parse_filter(struct query *query, struct expr_parser *parser);
 uint32_t query_inputs(const struct query *query);
 /* Whether its expressions or its rows need the command lines of processes. */
 bool query_reads_cmdline(const struct query *query);
+/* Whether any of its expressions has a uaddr(). */
+bool query_reads_globals(const struct query *query);

@@ -1,5 +1,6 @@
 /* A job's life in a session: it is loaded, started, emptied from time to time, and ended. */
 #include "base/log.h"
+#include "collect/globals.h"
 #include "kernel/kernel.h"
 #include "session/parts.h"
 
@@ -119,6 +120,7 @@ void session_end_jobs(struct session *session, const job_vec *jobs)
 			report_add_note(
 				(*job)->batch->report,
 				"no event passed --where; leave it out to see if there are any");
+		globals_add_notes((*job)->globals, (*job)->batch->report);
 		session_add_closing_notes(session, (*job)->batch->report);
 	}
 	session_submit_batches(session, jobs, duration_ns, true);

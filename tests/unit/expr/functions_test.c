@@ -102,9 +102,13 @@ TEST(mistakes_in_functions_are_pointed_at)
 		const char *text, *words;
 		size_t at;
 	} cases[] = {
-		{ "after(arg0)", "reads no memory", 0 },    { "after(*arg0", "expected )", 11 },
-		{ "glob(arg0, 'a')", "needs a string", 5 }, { "glob(comm, abc)", "in quotes", 11 },
-		{ "glob(comm)", "expected ,", 9 },	    { "glob", "expected (", 4 },
+		{ "uaddr(counter)", "in quotes", 6 },
+		{ "after(arg0)", "reads no memory", 0 },
+		{ "after(*arg0", "expected )", 11 },
+		{ "glob(arg0, 'a')", "needs a string", 5 },
+		{ "glob(comm, abc)", "in quotes", 11 },
+		{ "glob(comm)", "expected ,", 9 },
+		{ "glob", "expected (", 4 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
