@@ -46,14 +46,25 @@ INLINE bool update_extreme(__u64 *extreme, __u64 magnitude, bool upward)
 	return false;
 }
 
+/* A source that defines SOURCE_MOVES_BYTES passes only keys that lie in a struct event. */
+INLINE __u64 moved_bytes_of(const struct event_key *key)
+{
+#ifdef SOURCE_MOVES_BYTES
+	return container_of(key, struct event, key)->moved_bytes;
+#else
+	return 0;
+#endif
+}
+
 INLINE bool add_to_table(void *table, const struct event_key *key, __u64 magnitude)
 {
 	struct sum *sum = bpf_map_lookup_elem(table, key);
 
 	if (!sum)
-		return !bpf_map_update_elem(table, key,
-					    &(struct sum){ 1, magnitude, 0, magnitude, magnitude },
-					    BPF_NOEXIST);
+		return !bpf_map_update_elem(
+			table, key,
+			&(struct sum){ 1, magnitude, 0, magnitude, magnitude, moved_bytes_of(key) },
+			BPF_NOEXIST);
 	if (settings.program.has_value) {
 		if (!update_extreme(&sum->min, magnitude, false) ||
 		    !update_extreme(&sum->max, magnitude, true))
@@ -61,6 +72,8 @@ INLINE bool add_to_table(void *table, const struct event_key *key, __u64 magnitu
 		if (__sync_fetch_and_add(&sum->total_low, magnitude) + magnitude < magnitude)
 			__sync_fetch_and_add(&sum->total_high, 1);
 	}
+	if (moved_bytes_of(key))
+		__sync_fetch_and_add(&sum->moved_bytes, moved_bytes_of(key));
 	__sync_fetch_and_add(&sum->count, 1);
 	return true;
 }

@@ -6,6 +6,7 @@
  * that an argument points at. syscall_shape.h says how.
  */
 #define SOURCE_CHECKS_READS
+#define SOURCE_MOVES_BYTES
 #include "sums.h"
 #include "syscalls/inputs.h"
 #include "syscalls/notes.h"
@@ -204,6 +205,10 @@ INLINE void record_call(struct call *call, const struct source_context *source, 
 
 	event->duration_ns = source->duration_ns;
 	event->key.site = source->id | error_of(source->result) << SYSCALL_ERRNO_SHIFT;
+	if (needs.file || needs.peer) {
+		count_moved_bytes(source->decoding);
+		event->moved_bytes = source->decoding->moved_bytes;
+	}
 	if (needs.notes) {
 		note_return(source->decoding);
 		/* If there is a stack too, the notes go ahead of it in a record of their own. */

@@ -41,6 +41,7 @@ struct event {
 	union {
 		__u64 depth; /* of a call; it grows toward the callees */
 		__u64 weight_ns; /* of a wait: the time that it stands for */
+		__u64 moved_bytes; /* of a system call: what it has read or written */
 	};
 	__u32 pid, tid; /* in the loader's PID namespace */
 	char comm[COMM_BYTES];
@@ -89,6 +90,7 @@ struct sum {
 	__u64 count;
 	__u64 total_low, total_high;
 	__u64 min, max;
+	__u64 moved_bytes;
 };
 
-_Static_assert(sizeof(struct sum) == 40, "shared layout");
+_Static_assert(sizeof(struct sum) == 48, "shared layout");

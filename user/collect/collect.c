@@ -342,6 +342,7 @@ static void collect_sum(void *context, const struct event_key *key, const struct
 	struct job *job = summing->job;
 	struct sample sample = { .site = key->site,
 				 .count = sum->count,
+				 .sum = sum,
 				 .first_ns = sums_emptied_ns(job->sums),
 				 .time_ns = summing->time_ns };
 

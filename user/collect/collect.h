@@ -24,6 +24,7 @@ struct sample {
 	/* Of tasks that are on no thread, which send no event: their stack, cut reason and flags.
 	 */
 	const struct row_id *of_tasks;
+	const struct sum *sum; /* NULL for a single event */
 
 	/* Of a single event. */
 	const struct event *event;

@@ -1,5 +1,6 @@
 /* Counts and values in text: histograms when there are few rows, and otherwise a table. */
 #include "format/text/table.h"
+#include "report/samples.h"
 
 #define USUAL_TABLE_ROWS 30
 #define USUAL_STACK_ROWS 8
@@ -29,6 +30,34 @@ static char *errors_of(const struct report *report, const struct row *row)
 	}
 	vec_free(&errors);
 	return text;
+}
+
+/* What rows measure besides their counts and values, such as the bytes that calls moved. */
+static bool is_further_type(const struct report *report, int type)
+{
+	return type != report->count_index && type != report->value_index;
+}
+
+static const char *type_name(const struct report *report, int type)
+{
+	return report_string(report, report->sample_types.items[type].name);
+}
+
+static struct short_text sample_text(const struct report *report, const struct row *row, int type)
+{
+	return format_amount(report_string(report, report->sample_types.items[type].unit),
+			     report_sample(report, row, type));
+}
+
+static void write_further_samples(const struct page *page, const struct row *row)
+{
+	for (int type = 0; type < (int)page->report->sample_types.count; type++) {
+		if (!is_further_type(page->report, type))
+			continue;
+		fputs("  ", page->out);
+		page_name(page, TONE_PLAIN, type_name(page->report, type), page_room(page, 16));
+		fprintf(page->out, " %s\n", sample_text(page->report, row, type).text);
+	}
 }
 
 static void write_heading(const struct page *page, uint32_t index)
@@ -84,6 +113,7 @@ static void write_blocks(const struct page *page, const u32_vec *rows, size_t sh
 
 		write_heading(page, rows->items[i]);
 		write_figures(page, row);
+		write_further_samples(page, row);
 		if (*errors)
 			page_wrap(page, TONE_WARNING, "  errors ", errors);
 		if (row->value.count && rows->count <= HISTOGRAM_MAX_ROWS)
@@ -124,6 +154,9 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 		table_add_column(&table, "per s", true);
 	for (size_t i = 0; has_values && i < ARRAY_SIZE(figure_names); i++)
 		table_add_column(&table, figure_names[i], true);
+	for (int type = 0; type < (int)report->sample_types.count; type++)
+		if (is_further_type(report, type))
+			table_add_column(&table, type_name(report, type), true);
 	table_add_column(&table, "name", false);
 	table_add_key_columns(&table, report);
 	if (has_errors)
@@ -139,6 +172,9 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 			add_rate(&table, (double)row->count / seconds);
 		if (has_values)
 			add_figures(&table, page, &row->value);
+		for (int type = 0; type < (int)report->sample_types.count; type++)
+			if (is_further_type(report, type))
+				table_add(&table, "%s", sample_text(report, row, type).text);
 		table_add(&table, "%s%s", report_string(report, id->name),
 			  partial_mark(report, id));
 		table_add_keys(&table, report, id);

@@ -9,6 +9,7 @@
 #include "collect/collect.h"
 #include "collect/losses.h"
 #include "kernel/kernel.h"
+#include "report/samples.h"
 #include "source/blocked.h"
 #include "source/syscalls/advice.h"
 #include "source/syscalls/decoding.h"
@@ -53,6 +54,18 @@ int syscalls_check_glob(const char *glob)
 	uint8_t chosen[(SYSCALL_MASK + 1) / 8] = { 0 };
 
 	return choose(glob, chosen);
+}
+
+static bool counts_bytes(const struct job *job)
+{
+	return query_inputs(job->request.query) & INPUTS_TOUCHED;
+}
+
+static void syscalls_declare(const struct job *job, struct declaration *declaration)
+{
+	if (counts_bytes(job))
+		declaration->more[0] =
+			(struct declared_type){ .name = "bytes", .unit = UNIT_BYTES };
 }
 
 static int syscalls_load(struct job *job)
@@ -126,6 +139,10 @@ static void syscalls_describe(struct job *job, const struct sample *sample, uint
 	int error = (int)(sample->site >> SYSCALL_ERRNO_SHIFT);
 
 	syscalls->was_seen[sample->site & SYSCALL_MASK] = true;
+	if (counts_bytes(job))
+		row_add_sample(&report->rows.items[row], (int)report->sample_types.count - 1,
+			       (int64_t)(sample->sum ? sample->sum->moved_bytes :
+						       sample->event->moved_bytes));
 	if (error)
 		report_add_fact(report, row, FACTS_ERRORS, errno_name(error).text,
 				key_integer(sample->count));
@@ -210,6 +227,7 @@ const struct source source_syscalls = {
 		.noun = "call",
 		.count = { "calls" },
 	},
+	.declare = syscalls_declare,
 	.load = syscalls_load,
 	.attach = syscalls_attach,
 	.site_name = syscalls_site_name,
