@@ -80,8 +80,7 @@ struct syscall_shape {
 	__u8 file; /* a descriptor; if there is a path, the directory that it is relative to */
 	__u8 peer;
 	__u8 peer_source;
-	__u8 unused[3];
-};
+} __attribute__((aligned(8)));
 
 _Static_assert(sizeof(struct syscall_shape) == 48, "shared layout");
 

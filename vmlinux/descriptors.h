@@ -78,12 +78,13 @@ struct file___descriptors {
 	void *private_data;
 };
 
-struct dentry___descriptors {
-	struct hlist_bl_node d_hash;
-};
-
 struct qstr___descriptors {
 	__u32 len;
+};
+
+struct dentry___descriptors {
+	struct hlist_bl_node d_hash;
+	struct qstr___descriptors d_name;
 };
 
 struct fs_struct___descriptors {

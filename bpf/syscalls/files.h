@@ -13,13 +13,11 @@
 /* NULL if it is not open. */
 INLINE struct file___descriptors *file_of(__u64 descriptor)
 {
-	struct task_struct___descriptors *task = current_task();
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct fdtable *table = current_task()->files->fdt;
 	void *file = NULL;
 
-	if ((__u32)descriptor < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file),
-				      BPF_CORE_READ(table, fd) + (__u32)descriptor);
+	if ((__u32)descriptor < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(file), table->fd + (__u32)descriptor);
 	return file;
 }
 
@@ -57,11 +55,44 @@ INLINE bool path_prepend(struct path_text *path, const void *bytes, __u64 size)
 		__builtin_memcpy(path_bytes(path), literal, sizeof(literal) - 1); \
 	} while (0)
 
-INLINE bool path_prepend_name(struct path_text *path, struct dentry *entry)
+/* A helper's call costs more than its copying, so we take all that we need of a dentry at once. */
+INLINE void copy_entry(struct path_text *path)
 {
-	struct qstr___descriptors *name = (void *)&entry->d_name;
+	if (path->copied != path->at.entry)
+		bpf_probe_read_kernel(path->entry + SHORT_NAME_BYTES, DENTRY_HEAD_BYTES,
+				      path->at.entry);
+	path->copied = path->at.entry;
+}
 
-	return path_prepend(path, BPF_CORE_READ(entry, d_name.name), BPF_CORE_READ(name, len));
+/* A member of that dentry. Some kernel configurations put it beyond the copy. */
+#define ENTRY_MEMBER(path, type, member)                                                          \
+	({                                                                                        \
+		__u64 offset_ = bpf_core_field_offset(((type *)0)->member);                       \
+		typeof(((type *)0)->member) value_;                                               \
+		if (offset_ <= DENTRY_HEAD_BYTES - sizeof(__u64))                                 \
+			value_ = *(typeof(value_) *)((path)->entry + SHORT_NAME_BYTES + offset_); \
+		else                                                                              \
+			value_ = BPF_CORE_READ((type *)(path)->copied, member);                   \
+		value_;                                                                           \
+	})
+
+/* A short name lies in the dentry itself, and so in the copy. */
+INLINE bool path_prepend_name(struct path_text *path)
+{
+	const void *name = ENTRY_MEMBER(path, struct dentry, d_name.name);
+	__u64 size = ENTRY_MEMBER(path, struct dentry___descriptors, d_name.len);
+	__u64 end = (__u64)name - (__u64)path->copied + size;
+
+	if (size > SHORT_NAME_BYTES || end > DENTRY_HEAD_BYTES ||
+	    path->start < size + sizeof("..."))
+		return path_prepend(path, name, size);
+	const __u64 *from = (void *)(path->entry + at_most(end, DENTRY_HEAD_BYTES));
+	__u64 *to = (void *)(path_bytes(path) - SHORT_NAME_BYTES);
+
+	for (__u64 i = 0; i < SHORT_NAME_BYTES / sizeof(*to); i++)
+		to[i] = from[i];
+	path->start -= size;
+	return true;
 }
 
 /* Goes from the root of a mount to where it is mounted. Returns false at the topmost. */
@@ -91,8 +122,9 @@ static long walk_up(__u32 round, struct decoding_loop *loop)
 		path->is_whole = !leave_mount(path);
 		return ends_loop(path->is_whole);
 	}
-	path->at.entry = BPF_CORE_READ(entry, d_parent);
-	if (!path_prepend_name(path, entry))
+	copy_entry(path);
+	path->at.entry = ENTRY_MEMBER(path, struct dentry, d_parent);
+	if (!path_prepend_name(path))
 		return 1;
 	path_prepend_literal(path, "/");
 	/* A file of memfd_create() is in no directory. */
@@ -100,22 +132,26 @@ static long walk_up(__u32 round, struct decoding_loop *loop)
 	return ends_loop(path->is_whole);
 }
 
-/* address is that of a struct path in the kernel. */
-GLOBAL write_path(struct decoding *decoding, __u64 address)
+/* Starts a walk at a struct path in the kernel. */
+INLINE void begin_walk(struct path_text *path, const struct path *start)
+{
+	bpf_probe_read_kernel(&path->at, sizeof(path->at), start);
+	path->copied = NULL;
+	copy_entry(path);
+}
+
+GLOBAL write_path(struct decoding *decoding)
 {
 	if (!decoding)
 		return 0;
 	struct task_struct___paths *task = (void *)current_task();
 	struct path_text *path = &decoding->path;
-
-	bpf_probe_read_kernel(&path->at, sizeof(path->at), (void *)address);
-	bpf_probe_read_kernel(&path->root, sizeof(path->root), &BPF_CORE_READ(task, fs)->root);
 	struct vfsmount *mount = path->at.mount;
-	struct dentry___descriptors *entry = (void *)path->at.entry;
 
+	path->root = (struct file_place){ task->fs->root.mnt, task->fs->root.dentry };
 	path->mount_root = BPF_CORE_READ(mount, mnt_root);
-	path->is_deleted =
-		path->at.entry != path->mount_root && !BPF_CORE_READ(entry, d_hash.pprev);
+	path->is_deleted = path->at.entry != path->mount_root &&
+			   !ENTRY_MEMBER(path, struct dentry___descriptors, d_hash.pprev);
 	path->is_whole = false;
 	bpf_loop(WALK_MAX_STEPS, walk_up, &(struct decoding_loop){ decoding }, 0);
 	if (!path->is_whole)
@@ -125,11 +161,21 @@ GLOBAL write_path(struct decoding *decoding, __u64 address)
 	return 0;
 }
 
-/* Spells a file as /proc/PID/fd does: by its path, or as pipe:[123] or anon_inode:[eventfd]. */
+/*
+ * Starts a walk at a file. Returns the magic number of its file system if it is in no directory, as
+ * pipes and sockets are, and otherwise 0.
+ */
+INLINE __u64 begin_file(struct path_text *path, struct file___descriptors *file)
+{
+	begin_walk(path, &((struct file *)file)->f_path);
+	return ENTRY_MEMBER(path, struct dentry, d_parent) == path->copied ? file_system_of(file) :
+									     0;
+}
+
+/* Spells that file as /proc/PID/fd does: by its path, or as pipe:[123] or anon_inode:[eventfd]. */
 GLOBAL write_file(struct decoding *decoding, __u64 address, __u64 file_system)
 {
 	struct file___descriptors *file = (void *)address;
-	struct file *named = (void *)address;
 
 	if (!decoding)
 		return 0;
@@ -137,7 +183,7 @@ GLOBAL write_file(struct decoding *decoding, __u64 address, __u64 file_system)
 
 	text_clear(text);
 	if (file_system == ANON_INODE_FS_MAGIC) {
-		path_prepend_name(&decoding->path, BPF_CORE_READ(named, f_path.dentry));
+		path_prepend_name(&decoding->path);
 		path_prepend_literal(&decoding->path, "anon_inode:");
 		return 0;
 	}
@@ -150,7 +196,7 @@ GLOBAL write_file(struct decoding *decoding, __u64 address, __u64 file_system)
 	else if (file_system == PID_FS_MAGIC)
 		text_put_literal(text, "pidfd:[");
 	else
-		return write_path(decoding, (__u64)&named->f_path);
+		return write_path(decoding);
 	text_put_number(text, BPF_CORE_READ(file, f_inode, i_ino), 10);
 	text_put(text, ']');
 	path_prepend(&decoding->path, text->bytes, text->length);
@@ -209,14 +255,13 @@ GLOBAL find_file(struct decoding *decoding)
 	if (has_path && read_name(decoding) && decoding->name[0] == '/') {
 		/* It needs no directory. */
 	} else if (has_path && descriptor == AT_FDCWD) {
-		struct task_struct___descriptors *task = current_task();
-
-		write_path(decoding, (__u64)&BPF_CORE_READ(task, fs)->pwd);
+		begin_walk(&decoding->path, &current_task()->fs->pwd);
+		write_path(decoding);
 	} else if (descriptor >= 0 && !maps_no_file(decoding, decoding->shape.file)) {
 		struct file___descriptors *file = file_of(descriptor);
 
 		if (file)
-			write_file(decoding, (__u64)file, file_system_of(file));
+			write_file(decoding, (__u64)file, begin_file(&decoding->path, file));
 	}
 	if (has_path && decoding->file_status == FILE_IS_KNOWN)
 		append_name(decoding);

@@ -6,6 +6,8 @@
 
 #define WORDS_MAX_COUNT 512
 #define POLLED_MAX_NAMED 8
+/* fcntl() and ioctl() also take small numbers in place of an address, and a failed read is slow. */
+#define NOTED_MIN_ADDRESS 65536
 
 /* NULL if the notes are full. */
 INLINE struct note *next_note(struct decoding *decoding)
@@ -30,7 +32,8 @@ INLINE __u16 memory_kind(const struct decoding *decoding)
 
 GLOBAL note_memory(struct decoding *decoding, __u64 address, __u64 size)
 {
-	struct note *note = decoding && address && size ? next_note(decoding) : NULL;
+	struct note *note =
+		decoding && address >= NOTED_MIN_ADDRESS && size ? next_note(decoding) : NULL;
 
 	if (!note)
 		return 0;
@@ -159,7 +162,7 @@ GLOBAL note_descriptor(struct decoding *decoding, int descriptor)
 	if (!file)
 		return 0;
 	struct path_text *path = &decoding->path;
-	__u64 file_system = file_system_of(file);
+	__u64 file_system = begin_file(path, file);
 
 	path_clear(path);
 	if (file_system == SOCKFS_MAGIC && write_socket(decoding, (__u64)file))
@@ -198,8 +201,6 @@ GLOBAL note_argument(struct decoding *decoding, __u64 index)
 
 	decoding->has_failed_read = false;
 	switch (capture.kind) {
-	case CAPTURE_DESCRIPTOR:
-		return !maps_no_file(decoding, index) && note_descriptor(decoding, (int)value);
 	case CAPTURE_STRING:
 		note_string(decoding, value);
 		return decoding->has_failed_read;
@@ -229,19 +230,30 @@ GLOBAL note_argument(struct decoding *decoding, __u64 index)
 	note_memory(decoding, value,
 		    capture.item_bytes *
 			    at_most(count, capture.max_items ?: needs.buffer_max_bytes));
-	if (capture.kind == CAPTURE_POLL_FDS && !decoding->has_returned)
-		note_polled(decoding, value, count);
 	return decoding->has_failed_read;
 }
 
-INLINE void note_entry(struct decoding *decoding)
+/* Descriptors are apart from note_argument(), so that the verifier need not check them for the
+ * program of the return too. */
+GLOBAL note_entry(struct decoding *decoding)
 {
+	if (!decoding)
+		return 0;
 	decoding->notes_size = 0;
 	decoding->failed_arguments = 0;
-	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		if ((decoding->shape.captures[i].times & CAPTURE_AT_ENTRY) &&
-		    note_argument(decoding, i))
-			decoding->failed_arguments |= 1 << i;
+	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++) {
+		struct capture capture = decoding->shape.captures[i];
+
+		if (!(capture.times & CAPTURE_AT_ENTRY))
+			continue;
+		if (capture.kind != CAPTURE_DESCRIPTOR)
+			decoding->failed_arguments |= note_argument(decoding, i) << i;
+		else if (!maps_no_file(decoding, i))
+			note_descriptor(decoding, (int)decoding->arguments[i]);
+		if (capture.kind == CAPTURE_POLL_FDS)
+			note_polled(decoding, decoding->arguments[i], argument_at(decoding, i + 1));
+	}
+	return 0;
 }
 
 /* This program cannot bring a page into memory, but by now the call itself has done so. */

@@ -13,6 +13,8 @@
 #define GLOBAL __attribute__((noinline)) int
 
 #define PATH_MAX_BYTES 1024
+#define DENTRY_HEAD_BYTES 96
+#define SHORT_NAME_BYTES 32
 #define NAME_ROOM_BYTES (FILE_MAX_BYTES + 4) /* for a name after "./" that shows that it is cut */
 
 /* Laid out as the kernel's struct path. */
@@ -21,12 +23,18 @@ struct file_place {
 	struct dentry *entry;
 };
 
-/* A path is known from its last component up, so it is written backwards from PATH_MAX_BYTES. */
+/*
+ * A path is known from its last component up, so it is written backwards from PATH_MAX_BYTES. A
+ * short name is moved as SHORT_NAME_BYTES that end where it ends, for which both sides have room.
+ */
 struct path_text {
 	struct file_place at, root;
 	struct dentry *mount_root;
+	struct dentry *copied; /* the one whose start is in `entry`, after that room */
+	__u8 entry[SHORT_NAME_BYTES + DENTRY_HEAD_BYTES];
 	__u64 start;
 	__u32 is_whole, is_deleted;
+	char room[SHORT_NAME_BYTES];
 	char bytes[PATH_MAX_BYTES + NAME_ROOM_BYTES + 6];
 };
 
@@ -80,9 +88,10 @@ INLINE __u64 argument_at(const struct decoding *decoding, __u64 index)
 	return decoding->arguments[at_most(index, SYSCALL_ARGUMENT_COUNT - 1)];
 }
 
+/* Its pointers can be followed directly, which is several times faster than BPF_CORE_READ(). */
 INLINE struct task_struct___descriptors *current_task(void)
 {
-	return (void *)bpf_get_current_task();
+	return (void *)bpf_get_current_task_btf();
 }
 
 /* After an exec, the kernel's copy of the path that it was given lies above the environment. */

@@ -1,5 +1,7 @@
 #include "source/syscalls/decoder.h"
 
+#include <fcntl.h>
+
 #include "base/errno_names.h"
 #include "source/syscalls/structures.h"
 
@@ -156,15 +158,37 @@ static void write_error(struct line *line, int error)
 	line_add(line, ")");
 }
 
+/* NULL unless the result is a set of flags. */
+static const struct constant_set *flags_returned(const struct decoder *decoder,
+						 const struct finished_call *call)
+{
+	if (decoder->types[1] != ARG_FCNTL)
+		return NULL;
+	if ((int)call->arguments[1] == F_GETFD)
+		return &descriptor_flags;
+	return (int)call->arguments[1] == F_GETFL ? &open_flags : NULL;
+}
+
+static void write_flags_result(struct line *line, const struct constant_set *flags, uint64_t result)
+{
+	line_add_hex(line, "", result);
+	line_add_constants(line, " (flags ", flags, result);
+	line_add(line, ")");
+}
+
 static void write_result(struct line *line, const struct decoder *decoder,
 			 const struct finished_call *call)
 {
+	const struct constant_set *flags = flags_returned(decoder, call);
+
 	if (call->result < 0 && call->result >= -SYSCALL_ERRNO_MAX)
 		write_error(line, (int)-call->result);
 	else if (decoder->traits & CALL_RETURNS_ADDRESS)
 		line_add_hex(line, "", call->result);
 	else if (decoder->traits & CALL_RETURNS_MODE)
 		line_add_mode(line, "", call->result);
+	else if (flags && call->result)
+		write_flags_result(line, flags, call->result);
 	else
 		line_add_signed(line, "", call->result);
 	if (!call->result && (decoder->types[0] == ARG_POLL_FDS || decoder->types[1] == ARG_FD_SET))
