@@ -100,7 +100,7 @@ NOINLINE struct decoding *begin_decoding(__u32 id)
 	decoding->has_returned = false;
 #pragma unroll
 	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		decoding->arguments[i] = syscall_argument(regs, id, i);
+		decoding->values.arguments[i] = syscall_argument(regs, id, i);
 	return decoding;
 }
 
@@ -159,7 +159,8 @@ int on_enter(__u64 *arguments)
 NOINLINE bool send_with_notes(struct scratch *scratch, struct decoding *decoding, __u64 time_ns)
 {
 	__u32 head_bytes = sizeof(struct event) + settings.program.sent_bytes;
-	__u64 notes_bytes = at_most(decoding->notes_size, sizeof(decoding->notes));
+	__u64 notes_bytes =
+		sizeof(decoding->values) + at_most(decoding->notes_size, sizeof(decoding->notes));
 	__u64 wake = wake_flag(head_bytes + notes_bytes);
 	struct bpf_dynptr record;
 
@@ -170,7 +171,7 @@ NOINLINE bool send_with_notes(struct scratch *scratch, struct decoding *decoding
 		return false;
 	}
 	bpf_dynptr_write(&record, 0, scratch, head_bytes, 0);
-	bpf_dynptr_write(&record, head_bytes, decoding->notes, notes_bytes, 0);
+	bpf_dynptr_write(&record, head_bytes, &decoding->values, notes_bytes, 0);
 	bpf_ringbuf_submit_dynptr(&record, wake);
 	return true;
 }
@@ -186,7 +187,7 @@ INLINE bool leave(struct call *call, struct source_context *source)
 			return false;
 		}
 		source->decoding->has_returned = true;
-		source->decoding->result = source->result;
+		source->decoding->values.result = source->result;
 	}
 	if (needs.file)
 		finish_file(source->decoding);

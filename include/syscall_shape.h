@@ -96,6 +96,12 @@ INLINE __u32 shape_index(__u32 id)
 	       (number < SHAPES_PER_TABLE ? number : SHAPES_PER_TABLE - 1);
 }
 
+/* It lies between the cells and the notes, and takes less than half the room that cells would. */
+struct call_values {
+	__u64 arguments[SYSCALL_ARGUMENT_COUNT];
+	__s64 result;
+};
+
 enum note_kind {
 	NOTE_AT_ENTRY, /* memory */
 	NOTE_AT_RETURN,

@@ -39,13 +39,15 @@ GLOBAL filled_bytes(struct decoding *decoding, __u32 arguments, __u64 address)
 
 	if (!decoding || !decoding->has_returned || !(arguments & decoding->shape.outputs))
 		return unlimited;
-	if (decoding->result < 0)
+	if (decoding->values.result < 0)
 		return -1;
 	__u64 offset = address - argument_at(decoding, decoding->shape.buffer);
 
 	if (offset >= argument_at(decoding, decoding->shape.buffer + 1))
 		return unlimited;
-	return offset < (__u64)decoding->result ? at_most(decoding->result - offset, unlimited) : 0;
+	return offset < (__u64)decoding->values.result ?
+		       at_most(decoding->values.result - offset, unlimited) :
+		       0;
 }
 
 /* The rest of a buffer still holds what an earlier call left there, and must not be shown. */
@@ -63,7 +65,7 @@ NOINLINE void drop_unfilled(struct cell *to, int filled, bool is_string, __u32 s
 
 static long add_message_size(__u32 index, struct decoding_loop *loop)
 {
-	struct user_counted_message *messages = (void *)loop->decoding->arguments[1];
+	struct user_counted_message *messages = (void *)loop->decoding->values.arguments[1];
 	__u32 size;
 
 	bpf_probe_read_user(&size, sizeof(size), &messages[index].size);
@@ -76,7 +78,7 @@ GLOBAL count_moved_bytes(struct decoding *decoding)
 {
 	if (!decoding)
 		return 0;
-	__u64 count = decoding->result > 0 ? decoding->result : 0;
+	__u64 count = decoding->values.result > 0 ? decoding->values.result : 0;
 
 	decoding->moved_bytes = decoding->shape.flags & SHAPE_MOVES_BYTES ? count : 0;
 	if (decoding->shape.flags & SHAPE_MOVES_MESSAGES)

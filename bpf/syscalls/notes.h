@@ -196,7 +196,7 @@ GLOBAL note_argument(struct decoding *decoding, __u64 index)
 	if (!decoding || index >= SYSCALL_ARGUMENT_COUNT)
 		return false;
 	struct capture capture = decoding->shape.captures[index];
-	__u64 value = decoding->arguments[index], next = argument_at(decoding, index + 1);
+	__u64 value = decoding->values.arguments[index], next = argument_at(decoding, index + 1);
 	__u32 count = 1;
 
 	decoding->has_failed_read = false;
@@ -219,7 +219,7 @@ GLOBAL note_argument(struct decoding *decoding, __u64 index)
 		break;
 	case CAPTURE_RESULTS:
 		/* With MSG_TRUNC, a call returns more than its buffer holds. */
-		count = at_most(at_most(decoding->result, next), NOTE_MAX_BYTES);
+		count = at_most(at_most(decoding->values.result, next), NOTE_MAX_BYTES);
 		break;
 	case CAPTURE_MEASURED:
 		bpf_probe_read_user(&count, sizeof(count), (void *)next);
@@ -249,9 +249,10 @@ GLOBAL note_entry(struct decoding *decoding)
 		if (capture.kind != CAPTURE_DESCRIPTOR)
 			decoding->failed_arguments |= note_argument(decoding, i) << i;
 		else if (!maps_no_file(decoding, i))
-			note_descriptor(decoding, (int)decoding->arguments[i]);
+			note_descriptor(decoding, (int)decoding->values.arguments[i]);
 		if (capture.kind == CAPTURE_POLL_FDS)
-			note_polled(decoding, decoding->arguments[i], argument_at(decoding, i + 1));
+			note_polled(decoding, decoding->values.arguments[i],
+				    argument_at(decoding, i + 1));
 	}
 	return 0;
 }
@@ -264,7 +265,7 @@ INLINE void note_return(struct decoding *decoding)
 		    decoding->shape.captures[i].times == CAPTURE_AT_ENTRY)
 			note_argument(decoding, i);
 	decoding->failed_arguments = 0;
-	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT && decoding->result >= 0; i++)
+	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT && decoding->values.result >= 0; i++)
 		if (decoding->shape.captures[i].times & CAPTURE_AT_RETURN)
 			note_argument(decoding, i);
 }

@@ -125,7 +125,7 @@ GLOBAL find_peer(struct decoding *decoding)
 	text_clear(&decoding->text);
 	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
 		if ((decoding->shape.descriptors >> i & 1) &&
-		    write_peer(decoding, decoding->arguments[i]))
+		    write_peer(decoding, decoding->values.arguments[i]))
 			break;
 	return 0;
 }
@@ -140,8 +140,9 @@ GLOBAL finish_peer(struct decoding *decoding)
 	__u32 size = argument_at(decoding, index + 1);
 
 	if (source == PEER_OF_RESULT)
-		return decoding->result >= 0 && write_peer(decoding, decoding->result);
-	if (decoding->result < 0 && (decoding->shape.outputs >> (index & 7) & 1))
+		return decoding->values.result >= 0 &&
+		       write_peer(decoding, decoding->values.result);
+	if (decoding->values.result < 0 && (decoding->shape.outputs >> (index & 7) & 1))
 		return 0;
 	if (source == PEER_RETURNED) {
 		bpf_probe_read_user(&size, sizeof(size), (void *)argument_at(decoding, index + 1));

@@ -45,8 +45,6 @@ enum file_status {
 
 struct decoding {
 	struct syscall_shape shape;
-	__u64 arguments[SYSCALL_ARGUMENT_COUNT];
-	__s64 result;
 	__u64 moved_bytes;
 	__u32 has_returned;
 	__u32 has_failed_read, failed_arguments;
@@ -59,6 +57,8 @@ struct decoding {
 
 	__u64 words_address, word_bytes; /* of the next pointer in argv */
 	__u64 notes_size;
+	/* These are sent, as far as the notes are used. */
+	struct call_values values;
 	__u8 notes[NOTES_MAX_BYTES + sizeof(struct note) + NOTE_MAX_BYTES + 8];
 };
 
@@ -85,7 +85,7 @@ INLINE __u64 argument_at(const struct decoding *decoding, __u64 index)
 {
 	if (index >= SYSCALL_ARGUMENT_COUNT)
 		return 0;
-	return decoding->arguments[at_most(index, SYSCALL_ARGUMENT_COUNT - 1)];
+	return decoding->values.arguments[at_most(index, SYSCALL_ARGUMENT_COUNT - 1)];
 }
 
 /* Its pointers can be followed directly, which is several times faster than BPF_CORE_READ(). */
@@ -98,7 +98,7 @@ INLINE struct task_struct___descriptors *current_task(void)
 INLINE bool has_executed(const struct decoding *decoding)
 {
 	return (decoding->shape.flags & SHAPE_EXECUTES) && decoding->has_returned &&
-	       !decoding->result;
+	       !decoding->values.result;
 }
 
 INLINE __u64 path_address(const struct decoding *decoding, __u64 argument)

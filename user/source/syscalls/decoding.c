@@ -43,6 +43,15 @@ struct decoding_needs decoding_needs_of(const struct job *job)
 	return needs;
 }
 
+void decoding_name_details(struct report *model)
+{
+	static const char *const names[] = { "arg0", "arg1",   "arg2",	"arg3",	    "arg4",
+					     "arg5", "retval", "errno", DETAIL_TEXT };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		vec_push(&model->detail_names, report_add_string(model, names[i]));
+}
+
 int decoding_new(int shapes_fd, struct decoding **result)
 {
 	AUTO_FREE struct decoding *decoding = xcalloc(1, sizeof(*decoding));
@@ -100,24 +109,29 @@ static struct early_notes take_notes(struct decoding *decoding, const struct eve
 	return (struct early_notes){ 0 };
 }
 
-/* The event is the batch's last, and its details begin with the arguments and the result. */
-static void add_text(struct decoding *decoding, struct job *job, const struct sample *sample,
-		     struct cursor notes)
+/* For the batch's last event. */
+static void add_details(struct decoding *decoding, struct report *report,
+			const struct sample *sample, struct cursor notes)
 {
-	struct report *report = job->batch->report;
+	struct finished_call call = { .name = sample->input.probe };
 	struct report_event *listed = vec_last(&report->events);
-	const struct key *details = &report->details.items[listed->first_detail];
-	struct finished_call call = { .name = sample->input.probe,
-				      .result = (int64_t)details[SYSCALL_ARGUMENT_COUNT].bits,
-				      .notes = notes };
 
+	cursor_copy(&notes, call.arguments, sizeof(call.arguments));
+	call.result = (int64_t)cursor_u64(&notes);
+	call.notes = notes;
 	for (size_t i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		call.arguments[i] = details[i].bits;
-	decoder_write(&decoding->decoders[shape_index(sample->site)], &call, &decoding->line);
-	vec_push(&report->details,
-		 { intern(&report->strings, decoding->line.bytes, decoding->line.length),
-		   KEY_STRING });
-	listed->detail_count++;
+		vec_push(&report->details, { call.arguments[i], KEY_SIGNED });
+	vec_push(&report->details, { call.result, KEY_SIGNED });
+	vec_push(&report->details, { sample->site >> SYSCALL_ERRNO_SHIFT, KEY_SIGNED });
+	/* The texts that wait for a slow reader must not take all memory. */
+	if (!report_is_swollen(report)) {
+		struct line *line = &decoding->line;
+
+		decoder_write(&decoding->decoders[shape_index(sample->site)], &call, line);
+		vec_push(&report->details,
+			 { intern(&report->strings, line->bytes, line->length), KEY_STRING });
+	}
+	listed->detail_count = report->details.count - listed->first_detail;
 }
 
 void decoding_receive(struct decoding *decoding, struct job *job, const struct collector *collector,
@@ -139,8 +153,8 @@ void decoding_receive(struct decoding *decoding, struct job *job, const struct c
 		early = take_notes(decoding, event);
 	if (collect_read(collector, job, event, &head, &sample))
 		collect_add(collector, job, &sample);
-	if (report->events.count > listed_count && !report_is_swollen(report))
-		add_text(decoding, job, &sample,
-			 early.bytes ? cursor_over(early.bytes, early.size) : *record);
+	if (report->events.count > listed_count)
+		add_details(decoding, report, &sample,
+			    early.bytes ? cursor_over(early.bytes, early.size) : *record);
 	free(early.bytes);
 }

@@ -7,6 +7,9 @@
 /* What the job's query needs of the BPF program. */
 struct decoding_needs decoding_needs_of(const struct job *job);
 
+/* Names the details that decoding_receive() gives each event. */
+void decoding_name_details(struct report *model);
+
 struct decoding;
 
 /* Fills the program's map of shapes. */

@@ -86,7 +86,7 @@ static int syscalls_load(struct job *job)
 	struct decoding_needs needs = bpf->rodata->needs = decoding_needs_of(job);
 
 	if (needs.notes)
-		vec_push(&job->model->detail_names, report_add_string(job->model, DETAIL_TEXT));
+		decoding_name_details(job->model);
 	if (!needs.any)
 		bpf_map__set_max_entries(bpf->maps.shapes, 1);
 	error = error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);

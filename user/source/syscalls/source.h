@@ -6,8 +6,7 @@
 struct syscalls_options {
 	string_vec globs; /* on the names of calls; with none, all are traced */
 	uint64_t buffer_max_bytes;
-	bool writes_text; /* of each call; the details are then its six arguments, its result and
-			     more */
+	bool writes_text; /* and the raw arguments, as details of each event */
 };
 
 extern const struct source_type source_type_syscalls;

@@ -23,16 +23,9 @@ static int prepare(struct source_setup *setup)
 static void complete_query(struct source_setup *setup)
 {
 	struct syscalls_options *options = setup->options;
-	struct query *query = &setup->query;
 
-	query_default_to_duration(query);
-	if (!query->lists_events)
-		return;
-	options->writes_text = true;
-	for (int i = 0; i < SYSCALL_ARGUMENT_COUNT; i++)
-		vec_push(&query->details, { xasprintf("arg%d", i), expr_input(i) });
-	vec_push(&query->details, { xstrdup("retval"), expr_input(INPUT_RETVAL) });
-	vec_push(&query->details, { xstrdup("errno"), expr_input(INPUT_ERRNO) });
+	query_default_to_duration(&setup->query);
+	options->writes_text = setup->query.lists_events;
 }
 
 const struct source_type source_type_syscalls = {
