@@ -165,6 +165,19 @@ def test_uaddr_finds_globals_of_the_program_and_of_a_library(watch):
         assert tracer.wait().counts(*keys) == {(1, 10): 1, (2, 20): 1, (3, 30): 1}
 
 
+@pytest.mark.parametrize("flags", [["-pie"], ["-no-pie"]], ids=" ".join)
+def test_uaddr_serves_a_command_from_its_start_and_says_what_it_lacks(flags):
+    key = '*(int*)uaddr("round_number")'
+    result = run("syscalls", "umask", "--by", f'{key}, uaddr("own_number"), uaddr("nowhere")',
+                 "--format", "json", "--", build("touches.c", *flags), "globals", 2)
+    found = json.loads(result.stdout.removeprefix("ready\n"))
+    assert sorted(list(row["keys"].values()) for row in found["rows"]) == [
+        [1, None, None], [2, None, None]]
+    notes = "\n".join(found["health"]["notes"])
+    assert re.search(r'"own_number"\) is null: it is thread-local', notes)
+    assert re.search(r'"nowhere"\) is null: no file', notes)
+
+
 @pytest.mark.parametrize("key", ["file", "peer", "after(str(arg1))"])
 def test_the_agent_exports_strings_only_where_a_job_opts_in(tmp_path, key):
     def check(**job):

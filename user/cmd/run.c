@@ -69,7 +69,8 @@ static int run(struct args *args, const struct job_request *requests, size_t cou
 	unsigned int launch_flags = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (requests[i].source->mapped || requests[i].query->has_stack)
+		if (requests[i].source->mapped || requests[i].query->has_stack ||
+		    query_reads_globals(requests[i].query))
 			launch_flags |= LAUNCH_FIND_FILES;
 		if (requests[i].query->has_stack && !args->target.keeps_environment)
 			launch.choose_variables = runtime_environment_for;
