@@ -200,7 +200,8 @@ INLINE bool is_for_target(struct kernel_cpu *cpu, subject_t subject)
 
 /*
  * Returns the index of a scratch that is now ours, or -1. If the thread or interrupt holds one
- * already, our own program has caused this hit. Going on could deadlock on a map's lock.
+ * already, this hit came from within our own program, and going on could deadlock on a map's lock.
+ * So could an NMI, which may have interrupted the holder of the lock on open_spans.
  *
  * It is global, so that the verifier does not follow each of its outcomes through the rest.
  */
@@ -209,16 +210,14 @@ __attribute__((noinline)) int claim_scratch(subject_t subject)
 	struct kernel_cpu *cpu = this_cpu();
 	__u64 owner = bpf_get_current_task() | subject;
 
-	if (!cpu)
+	if (!cpu || (subject == SUBJECT_NMI && has_spans()))
 		return -1;
 	for (int i = 0; i < KERNEL_SCRATCH_COUNT; i++)
 		if (cpu->owners[i] == owner)
 			return -1;
-	/* An NMI may have interrupted the holder of the lock on open_spans. */
-	for (int i = 0; i < KERNEL_SCRATCH_COUNT && !(subject == SUBJECT_NMI && has_spans()); i++)
+	for (int i = 0; i < KERNEL_SCRATCH_COUNT; i++)
 		if (!__sync_val_compare_and_swap(&cpu->owners[i], 0, owner))
 			return i;
-	count_lost(LOSS_PROGRAM_BUSY);
 	return -1;
 }
 
@@ -257,8 +256,10 @@ INLINE int handle(void *context)
 	__u64 index = (__u32)claim_scratch(source.subject);
 
 	barrier_var(index);
-	if (index >= KERNEL_SCRATCH_COUNT)
+	if (index >= KERNEL_SCRATCH_COUNT) {
+		count_lost(LOSS_PROGRAM_BUSY);
 		return 0;
+	}
 	__u64 began_ns = overhead_begin(TIME_USUAL);
 	struct scratch *scratch = cpu_scratch(index);
 

@@ -66,10 +66,15 @@ def test_json_names_rows_for_their_map():
 
 
 def traced(start, trace, program, *workload):
-    target = start(*workload)
-    tracer = trace("-p", target.pid, "-f", "-e", program, as_json=False)
-    target.finish()
-    return tracer.text()
+    """Linux 7.3 can preempt a tracepoint's program and skip hits. A run that says so is redone."""
+    for _ in range(5):
+        target = start(*workload)
+        tracer = trace("-p", target.pid, "-f", "-e", program, as_json=False)
+        target.finish()
+        text = tracer.text()
+        if "the kernel skips" not in tracer.errors:
+            break
+    return text
 
 
 def test_printf_equals_bpftraces(start, trace):

@@ -67,10 +67,10 @@ def test_addresses_and_ports_are_as_people_write_them(traced):
 
 
 def test_system_calls_have_tracepoints_with_named_arguments(traced):
-    keys = ["str(args.filename)", "retval"]
+    keys = ["args.dfd", "str(args.filename)", "retval"]
     _, _, result = traced("zeros", 20, "syscalls:sys_enter_openat", "--until", "sys_exit_openat",
                           "--by", ",".join(keys))
-    assert_counts(result, ["name", *keys], {("sys_enter_openat", "/dev/zero", 3): 20})
+    assert_counts(result, ["name", *keys], {("sys_enter_openat", -100, "/dev/zero", 3): 20})
 
 
 @pytest.mark.kernel
@@ -92,6 +92,22 @@ def test_a_disks_request_is_timed_into_the_interrupt_that_ends_it(traced, cleanu
     # On a busy disk, a thread of the kernel issues some of the requests instead.
     assert list(result.counts("pid", "args.bytes")) == [(pid, 20480)] and result.count() <= 20
     assert not result.health.get("unended") or result.health["lost"]
+
+
+def test_a_runtime_that_appears_later_gets_its_reader(start, trace):
+    """Each probe's program is then loaded again, and no hit is counted twice or missed."""
+    script = ("import os, sys\ndef mark(): os.getsid(0)\n"
+              "for line in sys.stdin: mark(); print('done', flush=True)")
+    target = start("sh", "-c", 'echo ready; read line; exec /usr/bin/python3 -c "$0"', script)
+    tracer = trace("tracepoint", "-p", target.pid, "sys_enter_getsid", "--stack", "-v")
+    target.send()
+    for awaited in "gained readers", "":
+        target.send()
+        target.expect("done")
+        tracer.expect(awaited)
+    result = tracer.interrupt().wait()
+    assert result.samples_in("mark") >= 1
+    assert_counts(result, [], {"sys_enter_getsid": 2})
 
 
 def test_it_is_a_job_of_the_agent(cleanup, cgroup, tmp_path, start):

@@ -118,12 +118,13 @@ struct expr *parse_timer_guard(struct expr_parser *parser)
 	return guard;
 }
 
-static bool requires(const struct expr *condition, const struct expr *guard)
+static bool depends_on_guard(const struct expr *condition, const struct expr *guard)
 {
 	if (condition == guard || condition->code != STEP_OPERATOR)
 		return condition == guard;
 	if (condition->detail == OPERATOR_BOTH)
-	return requires(condition->a, guard) || requires(condition->b, guard);
+		return depends_on_guard(condition->a, guard) ||
+		       depends_on_guard(condition->b, guard);
 	return (condition->detail == OPERATOR_UNEQUAL || condition->detail == OPERATOR_GREATER) &&
 	       condition->a == guard && condition->b->code == STEP_NUMBER && !condition->b->number;
 }
@@ -133,7 +134,7 @@ bool check_timer_guard(struct expr_parser *parser, size_t start)
 	struct clause *clause = clause_of(parser);
 
 	clause->is_guarded = clause->reading.name;
-	return !clause->guard || requires(clause->predicate, clause->guard) ||
+	return !clause->guard || depends_on_guard(clause->predicate, clause->guard) ||
 	       expr_fail(parser, start,
 			 "a predicate can only require that a timer is set, as in /@t[tid]/");
 }

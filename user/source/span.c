@@ -153,8 +153,8 @@ void span_finish(const struct bpf_object *object, struct report *batch)
 	if (counts.replaced)
 		report_add_note(batch,
 				"%s span%s left out, because another with the same match started "
-				"before the end; if spans nest or overlap, tell them apart with "
-				"--match, as in --match 'pid, arg0'",
+				"before the end; that is usual after an error, but if spans nest "
+				"or overlap, tell them apart as in --match 'pid, arg0'",
 				format_count(counts.replaced).text,
 				counts.replaced == 1 ? " is" : "s are");
 	if (open)

@@ -32,6 +32,21 @@ void kernel_argument_names(const struct kernel_probe *probe, string_vec *names)
 			vec_push(names, xstrdup(probe->arguments[slot].name));
 }
 
+/* ARG_HEX if the probe is no call's entry, or the call has no argument of that name. */
+static enum argument_type syscall_argument_type(const struct kernel_probe *probe, const char *name)
+{
+	int index = probe->call && probe->site.kind == SITE_SYSCALL_ENTRY ?
+			    syscall_argument_index(probe->call, name) :
+			    -1;
+
+	return index < 0 ? ARG_HEX : syscall_entry_named(probe->call)->types[index];
+}
+
+bool kernel_argument_is_path(const struct kernel_probe *probe, const char *name)
+{
+	return syscall_argument_type(probe, name) == ARG_PATH;
+}
+
 static struct expr *syscall_argument(const struct kernel_probe *probe, const char *name)
 {
 	if (streq(name, probe->call ? "__syscall_nr" : "id"))
@@ -39,7 +54,11 @@ static struct expr *syscall_argument(const struct kernel_probe *probe, const cha
 	if (probe->site.kind == SITE_SYSCALL_EXIT)
 		return streq(name, "ret") ? expr_input(INPUT_RETVAL) : NULL;
 	int index = probe->call ? syscall_argument_index(probe->call, name) : -1;
+	enum argument_type type = syscall_argument_type(probe, name);
 
+	/* The upper half of an int's register holds anything, and AT_FDCWD is negative. */
+	if (type == ARG_INT || type == ARG_FD || type == ARG_SECOND_FD || type == ARG_DIRECTORY)
+		return expr_cast(expr_input(index), sizeof(int32_t) | FORMAT_SIGNED);
 	return index < 0 ? NULL : expr_input(index);
 }
 

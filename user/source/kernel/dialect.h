@@ -23,3 +23,5 @@ void kernel_dialect_fields(const struct catalog *catalog, const struct kernel_pr
 			   word_vec *names);
 /* The names of its own arguments, in order. The caller frees them. */
 void kernel_argument_names(const struct kernel_probe *probe, string_vec *names);
+/* Whether it is a system call's argument that points at a path. */
+bool kernel_argument_is_path(const struct kernel_probe *probe, const char *name);

@@ -61,7 +61,8 @@ int kernel_options_prepare(struct kernel_options *options, struct span_options *
  * Returns false if the probes do not all have it. A pointer to characters is shown as its string.
  * Other pointers say little, so they are left out where there are fields to show instead.
  */
-static bool add_detail(struct source_setup *setup, const char *name, bool shows_pointers)
+static bool add_detail(struct source_setup *setup, const struct kernel_probe *probe,
+		       const char *name, bool shows_pointers)
 {
 	AUTO_FREE char *text = xasprintf("args.%s", name);
 	struct expr_parser parser = source_setup_parser(setup, text);
@@ -71,7 +72,7 @@ static bool add_detail(struct source_setup *setup, const char *name, bool shows_
 		return false;
 	struct type_shape shape = type_shape(expr->type);
 
-	if (type_shape(shape.element).is_character)
+	if (type_shape(shape.element).is_character || kernel_argument_is_path(probe, name))
 		expr = expr_read_string(take(expr), STRING_DEFAULT_BYTES);
 	if (expr->is_string || shape.kind != TYPE_POINTER || shows_pointers)
 		vec_push(&setup->query.details, { take(text), take(expr) });
@@ -105,9 +106,9 @@ static void add_details(const struct kernel_options *options, struct source_setu
 	bool are_named = names.count;
 
 	vec_each(&names, name)
-		are_named &= add_detail(setup, *name, !fields.count);
+		are_named &= add_detail(setup, first, *name, !fields.count);
 	vec_each(&fields, field)
-		add_detail(setup, *field, true);
+		add_detail(setup, first, *field, true);
 	vec_free(&fields);
 	while (query->details.count && (!are_named || !fits_program(query)))
 		drop_last_detail(query);
