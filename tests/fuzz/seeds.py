@@ -125,8 +125,8 @@ def hotspot():
 
 
 def python_tasks():
-    """Nothing damaged; and a word that is not in use, changed."""
-    return [b"", struct.pack("<HBh", 2047, 1, 0)]
+    """Only a word that is not in use is changed."""
+    return [struct.pack("<HBh", 2047, 1, 0)]
 
 
 def expr():

@@ -387,8 +387,13 @@ bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 			py_forget(heap);
 			next = next_node(heap, trail[at]);
 		}
-		if (u64_vec_has(heads, next))
-			return true;
+		if (u64_vec_has(heads, next)) {
+			if (next >= head)
+				return true;
+			/* The node at hand was freed, and its memory now holds a younger one. */
+			next = 0;
+			kept = 1;
+		}
 		if (next) {
 			visit(context, next);
 			at = (at + 1) % TRAIL_NODES;

@@ -115,8 +115,9 @@ uint64_t py_attribute(struct py_heap *heap, uint64_t object, const char *name);
 
 /*
  * Visits the nodes of a circular list in which each starts with pointers to the next and the
- * previous. It ends at any of the heads, since nodes can move from list to list. As the list
- * changes, a node may be visited twice. Returns false if it changed too much to be followed.
+ * previous. Nodes can move on to a list whose head is among heads and has a higher address, so the
+ * walk may end there. As the list changes, a node may be visited twice. Returns false if it changed
+ * too much to be followed.
  */
 bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 		  void (*visit)(void *context, uint64_t node), void *context);
