@@ -73,11 +73,14 @@ static void add_to_group(struct interner *keys, task_group_vec *groups, uint32_t
 			   model.role <= ROLE_LOCK_WAITER ? waiter->wait_object : 0 };
 	uint32_t id = intern(keys, key, sizeof(key));
 
-	if (id == groups->count)
-		vec_push(groups, model);
+	vec_extend(groups, id + 1);
+	struct task_group *group = &groups->items[id];
+
+	if (group->first)
+		group->weight += model.weight;
 	else
-		groups->items[id].weight += model.weight;
-	vec_push(&groups->items[id].tasks, index);
+		*group = model;
+	vec_push(&group->tasks, index);
 }
 
 static int compare_tasks(const void *left, const void *right, void *report)

@@ -45,13 +45,13 @@ uint32_t task_list_add_stack(struct task_list *list, const struct task_frame *fr
 	return depth ? intern(&list->stacks, frames, depth * sizeof(*frames)) : 0;
 }
 
-size_t task_list_first(struct task_list *list, size_t *count)
+size_t task_list_first(struct task_list *list, size_t count)
 {
-	if (*count > TASKS_MAX_COUNT) {
+	if (count > TASKS_MAX_COUNT) {
 		list->missed = "it has more than a million tasks, and only that many are listed";
-		*count = TASKS_MAX_COUNT;
+		count = TASKS_MAX_COUNT;
 	}
-	if (list->sample_count && *count > list->sample_count)
-		list->stride = (*count + list->sample_count - 1) / list->sample_count;
+	if (list->sample_count && count > list->sample_count)
+		list->stride = (count + list->sample_count - 1) / list->sample_count;
 	return list->seed % list->stride;
 }

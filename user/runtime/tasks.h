@@ -112,6 +112,7 @@ uint32_t task_list_add_stack(struct task_list *list, const struct task_frame *fr
 
 /*
  * For a runtime that is about to go through so many candidates: sets list->stride, and returns the
- * index of the first to read. It also notes if they are too many, and then lowers *count.
+ * index of the first to read. Only the first TASKS_MAX_COUNT are to be read; it notes if there are
+ * more.
  */
-size_t task_list_first(struct task_list *list, size_t *count);
+size_t task_list_first(struct task_list *list, size_t count);

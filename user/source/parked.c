@@ -1,6 +1,5 @@
 #include "source/parked.h"
 
-#include "base/hash.h"
 #include "proc/procfs.h"
 #include "source/parked_rows.h"
 #include "unwind/unwind.h"
@@ -18,13 +17,12 @@ struct memory {
 	void *state;
 	uint64_t last_look;
 	bool has_missed; /* at the last look */
-	UT_hash_handle hh;
 };
 
 struct parked {
 	struct parked_rows rows;
 	struct task_list list;
-	struct memory *memories;
+	VEC(struct memory) memories; /* by serial */
 	u32_vec target_pids; /* as they were listed at listed_ns */
 	uint64_t listed_ns, look_count, next_look_ns;
 	bool has_seen_tasks;
@@ -40,18 +38,27 @@ struct parked *parked_new(struct job *job, enum parked_mode mode)
 	return parked;
 }
 
-static void memory_free(struct memory *memory)
+/* Releases what was kept for the instances that the last look has not met. */
+static void forget_absent(struct parked *parked)
 {
-	if (memory->state)
-		memory->operations->release(memory->state);
-	free(memory);
+	size_t kept = 0;
+
+	vec_each(&parked->memories, memory) {
+		if (memory->last_look == parked->look_count)
+			parked->memories.items[kept++] = *memory;
+		else if (memory->state)
+			memory->operations->release(memory->state);
+	}
+	parked->memories.count = kept;
 }
 
 void parked_free(struct parked *parked)
 {
 	if (!parked)
 		return;
-	hash_release_all(parked->memories, memory_free);
+	parked->look_count++;
+	forget_absent(parked);
+	vec_free(&parked->memories);
 	unwinder_free(parked->list.unwinder);
 	vec_free(&parked->target_pids);
 	free(parked);
@@ -59,17 +66,14 @@ void parked_free(struct parked *parked)
 
 static struct memory *find_memory(struct parked *parked, const struct instance *instance)
 {
-	struct memory *memory;
+	size_t rank = vec_rank(&parked->memories, serial, instance->serial);
 
-	HASH_FIND(hh, parked->memories, &instance->serial, sizeof(instance->serial), memory);
-	if (!memory) {
-		memory = xcalloc(1, sizeof(*memory));
-		memory->serial = instance->serial;
-		memory->operations = instance->runtime.runtime->tasks;
-		HASH_ADD(hh, parked->memories, serial, sizeof(memory->serial), memory);
-	}
-	memory->last_look = parked->look_count;
-	return memory;
+	if (!rank || parked->memories.items[rank - 1].serial != instance->serial)
+		vec_insert(&parked->memories, rank++,
+			   (struct memory){ .serial = instance->serial,
+					    .operations = instance->runtime.runtime->tasks });
+	parked->memories.items[rank - 1].last_look = parked->look_count;
+	return &parked->memories.items[rank - 1];
 }
 
 static void note_missed(struct parked *parked, const struct runtime_process *runtime,
@@ -166,7 +170,6 @@ static void look(struct parked *parked)
 	struct job *job = parked->rows.job;
 	const struct job_environment *environment = job->environment;
 	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
-	struct memory *memory, *next;
 
 	parked->look_count++;
 	parked->rows.since_ns = parked->rows.time_ns;
@@ -180,12 +183,7 @@ static void look(struct parked *parked)
 		if (!process->died_ns && is_in_target(parked, *pid))
 			look_at_process(parked, process);
 	}
-	HASH_ITER(hh, parked->memories, memory, next) {
-		if (memory->last_look != parked->look_count) {
-			HASH_DEL(parked->memories, memory);
-			memory_free(memory);
-		}
-	}
+	forget_absent(parked);
 }
 
 void parked_list(struct job *job)

@@ -85,7 +85,7 @@ TEST(every_task_is_in_the_sample_of_exactly_one_seed)
 		for (; list.seed < list.stride; list.seed++) {
 			size_t taken = 0;
 
-			for (size_t i = task_list_first(&list, &count); i < count; i += list.stride)
+			for (size_t i = task_list_first(&list, count); i < count; i += list.stride)
 				taken++;
 			assert_in_range(taken, 0, list.sample_count);
 			sampled += taken;

@@ -356,7 +356,8 @@ static void go_list_tasks(const struct runtime_process *process, void **own, str
 	size_t count = error ? 0 : addresses.count;
 
 	addresses.count = 0;
-	for (size_t i = task_list_first(list, &count); i < count; i += list->stride)
+	for (size_t i = task_list_first(list, count); i < MIN(count, TASKS_MAX_COUNT);
+	     i += list->stride)
 		addresses.items[addresses.count++] = addresses.items[i];
 	read_all(&look, &addresses);
 	vec_free(&addresses);

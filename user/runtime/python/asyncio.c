@@ -117,13 +117,13 @@ void asyncio_find_tasks(struct py_look *look, uint64_t interpreter, u64_vec *tas
 	uint64_t weak_set = py_dict_get(heap, py_word(heap, module + heap->layout.module_dict),
 					heap->minor == 11 ? "_all_tasks" : "_scheduled_tasks");
 	uint64_t references = py_attribute(heap, weak_set, "data");
-	size_t first = tasks->count;
+	u64_vec members = { 0 };
 
-	py_members(heap, references, TASKS_MAX_COUNT + 1, tasks);
-	for (uint64_t *task = tasks->items + first; task < tasks->items + tasks->count; task++)
-		*task = py_kind_of(heap, *task) == PY_WEAKREF ?
-				py_word(heap, *task + heap->layout.weakref_object) :
-				0;
+	py_members(heap, references, TASKS_MAX_COUNT + 1, &members);
+	vec_each(&members, member)
+		if (py_kind_of(heap, *member) == PY_WEAKREF && tasks->count <= TASKS_MAX_COUNT)
+			vec_push(tasks, py_word(heap, *member + heap->layout.weakref_object));
+	vec_free(&members);
 	if ((weak_set && py_kind_of(heap, references) != PY_SET) ||
 	    (heap->minor >= 14 && !find_in_lists(look, interpreter, tasks) &&
 	     py_dict_get(heap, modules, "_asyncio")))

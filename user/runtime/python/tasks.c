@@ -63,8 +63,8 @@ static void python_list_tasks(const struct runtime_process *process, void **stat
 	vec_sort(&waits, compare_u64);
 	size_t count = tasks.count + greenlets.count;
 
-	for (size_t i = task_list_first(list, &count); i < count && !heap->is_spent;
-	     i += list->stride) {
+	for (size_t i = task_list_first(list, count);
+	     i < MIN(count, TASKS_MAX_COUNT) && !heap->is_spent; i += list->stride) {
 		if (i < tasks.count)
 			asyncio_add_task(&look, tasks.items[i]);
 		else
