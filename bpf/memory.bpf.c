@@ -15,6 +15,7 @@
 #define MAP_FLAG_FIXED 0x10
 #define MAP_FLAG_ANONYMOUS 0x20
 #define PROTECTION_WRITE 0x2
+#define CLONE_FLAG_VM 0x100
 #define ERRNO_MAX 4095
 
 /* No allocator's frames take more of the stack than this. */
@@ -32,6 +33,7 @@ const volatile bool follows_blocks;
 const volatile struct calling_convention convention;
 
 struct watch_slot slots[WATCH_SLOT_COUNT];
+__u32 fork_counts[FORK_COUNTER_COUNT];
 
 /* How many allocations each context has made. The upper half says in which window. */
 __u32 contexts[CONTEXT_COUNT];
@@ -495,5 +497,14 @@ int on_probe(struct pt_regs *regs)
 	if (is_wanted())
 		handle(regs, cookie_bits, now_ns);
 	count_probe(cookie_bits, now_ns);
+	return 0;
+}
+
+/* A child inherits its parent's breakpoints, and the loader must take them out. */
+SEC("tp_btf/task_newtask")
+int on_fork(__u64 *arguments)
+{
+	if (!(arguments[1] & CLONE_FLAG_VM) && is_wanted())
+		__sync_fetch_and_add(&fork_counts[current_pid() % FORK_COUNTER_COUNT], 1);
 	return 0;
 }

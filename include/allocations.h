@@ -6,6 +6,8 @@
 
 /* Each watched process has a slot. */
 #define WATCH_SLOT_COUNT 256
+/* Forks are counted by the parent's pid, modulo this. */
+#define FORK_COUNTER_COUNT 1024
 #define PLACE_COUNT 256
 #define UNKNOWN_FREES_COUNT 32
 #define TRACKED_BLOCKS_MAX_COUNT 262144

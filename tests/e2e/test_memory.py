@@ -1,8 +1,10 @@
 """tracer memory on native programs that know what they hold."""
 
+import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -180,10 +182,13 @@ def test_report_is_written_when_the_target_is_killed(start, trace):
 
 
 def has_breakpoints(pid):
-    """Whether a probe has given the process a private copy of some page of its allocator."""
-    with open(f"/proc/{pid}/smaps") as smaps:
-        code = re.search(r"r-xp[^\n]*/libc\.so.*?Anonymous: +(\d+)", smaps.read(), re.S)
-    return int(code[1]) > 0
+    """Whether the code of the C library differs in a process from that in its file."""
+    first, last, offset, path = re.search(r"(\w+)-(\w+) r-xp (\w+) .* (\S+/libc\.so\S*)",
+                                          Path(f"/proc/{pid}/maps").read_text()).groups()
+    size = int(last, 16) - int(first, 16)
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
+        return (os.pread(memory.fileno(), size, int(first, 16)) !=
+                os.pread(file.fileno(), size, int(offset, 16)))
 
 
 def test_children_get_probes_and_bystanders_do_not(start, trace):
@@ -198,6 +203,17 @@ def test_children_get_probes_and_bystanders_do_not(start, trace):
     await_reading(tracer, lambda reading: ask(shell, 1) and any(
         row["keys"]["pid"] == child and "leak_small" in names(row) for row in reading.rows))
     assert not has_breakpoints(bystander.pid)
+
+
+def test_child_that_is_not_traced_loses_the_breakpoints_that_it_inherits(start, trace):
+    shell = start("sh", "-c", "echo ready; read go; (echo forked; read end); exit")
+    trace("memory", "-p", shell.pid)
+    assert has_breakpoints(shell.pid)
+    shell.send()
+    shell.expect("forked")
+    child = child_of(shell.pid)
+    wait_until(lambda: not has_breakpoints(child), "the child's breakpoints to go", pause_s=0.05)
+    assert has_breakpoints(shell.pid)
 
 
 def test_stripped_static_program_is_no_all_clear(start):

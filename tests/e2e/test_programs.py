@@ -35,7 +35,7 @@ CLAIMS = {
     "tracepoint": "kernel/on_tracepoint",
     "kernel functions": "kernel/on_function kernel/on_kprobe",
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
-    "memory": "memory/on_probe",
+    "memory": "memory/on_probe memory/on_fork",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
              "select/on_free scope/on_move",
     "sidecar": "scope/wake_on_exec",
@@ -171,6 +171,7 @@ def test_memory(start, trace):
     tracer = trace("memory", "-p", target.pid, "--max-overhead", 0)
     target.send(CALLS)
     target.expect(f" {200 * CALLS} ")
+    subprocess.run(["true"], check=True)
     confirm("memory", tracer)
     held = {names(row)[0]: row["count"] for row in tracer.interrupt().wait().rows if row["count"]}
     assert held == {"leak_small": CALLS, "refresh_cache": CALLS}

@@ -133,7 +133,7 @@ static bool is_listed(const struct target *target, const relation_vec *relations
 	return false;
 }
 
-static bool has_wanted_name(const struct target *target, pid_t pid)
+bool target_has_wanted_name(const struct target *target, pid_t pid)
 {
 	struct process_status status;
 
@@ -160,7 +160,7 @@ void target_list(const struct target *target, bool by_name, u32_vec *pids)
 
 		if ((target->pids.count ? is_listed(target, &relations, pid) :
 					  target_may_cover(target, pid)) &&
-		    (!by_name || has_wanted_name(target, pid)))
+		    (!by_name || target_has_wanted_name(target, pid)))
 			vec_push(pids, pid);
 	}
 	vec_free(&relations);

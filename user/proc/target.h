@@ -44,5 +44,8 @@ char *target_describe(const struct target *target);
 /* Whether a process may be in the target, when we did not see it being forked. */
 bool target_may_cover(const struct target *target, pid_t pid);
 
+/* Whether the process's name passes --comm, if that was given. */
+bool target_has_wanted_name(const struct target *target, pid_t pid);
+
 /* Lists the target's current processes from /proc. With by_name, --comm applies too. */
 void target_list(const struct target *target, bool by_name, u32_vec *pids);

@@ -82,16 +82,48 @@ static char *describe_trend(const struct report *report, uint32_t row)
 	return xstrdup(is_mostly(report, row, MEMORY_STEADY) ? "steady" : "");
 }
 
+/* Whether a function is one of a standard library's containers, or their way to the allocator. */
+static bool is_container_code(const char *function)
+{
+	static const char *const prefixes[] = { "std::",       "__gnu_cxx::", "alloc::", "core::",
+						"hashbrown::", "__rust",      "__rdl_" };
+	const char *name = function + strspn(function, "<&");
+
+	/* A template's name can follow its return type. */
+	name = after_prefix(name, "void ") ?: name;
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (after_prefix(name, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* The frame that a reader would look for: the first of a script, or else the first of the program.
+ */
+static size_t first_telling_frame(const struct report *report, struct stack stack)
+{
+	size_t first = 0;
+
+	for (size_t i = 0; i < stack.depth; i++)
+		if (report_frame(report, stack.frames[i])->language)
+			return i;
+	while (first < stack.depth &&
+	       is_container_code(
+		       report_string(report, report_frame(report, stack.frames[first])->function)))
+		first++;
+	return first < stack.depth ? first : 0;
+}
+
 static char *describe_stack(const struct report *report, const struct row_id *id)
 {
 	struct stack stack = report_stack(report, id->stack);
+	size_t first = first_telling_frame(report, stack);
 	char *text = xstrdup(stack.depth ? "" : row_stand_in(report, id));
 
-	for (size_t i = 0; i < MIN(stack.depth, LABEL_MAX_FRAMES); i++) {
+	for (size_t i = first; i < MIN(stack.depth, first + LABEL_MAX_FRAMES); i++) {
 		AUTO_FREE char *before = text;
 		AUTO_FREE char *label = frame_label(report, report_frame(report, stack.frames[i]));
 
-		text = xasprintf("%s%s%s", before, i ? " < " : "", label);
+		text = xasprintf("%s%s%s", before, i > first ? " < " : "", label);
 	}
 	return text;
 }
@@ -131,10 +163,12 @@ static void write_table(const struct page *page, const u32_vec *rows)
 		double bytes = report_weight(report, *row);
 
 		table_add(&table, "%s", page_weight(page, bytes).text);
-		if (has_errors)
-			table_add(&table, "±%.0f%%",
-				  100 * (double)fact_of(report, *row, MEMORY_ERROR) /
-					  MAX(bytes, 1));
+		uint64_t error = fact_of(report, *row, MEMORY_ERROR);
+
+		if (has_errors && error)
+			table_add(&table, "±%.0f%%", 100 * (double)error / MAX(bytes, 1));
+		else if (has_errors)
+			table_add(&table, "%s", "");
 		table_add(&table, "%s", format_count(report->rows.items[*row].count).text);
 		table_add(&table, "%s", draw_curve(report, *row).text);
 		table_add(&table, "%s", trend);

@@ -27,6 +27,7 @@ struct account {
 	pid_t pid;
 	uint64_t born_ns; /* of the process, as the tracker has it; an exec changes it */
 	uint64_t ended_ns; /* 0 while it lives */
+	bool is_superseded; /* by another account of the same pid */
 	bool was_late; /* it had been running without probes, within the run */
 
 	uint8_t slot;

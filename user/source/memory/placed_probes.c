@@ -153,6 +153,31 @@ void placed_probes_remove(struct placed_probes *probes, bool with_mappings)
 	uprobe_detach(&closing);
 }
 
+/*
+ * A child traps at every breakpoint that it has inherited, although no program runs for it. With
+ * uprobe_multi, the kernel takes such breakpoints out only when some probe at their place is
+ * removed. So we add probes that do nothing, and remove those.
+ */
+void placed_probes_sweep_children(struct placed_probes *probes)
+{
+	AUTO_CLOSE int program_fd = probes->has_multi ? uprobe_load_empty_program(true) : -1;
+	fd_vec links = { 0 };
+
+	for (size_t i = 0; program_fd >= 0 && i < probes->files.count; i++) {
+		const struct planned_file *file = &probes->files.items[i];
+		struct uprobe_request request = { program_fd, UPROBE_PLAIN, true, file->object,
+						  probes->pid };
+		uprobe_vec selected = { 0 };
+
+		for (enum probe_set set = 0; set < SET_COUNT; set++)
+			if (!probes->is_removed[set])
+				select_probes(probes, file, UPROBE_PLAIN, set, &selected);
+		uprobe_attach(&request, selected.items, selected.count, &links);
+		vec_free(&selected);
+	}
+	uprobe_detach(&links);
+}
+
 void placed_probes_take_pool_hits(struct placed_probes *probes, uint32_t hits[static PLACE_COUNT])
 {
 	memset(hits, 0, PLACE_COUNT * sizeof(*hits));

@@ -42,5 +42,8 @@ void placed_probes_place(struct placed_probes *probes, enum probe_set set);
 /* Removes the other sets in any case. It takes a tenth of a second or more. */
 void placed_probes_remove(struct placed_probes *probes, bool with_mappings);
 
+/* Takes the breakpoints out of the children that have inherited them. It is as slow as removing. */
+void placed_probes_sweep_children(struct placed_probes *probes);
+
 /* The hits since the last call of each place that hands out blocks from a pool; 0 for any other. */
 void placed_probes_take_pool_hits(struct placed_probes *probes, uint32_t hits[static PLACE_COUNT]);

@@ -17,7 +17,8 @@
 
 struct known_plan {
 	struct plan_key {
-		uint64_t object_id, counts_managed;
+		uint64_t device, inode, size, changed_ns, counts_managed;
+		char build_id[2 * BUILD_ID_MAX_BYTES];
 	} key;
 	struct probe_plan plan;
 	bool is_of_interest;
@@ -286,6 +287,17 @@ static bool make_plan(const struct plan_options *options, struct object *object,
 	return plan->function_vaddrs.count || plan->runtime;
 }
 
+/* One file can be opened more than once, as a command's are before it starts and as it runs. */
+static struct plan_key key_of(const struct object *object, bool counts_managed)
+{
+	const struct stat *status = &object->status;
+	struct plan_key key = { status->st_dev, status->st_ino, status->st_size,
+				timespec_ns(status->st_ctim), .counts_managed = counts_managed };
+
+	memcpy(key.build_id, object->build_id, strnlen(object->build_id, sizeof(key.build_id)));
+	return key;
+}
+
 static struct known_plan *look_up(struct probe_plans *plans, struct plan_key key)
 {
 	struct known_plan *known;
@@ -298,7 +310,7 @@ static struct known_plan *look_up(struct probe_plans *plans, struct plan_key key
 
 const struct probe_plan *probe_plans_find(struct probe_plans *plans, const struct object *object)
 {
-	const struct known_plan *known = look_up(plans, (struct plan_key){ object->id, false });
+	const struct known_plan *known = look_up(plans, key_of(object, false));
 
 	return known && known->is_of_interest ? &known->plan : NULL;
 }
@@ -324,7 +336,7 @@ static struct known_plan *add_plan(struct probe_plans *plans, struct object *obj
 const struct probe_plan *probe_plans_make(struct probe_plans *plans, struct object *object,
 					  bool counts_managed)
 {
-	struct plan_key key = { object->id, counts_managed };
+	struct plan_key key = key_of(object, counts_managed);
 	const struct known_plan *known = look_up(plans, key);
 
 	if (!known) {

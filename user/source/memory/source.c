@@ -17,8 +17,6 @@
  */
 #include "source/memory/source.h"
 
-#include <fnmatch.h>
-
 #include "allocations.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -94,6 +92,7 @@ static int memory_load(struct job *job)
 			is_held, allows_trampolines,
 			features.has_multi ? SIZE_MAX : SLOW_DETACH_MAX_PROBES / 4 }),
 		.slots = bpf->bss->slots,
+		.fork_counts = bpf->bss->fork_counts,
 	};
 	trap_prices_init(&memory->settings.traps, features.has_multi, allows_trampolines);
 	return 0;
@@ -102,7 +101,7 @@ static int memory_load(struct job *job)
 static struct account *find_account(const struct memory *memory, pid_t pid)
 {
 	vec_each(&memory->accounts, account)
-		if ((*account)->pid == pid && (*account)->watch)
+		if ((*account)->pid == pid && (*account)->watch && !(*account)->is_superseded)
 			return *account;
 	return NULL;
 }
@@ -137,14 +136,6 @@ static struct account *open_account(struct job *job, const struct process *proce
 	return account;
 }
 
-static bool has_wanted_name(const struct target *target, pid_t pid)
-{
-	struct process_status status;
-
-	return !target->comm_glob || (procfs_status(pid, &status) == 0 &&
-				      fnmatch(target->comm_glob, status.comm, 0) == 0);
-}
-
 static void memory_mapped(struct job *job, struct process *process, const struct mapping *mapping)
 {
 	struct memory *memory = job->state;
@@ -155,7 +146,15 @@ static void memory_mapped(struct job *job, struct process *process, const struct
 	if (memory->is_ending || process->pid == getpid() || process->died_ns || !mapping->object ||
 	    *mapping->object->path == '[' || mapping_bias(mapping, &bias))
 		return;
-	if (!account && has_wanted_name(job->environment->target, process->pid))
+	/* The kernel ties a process's probes to its main thread, which an exec by another replaces.
+	 */
+	if (account && process->born_ns > account->born_ns && process->earlier &&
+	    process->earlier->main_thread_exited) {
+		account_begin(account, process->born_ns);
+		account->is_superseded = true;
+		watch_stop(take(account)->watch);
+	}
+	if (!account && target_has_wanted_name(job->environment->target, process->pid))
 		account = open_account(job, process);
 	if (!account)
 		return;
@@ -206,6 +205,9 @@ static int memory_attach(struct job *job)
 	const struct job_environment *environment = job->environment;
 	struct memory *memory = job->state;
 
+	memory->bpf->links.on_fork = bpf_program__attach(memory->bpf->progs.on_fork);
+	if (!memory->bpf->links.on_fork)
+		return kernel_explain(last_error(), "watch for forks");
 	if (environment->command_files) {
 		struct process command = { .pid = (pid_t)environment->target->pids.items[0] };
 		struct account *account = open_account(job, &command);

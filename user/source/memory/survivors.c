@@ -238,7 +238,7 @@ static void add_block(const struct ledger *ledger, const struct block *block)
 			    ledger_weight(ledger, block) * size);
 		return;
 	}
-	holding->has_survivors |= block->has_print;
+	holding->survivor_bytes += block->has_print ? weight * size : 0;
 	holding->is_estimated |= weight != 1 || block->has_print;
 	holding->variance += MAX(weight * (weight - 1), 0) * size * size;
 	verdict->replacing_bytes += block->replaces ? weight * size : 0;

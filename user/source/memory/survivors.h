@@ -27,7 +27,8 @@ struct holding {
 	double bytes, variance;
 	double sampled_bytes; /* the part that stands for gaps */
 	bool recycles; /* many of its blocks take the place of older ones, or are freed in time */
-	bool is_estimated, has_survivors;
+	double survivor_bytes; /* the part that has outlived a window */
+	bool is_estimated;
 	bool turns_over; /* its blocks are freed without a trace, so its past levels are not known
 			  */
 	float curve[CURVE_POINTS];

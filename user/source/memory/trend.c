@@ -35,7 +35,7 @@ enum trend trend_of(const struct ledger *ledger, const struct holding *holding)
 	size_t count = end - first;
 
 	if (count < TREND_MIN_POINTS ||
-	    (holding->has_survivors && ledger->closed_windows < TREND_MIN_WINDOWS))
+	    (holding->survivor_bytes > level / 10 && ledger->closed_windows < TREND_MIN_WINDOWS))
 		return TREND_UNKNOWN;
 	double at_half = highest(holding->curve, first, first + count / 2);
 	double at_two_thirds = highest(holding->curve, first, first + count * 2 / 3);

@@ -22,6 +22,7 @@
 
 #define OWED_MAX_NS (200 * NS_PER_MS)
 #define SPAN_USUAL_NS (500 * NS_PER_MS)
+#define SWEEP_EVERY_NS NS_PER_S
 #define NAP_MIN_NS NS_PER_MS
 #define NAP_MAX_NS (100 * NS_PER_MS)
 /* After a window's last allocation, short-lived blocks get this long to be freed. */
@@ -68,6 +69,8 @@ struct watch {
 	double spending_rate; /* lately, in CPUs */
 	uint32_t waiting_tid;
 	uint64_t waiting_total_ns, owed_ns;
+	uint32_t fork_count;
+	uint64_t swept_ns;
 	uint32_t span_number;
 	unsigned int seed;
 };
@@ -252,6 +255,20 @@ static void adopt_waiting_files(struct watch *watch)
 	pthread_mutex_unlock(&watch->lock);
 }
 
+/* This keeps the thread from its accounts for a while, so it is not done in a short
+ * window, whose end will have the same effect. */
+static void follow_forks(struct watch *watch)
+{
+	uint32_t count = watch->settings->fork_counts[watch->pid % FORK_COUNTER_COUNT];
+
+	if (count == watch->fork_count || watch->now.time_ns < watch->swept_ns + SWEEP_EVERY_NS ||
+	    watch->slot->thins)
+		return;
+	watch->fork_count = count;
+	watch->swept_ns = watch->now.time_ns;
+	placed_probes_sweep_children(&watch->probes);
+}
+
 /* The span lasted until end. If a window has closed with it, its frees were seen until now. */
 static void tell_span(struct watch *watch, struct reading end, bool has_closed)
 {
@@ -302,6 +319,7 @@ static void stay_open(struct watch *watch)
 					     NAP_MAX_NS;
 
 		adopt_waiting_files(watch);
+		follow_forks(watch);
 		nap(watch, (uint64_t)MAX(MIN(nap_ns, NAP_MAX_NS), NAP_MIN_NS));
 		keep_accounts(watch);
 		if (atomic_exchange(&watch->is_starting, false))
@@ -467,6 +485,7 @@ int watch_new(struct watch_settings *settings, pid_t pid, uint8_t slot, struct w
 	if (clock_getcpuclockid(pid, &watch->cpu_clock))
 		return -ESRCH;
 	*watch->slot = (struct watch_slot){ true, true, .window = watch->slot->window + 1 };
+	watch->fork_count = settings->fork_counts[pid % FORK_COUNTER_COUNT];
 	watch->credit_ns = full_credit(watch);
 	watch->mappings_credit_ns = full_credit(watch) * MAPPINGS_MAX_SHARE;
 	pthread_mutex_init(&watch->lock, NULL);

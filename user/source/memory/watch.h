@@ -18,6 +18,7 @@ struct watch_settings {
 	double max_share; /* of the process's time; 0 is no limit */
 	struct probe_plans *plans;
 	volatile struct watch_slot *slots;
+	const volatile uint32_t *fork_counts;
 	struct trap_prices traps;
 };
 
