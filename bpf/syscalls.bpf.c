@@ -193,6 +193,8 @@ INLINE bool leave(struct call *call, struct source_context *source)
 		finish_file(source->decoding);
 	if (needs.peer)
 		finish_peer(source->decoding);
+	if (needs.drops_untouched && touches_nothing(source->decoding))
+		return false;
 	if (evaluates_late(source) &&
 	    !evaluate(call->scratch.cells, source, 0, settings.program.entry_steps))
 		return false;

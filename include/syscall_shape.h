@@ -22,7 +22,7 @@ struct decoding_needs {
 	bool any;
 	bool notes, file, peer;
 	__u8 addresses; /* a bit for each argument that leads to memory that an expression reads */
-	__u8 unused;
+	bool drops_untouched; /* calls for which `file` and `peer`, as far as needed, are "" */
 	__u16 buffer_max_bytes; /* how much of a buffer goes into its note */
 };
 

@@ -29,6 +29,15 @@ NOINLINE void read_file_input(struct decoding *decoding, struct cell *to)
 		*to = cell_null();
 }
 
+INLINE bool touches_nothing(const struct decoding *decoding)
+{
+	bool has_file = decoding->file_status != FILE_IS_KNOWN ||
+			decoding->path.start != PATH_MAX_BYTES ||
+			decoding->path.bytes[PATH_MAX_BYTES];
+
+	return !(needs.file && has_file) && !(needs.peer && decoding->text.length);
+}
+
 /*
  * How many bytes from an address on hold what the call has put there, if the address comes from
  * those arguments. It is -1 if the call failed, and more than any string has if it is unlimited.

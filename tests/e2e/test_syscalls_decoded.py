@@ -53,7 +53,8 @@ def test_files_stay_right_when_descriptors_are_reused_and_processes_are_brief(wa
                 for name in ("openat", "write", "close")
                 for file, size in [("first", 3), ("below/second", 5), ("below/brief", 7)]}
     assert moved(result, "file") == expected
-    assert all(row["value"]["sum"] > 0 for row in result.rows)
+    times = [row["value"]["sum"] for row in result.rows]
+    assert times == sorted(times, reverse=True) and times[-1] > 0
 
 
 def test_bytes_are_shown_and_survive_a_recording(watch, tmp_path):
@@ -66,13 +67,15 @@ def test_bytes_are_shown_and_survive_a_recording(watch, tmp_path):
     table = run("syscalls", "--by", "file", "--rows", 99, "--", "head", "-c", 1234, "/dev/zero")
     assert re.search(r" bytes +name +file", table.stdout)
     assert re.search(r" 1\.21 KiB +read +/dev/zero", table.stdout)
+    assert "calls that have a file" in table.stderr and " brk" not in table.stdout
+    assert "no system call that has a peer" in report("syscalls", "--by", "peer", "--",
+                                                      "true").notes
 
 
 @pytest.mark.kernel
 def test_peers_of_streams_and_datagrams(watch):
     counted, listed, ports = watch("sockets", int(has_ipv6()),
-                                   ["syscalls", "--by", "peer", "--where", 'peer != ""'],
-                                   ["syscalls", "--each"])
+                                   ["syscalls", "--by", "peer"], ["syscalls", "--each"])
     server, client, receiver, sender = (f"127.0.0.1:{port}" for port in ports[:4])
     expected = {("sendto", receiver): (1, 3), ("sendmsg", receiver): (1, 4),
                 ("sendmmsg", receiver): (1, 10), ("recvfrom", sender): (1, 3),

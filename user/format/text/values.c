@@ -5,6 +5,7 @@
 #define USUAL_TABLE_ROWS 30
 #define USUAL_STACK_ROWS 8
 #define HISTOGRAM_MAX_ROWS 4
+#define ROOMY_MIN_COLUMNS 140
 
 static const char *partial_mark(const struct report *report, const struct row_id *id)
 {
@@ -122,13 +123,27 @@ static void write_blocks(const struct page *page, const u32_vec *rows, size_t sh
 	}
 }
 
+/* Further samples take room that the keys need, so a narrow page then omits rates and percentiles.
+ */
+static bool is_cramped(const struct page *page)
+{
+	return report_has_more_samples(page->report) && page->style->columns < ROOMY_MIN_COLUMNS;
+}
+
+static bool shows_figure(const struct page *page, size_t index, size_t count)
+{
+	return !is_cramped(page) || index == 0 || index == count - 1;
+}
+
 static void add_figures(struct table *table, const struct page *page, const struct summary *value)
 {
 	wide_int figures[] = { value->sum, summary_percentile(value, 50),
 			       summary_percentile(value, 99), value->max };
 
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		table_add(table, "%s", value->count ? page_amount(page, figures[i]).text : "null");
+		if (shows_figure(page, i, ARRAY_SIZE(figures)))
+			table_add(table, "%s",
+				  value->count ? page_amount(page, figures[i]).text : "null");
 }
 
 static void add_rate(struct table *table, double rate)
@@ -147,13 +162,15 @@ static void write_table(const struct page *page, const u32_vec *rows, size_t sho
 	double seconds = (double)MAX(report->duration_ns, 1) / NS_PER_S;
 	bool has_errors = report_has_trait(report, TRAIT_ERRORS);
 	bool has_values = report->value_index >= 0;
-	bool has_rates = report_has_rates(report) && (has_errors || !has_values);
+	bool has_rates =
+		report_has_rates(report) && (has_errors || !has_values) && !is_cramped(page);
 
 	table_add_column(&table, "count", true);
 	if (has_rates)
 		table_add_column(&table, "per s", true);
 	for (size_t i = 0; has_values && i < ARRAY_SIZE(figure_names); i++)
-		table_add_column(&table, figure_names[i], true);
+		if (shows_figure(page, i, ARRAY_SIZE(figure_names)))
+			table_add_column(&table, figure_names[i], true);
 	for (int type = 0; type < (int)report->sample_types.count; type++)
 		if (is_further_type(report, type))
 			table_add_column(&table, type_name(report, type), true);

@@ -30,6 +30,7 @@ struct decoding_needs decoding_needs_of(const struct job *job)
 	const struct syscalls_options *options = job->request.options;
 	const struct program *program = &job->plan.program;
 	struct decoding_needs needs = { .notes = options->writes_text,
+					.drops_untouched = options->required,
 					.buffer_max_bytes = options->buffer_max_bytes };
 
 	for (const struct step *step = program->steps; step < program->steps + program->step_count;

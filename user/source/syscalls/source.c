@@ -63,9 +63,14 @@ static bool counts_bytes(const struct job *job)
 
 static void syscalls_declare(const struct job *job, struct declaration *declaration)
 {
-	if (counts_bytes(job))
-		declaration->more[0] =
-			(struct declared_type){ .name = "bytes", .unit = UNIT_BYTES };
+	const struct expr *value = job->request.query->value;
+
+	if (!counts_bytes(job))
+		return;
+	declaration->more[0] = (struct declared_type){ .name = "bytes", .unit = UNIT_BYTES };
+	/* The file or peer that takes the most time comes first. */
+	if (value && value->code == STEP_INPUT && value->detail == INPUT_DURATION)
+		declaration->traits |= TRAIT_WEIGHS_VALUES;
 }
 
 static int syscalls_load(struct job *job)
@@ -82,13 +87,15 @@ static int syscalls_load(struct job *job)
 	bpf->rodata->has_choice = options->globs.count;
 	vec_each(&options->globs, glob)
 		error = error ?: choose(*glob, bpf->rodata->chosen);
-	job->activity = xstrdup("system calls");
+	job->activity = options->required ?
+				xasprintf("system calls that have %s", options->required) :
+				xstrdup("system calls");
 	struct decoding_needs needs = bpf->rodata->needs = decoding_needs_of(job);
 
 	if (needs.notes)
 		decoding_name_details(job->model);
-	if (!needs.any)
-		bpf_map__set_max_entries(bpf->maps.shapes, 1);
+	bpf_map__set_autocreate(bpf->maps.shapes, needs.any);
+	bpf_map__set_autocreate(bpf->maps.decodings, needs.any);
 	error = error ?: job_load(job, bpf->skeleton, &bpf->rodata->settings, &bpf->bss->control);
 	if (error || !needs.any)
 		return error;
@@ -199,11 +206,16 @@ static void syscalls_finish(struct job *job, struct report *batch)
 			syscall_explain_absence(*glob, is_traced, options, batch);
 	if (has_seen(syscalls, "*") || job->request.query->filter)
 		return;
-	const char *missing =
-		options->globs.count ? "no such system call returned" : "no system call returned";
+	AUTO_FREE char *missing =
+		options->required ?
+			xasprintf("no system call that has %s returned", options->required) :
+			xstrdup(options->globs.count ? "no such system call returned" :
+						       "no system call returned");
 
 	if (!blocked_target_explain(job, missing, batch))
 		report_add_note(batch, "%s during the run; %s", missing,
+				options->required ?
+					"leave --by out to see those that the target makes" :
 				options->globs.count ?
 					"leave the names out to see those that the target makes" :
 					"tracer dump shows the calls that threads are blocked in");

@@ -6,6 +6,7 @@
 struct syscalls_options {
 	string_vec globs; /* on the names of calls; with none, all are traced */
 	uint64_t buffer_max_bytes;
+	const char *required; /* what a call must have to be counted, such as "a file"; or NULL */
 	bool writes_text; /* and the raw arguments, as details of each event */
 };
 
