@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -39,6 +40,11 @@ const struct constant_set open_flags = {
 };
 
 const struct constant_set fd_flags = { .flags = LIST(N(O_NONBLOCK), N(O_DIRECT), N(O_CLOEXEC)) };
+
+const struct constant_set epoll_flags = { .flags = LIST(N(EPOLL_CLOEXEC)) };
+
+const struct constant_set eventfd_flags = { .flags = LIST(N(EFD_SEMAPHORE), N(EFD_CLOEXEC),
+							  N(EFD_NONBLOCK)) };
 
 const struct constant_set descriptor_flags = { .flags = LIST(N(FD_CLOEXEC)) };
 

@@ -82,6 +82,8 @@ enum argument_type {
 	/* Named constants and flags. */
 	ARG_OPEN_FLAGS,
 	ARG_FD_FLAGS,
+	ARG_EPOLL_FLAGS,
+	ARG_EVENTFD_FLAGS,
 	ARG_AT_FLAGS,
 	ARG_UNLINK_FLAGS,
 	ARG_ACCESS_FLAGS,

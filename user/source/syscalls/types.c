@@ -454,6 +454,8 @@ const struct type argument_types[ARG_TYPE_COUNT] = {
 
 	[ARG_OPEN_FLAGS] = { .constants = &open_flags },
 	[ARG_FD_FLAGS] = { .constants = &fd_flags },
+	[ARG_EPOLL_FLAGS] = { .constants = &epoll_flags },
+	[ARG_EVENTFD_FLAGS] = { .constants = &eventfd_flags },
 	[ARG_AT_FLAGS] = { .constants = &at_flags },
 	[ARG_UNLINK_FLAGS] = { .constants = &unlink_flags },
 	[ARG_ACCESS_FLAGS] = { .constants = &access_flags },
