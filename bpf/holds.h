@@ -133,6 +133,11 @@ INLINE void find_hold(struct hold *hold, struct task_struct *woken, struct threa
 			       .end_ns = now_ns,
 			       .passed_ns = now_ns };
 	clock->waking.futex = is_futex ? hold->queue : 0;
+	/* A timeout, a signal or the process's end has cut the wait short, so nobody let go. */
+	if (is_futex_call(call) && !is_futex) {
+		hold->end_ns = 0;
+		return;
+	}
 	if (!is_futex && (means == SYSCALL_NONE || now_ns - since_ns < PASSED_WAIT_MIN_NS))
 		return;
 	struct thread_clock *waker = bpf_task_storage_get(&clocks, current, NULL, 0);

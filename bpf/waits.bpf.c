@@ -318,17 +318,15 @@ int on_wakeup(__u64 *arguments)
 }
 
 /* Sends the current thread as a waker. A thread outside the target keeps its memory to itself. */
-__attribute__((noinline)) int send_waker(struct ended_wait *wake_up, __u32 woken_tid, __u64 now_ns,
-					 __u64 holder_ns)
+__attribute__((noinline)) int send_waker(struct ended_wait *wake_up)
 {
 	struct scratch *scratch = cpu_scratch(SCRATCH_OF_WAKING);
 	struct source_context source = { .ended = wake_up };
 
 	if (!wake_up || !scratch)
 		return 0;
-	scratch->event.flags = EVENT_WAKES;
-	scratch->event.weight_ns = woken_tid;
-	scratch->event.duration_ns = holder_ns;
+	__u64 now_ns = scratch->event.time_ns;
+
 	if (is_selected()) {
 		scratch->event.key.site = WAKE_BY_TARGET;
 		return send_event(scratch, &source, now_ns);
@@ -355,6 +353,42 @@ INLINE bool choose_early(struct thread_clock *clock, struct ended_wait *ended, _
 	return has_own_stack || account->owed_ns + length_ns + delay_ns >= account->step_ns;
 }
 
+/*
+ * Returns whether the wake-up is to be sent, and then has begun its event. It is a function of its
+ * own, so that its variables are off the BPF stack by the time that the readers need it.
+ */
+NOINLINE bool note_wake_up(struct task_struct *woken, struct thread_clock *clock)
+{
+	struct ended_wait *ended = ended_wait_here();
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct hold hold;
+
+	if (!ended || now_ns <= clock->since_ns)
+		return false;
+	clock->woken_ns = now_ns;
+	find_hold(&hold, woken, clock, now_ns);
+	if (!choose_early(clock, ended, now_ns)) {
+		/* The waits further down a queue need a release's stack, even if this one does not.
+		 */
+		if (!clock->waking.futex || hold.end_ns != now_ns ||
+		    now_ns - hold.start_ns < RELEASE_MIN_NS)
+			return false;
+		struct ended_wait *wake_up = wake_up_here();
+
+		if (!wake_up || !affords_stack(wake_up, now_ns - hold.start_ns, now_ns))
+			return false;
+	}
+	struct scratch *scratch = cpu_scratch(SCRATCH_OF_WAKING);
+
+	if (!scratch)
+		return false;
+	scratch->event.flags = EVENT_WAKES;
+	scratch->event.time_ns = now_ns;
+	scratch->event.weight_ns = task_id_in(woken, &settings.scope.pid_namespace);
+	scratch->event.duration_ns = hold.end_ns;
+	return true;
+}
+
 /* Unlike sched_wakeup, this tracepoint always runs in the waker. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
@@ -365,28 +399,16 @@ int on_waking(__u64 *arguments)
 	if (!clock || clock->state <= STATE_RUNNABLE || clock->state == STATE_IGNORED ||
 	    !control.is_enabled || !is_current_edition())
 		return 0;
-	__u64 now_ns = bpf_ktime_get_ns(), began_ns = overhead_begin(TIME_SOME_RUNS);
-	struct ended_wait *ended = ended_wait_here();
-	struct hold hold;
-
-	if (!ended || now_ns <= clock->since_ns)
-		return 0;
-	clock->woken_ns = now_ns;
-	find_hold(&hold, woken, clock, now_ns);
-	bool is_sent = choose_early(clock, ended, now_ns);
-	/* The waits further down the queue will need this stack, even if this one does not. */
-	bool is_release = clock->waking.futex && hold.end_ns == now_ns &&
-			  now_ns - hold.start_ns >= RELEASE_MIN_NS;
+	__u64 began_ns = overhead_begin(TIME_SOME_RUNS);
+	struct ended_wait *wake_up = note_wake_up(woken, clock) ? wake_up_here() : NULL;
 
 	overhead_end(began_ns, TIME_SOME_RUNS);
-	struct ended_wait *wake_up = is_sent || is_release ? wake_up_here() : NULL;
-
-	if (!wake_up || !(is_sent || affords_stack(wake_up, now_ns - hold.start_ns, now_ns)))
+	if (!wake_up)
 		return 0;
 	began_ns = overhead_begin(TIME_EVERY_RUN);
 	wake_up->kernel_frames_bytes =
 		bpf_get_stack(arguments, wake_up->kernel_frames, KERNEL_FRAMES_BYTES, 0);
-	send_waker(wake_up, task_id_in(woken, &settings.scope.pid_namespace), now_ns, hold.end_ns);
+	send_waker(wake_up);
 	overhead_end(began_ns, TIME_EVERY_RUN);
 	return 0;
 }

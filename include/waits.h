@@ -37,7 +37,7 @@ struct wait_settings {
 /*
  * The site of a record of EVENT_WAKES. Its pid, tid and stack are the waker's. Its weight_ns is the
  * tid of the thread that is woken, and its duration_ns is the time_ns of the wake-up that the wait
- * is blamed on (bpf/holds.h), which may be this one.
+ * is blamed on (bpf/holds.h), which may be this one; or 0.
  */
 enum wake_site {
 	WAKE_BY_TARGET,

@@ -11,6 +11,7 @@
 #define UNNAMED_MAX_COUNT 3
 
 #define LOCK_WORDS "lock locks mutex rwlock"
+#define CONDITION_WORDS "cond condition condvar"
 #define HELPER_WORDS                                                                            \
 	LOCK_WORDS " acquire cond epoll futex latch nanosleep notify park poll release select " \
 		   "sem semaphore sleep syscall unlock unpark usleep wait wake wakeup"
@@ -73,18 +74,8 @@ static size_t word_length(const char *text, const char *end)
 	return at - text;
 }
 
-/* Looks only at the function's own name, and not at its class, its module or its arguments. */
-static bool name_has_word(const char *name, const char *words)
+static bool has_word(const char *start, const char *end, const char *words)
 {
-	const char *start = name, *end = name + strlen(name);
-	int depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!depth && strchr(":.#", *at))
-			start = at + 1;
-	}
-	end = MIN(end, start + strcspn(start, "<("));
 	for (size_t length; start < end; start += length) {
 		length = isalpha((uint8_t)*start) ? word_length(start, end) : 1;
 		if (lists(words, start, length))
@@ -93,12 +84,26 @@ static bool name_has_word(const char *name, const char *words)
 	return false;
 }
 
+/* Looks only at the function's own name, and not at its class, its module or its arguments. */
+static bool name_has_word(const char *name, const char *words)
+{
+	const char *start = name;
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (!depth && strchr(":.#", *at))
+			start = at + 1;
+	}
+	return has_word(start, start + strcspn(start, "<("), words);
+}
+
 bool frame_is_own(const struct report *report, const struct frame *frame)
 {
 	const char *name = report_string(report, frame->function);
 	const char *file = report_string(report, frame->file);
 
-	if (frame->kind == FRAME_KERNEL || (frame->flags & FRAME_PLUMBING))
+	if (frame->kind == FRAME_KERNEL || (frame->flags & FRAME_PLUMBING) || *name == '[')
 		return false;
 	if (frame->kind != FRAME_NATIVE)
 		return true;
@@ -114,7 +119,7 @@ bool frame_is_own(const struct report *report, const struct frame *frame)
 
 struct place_frames {
 	const struct frame *caller, *helper; /* either may be NULL */
-	bool names_lock; /* one of the helpers does */
+	bool names_lock, names_condition; /* one of the helpers does */
 };
 
 static struct place_frames find_place(const struct report *report, uint32_t id)
@@ -138,6 +143,8 @@ static struct place_frames find_place(const struct report *report, uint32_t id)
 		place.helper = take(place.caller);
 		/* A language's own locks are known to its runtime, and its queues use them too. */
 		place.names_lock |= frame->kind == FRAME_NATIVE && name_has_word(name, LOCK_WORDS);
+		place.names_condition |=
+			has_word(name, name + strcspn(name, "<("), CONDITION_WORDS);
 		unnamed = 0;
 	}
 	return place;
@@ -238,10 +245,19 @@ struct wait_view wait_view_with_stack(const struct report *report, uint32_t row,
 		view.class = streq(class, "lock") ? WAIT_LOCK :
 			     streq(class, "idle") ? WAIT_IDLE :
 						    WAIT_OTHER;
-	} else if (lists_name(KINDS_UNDER_LOCKS, view.kind) &&
-		   find_place(named, stack).names_lock) {
-		view = (struct wait_view){ WAIT_LOCK, "lock", key_of(report, row, "lock") };
+		return view;
 	}
+	/* Without a script's frames, its interpreter's would make a lock of every queue. */
+	if (!lists_name(KINDS_UNDER_LOCKS, view.kind) ||
+	    streq(report_string(report, report_row_id(report, row)->cut_reason),
+		  "interpreter_frames"))
+		return view;
+	struct place_frames place = find_place(named, stack);
+
+	if (place.names_lock)
+		return (struct wait_view){ WAIT_LOCK, "lock", key_of(report, row, "lock") };
+	if (place.names_condition && view.class == WAIT_OTHER)
+		return (struct wait_view){ WAIT_IDLE, "condvar", view.object };
 	return view;
 }
 

@@ -82,7 +82,9 @@ void wake_ups_explain(const struct shelf *wake_ups, struct batch *batch, struct 
 		sample->holder = sample->waker;
 		return;
 	}
-	const struct wake_up *release = shelf_find(wake_ups, key_of_time(last->holder_ns), &stacks);
+	const struct wake_up *release =
+		last->holder_ns ? shelf_find(wake_ups, key_of_time(last->holder_ns), &stacks) :
+				  NULL;
 
 	if (release)
 		sample->holder = import_waker(batch, stacks, release->waker);

@@ -56,6 +56,8 @@ TEST(waits_get_their_class_and_the_nearest_frame_of_the_program)
 		  "condvar", "Pool::run() > Lock::wait(unique_lock<mutex>&)" },
 		{ "k:futex_wait,s:take_lock,s:Queue.get", "park", WAIT_IDLE, "park",
 		  "Queue.get > take_lock" },
+		{ "k:futex_wait,s:Condition.wait,s:Queue.get", "semaphore", WAIT_IDLE, "condvar",
+		  "Queue.get > Condition.wait" },
 		{ "k:hrtimer_nanosleep.isra.0,c:sleep,hold_lock", NULL, WAIT_IDLE, "timer",
 		  "hold_lock" },
 		{ "k:sock_recvmsg,c:recv,?,?,?,?,?,main", NULL, WAIT_OTHER, "socket", "app+0x0" },

@@ -58,10 +58,42 @@ static void add_figures(struct table *table, const struct row *row, bool is_sigh
 		table_add(table, "%s", is_sighted ? "-" : figures[i].text);
 }
 
-static void write_locks(const struct page *page, const char *state, const char *heading,
+/* The rows summed by lock, and where they came from. */
+struct lock_totals {
+	struct page page;
+	const struct report *waits;
+	u32_vec lock_of_wait;
+};
+
+static void add_wakers(struct table *table, const struct lock_totals *totals, uint32_t lock)
+{
+	struct group waits = { .weight = report_weight(totals->page.report, lock) };
+
+	for (uint32_t row = 0; row < totals->lock_of_wait.count; row++)
+		if (totals->lock_of_wait.items[row] == lock)
+			vec_push(&waits.rows, row);
+	AUTO_FREE char *wakers = waits_summarise_wakers(totals->waits, &waits);
+
+	table_add(table, "%s", wakers);
+	vec_free(&waits.rows);
+}
+
+static double weight_in_state(const struct page *page, const char *state)
+{
+	CLEANUP(u32_vec_free) u32_vec rows = rows_in_state(page, state);
+	double weight = 0;
+
+	vec_each(&rows, row)
+		weight += report_weight(page->report, *row);
+	return weight;
+}
+
+static void write_locks(const struct lock_totals *totals, const char *state, const char *heading,
 			size_t limit)
 {
 	static const char *const figures[] = { "time", "waits", "p50", "max" };
+	const struct page *page = &totals->page;
+	bool has_wakers = intern_count(&totals->waits->wakers);
 	const struct report *report = page->report;
 	CLEANUP(u32_vec_free) u32_vec rows = rows_in_state(page, state);
 	CLEANUP(table_free) struct table table = { 0 };
@@ -76,6 +108,8 @@ static void write_locks(const struct page *page, const char *state, const char *
 		if (is_chosen_key(report, key))
 			table_add_column(
 				&table, report_string(report, report->key_names.items[key]), false);
+	if (has_wakers)
+		table_add_column(&table, "ended by", false);
 	for (size_t i = 0; i < MIN(rows.count, limit); i++) {
 		const struct row_id *id = report_row_id(report, rows.items[i]);
 		const struct row *row = &report->rows.items[rows.items[i]];
@@ -85,6 +119,8 @@ static void write_locks(const struct page *page, const char *state, const char *
 		for (size_t key = 0; key < report->key_names.count; key++)
 			if (is_chosen_key(report, key))
 				table_add(&table, "%s", key_text(report, id->keys[key], &buffer));
+		if (has_wakers)
+			add_wakers(&table, totals, rows.items[i]);
 	}
 	page_print(page, TONE_HEADING, "\n%s\n", heading);
 	table_write(&table, page);
@@ -129,26 +165,39 @@ void text_write_locks(const struct page *page)
 {
 	CLEANUP(report_free_at) struct report *locks = report_new_like(page->report);
 	CLEANUP(report_free_at) struct report *stacks = report_new_like(page->report);
-	struct page by_lock = { locks, page->style, page->out },
-		    by_stack = { stacks, page->style, page->out };
+	struct lock_totals by_lock = { .page = { locks, page->style, page->out },
+				       .waits = page->report };
+	struct page by_stack = { stacks, page->style, page->out };
+	const char *unknown = "Waits that may be either contention or idleness";
 	size_t max_rows = page->style->max_rows;
 
 	report_merge(locks, page->report,
-		     &(struct merge_options){ .drops_stacks = true, .drops_estimates = true });
+		     &(struct merge_options){ .drops_stacks = true,
+					      .drops_estimates = true,
+					      .row_map = &by_lock.lock_of_wait });
 	report_merge(stacks, page->report,
 		     &(struct merge_options){ .drops_kernel_frames = true,
 					      .drops_wakers = true,
 					      .drops_estimates = true });
 	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
+	/* A language's own locks can be semaphores, and must not lie below a trifle of contention.
+	 */
+	double contention = weight_in_state(&by_lock.page, "contended");
+	bool unknown_leads =
+		contention > 0 && weight_in_state(&by_lock.page, "unknown") > contention;
+
+	if (unknown_leads)
+		write_locks(&by_lock, "unknown", unknown, max_rows ?: USUAL_IDLE_LOCKS);
 	text_write_holders(page);
 	bool is_contended = write_stacks(&by_stack, "contended");
 
 	if (!is_contended && !report_counter(page->report, REPORT_UNSEEN_WAITS))
 		page_print(page, TONE_HEADING,
 			   "\nNo thread waited for a mutex, an rwlock or pthread_once.\n");
-	write_locks(&by_lock, "unknown", "Waits that may be either contention or idleness",
-		    max_rows ?: USUAL_IDLE_LOCKS);
+	if (!unknown_leads)
+		write_locks(&by_lock, "unknown", unknown, max_rows ?: USUAL_IDLE_LOCKS);
 	if (!is_contended)
 		write_stacks(&by_stack, "unknown");
 	write_locks(&by_lock, "idle", "Idle waits", max_rows ?: USUAL_IDLE_LOCKS);
+	vec_free(&by_lock.lock_of_wait);
 }

@@ -15,6 +15,8 @@
 #define RIVAL_SHARE 0.25
 /* Of the waiting for locks, this much without a holder gets a remark. */
 #define NOTEWORTHY_SHARE 0.05
+/* If locks took less than this share of the run's length, the table of waits says enough. */
+#define TRIFLING_SHARE 0.005
 
 char *waits_describe_awaited(struct wait_view wait)
 {
@@ -61,8 +63,7 @@ uint32_t waits_culprit(const struct report *report, uint32_t row)
 	return id->holder ?: id->waker;
 }
 
-/* Whoever is to blame for most of a group's time, with that share unless it is nearly all. */
-static char *summarise_wakers(const struct report *report, const struct group *waits)
+char *waits_summarise_wakers(const struct report *report, const struct group *waits)
 {
 	CLEANUP(groups_free) struct groups wakers = { 0 };
 
@@ -90,7 +91,7 @@ static void add_wait(struct table *table, const struct report *report, const str
 	uint32_t first = waits->rows.items[0];
 	AUTO_FREE char *awaited = waits_describe_awaited(wait_view(report, first));
 	AUTO_FREE char *place = place_of(report, first);
-	AUTO_FREE char *wakers = summarise_wakers(report, waits);
+	AUTO_FREE char *wakers = waits_summarise_wakers(report, waits);
 	bool is_sighted = waits_are_sighted(report, first);
 	uint64_t count = 0;
 
@@ -260,7 +261,7 @@ void text_write_holders(const struct page *page)
 		else
 			unexplained += report_weight(report, row);
 	}
-	if (total <= 0)
+	if (total <= (page->style->max_rows ? 0 : TRIFLING_SHARE * (double)report->duration_ns))
 		return;
 	CLEANUP(process_names_free) struct process_names names = process_names_of(report);
 

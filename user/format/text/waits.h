@@ -1,6 +1,7 @@
 /* The first screen of a report of waits: what was waited for, and whose fault it was. */
 #pragma once
 
+#include "format/text/groups.h"
 #include "format/text/processes.h"
 #include "format/text/text.h"
 #include "report/waits.h"
@@ -11,6 +12,9 @@ char *waits_describe_awaited(struct wait_view wait);
 char *waits_describe_waker(const struct report *report, const struct waker *waker,
 			   const struct process_names *names);
 char *waits_summarise_waker(const struct report *report, const struct waker *waker);
+/* The same for whoever is to blame for most of a group's time, with that share unless it is nearly
+ * all. */
+char *waits_summarise_wakers(const struct report *report, const struct group *waits);
 /* The id of the waker that is to blame for a row's waits, or 0. */
 uint32_t waits_culprit(const struct report *report, uint32_t row);
 
