@@ -63,12 +63,14 @@ static u32_vec rank_rows(const struct report *report)
 {
 	CLEANUP(u32_vec_free) u32_vec sorted = report_sorted_rows(report);
 	u32_vec ranks = { 0 };
-	size_t next = sorted.count;
+	uint32_t next = 0;
 
-	for (uint32_t row = 0; row < report->rows.count; row++)
-		vec_push(&ranks, UINT32_MAX);
-	for (size_t i = 0; i < sorted.count; i++)
-		ranks.items[sorted.items[i]] = i;
+	vec_reserve(&ranks, report->rows.count);
+	for (; ranks.count < report->rows.count; ranks.count++)
+		ranks.items[ranks.count] = UINT32_MAX;
+	vec_each(&sorted, row)
+		ranks.items[*row] = next++;
+	/* These weigh nothing, but have samples of other types. */
 	vec_each(&ranks, rank)
 		*rank = *rank == UINT32_MAX ? next++ : *rank;
 	return ranks;
