@@ -18,5 +18,5 @@ test-engines: image $(ENGINES)/server ## as root: the image under Docker and con
 		echo "  TEST  with cgroup $$cgroups"; \
 		VM_MODULES=overlay tools/vm-run.sh 6.12 env TRACER=$(abspath $(BUILD)/tracer) \
 			TRACER_CGROUPS=$$cgroups PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest \
-			--assert=plain -sx tests/vm/test_engines.py $(if $(T),-k '$(T)') || exit; \
+			--assert=plain -s tests/vm/test_engines.py $(if $(T),-k '$(T)') || exit; \
 	done

@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -24,8 +25,14 @@ BUILD = Path(TRACER).parent
 ENGINES = BUILD / "engines"
 SIDECAR = yaml.safe_load((TOP / "deploy/compose.yaml").read_text())["services"]["tracer"]
 SERVER_ID = "5e" * 32
+# The server is not its namespace's first process, whose end would be the agent's too.
+SERVER = ["/busybox", "sh", "-c", "/server; /busybox sleep 1000"]
+CTR = ["ctr", f"--connect-timeout={TIMEOUT}s"]
+UNUSED_PLUGINS = ["io.containerd.grpc.v1.cri", *(f"io.containerd.snapshotter.v1.{name}" for name in
+                                                 ("aufs", "btrfs", "devmapper", "zfs"))]
+# A newer kernel may lack the memory and cpuset controllers of v1.
 CGROUPS_V1 = """umount /sys/fs/cgroup && mount -t tmpfs none /sys/fs/cgroup
-for each in cpu,cpuacct cpuset memory devices freezer blkio pids; do
+for each in cpu,cpuacct devices freezer blkio pids; do
     mkdir /sys/fs/cgroup/$each && mount -t cgroup -o $each none /sys/fs/cgroup/$each
 done"""
 
@@ -49,7 +56,8 @@ def folder(tmp_path_factory):
     made = tmp_path_factory.mktemp("engines")
     os.environ["PATH"] = f"{ENGINES}/bin:{os.environ['PATH']}"
     (made / "root").mkdir()
-    shutil.copy(ENGINES / "server", made / "root")
+    for program in (ENGINES / "server", "/bin/busybox"):
+        shutil.copy(program, made / "root")
     # As on most distributions but Debian, so that the capabilities of compose.yaml are enough.
     Path("/proc/sys/kernel/perf_event_paranoid").write_text("2")
     call("mount", "-t", "tmpfs", "none", "/var/lib")
@@ -59,8 +67,11 @@ def folder(tmp_path_factory):
         "bridge": "none", "iptables": False, "ip-forward": False, "userland-proxy": False,
         "deprecated-key-path": str(made / "key.json"), "log-level": "warn",
         "containerd": "/run/containerd/containerd.sock"}))
+    (made / "containerd.toml").write_text(
+        f"version = 2\ndisabled_plugins = {json.dumps(UNUSED_PLUGINS)}\n")
     with contextlib.ExitStack() as stack:
-        serve(stack, "/run/containerd/containerd.sock", "containerd", "--log-level", "error")
+        serve(stack, "/run/containerd/containerd.sock", "containerd", "--log-level", "error",
+              "--config", made / "containerd.toml")
         serve(stack, "/run/docker.sock", "dockerd", "--config-file", made / "daemon.json")
         yield made
 
@@ -73,9 +84,9 @@ def configure(folder, container):
 
 
 def check_sidecar(cleanup, command, server, container):
-    """The server is not its namespace's first process, whose end would be the agent's too."""
     agent = cleanup.enter_context(contextlib.closing(Agent(
         "--config", "/etc/tracer/agent.json", command=lambda *words: [*command, *words])))
+    print(time.strftime("%T"), agent.errors, flush=True)
     server.send(100)
     server.expect("done")
     metrics = agent.await_total(100, "tracer_requests_seconds_count")
@@ -87,38 +98,44 @@ def check_sidecar(cleanup, command, server, container):
     assert names(crash)[:2] == ["fail_request", "main"] and crash["stack"][0]["line"]
 
 
-def server_command(folder):
-    shutil.copy("/bin/busybox", folder / "root")
-    return ["/busybox", "sh", "-c", "/server; /busybox sleep 1000"]
-
-
 def test_sidecar_under_containerd(folder, start, cleanup):
-    call("ctr", "images", "import", BUILD / "tracer-image.tar")
-    server = start("ctr", "run", "--rootfs", "--seccomp", "--read-only", folder / "root",
-                   SERVER_ID, *server_command(folder))
-    pid = call("ctr", "tasks", "list").split()[4]
+    call(*CTR, "images", "import", BUILD / "tracer-image.tar")
+    server = start(*CTR, "run", "--rootfs", "--seccomp", "--read-only", folder / "root",
+                   SERVER_ID, *SERVER)
+    pid = call(*CTR, "tasks", "list").split()[4]
+    cleanup.callback(os.kill, int(pid), signal.SIGKILL)
     configure(folder, SERVER_ID)
     dropped = ("CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP SETPCAP "
                "NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE").split()
     check_sidecar(cleanup, [
-        "ctr", "run", "--seccomp", "--read-only", "--net-host", f"--with-ns=pid:/proc/{pid}/ns/pid",
+        *CTR, "run", "--seccomp", "--read-only", "--net-host", f"--with-ns=pid:/proc/{pid}/ns/pid",
         *(f"--cap-drop=CAP_{each}" for each in dropped),
         *(f"--cap-add=CAP_{each}" for each in SIDECAR["cap_add"]),
         f"--mount=type=bind,src={folder}/agent.json,dst=/etc/tracer/agent.json,options=rbind:ro",
         SIDECAR["image"], "sidecar", "/usr/bin/tracer"], server, SERVER_ID)
 
 
+def capabilities_for_docker():
+    """Those of compose.yaml, or what deploy/README.md gives for a Docker that refuses them."""
+    refusal = subprocess.run(
+        ["docker", "create", *(f"--cap-add={each}" for each in SIDECAR["cap_add"]),
+         SIDECAR["image"]], text=True, capture_output=True, timeout=TIMEOUT).stderr
+    print(call("docker", "--version"), refusal, flush=True)
+    if "invalid CapAdd" not in refusal:
+        return SIDECAR["cap_add"]
+    return ["SYS_ADMIN", *(each for each in SIDECAR["cap_add"] if each not in ("BPF", "PERFMON"))]
+
+
 def test_sidecar_under_docker(folder, start, cleanup):
-    command = server_command(folder)
     call("docker", "load", "-i", BUILD / "tracer-image.tar")
     call("sh", "-c", f"tar -C {folder}/root -c . | docker import - server")
     server = start("docker", "run", "-i", "--name=server", "--network=none", "--user=999",
-                   "server", *command)
+                   "server", *SERVER)
     container = call("docker", "inspect", "--format={{.Id}}", "server")
     configure(folder, container)
     check_sidecar(cleanup, [
         "docker", "run", "--pid=container:server", "--network=host", "--read-only",
-        "--cap-drop=ALL", *(f"--cap-add={each}" for each in SIDECAR["cap_add"]),
+        "--cap-drop=ALL", *(f"--cap-add={each}" for each in capabilities_for_docker()),
         *(f"--security-opt={each}" for each in SIDECAR["security_opt"]),
         f"--volume={folder}/agent.json:/etc/tracer/agent.json:ro", SIDECAR["image"]],
         server, container)
