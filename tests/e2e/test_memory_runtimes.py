@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import java
+from harness import java, node
 from harness.build import build, line_of
 from harness.interpreters import interpreter, script
 from harness.leaks import amounts, ask, await_reading, growing
@@ -89,3 +89,20 @@ def test_ruby_gets_script_frames_and_a_note_on_its_heap(start, trace):
     result = tracer.interrupt().wait()
     assert 20 * 50000 <= amounts(result, "Object#keep")[1] < 21 * 50000
     assert "Ruby's managed heap" in result.notes
+
+
+def test_node_has_its_frames_above_those_of_the_allocator(start, trace):
+    program = """
+        const kept = [];
+        function keep() { kept.push(Buffer.alloc(40e6)); }
+        function serve(line) { for (let i = 0; i < line; i++) keep(); console.log(0); }
+        process.stdin.on("data", serve);
+        console.log("ready");"""
+    target = start(node.program("24"), "-e", program)
+    ask(target, 1)
+    tracer = trace("memory", "-p", target.pid, *EXACT)
+    ask(target, 3)
+    result = tracer.interrupt().wait()
+    large = [row for row in result.rows if row["count"] and row["value"]["min"] >= 40e6]
+    assert sum(row["count"] for row in large) == 3 and "managed heap" in result.notes
+    assert all(follows(["keep", "serve", "onStreamRead"], names(row)) for row in large)

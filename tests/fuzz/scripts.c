@@ -1,5 +1,7 @@
-/* Interpreters' tables of lines, which are copied from a target's memory. */
+/* Interpreters' tables of lines, which are copied from a target's memory, and their code. */
+#include "arch/code.h"
 #include "fuzz.h"
+#include "runtime/python/allocation.h"
 #include "runtime/python/lines.h"
 #include "runtime/ruby/lines.h"
 
@@ -21,4 +23,18 @@ FUZZ(script_lines)
 	vec_free(&code.line_index);
 	vec_free(&code.lines);
 	return lines;
+}
+
+FUZZ(pool_sites)
+{
+	struct code code = { bytes, size, 0x400000 };
+	allocation_site_vec sites = { 0 };
+
+	python_find_pool_sites(&code, &sites);
+	bool has_any = sites.count;
+
+	vec_each(&sites, site)
+		require(site->elf_vaddr - code.vaddr < size && site->value_register < REG_COUNT);
+	vec_free(&sites);
+	return has_any;
 }

@@ -109,6 +109,13 @@ def jitdump():
             for padding in (0, 0xdeadbeef)]
 
 
+def pool_sites():
+    """Takes a block from a pool in %rdx and from one in %r12, and branches."""
+    return [bytes.fromhex(code) + b"\x90" * 8 for code in
+            ["488b4208 830201 488b08 48894a08 4885c9 7400",
+             "498b5c2408 41ff0424 488b13 4989542408 4885d2 7500"]]
+
+
 def script_lines():
     def whole(position, index, table):
         return struct.pack("IIB", 10, position, len(index)) + index + table
@@ -197,9 +204,9 @@ def perf_script():
 
 SEEDS = {
     **{make.__name__: make for make in
-       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, hotspot, expr,
-        config, recording, folded, perf_script, v8_heap, v8_positions, v8_translations,
-        python_tasks]},
+       [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, pool_sites,
+        hotspot, expr, config, recording, folded, perf_script, v8_heap, v8_positions,
+        v8_translations, python_tasks]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

@@ -28,6 +28,7 @@ struct stack_capture {
 	/* These are set once it is unwound, and are valid until the next stack is. */
 	struct process *process; /* NULL if it has no part in user space */
 	unwound_vec *frames;
+	size_t hidden_count; /* of the innermost of those; a source may set it, to leave them out */
 	enum unwind_end end;
 	struct strand *strands; /* one for each runtime in the process */
 	size_t strand_count;

@@ -192,7 +192,7 @@ const char *weave(const struct event *event, const struct stack_capture *capture
 	for (size_t depth = 0; depth <= capture->frames->count; depth++) {
 		for (size_t i = 0; i < capture->strand_count; i++)
 			add_script_frames(&weaver, &weaver.strands[i], depth);
-		if (depth < capture->frames->count)
+		if (depth >= capture->hidden_count && depth < capture->frames->count)
 			add_native_frame(&weaver, &capture->frames->items[depth]);
 	}
 	vec_free(&weaver.names);

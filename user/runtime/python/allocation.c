@@ -123,7 +123,7 @@ static uint64_t find_probe(const struct code *code, uint64_t vaddr, struct acces
 	return store_vaddr;
 }
 
-static void find_in_code(const struct code *code, allocation_site_vec *sites)
+void python_find_pool_sites(const struct code *code, allocation_site_vec *sites)
 {
 	for (size_t at = 0; at + OPERATION_MAX_BYTES <= code->size; at++) {
 		struct access head;
@@ -155,8 +155,8 @@ static void python_find_sites(const struct runtime_file *file, allocation_site_v
 
 		if (file->is_readable && segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
 		    !object_read(file->object, segment->p_offset, segment->p_filesz, &blob))
-			find_in_code(&(struct code){ blob.bytes, blob.size, segment->p_vaddr },
-				     sites);
+			python_find_pool_sites(
+				&(struct code){ blob.bytes, blob.size, segment->p_vaddr }, sites);
 	}
 }
 

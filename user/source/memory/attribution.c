@@ -15,8 +15,8 @@ static const struct probe_plan *plan_of(struct probe_plans *plans,
 	return object ? probe_plans_find(plans, object) : NULL;
 }
 
-/* Drops the frames of malloc, new and their like, and all inside them. Returns how many. */
-static size_t drop_allocator_frames(struct probe_plans *plans, unwound_vec *frames)
+/* The frames of malloc, new and their like, with all inside them. */
+static size_t count_allocator_frames(struct probe_plans *plans, const unwound_vec *frames)
 {
 	size_t count = 0;
 
@@ -30,10 +30,6 @@ static size_t drop_allocator_frames(struct probe_plans *plans, unwound_vec *fram
 		if (u64_vec_has(&plan->function_vaddrs, frames->items[i].function_vaddr))
 			count = i + 1;
 	}
-	frames->count -= count;
-	if (count)
-		memmove(frames->items, frames->items + count,
-			frames->count * sizeof(*frames->items));
 	return count;
 }
 
@@ -75,14 +71,15 @@ static bool maps_a_file(const struct account *account, const struct allocation *
  * mapping is one block. Returns whether the mapping counts.
  */
 static bool classify_mapping(const struct account *account, struct probe_plans *plans,
-			     struct allocation_key key, unwound_vec *frames,
+			     struct allocation_key key, const struct stack_capture *stack,
 			     struct allocation *allocation)
 {
+	const unwound_vec *frames = stack->frames;
 	const struct probe_plan *caller = frames->count ? plan_of(plans, frames->items) : NULL;
 	const struct allocator *allocator = caller ? caller->allocator : NULL;
 	bool is_allocators = key.is_nested || (allocator && is_inside_allocator(allocator, frames));
 
-	is_allocators |= drop_allocator_frames(plans, frames) > 0;
+	is_allocators |= stack->hidden_count > 0;
 	allocation->is_mapping = true;
 	allocation->is_always_seen = !account->news.has_lost_mappings;
 	allocation->holds_one_block = is_allocators && allocator && allocator->maps_large_blocks;
@@ -154,14 +151,14 @@ void attribution_add(struct account *account, const struct watch_settings *setti
 	if (!collect_read(collector, account->job, event, record, &sample) || !sample.has_stack)
 		return;
 	collect_unwind(collector, &sample);
-	unwound_vec *frames = sample.stack.frames;
+	const unwound_vec *frames = sample.stack.frames;
 
+	sample.stack.hidden_count = count_allocator_frames(settings->plans, frames);
 	if (key.news == NEWS_MAPPED || key.news == NEWS_REMAPPED) {
-		if (!classify_mapping(account, settings->plans, key, frames, &allocation))
+		if (!classify_mapping(account, settings->plans, key, &sample.stack, &allocation))
 			return;
-	} else if (key.origin != ORIGIN_RUNTIME || key.news == NEWS_COUNTED) {
-		drop_allocator_frames(settings->plans, frames);
-	} else if (!account->inspector.pools && frames->count) {
+	} else if (key.origin == ORIGIN_RUNTIME && key.news == NEWS_ALLOCATED &&
+		   !account->inspector.pools && frames->count) {
 		const struct probe_plan *plan = plan_of(settings->plans, frames->items);
 
 		account->inspector.runtime = plan ? plan->runtime : NULL;
