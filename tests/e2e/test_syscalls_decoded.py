@@ -115,6 +115,17 @@ def test_outputs_are_read_at_the_return_and_only_as_far_as_they_are_filled(watch
         ("3rdond", "3rdond"): 1}
 
 
+@pytest.mark.kernel
+def test_all_parts_of_the_program_at_once(watch, tmp_path):
+    """A verifier checks only the parts that a query uses."""
+    tracer, _ = watch("reuse", 1, ["syscalls", "write", "--each", "--where", 'glob(file, "*d")',
+                                   "--by", 'peer, str(arg1, 2), uaddr("round_number")'])
+    [line] = tracer.lines()
+    assert line["text"] == f'write(3<{tmp_path}/below/second>, "01234", 5) = 5'
+    peer, start, address = line["keys"].values()
+    assert (peer, start) == ("", "01...") and int(address) % 4 == 0 < int(address)
+
+
 def test_the_address_that_accept_fills_is_read_at_the_return(watch):
     port = "*(u8*)(arg1 + 2) * 256 + *(u8*)(arg1 + 3)"
     tracer, ports = watch("sockets", 0, ["syscalls", "accept4", "--by", port, "--where",

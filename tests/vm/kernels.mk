@@ -8,6 +8,7 @@ SHORT_KERNEL_TESTS := tests/e2e/test_programs.py \
 	tests/e2e/test_crash.py::test_the_oom_killer_is_named \
 	tests/e2e/test_faults.py::test_limit_of_its_cgroup_ends_the_run_with_a_report \
 	tests/e2e/test_storms.py::test_cpu_that_comes_back_is_watched_again \
+	tests/e2e/test_syscalls_decoded.py::test_all_parts_of_the_program_at_once \
 	tests/vm/test_whole_machine.py
 
 .PHONY: test-kernels test-kernels-short test-vm on-host
