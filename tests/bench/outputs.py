@@ -71,7 +71,7 @@ def drawing(folder):
             steps = [browser.execute_script(
                 f"const began = performance.now(); {step}; return performance.now() - began")
                 for step in ["flame.zoomTo(flame.levels[2][0].node)", "go({search: 'step_12'})",
-                             "$('callers').click()"]]
+                             "go({zoom: null, callers: 1})"]]
             rows.append([shape, os.path.getsize(page) / MB, sorted(loads)[ROUNDS // 2], *steps])
     table(["stacks", "MB", "drawn ms", "zoom ms", "search ms", "callers ms"],
           [[shape, f"{size:.1f}", *(f"{ms:.0f}" for ms in times)] for shape, size, *times in rows])

@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import shutil
+import subprocess
 import time
 
 import pytest
 
-from harness.build import build
 from harness.made_up import sample, save
 from harness.process import wait_until_asleep
 from harness.tracer import run
@@ -99,7 +98,9 @@ def test_paths_stay_beneath_the_targets_root(start, tmp_path):
 def test_command_is_read_for_as_its_user(open_dir):
     source = open_dir / "dies.c"
     source.write_text("int main(void)\n{\n\t__builtin_trap();\n}\n")
-    program = shutil.copy(build(source, "-g"), open_dir)
+    program = open_dir / "dies"
+    # build() goes by content, so it could give a program that names an earlier run's folder.
+    subprocess.run(["gcc", "-g", source, "-o", program], check=True)
     for mode, expected in (0o644, "__builtin_trap();"), (0o600, None):
         source.chmod(mode)
         run("crash", "--user", NOBODY, "-o", open_dir / "a.html", "--", program)

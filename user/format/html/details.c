@@ -138,8 +138,8 @@ static uint32_t add_wait(const struct report *report, uint32_t row, struct inter
 		return 0;
 	struct wait_view wait = wait_view(report, row);
 	AUTO_FREE char *awaited = waits_describe_awaited(wait);
-	AUTO_FREE char *place = wait_place(report, report_row_id(report, row)->stack);
-	bool is_of_task = has_wait_fact(report, row, "task");
+	AUTO_FREE char *place = waits_place(report, row);
+	bool is_of_task = waits_are_sighted(report, row);
 	AUTO_FREE char *key = xasprintf("%d %d %s\n%s", wait.class, is_of_task, awaited, place);
 	size_t count = intern_count(known);
 	uint32_t id = intern(known, key, strlen(key));
@@ -150,7 +150,7 @@ static uint32_t add_wait(const struct report *report, uint32_t row, struct inter
 			is_of_task ? "true" : "false");
 		json_string(out, awaited);
 		fputs(",\"place\":", out);
-		json_string(out, *place ? place : "[no stack]");
+		json_string(out, place);
 		putc('}', out);
 	}
 	return id + 1;

@@ -32,7 +32,7 @@ bool waits_are_sighted(const struct report *report, uint32_t row)
 }
 
 /* Where a thread waits for a CPU says nothing of the cause, so all such waits are one. */
-static char *place_of(const struct report *report, uint32_t row)
+char *waits_place(const struct report *report, uint32_t row)
 {
 	uint32_t stack = report_row_id(report, row)->stack;
 	/* A runtime knows better which of a task's frames are the program's own. */
@@ -90,8 +90,8 @@ static void add_wait(struct table *table, const struct report *report, const str
 {
 	uint32_t first = waits->rows.items[0];
 	AUTO_FREE char *awaited = waits_describe_awaited(wait_view(report, first));
-	AUTO_FREE char *place = place_of(report, first);
 	AUTO_FREE char *wakers = waits_summarise_wakers(report, waits);
+	AUTO_FREE char *place = waits_place(report, first);
 	bool is_sighted = waits_are_sighted(report, first);
 	uint64_t count = 0;
 
@@ -141,7 +141,7 @@ void text_write_top_waits(const struct page *page)
 			continue;
 		struct wait_view wait = wait_view(report, row);
 		AUTO_FREE char *awaited = waits_describe_awaited(wait);
-		AUTO_FREE char *place = place_of(report, row);
+		AUTO_FREE char *place = waits_place(report, row);
 		AUTO_FREE char *key =
 			xasprintf("%d %s\n%s", waits_are_sighted(report, row), awaited, place);
 

@@ -15,6 +15,8 @@ char *waits_summarise_waker(const struct report *report, const struct waker *wak
 /* The same for whoever is to blame for most of a group's time, with that share unless it is nearly
  * all. */
 char *waits_summarise_wakers(const struct report *report, const struct group *waits);
+/* Where a row waits, for the caller to free. It is never empty. */
+char *waits_place(const struct report *report, uint32_t row);
 /* The id of the waker that is to blame for a row's waits, or 0. */
 uint32_t waits_culprit(const struct report *report, uint32_t row);
 

@@ -44,18 +44,16 @@ function findFrames(typed) {
 
 // The weight of the stacks that have a marked frame, and the functions of those frames.
 function weighMatches(frames, { start, path }, weights) {
-  const owners = new Set();
+  const isSeen = new Uint8Array(frames.length);
   let weight = 0;
   for (let row = 0; row < rows.length; row++) {
-    let isFound = false;
-    for (let at = start[row]; weights[row] && at < start[row + 1]; at++) {
-      if (!frames[path[at]]) continue;
-      isFound = true;
-      owners.add(rows.ownerOf[path[at]]);
-    }
+    let isFound = 0;
+    if (!weights[row]) continue;
+    for (let at = start[row], end = start[row + 1]; at < end; at++)
+      if (frames[path[at]]) isFound = isSeen[path[at]] = 1;
     if (isFound) weight += weights[row];
   }
-  return { weight, owners };
+  return { weight, owners: new Set(rows.ownerOf.filter((_, frame) => isSeen[frame])) };
 }
 
 // Shows the search's figures. Returns the set of functions that match, or null without a search.

@@ -84,7 +84,8 @@ class WaitTables {
     const countOf = (wait) =>
       wait.isOfTasks ? 0 : wait.rows.reduce((sum, row) => sum + counts[row], 0);
     const columns = [
-      numberColumn("Time", ({ weight }) => weight, ({ weight }) => formatWeight(weight)),
+      numberColumn("Time", ({ weight }) => weight,
+        ({ weight, isOfTasks }) => (isOfTasks ? "~" : "") + formatWeight(weight)),
       numberColumn("Waits", countOf, (wait) => wait.isOfTasks ? "" : formatCount(countOf(wait))),
       nameColumn("For", ({ awaited }) => printable(awaited), "key"),
       nameColumn("In", ({ place }) => printable(place)),
