@@ -4,6 +4,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZED := $(filter $(addprefix user/,base/% arch/% elf/% dwarf/% unwind/% expr/% encode/% format/% report/% legacy/% \
 	$(addprefix jit/,image.c index.c jitdump.c perf_map.c) uprobe/arguments.c uprobe/pattern.c \
 	$(addprefix agent/,address.c config.c document.c endpoint.c job_config.c job_options.c labels.c) \
+	$(addprefix source/syscalls/,constants.c decoder.c line.c structures.c table.c types.c) \
 	runtime/%),$(USER_SOURCES))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZED) $(FUZZ_SOURCES))
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all

@@ -140,6 +140,7 @@ def expr():
     return [text.encode() for text in [
         'pid, str(arg0, 32), *(uint32_t*)(arg1 + 8) >> 2, probe != "a\\x3ab", str(arg1, arg2)',
         "duration > 1.5ms && (errno == ENOENT || !retval) /* why */ && ~rank % 3 <= -0x10u",
+        'glob(after(str(arg1)), "/[a-c]?*.x") + *(int*)uaddr("a")',
         "rank * *(double*)arg0 / (unsigned char)(rank - 1 << 63) ^ 9223372036854775807 | 07",
         "usdt:/bin/app:a:b, U:c /comm == 'x'/ { @n[pid, ustack(perf, 5)] = count(); @s += arg0 }",
         'uretprobe:"a b":f { @h[func] = lhist(retval, -10, 100, 5); @m = stats(duration); }',
@@ -202,11 +203,19 @@ def perf_script():
             b"\tff g(int) (/a (deleted))\n\nc 6 2.5: 1 faults:  1f [unknown] (/b)\n"]
 
 
+def syscall_notes():
+    """The first calls of each table, whose arguments all point at each kind of note."""
+    data = struct.pack("<2Q", 64, 5) * 4 + b"a\0b\0" * 4
+    notes = b"".join(struct.pack("<QIHH", 64, len(data), kind, 0) + data for kind in range(4))
+    return [struct.pack("<H6Qq", call, *[64] * 6, 2) + notes
+            for call in [*range(0, 300, 4), 0x4003]]
+
+
 SEEDS = {
     **{make.__name__: make for make in
        [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, pool_sites,
         hotspot, expr, config, recording, folded, perf_script, v8_heap, v8_positions,
-        v8_translations, python_tasks]},
+        v8_translations, python_tasks, syscall_notes]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }
