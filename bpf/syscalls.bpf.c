@@ -51,7 +51,7 @@ INLINE void source_input(const struct source_context *source, __u8 input, struct
 		*to = cell_signed(0);
 	else if (input == INPUT_ERRNO)
 		*to = cell_signed(error_of(source->result));
-	else if (!needs.any)
+	else if (!needs.any || !source->decoding)
 		*to = cell_signed(syscall_argument(user_registers(bpf_get_current_task_btf()),
 						   source->id, input));
 	else if (input == INPUT_FILE)
@@ -110,7 +110,8 @@ NOINLINE struct decoding *begin_decoding(__u32 id)
  */
 INLINE bool evaluates_late(const struct source_context *source)
 {
-	return needs.addresses && (needs.addresses & source->decoding->shape.read_late);
+	return needs.addresses && source->decoding &&
+	       (needs.addresses & source->decoding->shape.read_late);
 }
 
 /* Returns whether the call is still wanted. */
@@ -193,7 +194,7 @@ INLINE bool leave(struct call *call, struct source_context *source)
 		finish_file(source->decoding);
 	if (needs.peer)
 		finish_peer(source->decoding);
-	if (needs.drops_untouched && touches_nothing(source->decoding))
+	if (needs.drops_untouched && source->decoding && touches_nothing(source->decoding))
 		return false;
 	if (evaluates_late(source) &&
 	    !evaluate(call->scratch.cells, source, 0, settings.program.entry_steps))
@@ -208,11 +209,11 @@ INLINE void record_call(struct call *call, const struct source_context *source, 
 
 	event->duration_ns = source->duration_ns;
 	event->key.site = source->id | error_of(source->result) << SYSCALL_ERRNO_SHIFT;
-	if (needs.file || needs.peer) {
+	if ((needs.file || needs.peer) && source->decoding) {
 		count_moved_bytes(source->decoding);
 		event->moved_bytes = source->decoding->moved_bytes;
 	}
-	if (needs.notes) {
+	if (needs.notes && source->decoding) {
 		note_return(source->decoding);
 		/* If there is a stack too, the notes go ahead of it in a record of their own. */
 		event->flags = settings.stack_max_bytes ? EVENT_BEGINS : EVENT_ENDS;

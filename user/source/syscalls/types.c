@@ -129,7 +129,7 @@ static void write_argv(struct line *line, struct argument *argument)
 	struct cursor *words = &argument->bytes;
 
 	line_add(line, "[");
-	while (cursor_left(words)) {
+	while (words->at && cursor_left(words)) {
 		line_add(line, cursor_offset(words) ? ", " : "");
 		struct cursor word =
 			cursor_split(words, strnlen((const char *)words->at, cursor_left(words)));
