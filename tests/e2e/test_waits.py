@@ -9,6 +9,7 @@ import pytest
 
 from harness import IN_VM
 from harness.build import KEPT, build
+from harness.formats import load
 from harness.process import wait_until, wait_until_asleep
 from harness.tracer import FULL_RATE, follows, names, report, run
 
@@ -39,12 +40,16 @@ def test_each_long_wait_is_counted_with_its_length_and_whole_stack(start, trace)
 
 
 @pytest.mark.kernel
-def test_waits_that_end_at_once_on_two_cpus_all_get_their_stacks(start, trace):
+def test_waits_that_end_at_once_on_two_cpus_all_get_their_stacks(start, trace, tmp_path):
     target = start(build("waits.c"), "in-step", 700)
-    tracer = trace("locks", "-p", target.pid, "--each", "--buffer-size", "64M")
+    tracer = trace("locks", "-p", target.pid, "--each", "--buffer-size", "64M",
+                   "-o", tmp_path / "all.json")
     target.finish()
     events = tracer.lines()
-    assert [event for event in events if "stack" not in event] == []
+    health = load(tmp_path / "all.json").health
+    assert health["lost"] == 0
+    # Only a wait whose end the kernel did not tell of can leave time without a stack.
+    assert sum("stack" not in event for event in events) <= health.get("unseen_wait_ends", 0)
     # A wait can be over before the thread has left its CPU.
     assert sum(event["name"] == "mutex" for event in events) > 600
 
