@@ -31,7 +31,7 @@ def scrape_config(monitor, address):
         return [{re.sub("([A-Z])", r"_\1", name).lower(): value for name, value in rule.items()}
                 for rule in endpoint[key]]
 
-    return {"job_name": monitor["metadata"]["name"], "scrape_interval": "400ms",
+    return {"job_name": monitor["metadata"]["name"], "scrape_interval": "1s",
             "static_configs": [{"targets": [address], "labels": OPERATOR_LABELS}],
             "relabel_configs": rules("relabelings"),
             "metric_relabel_configs": rules("metricRelabelings")}
@@ -52,7 +52,7 @@ def test_the_first_crash_raises_an_alert_with_its_pods_labels(agent, start, cgro
     address = f"127.0.0.1:{free_port()}"
     scrapes = [scrape_config(each, running.url.removeprefix("http://")) for each in monitors]
     # This tells the two apart, as their addresses would in a cluster.
-    scrapes[1]["scrape_timeout"] = "399ms"
+    scrapes[1]["scrape_timeout"] = "999ms"
     (config := tmp_path / "prometheus.yml").write_text(json.dumps({
         "global": {"evaluation_interval": "200ms"}, "rule_files": [str(ALERTS)],
         "scrape_configs": scrapes}))
