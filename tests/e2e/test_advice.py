@@ -86,8 +86,8 @@ def test_a_filter_that_lets_nothing_through_is_named():
 
 @pytest.mark.parametrize("command", [["locks", "-d", "100ms"], ["dump"]], ids=["locks", "dump"])
 def test_no_all_clear_for_a_runtime_whose_waits_are_not_seen(command, start):
-    target = start(build("server.go"), "serve", 1)
-    wait_until_asleep(target.pid)
+    target = start("erl", "-noshell", "-eval", 'io:format("ready~n"), timer:sleep(infinity)')
     text = run(*command, "-p", target.pid).stdout
-    assert f"pid {target.pid} runs Go" in first_note(text) and "cannot rule out" in first_note(text)
+    assert f"pid {target.pid} runs Erlang" in first_note(text)
+    assert "cannot rule out" in first_note(text)
     assert "No thread waited" not in text
