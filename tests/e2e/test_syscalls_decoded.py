@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from harness.agent import launcher
 from harness.build import build
 from harness.tracer import follows, names, report, run
 
@@ -203,3 +204,20 @@ def test_the_agent_exports_strings_only_where_a_job_opts_in(tmp_path, key):
     assert refused.returncode == 2 and '"export_strings": true' in refused.stderr
     assert check(by=key, export_strings=True).returncode == 0
     assert check(by=f'glob({key}, "a*")', where=f'{key} != ""').returncode == 0
+
+
+def test_a_job_has_files_and_globals_as_labels(cleanup, cgroup, start, tmp_path):
+    target = start(build("touches.c"), "reuse", 5, cwd=tmp_path, preexec_fn=cgroup.enter)
+    job = {"type": "syscalls", "calls": "write", "select": {"name": "touches"}}
+    agent = launcher(cleanup, cgroup, tmp_path / "agent.json")({"profile": False, "jobs": [
+        {**job, "name": "open", "by": "file", "export_strings": True},
+        {**job, "name": "closed", "by": {"below": 'glob(file, "*/below/*")',
+                                         "round": '*(int*)uaddr("round_number")'}}]})
+    target.finish()
+    for name in "open", "closed":
+        agent.await_total(15, f"tracer_{name}_events_total")
+    metrics = agent.metrics()
+    assert metrics.by("tracer_open_events_total", "file") == {
+        f"{tmp_path}/{name}": 5 for name in ("first", "below/second", "below/brief")}
+    assert metrics.total("tracer_closed_events_total", below="1", round="0") == 10
+    assert str(tmp_path) not in agent.get("/report?format=json&job=closed")[1].decode()
