@@ -50,9 +50,22 @@ static void return_through(const struct runtime_stack *stack, struct unwinder *u
 	step_locate(unwinder, caller);
 }
 
+/* A fiber's first function returns into make_fcontext(), which is assembly without unwind rules.
+ * No other such code in PHP is ever a caller. */
+static bool is_root_of_fiber(const struct runtime_stack *stack, const struct position *at)
+{
+	const struct runtime_file *file = stack->process->file;
+	const struct php_file *own = file->state;
+
+	return own->settings.layout.globals_context && runtime_file_holds(file, &at->frame) &&
+	       at->site && at->site->source != RULE_DECLARED && !at->is_interrupted &&
+	       !stack_memory_holds(stack->memory, PIECE_THREAD, at->frame.sp);
+}
+
 /* Unused words of a frame can hold a return address from an earlier call. So a candidate counts
  * only if the next few frames above it have callers too. */
-static bool leads_on(struct unwinder *unwinder, struct position *candidate)
+static bool leads_on(const struct runtime_stack *stack, struct unwinder *unwinder,
+		     struct position *candidate)
 {
 	struct position at = *candidate, above;
 
@@ -61,7 +74,8 @@ static bool leads_on(struct unwinder *unwinder, struct position *candidate)
 	     i++, at = above) {
 		struct rule rule = at.site->rule;
 
-		if (!step_by_rule(unwinder, &rule, at, at.frame.sp, &above))
+		if (step_try_rule(unwinder, &rule, &at, &above) ||
+		    !(step_looks_like_caller(&above) || is_root_of_fiber(stack, &above)))
 			return false;
 	}
 	step_locate(unwinder, candidate);
@@ -79,7 +93,7 @@ static bool step_from_loop_frame(const struct runtime_stack *stack, struct unwin
 		if (step_by_rule(unwinder, &own->loop_rule, *callee, callee->frame.sp + pushed,
 				 caller) &&
 		    follows_call(caller) && runtime_file_holds(file, &caller->frame) &&
-		    leads_on(unwinder, caller))
+		    leads_on(stack, unwinder, caller))
 			return true;
 	return false;
 }
@@ -155,7 +169,7 @@ static bool step_to_matcher(const struct runtime_stack *stack, struct unwinder *
 						 callee->registers.values[REG_FP];
 
 		return_through(stack, unwinder, slot, frame_pointer, caller);
-		if (follows_call(caller) && leads_on(unwinder, caller))
+		if (follows_call(caller) && leads_on(stack, unwinder, caller))
 			return true;
 	}
 	return false;
@@ -179,18 +193,6 @@ static enum step_result step_out_of_fiber(const struct runtime_stack *stack,
 			return STEP_TAKEN;
 	}
 	return STEP_AT_FIRST_FRAME;
-}
-
-/* A fiber's first function returns into make_fcontext(), which is assembly without unwind rules.
- * No other such code in PHP is ever a caller. */
-static bool is_root_of_fiber(const struct runtime_stack *stack, const struct position *at)
-{
-	const struct runtime_file *file = stack->process->file;
-	const struct php_file *own = file->state;
-
-	return own->settings.layout.globals_context && runtime_file_holds(file, &at->frame) &&
-	       at->site && at->site->source != RULE_DECLARED && !at->is_interrupted &&
-	       !stack_memory_holds(stack->memory, PIECE_THREAD, at->frame.sp);
 }
 
 /* OPcache's code lies at the end of its shared memory. The offset of a private mapping is 0, or is
