@@ -70,7 +70,8 @@ def test_go_without_a_profile_has_its_allocations_sampled(start, trace, tmp_path
 @pytest.mark.parametrize("version", [8, java.DEBIAN_VERSION, 25])
 def test_java_allocations_by_class(start, trace, version):
     target = start(*java.command(version, "-XX:+UseSerialGC", "-XX:TLABSize=64k",
-                                 "-XX:-ResizeTLAB", "Churn"))
+                                 "-XX:-ResizeTLAB", *["-XX:-FastTLABRefill"] * (version == 8),
+                                 "Churn"))
     ask(target, 20)
     tracer = trace("memory", "-p", target.pid, "--mode", "allocated", *EXACT)
     ask(target, 64)
@@ -78,6 +79,13 @@ def test_java_allocations_by_class(start, trace, version):
     for name, maker, mib in ("int[]", "Churn.makeArray", 48), ("Churn$Item", "Churn.makeItem", 16):
         rows = [row for row in result.rows if names(row)[0] == name and maker in names(row)]
         assert sum(row["value"]["sum"] for row in rows) == pytest.approx(mib << 20, rel=0.3)
+
+
+def test_jdk_8_says_what_its_slow_path_misses(start, trace):
+    target = start(*java.command(8, "-XX:+UseSerialGC", "-Xint", "Churn"))
+    tracer = trace("memory", "-p", target.pid, "--mode", "allocated", *EXACT)
+    ask(target, 4)
+    assert "-XX:-FastTLABRefill" in tracer.interrupt().wait().notes
 
 
 def test_ruby_gets_script_frames_and_a_note_on_its_heap(start, trace):

@@ -47,6 +47,8 @@ struct heap_profile;
 struct runtime_allocation {
 	/* A clause that says what is not seen of the memory that is held, and where to look. */
 	const char *unseen;
+	/* Likewise for what its sites miss in a process that is attached. It may return NULL. */
+	const char *(*unseen_at_sites)(struct runtime_process *process);
 
 	/* Appends the sites. Any thread may call it. It fills in pools if some site is in one. */
 	void (*find_sites)(const struct runtime_file *file, allocation_site_vec *sites,

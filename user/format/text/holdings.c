@@ -59,6 +59,7 @@ static bool is_mostly(const struct report *report, uint32_t row, const char *nam
 static struct short_text draw_curve(const struct report *report, uint32_t row)
 {
 	static const char *const bars[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	const size_t top_bar = ARRAY_SIZE(bars) - 1;
 	struct short_text curve = { "" };
 	double highest = 1;
 	size_t length = 0;
@@ -67,7 +68,7 @@ static struct short_text draw_curve(const struct report *report, uint32_t row)
 		highest = MAX(highest, (double)held_after(report, row, part));
 	for (int part = 1; part <= MEMORY_HELD_COUNT; part++) {
 		double level = (double)held_after(report, row, part);
-		size_t bar = (size_t)(level / highest * (ARRAY_SIZE(bars) - 1) + 0.5);
+		size_t bar = (size_t)(level / highest * (double)top_bar + 0.5);
 
 		length += snprintf(curve.text + length, sizeof(curve.text) - length, "%s",
 				   bars[MAX(bar, level > 0)]);

@@ -74,10 +74,23 @@ static char *java_name_class(struct runtime_process *process, uint64_t klass)
 	return name;
 }
 
+static const char *java_unseen_at_sites(struct runtime_process *process)
+{
+	const struct vm *vm = &((const struct jvm *)process->state)->vm;
+	bool refills_itself = false;
+
+	vm_read_switches(vm, (const char *const[]){ "FastTLABRefill" }, 1, &refills_itself);
+	return refills_itself ?
+		       "in this JVM, code of the C1 compiler can take new TLABs unseen, so "
+		       "young code is under-counted; -XX:-FastTLABRefill prevents that" :
+		       NULL;
+}
+
 const struct runtime_allocation java_allocation = {
 	.unseen =
 		"the objects in Java's managed heap are not seen; these are the native allocations "
 		"of the JVM and its libraries. --mode allocated shows the heap's by class",
+	.unseen_at_sites = java_unseen_at_sites,
 	.find_sites = java_find_sites,
 	.name_class = java_name_class,
 };

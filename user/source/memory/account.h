@@ -28,6 +28,7 @@ struct account {
 	uint64_t born_ns; /* of the process, as the tracker has it; an exec changes it */
 	uint64_t ended_ns; /* 0 while it lives */
 	bool is_superseded; /* by another account of the same pid */
+	bool has_asked_runtime; /* what its sites miss */
 	bool was_late; /* it had been running without probes, within the run */
 
 	uint8_t slot;

@@ -104,6 +104,13 @@ static uint32_t add_class(struct account *account, const struct stack_capture *s
 
 		if (!name)
 			continue;
+		const char *unseen = allocation->unseen_at_sites && !account->has_asked_runtime ?
+					     allocation->unseen_at_sites(process) :
+					     NULL;
+
+		account->has_asked_runtime = true;
+		if (unseen)
+			report_add_note(account->job->batch->report, "%s", unseen);
 		struct report *report = account->archive->report;
 		struct frame frame = {
 			.kind = FRAME_JIT,

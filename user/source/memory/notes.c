@@ -104,6 +104,16 @@ static char *describe_remainder(int64_t growth_bytes, uint64_t held_bytes)
 	return xstrdup("");
 }
 
+static char *describe_growth(const struct reading_totals *totals)
+{
+	if (totals->growing_bytes)
+		return xasprintf("%s of that keeps growing",
+				 format_bytes(totals->growing_bytes).text);
+	if (totals->unjudged_bytes > totals->held_bytes / 4)
+		return xstrdup("it takes a longer run to tell whether that keeps growing");
+	return xstrdup("none was seen to keep growing");
+}
+
 void notes_add_answer(const account_vec *accounts, const struct reading_totals *totals,
 		      struct report *report)
 {
@@ -112,10 +122,7 @@ void notes_add_answer(const account_vec *accounts, const struct reading_totals *
 	vec_each(accounts, account)
 		growth_bytes += (*account)->last.resident_bytes - (*account)->first.resident_bytes;
 	AUTO_FREE char *remainder = describe_remainder(MAX(growth_bytes, 0), totals->held_bytes);
-	AUTO_FREE char *growing = totals->growing_bytes ?
-					  xasprintf("%s of that keeps growing",
-						    format_bytes(totals->growing_bytes).text) :
-					  xstrdup("none was seen to keep growing");
+	AUTO_FREE char *growing = describe_growth(totals);
 
 	report_add_counter(report, "resident_growth_bytes", MAX(growth_bytes, 0));
 	report_add_counter(report, "unexplained_bytes",

@@ -153,6 +153,7 @@ void rows_add_held(struct account *account, uint64_t run_start_ns, struct readin
 			unclaimed_bytes -= holding->bytes;
 			totals->growing_bytes += (uint64_t)holding->bytes;
 		}
+		totals->unjudged_bytes += trend == TREND_UNKNOWN ? (uint64_t)holding->bytes : 0;
 		totals->held_bytes += (uint64_t)holding->bytes;
 		add_holding(account, holding, trend, run_start_ns, now);
 	}

@@ -6,6 +6,7 @@
 /* The sums of a reading, over its accounts. */
 struct reading_totals {
 	uint64_t held_bytes, growing_bytes;
+	uint64_t unjudged_bytes; /* their trend is not known */
 	uint64_t replacing_bytes; /* these rose, but the process did not grow with them */
 };
 
