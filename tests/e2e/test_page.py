@@ -381,6 +381,13 @@ def test_health_is_in_plain_words(show, tmp_path):
     assert "try this" in page["#health"].text and page.frame_at(0.9, 1)[0] == "[incomplete]"
 
 
+def test_rate_of_sampling_allows_for_skipped_samples(show, tmp_path):
+    path = save(tmp_path / "a.json", [{**sample("main", 25), **values({40_000_000: 25})}],
+                health={"skipped_samples": 75})
+    assert "at 25 Hz" in run("report", path).stdout
+    assert show(path).figures()["Sampled at"] == "25 Hz"
+
+
 def test_histograms_have_the_percentiles_of_the_json(show, tmp_path):
     rows = [{"name": "a:b", "keys": {"k": "low"}, **values({-5000: 10, -3: 50, 7: 39, 70: 1})},
             {"name": "a:b", "keys": {"k": "high"}, **values({1000: 40, 2**64 - 1: 1})}]

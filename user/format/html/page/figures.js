@@ -23,10 +23,12 @@ function amountFigures({ total, isNarrowed }) {
   const whole = rows.sum.reduce((sum, each) => sum + each, 0);
   const amount = [formatIn(unit, total), isNarrowed && `of ${formatIn(unit, whole)}`];
   if (unit !== "nanoseconds") return [[printable(name), ...amount]];
+  // On average, where samples were skipped to keep the overhead low.
+  const hz = health.skipped_samples && whole ? 1e9 * health.events / whole : 1e9 / report.period;
   return [
     [about.hasWaits ? "Time of all threads" : "Time", ...amount],
     ...lengthNs && about.isSampled && report.period ? [["CPUs busy", (total / lengthNs).toFixed(2)],
-      ["Sampled at", `${Math.round(1e9 / report.period)} Hz`]] : [],
+      ["Sampled at", `${Math.round(hz)} Hz`]] : [],
   ];
 }
 

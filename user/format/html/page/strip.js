@@ -1,7 +1,7 @@
 // Activity over time, on which a range is selected. A bar's height is a rate, so that it does not
 // depend on the length of its slice.
-/* global $, element, formatRate, cssColour, prepareCanvas, showTooltip, hideTooltip, rows, about,
-   timeline, view, go, formatWeight */
+/* global $, element, formatRate, cssColour, prepareCanvas, showTooltip, hideTooltip, health,
+   rows, about, timeline, view, go, formatWeight */
 /* exported Strip */
 
 const AXIS_HEIGHT = 17;
@@ -29,7 +29,8 @@ function ticksOf(leastNs) {
 }
 
 function rangeCaveat() {
-  if (!view.weighsSums || about.isSampled || rows.sliceSums.lastIndex >= 0) return "";
+  const weighAlike = about.isSampled && !health.skipped_samples;
+  if (!view.weighsSums || weighAlike || rows.sliceSums.lastIndex >= 0) return "";
   return about.hasWaits ? " (Estimated: this report has only the times at which waits ended.)" :
     " (Estimated: sums are spread over time as counts are.)";
 }
