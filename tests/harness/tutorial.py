@@ -40,10 +40,10 @@ def calls_timed(text):
     return sum(map(int, re.findall(r" (\d+) \|", lines)))
 
 
-def naps(text):
+def last_switches(text):
+    """How often a process switches varies from run to run, but it does so once as it ends."""
     return sum(int(count) for stack, count in re.findall(r"\[\n([^\]]*)\]: (\d+)", text)
-               if re.search(r"\n +schedule\b.*\n +schedule_hrtimeout", stack) and
-               "sigtimedwait" in stack)
+               if "do_task_dead" in stack and "do_group_exit" in stack)
 
 
 def first_sizes(text):
@@ -64,7 +64,7 @@ LESSONS = {
               "{ @ns[comm] = hist(nsecs - @start[tid]); delete(@start[tid]); }", calls_timed),
     8: Lesson("tracepoint:sched:sched* { @[probe] = count(); } interval:s:5 { exit(); }",
               entry("tracepoint:sched:sched_process_exec")),
-    10: Lesson("tracepoint:sched:sched_switch { @[kstack] = count(); }", naps),
+    10: Lesson("tracepoint:sched:sched_switch { @[kstack] = count(); }", last_switches),
     12: Lesson(r'kprobe:vfs_open { printf("open path: %s\n", '
                'str(((struct path *)arg0)->dentry->d_name.name)); }',
                lines_that_are("open path: zero")),

@@ -9,7 +9,6 @@
 
 #define READ_BYTES 700
 #define BLOCK_BYTES 20480
-#define NAP_NS 20000000
 
 KEEP static void rename_self(long count)
 {
@@ -88,16 +87,11 @@ static void burn(long ms)
 	BURN((double)ms);
 }
 
-/* Something for each of the one-liners in bpftrace's tutorial. Nothing else waits for signals. */
+/* Something for each of the one-liners in bpftrace's tutorial. */
 static void tutorial(long count)
 {
-	sigset_t none;
-
-	sigemptyset(&none);
 	read_zeros(count);
 	run_children(2);
-	for (int i = 0; i < 3; i++)
-		sigtimedwait(&none, NULL, &(struct timespec){ 0, NAP_NS });
 }
 
 /* For each line of input, prints the nanoseconds of CPU time that one renaming takes. */
