@@ -5,7 +5,6 @@ As a program, this file is the part that runs in the guest.
 
 import contextlib
 import json
-import statistics
 import subprocess
 import sys
 
@@ -15,7 +14,7 @@ from harness.build import build
 from harness.process import Target
 from harness.tracer import Tracer
 
-ROUNDS, HITS = 15, 10000
+ROUNDS, HITS = 200, 500
 
 
 def in_guest(part):
@@ -27,18 +26,18 @@ def in_guest(part):
 
 
 def time_hits():
-    with contextlib.closing(Target(build("kernel_work.c"), "rename-rounds", HITS)) as target:
-        def median_ns():
-            return statistics.median(float(target.send() or target.expect(""))
-                                     for _ in range(ROUNDS))
+    with contextlib.closing(Target(build("kernel_work.c"), "signal-rounds", HITS)) as target:
+        def least_ns():
+            """A guest's clock runs on while its host does other work, so rounds are short."""
+            return min(float(target.send() or target.expect("")) for _ in range(ROUNDS))
 
-        costs = {"untraced": median_ns()}
-        with contextlib.closing(Tracer("tracepoint", "-a", "task_rename", "--by", "comm", "--hist",
-                                       "args.task->pid")) as tracer:
-            costs["tracer"] = median_ns()
+        costs = {"untraced": least_ns()}
+        with contextlib.closing(Tracer("tracepoint", "-a", "signal_generate", "--by", "comm",
+                                       "--hist", "args.sig")) as tracer:
+            costs["tracer"] = least_ns()
             assert tracer.interrupt().wait().count() >= ROUNDS * HITS
-        peer = tutorial.Bpftrace("tracepoint:task:task_rename { @[comm] = hist(args->pid); }")
-        costs["bpftrace"] = median_ns()
+        peer = tutorial.Bpftrace("t:signal:signal_generate { @[comm] = hist(args->sig); }")
+        costs["bpftrace"] = least_ns()
         peer.stop()
     return costs
 

@@ -18,9 +18,11 @@ KEEP static void rename_self(long count)
 
 KEEP static void signal_self(long count)
 {
+	pid_t self = getpid();
+
 	signal(SIGUSR1, SIG_IGN);
 	for (long i = 0; i < count; i++)
-		CHECK(kill(getpid(), SIGUSR1) == 0);
+		CHECK(kill(self, SIGUSR1) == 0);
 }
 
 static void read_file(const char *path, long count)
@@ -94,15 +96,15 @@ static void tutorial(long count)
 	run_children(2);
 }
 
-/* For each line of input, prints the nanoseconds of CPU time that one renaming takes. */
-static void time_renames(long count)
+/* For each line of input, prints the nanoseconds of CPU time that one signal takes. */
+static void time_signals(long count)
 {
 	char line[8];
 
 	do {
 		double began_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
 
-		rename_self(count);
+		signal_self(count);
 		printf("%f\n",
 		       (clock_ms(CLOCK_THREAD_CPUTIME_ID) - began_ms) * 1e6 / (double)count);
 		fflush(stdout);
@@ -120,7 +122,7 @@ int main(int argc, char **argv)
 					     { "listen", listen_once },
 					     { "burn", burn },
 					     { "tutorial", tutorial },
-					     { "rename-rounds", time_renames },
+					     { "signal-rounds", time_signals },
 					     { 0 } };
 
 	return run_mode(modes, argc, argv);
