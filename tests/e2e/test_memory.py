@@ -17,6 +17,8 @@ from harness.tracer import names, report, run
 REQUESTS = 10
 PAUSE_US = 1
 EXACT = ["--max-overhead", 0]
+# It holds all events of a command, however late tracer gets to read them.
+ROOMY = ["--buffer-size", "64M"]
 
 ALLOCATORS = {
     "glibc": ([], "gcc"),
@@ -136,8 +138,8 @@ def saved(tmp_path_factory):
     """Recordings of two runs of a command, which leak for 100 and for 300 requests."""
     folder = tmp_path_factory.mktemp("memory")
     for name, count in (("base", 100), ("new", 300)):
-        result = run("memory", *EXACT, "-o", folder / f"{name}.tracer", "--", leaks(), "small",
-                     1000, 0, input=f"{count}\n")
+        result = run("memory", *EXACT, *ROOMY, "-o", folder / f"{name}.tracer", "--", leaks(),
+                     "small", 1000, 0, input=f"{count}\n")
         assert result.returncode == 0, result.stderr
     return folder
 
@@ -243,7 +245,7 @@ def test_agrees_with_heaptrack(tmp_path):
     subprocess.run(["heaptrack_print", "--flamegraph-cost-type", "leaked", "-F",
                     tmp_path / "folded", recorded], stdout=subprocess.DEVNULL, check=True)
     lines = [line.rpartition(" ") for line in (tmp_path / "folded").read_text().splitlines()]
-    result = report("memory", *EXACT, "--", *command, input="100\n")
+    result = report("memory", *EXACT, *ROOMY, "--", *command, input="100\n")
     for function in "leak_reachable", "refresh_cache", "use_buffers":
         assert amounts(result, function)[1] == sum(int(leaked) for stack, _, leaked in lines
                                                    if function in stack)

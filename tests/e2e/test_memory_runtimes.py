@@ -9,7 +9,7 @@ from harness import java, node
 from harness.build import build, line_of
 from harness.interpreters import interpreter, script
 from harness.leaks import amounts, ask, await_reading, growing
-from harness.tracer import follows, names, run
+from harness.tracer import follows, names, report, run
 
 EXACT = ["--max-overhead", 0]
 
@@ -18,7 +18,7 @@ EXACT = ["--max-overhead", 0]
 def test_python_objects_small_and_large_have_python_frames(start, trace, version):
     target = start(*script(f"python-{version}", "leaks"), "small,large", 1)
     ask(target, 1)
-    tracer = trace("memory", "-p", target.pid, *EXACT)
+    tracer = trace("memory", "-p", target.pid, *EXACT, "--buffer-size", "128M")
     ask(target, 200)
     result = tracer.interrupt().wait()
     small = [row for row in result.within("leak_small") if row["count"] and
@@ -30,6 +30,12 @@ def test_python_objects_small_and_large_have_python_frames(start, trace, version
     assert follows(["leak_small", "serve", "main"], names(small[0]))
     assert 200 * 20000 < amounts(result, "leak_large")[1] < 200 * 20100
     assert amounts(result, "use_buffers")[0] < 10 and result.completeness == 1
+
+
+def test_free_threaded_python_is_no_all_clear(start):
+    target = start(*script("python-3.14t", "leaks"), "small", 1)
+    notes = report("memory", "-p", target.pid, "-d", "50ms").notes
+    assert "Python's own allocations are not seen" in notes
 
 
 def test_leak_of_a_busy_python_is_found_in_windows(start, trace):

@@ -17,6 +17,7 @@
 #include "runtime/python/allocation.h"
 
 #include "arch/architecture.h"
+#include "elf/exported.h"
 #include "proc/memory.h"
 
 /* struct pool_header, on a 64-bit machine. */
@@ -150,6 +151,10 @@ static void python_find_sites(const struct runtime_file *file, allocation_site_v
 
 	*pools = (struct pool_layout){ pool_bits, offsetof(struct pool_header, szidx),
 				       ALIGNMENT_SHIFT, (uint64_t)POOLS_PER_ARENA << pool_bits };
+	/* Only a free-threaded build has this. It has the pools' code, but uses a private mimalloc.
+	 */
+	if (object_exported(file->object, "_Py_DecRefShared", NULL))
+		return;
 	vec_each(&file->object->segments, segment) {
 		CLEANUP(blob_free) struct blob blob = { 0 };
 

@@ -263,7 +263,7 @@ static void plan_runtime(struct planner *planner, const struct runtime_file *fil
 			sites.count ?
 				"this kernel would take too long to remove their many probes; "
 				"use Linux 6.6" :
-				"their code was not found in this build");
+				"this build makes them in a way that tracer does not know");
 		planner->plan->pools = (struct pool_layout){ 0 };
 		sites.count = 0;
 	}
