@@ -272,3 +272,15 @@ def test_redis_filling_with_keys(start, trace, tmp_path):
     assert result.rows[0]["count"] == 500 and "processInputBuffer" in names(result.rows[0])
     # Redis counts the sizes that jemalloc rounds its requests up to.
     assert total_bytes(result) == pytest.approx(grown, rel=0.1)
+
+
+def test_processes_of_a_cgroup_are_told_apart(cgroup, start, trace):
+    inside = [start(leaks(), "small", PAUSE_US, 0, preexec_fn=cgroup.enter) for _ in range(2)]
+    outside = start(leaks(), "small", PAUSE_US, 0)
+    tracer = trace("memory", "--cgroup", cgroup.path, *EXACT)
+    for count, target in enumerate([*inside, outside], 1):
+        ask(target, count)
+    assert not has_breakpoints(outside.pid)
+    rows = tracer.interrupt().wait().within("leak_small")
+    assert {row["keys"]["pid"]: row["count"] for row in rows} == {
+        inside[0].pid: 1, inside[1].pid: 2}
