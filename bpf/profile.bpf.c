@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Samples on a perf event. */
+#define SOURCE_TAKES_SHORTCUTS
+#define WINDOW_BYTES 4096
 #include "sampling.h"
 #include "send.h"
 

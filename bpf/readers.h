@@ -8,6 +8,7 @@
 #pragma once
 
 #include "runtime/list.h"
+#include "runtime/shortcuts.h"
 #include "scratch.h"
 #include "script_code.h"
 
@@ -43,6 +44,7 @@ INLINE void start_reader(struct workspace *space, struct reader *reader, subject
 	space->chunk.reader_id = reader->id;
 	space->chunk.event.key.site = reader->kind;
 	space->chunk.count = 0;
+	space->windows[0].size = space->windows[1].size = 0;
 #define START(number, start, read_frame)                      \
 	if (has_reader(number) && reader->kind == (number)) { \
 		space->record.readers |= 1 << (number);       \
@@ -69,6 +71,7 @@ INLINE void add_frame(struct workspace *space, struct reader *reader, subject_t 
 	struct script_chunk *chunk = &space->chunk;
 
 	__builtin_memset(&space->code, 0, sizeof(space->code));
+	space->fingerprint = space->addresses = 0;
 	__builtin_memset(next_frame(space), 0, sizeof(struct script_frame));
 	int result = call_reader(space, reader, subject);
 
@@ -76,6 +79,8 @@ INLINE void add_frame(struct workspace *space, struct reader *reader, subject_t 
 		publish_code(space, reader->seed, subject);
 		next_frame(space)->key = space->code.key;
 	}
+	if (space->addresses && result != READ_NOTHING)
+		check_shortcut(space, reader, bpf_get_prandom_u32());
 	chunk->count += result != READ_NOTHING;
 	if (!chunk->walk.next) {
 		chunk->walk.flags |= SCRIPT_ENDS;

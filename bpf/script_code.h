@@ -19,35 +19,6 @@ INLINE bool fetch_words(const struct code_work *work, __u64 address, __u64 size)
 	       !peek(work->subject, work->space->words, size, address);
 }
 
-/* Of a long part, this hashes the end if it is a name or a path, and the start if it is a table. */
-static long hash_part(__u32 index, struct code_work *work)
-{
-	struct workspace *space = work->space;
-	__u64 at = index;
-
-	barrier_var(at);
-	if (at >= PART_COUNT)
-		return 1;
-	const struct code_span *part = &space->code.parts[at];
-	__u64 size = part->size, address = part->address, hash = stir(space->code.key, size);
-
-	if (!size)
-		return 0;
-	if (size > sizeof(space->words)) {
-		address += at < PART_LINES ? size - sizeof(space->words) : 0;
-		size = sizeof(space->words);
-	}
-	__builtin_memset(space->words, 0, sizeof(space->words));
-	/* What is on an absent page does not change, so its address will do. */
-	if (!fetch_words(work, address, size))
-		space->words[0] = address ^ (__u64)space->chunk.event.pid << 40;
-#pragma unroll
-	for (int i = 0; i < WORKSPACE_WORDS; i++)
-		hash = stir(hash, space->words[i]);
-	space->code.key = hash;
-	return 0;
-}
-
 static long copy_code(__u32 round, struct code_work *work)
 {
 	struct workspace *space = work->space;
@@ -73,7 +44,8 @@ static long copy_code(__u32 round, struct code_work *work)
 	return 0;
 }
 
-INLINE void send_code(struct workspace *space, subject_t subject)
+/* Returns false if the ring is full. */
+INLINE bool send_code(struct workspace *space, subject_t subject)
 {
 	struct code_description *code = &space->code;
 	struct event *event = &space->chunk.event;
@@ -84,7 +56,7 @@ INLINE void send_code(struct workspace *space, subject_t subject)
 		size += code->parts[i].size;
 	if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &record)) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
-		return;
+		return false;
 	}
 	space->copying = (struct copy_progress){ .offset = sizeof(*event) + sizeof(*code) };
 	bpf_loop(size / sizeof(space->words) + 2 * PART_COUNT, copy_code,
@@ -98,6 +70,7 @@ INLINE void send_code(struct workspace *space, subject_t subject)
 	 */
 	bpf_ringbuf_submit_dynptr(&record, code->unread ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	bpf_map_update_elem(&known_codes, &(__u64){ code->key }, &(__u8){ 0 }, BPF_ANY);
+	return true;
 }
 
 /* Sets the key of space->code, and makes sure that the loader knows what that key stands for. */
@@ -105,13 +78,8 @@ VERIFIED_ONCE int publish_code(struct workspace *space, __u64 seed, subject_t su
 {
 	if (!settings.readers || !space)
 		return 0;
-	if (!space->code.key) {
-		space->code.key =
-			stir(seed, (__u64)space->code.first_line << 16 | space->code.flags);
-		bpf_loop(PART_COUNT, hash_part, &(struct code_work){ space, subject, NULL }, 0);
-	}
-	space->code.key |= 1;
-	if (!is_code_known(space->code.key))
-		send_code(space, subject);
+	complete_key(space, seed, subject);
+	if (is_code_known(space->code.key) || send_code(space, subject))
+		memorise_code(space, space->fingerprint ? bpf_get_prandom_u32() : 0);
 	return 0;
 }

@@ -11,6 +11,10 @@
 
 #define WORKSPACE_WORDS 16
 #define WORKSPACE_BLOCK_BYTES 256
+/* A thread's own storage has no room for more. */
+#ifndef WINDOW_BYTES
+#define WINDOW_BYTES 512
+#endif
 
 /* The live part of one stack. It is absent if sp is 0, and a top of 0 is yet to be found. */
 struct stack_span {
@@ -32,6 +36,21 @@ struct copy_progress {
 	__u64 next; /* the index of the piece or part that follows */
 };
 
+/* A copy of a stretch of the target's memory, which serves several frames; see cover(). */
+struct window {
+	__u64 start, size;
+	__u8 bytes[WINDOW_BYTES];
+};
+
+/* See runtime/shortcuts.h. */
+struct shortcut {
+	__u32 check;
+	__u32 sample; /* the low bits of the time of the last that used it */
+	__u64 key, address; /* these three are as in a script_frame */
+	__u32 position;
+	__u16 age, uses_left; /* in samples */
+};
+
 struct workspace {
 	struct stack_record record; /* its registers are set before the readers run */
 	struct stack_plan plan;
@@ -41,10 +60,17 @@ struct workspace {
 	__u64 frames_left; /* that it may still read */
 	struct script_chunk chunk;
 	struct code_description code; /* of the frame that is being read */
+	__u64 fingerprint; /* if it is not 0, that code is to get a memo */
+	struct code_memo memo;
+	__u64 addresses; /* if it is not 0, the frame's shortcut is to be checked */
+	__u64 shortcut_set;
+	struct shortcut shortcut;
 	__u64 kept[WORKSPACE_WORDS]; /* a reader's for a whole walk; unlike walk.own, not sent */
 	__u64 words[WORKSPACE_WORDS]; /* free for a reader's use within one call */
 	__u8 block[WORKSPACE_BLOCK_BYTES + 8]; /* the start of one structure; see peek_block() */
 
 	struct copy_progress copying;
 	__u64 pending_return, trampoline; /* for restore_callers() */
+
+	struct window windows[2]; /* the reader's; they are empty as a walk starts */
 };

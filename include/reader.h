@@ -24,7 +24,8 @@ struct reader {
 	 * have replaced its program since the entry was made. */
 	__u64 id;
 	__u64 seed; /* of the hashes by which code is known */
-	__u64 kind; /* the reader's number, which is also its bit in settings.readers */
+	__u32 kind; /* the reader's number, which is also its bit in settings.readers */
+	__u32 reuses_code; /* the kernel side sets this; see bpf/runtime/shortcuts.h */
 	__u64 settings[READER_SETTINGS_WORDS]; /* the structure in runtime/NAME/settings.h */
 };
 

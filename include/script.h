@@ -42,6 +42,27 @@ struct code_description {
 	__u16 unread;
 };
 
+/*
+ * What a reader has worked out about a function, kept from one event to the next. A memo is found
+ * by a fingerprint, which must be quicker to read than the function's names, and yet change when
+ * its memory is freed and used again. Each set holds two, and fills one cache line.
+ */
+#define CODE_MEMO_SETS 8192
+
+struct code_memo {
+	__u64 check; /* a hash of the fingerprint and the rest, for CPUs write memos without a lock
+		      */
+	__u64 key;
+	__u64 own[2];
+};
+
+struct code_memo_set {
+	struct code_memo memos[2];
+};
+
+/* How many samples in a row may name a frame by its addresses; see bpf/runtime/shortcuts.h. */
+#define SHORTCUT_MAX_USES 32
+
 enum script_frame_flag {
 	SCRIPT_ENTERED = 1, /* C called it: it is the outermost frame of one run of the loop */
 	SCRIPT_IS_NATIVE = 2, /* it is written in C, and address is that of the C function */

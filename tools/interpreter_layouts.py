@@ -182,6 +182,8 @@ def write_ruby(argument: str) -> None:
     version = tuple(map(int, text.split(".")))
     headers = "".join(f'#include "{name}"\n'
                       for name in ["ruby.h", "vm_core.h", "iseq.h", "internal/class.h"])
+    headers += ("_Static_assert(offsetof(rb_method_definition_t, method_serial) == "
+                'offsetof(rb_method_definition_t, original_id) + 8, "RUBY_SERIAL_AFTER_ID");\n')
     folders = [Path(source), Path(include), *Path(include).glob("x86_64-linux*")]
     print(f"{{ {{ {text.replace('.', ', ')} }}, "
           f"{braces(evaluate(headers, folders, ruby_fields(version)))} }},")

@@ -15,6 +15,12 @@
  *	no iseq			a method in C, named by the ID in its method entry: Array#sum
  *	iseq "total"		Invoice#total
  *
+ * Describing a frame takes some twenty reads, so the result is kept in a memo. Addresses cannot be
+ * its fingerprint, for the collector uses them again. But each method definition has a serial
+ * number, and keeps its iseq and those of its blocks alive. So a frame in a method takes two reads,
+ * of its method entry and of its definition. Code outside methods, and what eval has compiled, is
+ * described anew each time.
+ *
  * Two things that we need are not exported: the thread-local variable that points at the current
  * context, and the table of the names of IDs. The reader finds each the first time that it runs in
  * a process, by testing candidates, and remembers it in that process's settings.
@@ -22,21 +28,63 @@
 #pragma once
 
 #include "runtime/ruby_objects.h"
+#include "runtime/shortcuts.h"
 
 #define RUBY_MAGIC_MASK 0x7fff0001
+#define RUBY_MAGIC_BLOCK 0x22220001
+#define RUBY_MAGIC_RESCUE 0x78880001
 #define RUBY_MAGIC_CFUNC 0x55550001
 #define RUBY_MAGIC_DUMMY 0x79990001
 #define RUBY_ENV_LOCAL 0x02
 #define RUBY_FRAME_FINISH 0x20
 #define RUBY_FRAME_OF_C 0x80
 #define RUBY_SVAR_METHOD_AT 8
+#define RUBY_SERIAL_AFTER_ID 8 /* tools/interpreter_layouts.py checks this */
 #define RUBY_METHOD_TYPE_MASK 0xf /* 0: written in Ruby, with def */
 #define RUBY_STACK_MAX_WORDS (1 << 28)
 #define RUBY_MAX_BLOCK_DEPTH 32
+#define RUBY_SHORTCUT_BLOCK_DEPTH 4
+#define RUBY_PLACE_BYTES 16 /* objects lie 40 bytes apart, and many are iseqs */
 
 /* Bounds on the search through the thread's thread-local storage. */
 #define THREAD_VECTOR_MAX_WORDS 256
 #define THREAD_BLOCK_MAX_WORDS 256
+
+/* Just below an environment's flags lie a pointer to the enclosing one, and its method entry, or
+ * an svar that holds the entry. */
+struct ruby_environment {
+	__u64 method, outer, flags;
+};
+
+/* What is known so far of the frame that is being read. */
+struct ruby_frame {
+	__u64 stack; /* the start of the VM stack, for the whole walk */
+	__u64 iseq, pc, flags;
+	struct ruby_environment own_environment;
+	struct ruby_environment environment; /* that, and then those around it */
+	__u64 method; /* its method entry, or 0 */
+	__u64 class; /* 0 if the frame's name has none */
+	__u64 id; /* of the method's name */
+	__u64 fingerprint; /* 0 if it can have no memo */
+};
+
+_Static_assert(sizeof(struct ruby_frame) <= sizeof(((struct workspace *)0)->kept), "it must fit");
+
+/* The windows of the workspace, and the words of a memo. */
+enum {
+	RUBY_CONTROL_FRAMES,
+	RUBY_ENVIRONMENTS
+};
+
+enum {
+	RUBY_INSTRUCTIONS,
+	RUBY_INSTRUCTION_WORDS
+};
+
+INLINE struct ruby_frame *ruby_frame_of(struct workspace *space)
+{
+	return (void *)space->kept;
+}
 
 /*
  * The execution context that a thread-local word points at, or 0 if it points at none. The upper
@@ -153,6 +201,7 @@ VERIFIED_ONCE int find_ruby_frame(struct workspace *space, const struct ruby_set
 		stack + 8 * peek_word(subject, context + layout->context_stack_words);
 	/* The VM stack is a megabyte near the root of the native one. */
 	space->plan.skipped = (struct stack_span){ stack, walk->own[RUBY_STACK_END] };
+	ruby_frame_of(space)->stack = stack;
 	walk->own[RUBY_VM] = peek_word(subject, thread + layout->thread_vm);
 	if (walk->next < stack || walk->next >= walk->own[RUBY_STACK_END])
 		walk->next = 0;
@@ -179,35 +228,73 @@ INLINE int start_ruby(struct workspace *space, struct reader *reader, subject_t 
 	return find_ruby_frame(space, ruby, subject);
 }
 
-/* The state of the search for a frame's method entry. It lies in space->words. */
-struct method_search {
-	__u64 environment, method;
-	__u64 class; /* 0 if the frame's name has none */
-};
+/* An environment lies in the VM stack, just above its caller's, until a Proc takes it along. */
+VERIFIED_ONCE int read_ruby_environment(struct workspace *space, __u64 address, int is_own,
+					subject_t subject)
+{
+	if (!has_reader(RUBY_READER) || !space)
+		return 0;
+	struct ruby_frame *frame = ruby_frame_of(space);
+	struct window *window = &space->windows[RUBY_ENVIRONMENTS];
+	__u64 start = address - __builtin_offsetof(struct ruby_environment, flags);
 
-/* A block has the method of an environment around it. Just below an environment's flags lie a
- * pointer to the enclosing one, and its method entry, or an svar that holds the entry. */
+	if (is_own && start >= frame->stack && start < space->chunk.walk.own[RUBY_STACK_END])
+		cover(window, subject, start, sizeof(frame->environment), DOWNWARD);
+	if (!window_holds(window, start, sizeof(frame->environment)))
+		return peek(subject, &frame->environment, sizeof(frame->environment), start);
+	frame->environment = (struct ruby_environment){ window_word(window, start),
+							window_word(window, start + 8),
+							window_word(window, address) };
+	return 0;
+}
+
+/* Reads as much of an object as a method entry has into the block, and returns its flags. */
+INLINE __u64 peek_ruby_method(const struct ruby_work *work, __u64 object)
+{
+	if (object < LOWEST_ADDRESS || object % 8)
+		return 0;
+	peek_block(work->search, work->subject, object, work->layout->method_owner);
+	return block_word(work->search, 0);
+}
+
+/* A block has the method of an environment around it. This leaves its entry in the block. */
 static long try_environment(__u32 index, struct ruby_work *work)
 {
-	struct method_search *search = work->search;
-	subject_t subject = work->subject;
-	struct {
-		__u64 method, outer, flags;
-	} words = { 0 };
-
-	peek(subject, &words, sizeof(words), search->environment - 16);
-	__u64 flags = ruby_flags(subject, words.method);
+	struct workspace *space = work->search;
+	struct ruby_frame *frame = ruby_frame_of(space);
+	const struct ruby_environment *environment = &frame->environment;
+	__u64 method = environment->method, flags = peek_ruby_method(work, method);
 
 	if (ruby_is_imemo(flags, work->layout->svar_type)) {
-		words.method = peek_word(subject, words.method + RUBY_SVAR_METHOD_AT);
-		flags = ruby_flags(subject, words.method);
+		method = block_word(space, RUBY_SVAR_METHOD_AT);
+		flags = peek_ruby_method(work, method);
 	}
 	if (ruby_is_imemo(flags, work->layout->method_type)) {
-		search->method = words.method;
+		frame->method = method;
 		return 1;
 	}
-	search->environment = words.outer & ~3ULL;
-	return ends_loop(!words.flags || (words.flags & RUBY_ENV_LOCAL));
+	if (!environment->flags || (environment->flags & RUBY_ENV_LOCAL))
+		return 1;
+	/* The method does not keep alive what eval has compiled inside it. */
+	if ((environment->flags & RUBY_MAGIC_MASK) != RUBY_MAGIC_BLOCK &&
+	    (environment->flags & RUBY_MAGIC_MASK) != RUBY_MAGIC_RESCUE)
+		frame->fingerprint = 0;
+	read_ruby_environment(space, environment->outer & ~3ULL, false, work->subject);
+	return 0;
+}
+
+/* Sets a frame's position, and returns whether its pc is among the instructions in space->memo. */
+INLINE bool place_ruby_frame(struct workspace *space, subject_t subject)
+{
+	struct script_frame *shown = next_frame(space);
+	__u64 position = (ruby_frame_of(space)->pc - space->memo.own[RUBY_INSTRUCTIONS]) / 8;
+	bool is_inside = position <= space->memo.own[RUBY_INSTRUCTION_WORDS];
+
+	/* JIT code updates the pc only before a call, so it may be stale or absent. */
+	shown->position = is_inside ? position : ~0U;
+	if (shown->flags & SCRIPT_ENTERED)
+		shown->address = peek_word(subject, space->memo.own[RUBY_INSTRUCTIONS]);
+	return is_inside;
 }
 
 /* Returns whether the frame has sound code. */
@@ -216,9 +303,7 @@ VERIFIED_ONCE int read_ruby_code(struct workspace *space, const struct ruby_layo
 {
 	if (!has_reader(RUBY_READER) || !space || !layout)
 		return false;
-	/* read_ruby_method() has left the control frame in space->block. */
-	__u64 iseq = block_word(space, layout->frame_iseq),
-	      pc = block_word(space, layout->frame_pc);
+	__u64 iseq = ruby_frame_of(space)->iseq;
 
 	if (iseq < LOWEST_ADDRESS)
 		return false;
@@ -226,14 +311,13 @@ VERIFIED_ONCE int read_ruby_code(struct workspace *space, const struct ruby_layo
 	if (!ruby_is_imemo(block_word(space, 0), layout->iseq_type))
 		return false;
 	struct code_span *parts = space->code.parts;
-	struct script_frame *frame = next_frame(space);
 
 	peek_block(space, subject, block_word(space, layout->iseq_body), layout->body_line_index);
 	__u64 path = block_word(space, layout->body_path),
 	      words = block_u32(space, layout->body_words);
-	__u64 instructions = block_word(space, layout->body_instructions);
-	__u64 position = (pc - instructions) / 8;
 
+	space->memo.own[RUBY_INSTRUCTIONS] = block_word(space, layout->body_instructions);
+	space->memo.own[RUBY_INSTRUCTION_WORDS] = words;
 	/* The path is a string, or an array of the path as given and the real one. */
 	if (!read_ruby_string(&parts[PART_FILE], layout, path, subject))
 		read_ruby_string(&parts[PART_FILE], layout, ruby_element(subject, path, 0),
@@ -248,76 +332,140 @@ VERIFIED_ONCE int read_ruby_code(struct workspace *space, const struct ruby_layo
 				 (words - RUBY_INDEX_DIRECT_WORDS + RUBY_INDEX_BLOCK_WORDS - 1) /
 					 RUBY_INDEX_BLOCK_WORDS * RUBY_INDEX_BLOCK_BYTES,
 		 SCRIPT_TABLE_MAX_BYTES);
-	/* JIT code updates the pc only before a call, so it may be stale or absent. */
-	frame->position = position <= words ? position : ~0U;
-	if (frame->flags & SCRIPT_ENTERED)
-		frame->address = peek_word(subject, instructions);
+	place_ruby_frame(space, subject);
 	return read_ruby_string(&parts[PART_NAME], layout, block_word(space, layout->body_label),
 				subject);
 }
 
-/* Steps past a frame, and returns whether it is one to show. */
-VERIFIED_ONCE int read_ruby_method(struct workspace *space, struct reader *reader,
+/* Steps past a control frame, and returns whether it could be read. */
+VERIFIED_ONCE int read_ruby_control(struct workspace *space, const struct ruby_layout *layout,
+				    subject_t subject)
+{
+	if (!has_reader(RUBY_READER) || !space || !layout)
+		return false;
+	struct window *window = &space->windows[RUBY_CONTROL_FRAMES];
+	struct script_walk *walk = &space->chunk.walk;
+	struct ruby_frame *frame = ruby_frame_of(space);
+	__u64 at = walk->next, size = layout->frame_bytes % FRAME_MAX_BYTES;
+
+	walk->next = at + size < walk->own[RUBY_STACK_END] ? at + size : 0;
+	if (!cover(window, subject, at, size, UPWARD))
+		return false;
+	frame->iseq = window_word(window, at + layout->frame_iseq);
+	frame->pc = window_word(window, at + layout->frame_pc);
+	read_ruby_environment(space, window_word(window, at + layout->frame_environment), true,
+			      subject);
+	frame->own_environment = frame->environment;
+	frame->flags = frame->environment.flags;
+	return true;
+}
+
+/* A frame's name depends on its iseq, and on the method entries of its environments. */
+VERIFIED_ONCE int take_ruby_shortcut(struct workspace *space, struct reader *reader,
+				     subject_t subject)
+{
+	if (!has_reader(RUBY_READER) || !space || !reader)
+		return false;
+	struct ruby_frame *frame = ruby_frame_of(space);
+	const struct ruby_environment *environment = &frame->environment;
+	__u64 addresses = stir(stir_two(frame->iseq, frame->pc), frame->flags & RUBY_FRAME_FINISH);
+	__u64 place = (frame->iseq ?: environment->method) / RUBY_PLACE_BYTES;
+
+	for (int depth = 0; depth < RUBY_SHORTCUT_BLOCK_DEPTH; depth++) {
+		addresses = stir(addresses, environment->method);
+		if (environment->flags & RUBY_ENV_LOCAL) {
+			if (take_shortcut(space, reader, addresses, place))
+				return true;
+			break;
+		}
+		read_ruby_environment(space, environment->outer & ~3ULL, false, subject);
+	}
+	frame->environment = frame->own_environment;
+	return false;
+}
+
+/* Finds the frame's method, and from that its class and its fingerprint. */
+VERIFIED_ONCE int read_ruby_method(struct workspace *space, const struct ruby_layout *layout,
+				   subject_t subject)
+{
+	if (!has_reader(RUBY_READER) || !space || !layout)
+		return 0;
+	struct ruby_frame *frame = ruby_frame_of(space);
+	struct script_frame *shown = next_frame(space);
+
+	frame->method = frame->class = 0;
+	frame->fingerprint = 1;
+	bpf_loop(RUBY_MAX_BLOCK_DEPTH, try_environment,
+		 &(struct ruby_work){ subject, layout, space }, 0);
+	__u64 definition = frame->method ? block_word(space, layout->method_definition) : 0;
+	__u64 owner = block_word(space, layout->method_owner);
+
+	if (!definition) {
+		frame->fingerprint = 0;
+		return 0;
+	}
+	peek_block(space, subject, definition, layout->definition_id + RUBY_SERIAL_AFTER_ID);
+	__u64 serial = block_word(space, layout->definition_id + RUBY_SERIAL_AFTER_ID);
+
+	frame->id = block_word(space, layout->definition_id);
+	frame->fingerprint =
+		frame->fingerprint && serial ?
+			stir(stir(stir_two(frame->method, serial), owner), frame->iseq) :
+			0;
+	if (shown->flags & SCRIPT_IS_NATIVE)
+		shown->address = block_word(space, layout->definition_function);
+	/*
+	 * A block that define_method has made a method keeps the name of the place where it stands.
+	 */
+	if ((shown->flags & SCRIPT_IS_NATIVE) || !(block_u32(space, 0) & RUBY_METHOD_TYPE_MASK))
+		frame->class = owner;
+	return 0;
+}
+
+/* Completes the frame from its memo, if it has one. */
+VERIFIED_ONCE int recall_ruby_code(struct workspace *space, struct reader *reader,
 				   subject_t subject)
 {
 	if (!has_reader(RUBY_READER) || !space || !reader)
 		return false;
-	struct ruby_settings *ruby = (void *)reader->settings;
-	const struct ruby_layout *layout = &ruby->layout;
-	struct script_frame *frame = next_frame(space);
-	__u64 at = space->chunk.walk.next;
-	struct method_search *search = (void *)space->words;
+	__u64 fingerprint = ruby_frame_of(space)->fingerprint;
 
-	peek_block(space, subject, at, layout->frame_environment);
-	*search = (struct method_search){ .environment =
-						  block_word(space, layout->frame_environment) };
-	__u64 flags = peek_word(subject, search->environment);
-	bool is_native = (flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_CFUNC;
-
-	space->chunk.walk.next = at + layout->frame_bytes < space->chunk.walk.own[RUBY_STACK_END] ?
-					 at + layout->frame_bytes :
-					 0;
-	/* The bottom of a thread, and blocks that are written in C. */
-	if ((flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_DUMMY ||
-	    (!is_native && (flags & RUBY_FRAME_OF_C)))
+	if (!fingerprint || !recall_code(space, reader, fingerprint))
 		return false;
-	bpf_loop(RUBY_MAX_BLOCK_DEPTH, try_environment,
-		 &(struct ruby_work){ subject, layout, search }, 0);
-	__u64 definition =
-		search->method ? peek_word(subject, search->method + layout->method_definition) : 0;
-
-	*frame = (struct script_frame){ .flags = flags & RUBY_FRAME_FINISH ?
-							 SCRIPT_ENTERED | SCRIPT_IN_LOOP :
-							 0 };
-	if (is_native) {
-		*frame = (struct script_frame){
-			.address = peek_word(subject, definition + layout->definition_function),
-			.flags = SCRIPT_IS_NATIVE
-		};
-		read_ruby_name(&space->code.parts[PART_NAME], layout, ruby->symbols,
-			       peek_word(subject, definition + layout->definition_id), subject);
-	}
-	/*
-	 * A block that define_method has made a method keeps the name of the place where it stands.
-	 */
-	if (definition && (is_native || !(peek_u32(subject, definition) & RUBY_METHOD_TYPE_MASK)))
-		search->class = peek_word(subject, search->method + layout->method_owner);
-	return true;
+	next_frame(space)->key = space->memo.key;
+	return (next_frame(space)->flags & SCRIPT_IS_NATIVE) || place_ruby_frame(space, subject);
 }
 
 /* Its steps are called one after another, which takes less BPF stack than nesting them would. */
 INLINE int read_ruby_frame(struct workspace *space, struct reader *reader, subject_t subject)
 {
-	if (!read_ruby_method(space, reader, subject))
-		return READ_NOTHING;
-	const struct method_search *search = (void *)space->words;
 	struct ruby_settings *ruby = (void *)reader->settings;
+	const struct ruby_frame *frame = ruby_frame_of(space);
 
-	if (next_frame(space)->flags & SCRIPT_IS_NATIVE ?
-		    !search->class :
-		    !read_ruby_code(space, &ruby->layout, subject))
+	if (!read_ruby_control(space, &ruby->layout, subject))
 		return skip_unsound_frame(space);
-	if (search->class)
-		read_ruby_owner(space, ruby, search->class, subject);
+	bool is_native = (frame->flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_CFUNC;
+
+	/* The bottom of a thread, and blocks that are written in C. */
+	if ((frame->flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_DUMMY ||
+	    (!is_native && (frame->flags & RUBY_FRAME_OF_C)))
+		return READ_NOTHING;
+	if (is_native)
+		next_frame(space)->flags = SCRIPT_IS_NATIVE;
+	else if (frame->flags & RUBY_FRAME_FINISH)
+		next_frame(space)->flags = SCRIPT_ENTERED | SCRIPT_IN_LOOP;
+	if (may_take_shortcut(space, reader) && take_ruby_shortcut(space, reader, subject))
+		return READ_FRAME;
+	read_ruby_method(space, &ruby->layout, subject);
+	if (recall_ruby_code(space, reader, subject))
+		return READ_FRAME;
+	if (is_native ? !frame->class : !read_ruby_code(space, &ruby->layout, subject))
+		return skip_unsound_frame(space);
+	bool is_settled = !is_native || read_ruby_name(&space->code.parts[PART_NAME], &ruby->layout,
+						       ruby->symbols, frame->id, subject);
+
+	/* What lacks a name may get one later. */
+	if ((frame->class && !read_ruby_owner(space, ruby, frame->class, subject)) || !is_settled)
+		space->fingerprint = 0;
 	return READ_CODE;
 }

@@ -166,7 +166,8 @@ VERIFIED_ONCE int find_ruby_variable(struct workspace *space, const struct ruby_
 	return 0;
 }
 
-/* The name of a method's class; or, of a singleton class, the name of the class that it is for. */
+/* The name of a method's class; or, of a singleton class, the name of the class that it is for.
+ * Returns false if that is a class without a name. */
 VERIFIED_ONCE int read_ruby_owner(struct workspace *space, struct ruby_settings *ruby, __u64 class,
 				  subject_t subject)
 {
@@ -186,7 +187,7 @@ VERIFIED_ONCE int read_ruby_owner(struct workspace *space, struct ruby_settings 
 		flags = ruby_flags(subject, class);
 	}
 	if ((flags & RUBY_TYPE_MASK & ~1) != RUBY_T_CLASS) /* or a module */
-		return 0;
+		return flags != 0;
 	/*
 	 * The first variable of the class Object is its name, so that gives us the ID to look for.
 	 */

@@ -38,7 +38,7 @@ struct served {
 
 struct readers {
 	struct instances *instances;
-	int entries_fd, known_codes_fd;
+	int entries_fd, known_codes_fd, memos_fd;
 	uint16_t needed;
 	uint64_t seed, latest_ns;
 	struct served *served;
@@ -51,7 +51,7 @@ struct readers *readers_new(struct instances *instances)
 	struct readers *readers = xcalloc(1, sizeof(*readers));
 
 	readers->instances = instances;
-	readers->entries_fd = readers->known_codes_fd = -1;
+	readers->entries_fd = readers->known_codes_fd = readers->memos_fd = -1;
 	/* With a known seed, one target could choose the names of another's frames. */
 	if (getrandom(&readers->seed, sizeof(readers->seed), GRND_INSECURE) < 0)
 		readers->seed = now_ns();
@@ -64,6 +64,7 @@ void readers_free(struct readers *readers)
 		return;
 	close_at(&readers->entries_fd);
 	close_at(&readers->known_codes_fd);
+	close_at(&readers->memos_fd);
 	codes_free(&readers->codes);
 	free(readers);
 }
@@ -81,7 +82,11 @@ static int create_maps(struct readers *readers)
 		readers->known_codes_fd =
 			bpf_map_create(BPF_MAP_TYPE_HASH, "known_codes", sizeof(uint64_t),
 				       sizeof(uint8_t), SCRIPT_CODES_MAX_COUNT, &options);
-	return MIN(MIN(readers->entries_fd, readers->known_codes_fd), 0);
+	if (readers->memos_fd < 0)
+		readers->memos_fd =
+			bpf_map_create(BPF_MAP_TYPE_ARRAY, "code_memos", sizeof(uint32_t),
+				       sizeof(struct code_memo_set), CODE_MEMO_SETS, NULL);
+	return MIN(MIN(readers->entries_fd, readers->known_codes_fd), MIN(readers->memos_fd, 0));
 }
 
 static int share_map(struct bpf_object *object, const char *name, int fd)
@@ -93,8 +98,9 @@ static int share_map(struct bpf_object *object, const char *name, int fd)
 
 int readers_share(struct readers *readers, struct bpf_object *object)
 {
-	return create_maps(readers)					 ?:
-		       share_map(object, "readers", readers->entries_fd) ?:
+	return create_maps(readers)					  ?:
+		       share_map(object, "readers", readers->entries_fd)  ?:
+		       share_map(object, "code_memos", readers->memos_fd) ?:
 		       share_map(object, "known_codes", readers->known_codes_fd);
 }
 
@@ -218,6 +224,8 @@ void readers_tick(struct readers *readers)
 			   bpf_map_get_next_key(readers->known_codes_fd, NULL, &key) == 0;
 	     i++)
 		bpf_map_delete_elem(readers->known_codes_fd, &key);
+	for (uint32_t set = 0; set < CODE_MEMO_SETS; set++)
+		bpf_map_update_elem(readers->memos_fd, &set, &(struct code_memo_set){ 0 }, BPF_ANY);
 }
 
 void readers_add_notes(const struct readers *readers, struct report *report)

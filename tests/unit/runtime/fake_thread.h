@@ -6,6 +6,7 @@
 
 #include "base/vec.h"
 #include "proc/memory.h"
+#include "script.h"
 #include "unit.h"
 
 typedef int subject_t;
@@ -13,6 +14,7 @@ typedef int subject_t;
 #define NOINLINE static inline
 #define VERIFIED_ONCE static inline
 #define has_reader(kind) true
+#define has_any_reader() true
 #define unknown_zero() 0
 #define ends_loop(is_done) ((bool)(is_done))
 #define barrier_var(variable)
@@ -28,11 +30,21 @@ static inline long bpf_loop(uint32_t limit, void *callback, void *context, uint6
 	return round;
 }
 
+/* Each test file has its own, which stand for the kernel's. */
+static size_t fake_read_count;
+static struct code_memo_set fake_memos[CODE_MEMO_SETS];
+
+static inline struct code_memo_set *memo_set_of(uint64_t fingerprint)
+{
+	return &fake_memos[(fingerprint >> 1) % CODE_MEMO_SETS];
+}
+
 /* As in the kernel, a bad address is no fault: the read fails, and gives zeros. */
 static inline long peek(subject_t subject, void *out, uint32_t size, uint64_t address)
 {
 	int error = memory_read(getpid(), address, out, size);
 
+	fake_read_count++;
 	if (error)
 		memset(out, 0, size);
 	return error;
@@ -46,13 +58,14 @@ static inline uint64_t peek_word(subject_t subject, uint64_t address)
 	return word;
 }
 
-#include "runtime/toolkit.h"
+#define SOURCE_TAKES_SHORTCUTS
+#include "runtime/shortcuts.h"
 
 #define FAKE_HEAP_BYTES (256 * KIB)
 
 struct fake_frame {
 	struct script_frame frame;
-	struct code_description code;
+	struct code_description code; /* as the reader left it */
 };
 
 /* Zeroed, it has an empty heap. It is too large for a stack. */
@@ -60,6 +73,9 @@ struct fake_thread {
 	struct workspace space;
 	struct reader reader;
 	struct fake_frame frames[SCRIPT_CHUNK_FRAMES];
+	uint32_t pid;
+	uint64_t time_ns; /* of the next event */
+	bool is_far_out; /* its frames count as outer ones, which can take shortcuts */
 	size_t used_bytes;
 	_Alignas(16) uint8_t heap[FAKE_HEAP_BYTES];
 };
@@ -100,16 +116,40 @@ static inline size_t fake_read(struct fake_thread *thread, reader_function *star
 	struct workspace *space = &thread->space;
 
 	memset(&space->chunk, 0, sizeof(space->chunk));
+	memset(space->windows, 0, sizeof(space->windows));
+	space->chunk.event.pid = thread->pid;
+	space->chunk.event.time_ns = thread->time_ns++;
+	space->frames_left = thread->is_far_out ? 1 : SCRIPT_MAX_FRAMES;
+	fake_read_count = 0;
 	start(space, &thread->reader, 0);
 	for (int round = 0; space->chunk.walk.next && round < SCRIPT_CHUNK_FRAMES; round++) {
 		memset(&space->code, 0, sizeof(space->code));
-		if (read_frame(space, &thread->reader, 0) == READ_NOTHING)
+		*next_frame(space) = (struct script_frame){ 0 };
+		space->fingerprint = space->addresses = 0;
+		int result = read_frame(space, &thread->reader, 0);
+
+		if (result == READ_NOTHING)
 			continue;
-		thread->frames[space->chunk.count] =
-			(struct fake_frame){ *next_frame(space), space->code };
+		thread->frames[space->chunk.count].code = space->code;
+		if (result == READ_CODE) {
+			complete_key(space, thread->reader.seed, 0);
+			memorise_code(space, round);
+			next_frame(space)->key = space->code.key;
+		}
+		if (space->addresses)
+			check_shortcut(space, &thread->reader, random_bits());
+		thread->frames[space->chunk.count].frame = *next_frame(space);
 		space->chunk.count++;
 	}
 	return space->chunk.count;
+}
+
+/* As a new session starts. */
+static inline void fake_forget(void)
+{
+	memset(fake_memos, 0, sizeof(fake_memos));
+	memset(shortcuts, 0, sizeof(shortcuts));
+	failed_shortcuts = 0;
 }
 
 /* Damages the heap again and again. Whatever the reader then finds must be within our limits. */

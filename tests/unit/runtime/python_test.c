@@ -86,6 +86,7 @@ static struct fake_python *python_new(const struct python_layout *layout)
 	struct python_settings *settings = (void *)python->thread.reader.settings;
 	uint64_t interpreter = new_object(python), other_state = new_object(python);
 
+	fake_forget();
 	python->layout = layout;
 	python->code_type = new_object(python);
 	python->state = new_object(python);
@@ -150,6 +151,97 @@ TEST(python_frame_whose_code_was_freed_leaves_a_gap)
 	call(python, "inner", true);
 	assert_int_equal(fake_read(&python->thread, start_python, read_python_frame), 1);
 	assert_true(python->thread.space.chunk.walk.flags & SCRIPT_HAS_GAP);
+}
+
+static uint64_t innermost_key(struct fake_python *python)
+{
+	require(fake_read(&python->thread, start_python, read_python_frame));
+	assert_int_equal(python->thread.frames[0].frame.position, 6);
+	return python->thread.frames[0].frame.key;
+}
+
+/* Where the contents of one of the innermost frame's names or tables lie. */
+static uint8_t *part_of(struct fake_python *python, enum code_part part)
+{
+	innermost_key(python);
+	return (uint8_t *)python->thread.frames[0].code.parts[part].address;
+}
+
+/* The sizes lie on both sides of what the first read of an object holds. */
+TEST(python_key_follows_every_byte_of_the_names_and_none_beyond)
+{
+	for (size_t size = 1; size <= HASHED_MAX_BYTES; size += 1 + size / 8) {
+		AUTO_FREE struct fake_python *python = python_new(&versions[2].layout);
+		char name[HASHED_MAX_BYTES + 1] = "";
+
+		call(python, memset(name, 'f', size), true);
+		uint8_t *lines = part_of(python, PART_LINES);
+
+		put_word((uint64_t)lines - python->layout->bytes_data + python->layout->bytes_size,
+			 size);
+		uint8_t *parts[] = { part_of(python, PART_NAME), lines };
+		uint64_t key = innermost_key(python);
+
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+			for (size_t at = 0; at < size + 9; at++) {
+				parts[i][at] ^= 1;
+				assert_int_equal(innermost_key(python) == key, at >= size);
+				parts[i][at] ^= 1;
+			}
+		}
+		part_of(python, PART_FILE)[0] ^= 1;
+		assert_int_not_equal(innermost_key(python), key);
+	}
+}
+
+/* A function is replaced at the same addresses after so many samples, again and again. Returns in
+ * how many samples it had its predecessor's key. */
+static int count_stale_samples(int life, bool is_far_out)
+{
+	AUTO_FREE struct fake_python *python = python_new(&versions[2].layout);
+	int stale = 0;
+
+	call(python, "f", true);
+	uint8_t *name = part_of(python, PART_NAME);
+
+	for (int generation = 0; generation < 5; generation++) {
+		python->thread.is_far_out = false;
+		++*name;
+		uint64_t key = innermost_key(python);
+
+		python->thread.is_far_out = is_far_out;
+		for (int sample = 0; sample < life; sample++)
+			stale += innermost_key(python) != key;
+	}
+	assert_true(!stale || (failed_shortcuts && python->thread.reader.reuses_code));
+	return stale;
+}
+
+TEST(replaced_code_keeps_its_old_name_only_briefly_once_and_never_unreported)
+{
+	for (int life = 1; life < 200; life += 1 + life / 4) {
+		assert_int_equal(count_stale_samples(life, false), 0);
+		assert_in_range(count_stale_samples(life, true), 0,
+				life <= SHORTCUT_MIN_AGE ? 0 : MIN(life / 2, SHORTCUT_MAX_USES));
+	}
+}
+
+TEST(python_outer_frames_of_an_old_stack_take_few_reads)
+{
+	AUTO_FREE struct fake_python *python = python_new(&versions[2].layout);
+	size_t reads[2] = { 0 };
+
+	for (int depth = 0; depth < SCRIPT_CHUNK_FRAMES; depth++)
+		call(python, "f", !depth);
+	for (int is_far_out = 0; is_far_out < 2; is_far_out++) {
+		python->thread.is_far_out = is_far_out;
+		for (int sample = 0; sample < 200; sample++) {
+			innermost_key(python);
+			reads[is_far_out] += fake_read_count;
+		}
+	}
+	/* Each frame here has a file of its own, so its code takes four reads. */
+	assert_true(reads[0] - reads[1] > 200 * SCRIPT_CHUNK_FRAMES * 4 * 0.85);
 }
 
 /* Each table says: 4 bytes of instructions on line 11, and then 2 on line 14. */

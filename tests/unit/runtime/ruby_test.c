@@ -7,7 +7,7 @@
 #define VM_STACK_WORDS 128
 #define NATIVE_TOP 0x7f0000100000
 #define MAGIC_METHOD 0x11110001
-#define MAGIC_BLOCK 0x22220001
+#define MAGIC_EVAL 0x77770001
 #define SUM_SERIAL 300
 #define CLASS_PATH_ID 0x1234
 
@@ -21,7 +21,7 @@ static const struct {
 struct fake_ruby {
 	struct fake_thread thread;
 	const struct ruby_layout *layout;
-	uint64_t context, frame, shapes;
+	uint64_t context, frame, shapes, serial;
 };
 
 static uint64_t new_object(struct fake_ruby *ruby, uint64_t flags)
@@ -88,6 +88,7 @@ static uint64_t new_method(struct fake_ruby *ruby, const char *class, uint64_t i
 	put_word(method + layout->method_definition, definition);
 	put_word(method + layout->method_owner, new_class(ruby, class));
 	put_word(definition + layout->definition_id, id);
+	put_word(definition + layout->definition_id + RUBY_SERIAL_AFTER_ID, ++ruby->serial);
 	return method;
 }
 
@@ -138,6 +139,7 @@ static struct fake_ruby *ruby_new(const struct ruby_layout *layout)
 	uint64_t stack = fake_new(&ruby->thread, 8ULL * VM_STACK_WORDS);
 	uint64_t vector = new_object(ruby, 0), block = new_object(ruby, thread);
 
+	fake_forget();
 	ruby->layout = layout;
 	ruby->context = new_object(ruby, 0);
 	ruby->frame = stack + 8ULL * VM_STACK_WORDS;
@@ -177,7 +179,7 @@ static void check_version(const struct ruby_layout *layout)
 
 	push(ruby, NULL, RUBY_MAGIC_CFUNC | RUBY_ENV_LOCAL | RUBY_FRAME_OF_C,
 	     new_method(ruby, "Array", SUM_SERIAL << RUBY_ID_SCOPE_BITS), 0);
-	push(ruby, "block in total", MAGIC_BLOCK | RUBY_FRAME_FINISH, 0, total | 1);
+	push(ruby, "block in total", RUBY_MAGIC_BLOCK | RUBY_FRAME_FINISH, 0, total | 1);
 	assert_int_equal(fake_read(thread, start_ruby, read_ruby_frame), ARRAY_SIZE(wanted));
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		assert_part_is(&thread->frames[i], PART_OWNER, wanted[i][0]);
@@ -201,4 +203,88 @@ TEST(ruby_reader_finds_its_context_and_names_each_frame_in_every_version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
 		check_version(&versions[i].layout);
+}
+
+static uint64_t word_at(uint64_t address)
+{
+	return peek_word(0, address);
+}
+
+/* Gives the innermost frame other code, at all the same addresses. */
+static void relabel(struct fake_ruby *ruby, const char *label)
+{
+	const struct ruby_layout *layout = ruby->layout;
+	uint64_t body = word_at(word_at(ruby->frame + layout->frame_iseq) + layout->iseq_body);
+
+	put_word(word_at(body + layout->body_label) + RUBY_BODY_AT + 8, (uint64_t)label);
+}
+
+static uint64_t innermost_key(struct fake_ruby *ruby)
+{
+	require(fake_read(&ruby->thread, start_ruby, read_ruby_frame));
+	assert_int_equal(ruby->thread.frames[0].frame.position, 5);
+	return ruby->thread.frames[0].frame.key;
+}
+
+static bool is_from_memo(const struct fake_ruby *ruby)
+{
+	return !ruby->thread.frames[0].code.parts[PART_NAME].size;
+}
+
+TEST(ruby_memo_serves_one_definition_in_one_process_for_a_while)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		const struct ruby_layout *layout = &versions[i].layout;
+		AUTO_FREE struct fake_ruby *ruby = ruby_new(layout);
+		uint64_t method = new_method(ruby, "Invoice", 0);
+		uint64_t serial_at = word_at(method + layout->method_definition) +
+				     layout->definition_id + RUBY_SERIAL_AFTER_ID;
+
+		push(ruby, "total", MAGIC_METHOD | RUBY_ENV_LOCAL, method, 0);
+		uint64_t key = innermost_key(ruby);
+
+		assert_true(innermost_key(ruby) == key && is_from_memo(ruby));
+		ruby->thread.pid++;
+		key = innermost_key(ruby);
+		assert_false(is_from_memo(ruby));
+		ruby->thread.time_ns += 1ULL << MEMO_LIFE_BITS;
+		assert_true(innermost_key(ruby) == key && !is_from_memo(ruby));
+		relabel(ruby, "other");
+		put_word(serial_at, ++ruby->serial);
+		assert_int_not_equal(innermost_key(ruby), key);
+	}
+}
+
+TEST(ruby_block_has_a_memo_unless_eval_compiled_it)
+{
+	for (int is_in_eval = 0; is_in_eval < 2; is_in_eval++) {
+		AUTO_FREE struct fake_ruby *ruby = ruby_new(&versions[0].layout);
+		uint64_t outer = push(ruby, "total", MAGIC_METHOD | RUBY_ENV_LOCAL,
+				      new_method(ruby, "Invoice", 0), 0);
+
+		if (is_in_eval)
+			outer = push(ruby, "total", MAGIC_EVAL, 0, outer | 1);
+		push(ruby, "block in total", RUBY_MAGIC_BLOCK, 0, outer | 1);
+		uint64_t key = innermost_key(ruby);
+
+		assert_int_equal(innermost_key(ruby), key);
+		assert_int_equal(is_from_memo(ruby), !is_in_eval);
+	}
+}
+
+TEST(ruby_shortcut_tells_one_block_in_two_classes_apart)
+{
+	AUTO_FREE struct fake_ruby *ruby = ruby_new(&versions[0].layout);
+	uint64_t outer = push(ruby, "total", MAGIC_METHOD | RUBY_ENV_LOCAL,
+			      new_method(ruby, "Invoice", 0), 0);
+
+	ruby->thread.is_far_out = true;
+	push(ruby, "block in total", RUBY_MAGIC_BLOCK, 0, outer | 1);
+	uint64_t key = innermost_key(ruby);
+
+	for (int sample = 0; sample < 100; sample++)
+		assert_int_equal(innermost_key(ruby), key);
+	put_word(outer - 16, new_method(ruby, "Receipt", 0));
+	assert_int_not_equal(innermost_key(ruby), key);
+	assert_int_equal(failed_shortcuts, 0);
 }

@@ -10,6 +10,7 @@
 #include "kernel/kernel.h"
 #include "proc/perf_event.h"
 #include "profile.skel.h"
+#include "script.h"
 
 /* Faults come in the hundred thousands a second. A prime period keeps out of step with loops. */
 #define FAULT_PERIOD 17
@@ -181,6 +182,20 @@ static int profile_follow_cpus(struct job *job)
 	return sampler_renew(&profile->sampler);
 }
 
+static void profile_finish(struct job *job, struct report *batch)
+{
+	const struct profile *profile = job->state;
+
+	profile_limit_finish(job, batch);
+	if (profile->bpf->bss->failed_shortcuts)
+		report_add_note(
+			batch,
+			"a script replaced a long-running function by another at the same "
+			"address, so in up to %d samples an outer frame may bear the old name "
+			"or line; that process's later stacks were read in full",
+			SHORTCUT_MAX_USES);
+}
+
 static void profile_release(struct job *job)
 {
 	struct profile *profile = job->state;
@@ -207,6 +222,6 @@ const struct source source_profile = {
 	.awaits_readers = true,
 	.follow_cpus = profile_follow_cpus,
 	.tick = profile_limit_tick,
-	.finish = profile_limit_finish,
+	.finish = profile_finish,
 	.release = profile_release,
 };
