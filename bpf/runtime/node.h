@@ -49,6 +49,17 @@
 #define NODE_STRING_MAX_HOPS 2
 #define NODE_FRAME_WORDS (V8_FRAME_OUTER_EXIT / 8 + 2)
 
+/* The last frame's. All interpreted frames have the same pc, and a recursion has one closure. */
+struct node_walk {
+	__u64 pc, code_hash;
+	__u64 closure, shared, key;
+};
+
+INLINE struct node_walk *node_walk_of(struct workspace *space)
+{
+	return (void *)space->kept;
+}
+
 INLINE struct node_settings *node_settings_of(struct reader *reader)
 {
 	return (struct node_settings *)reader->settings;
@@ -134,6 +145,7 @@ VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, sub
 
 	if (!is_on_own_stack(space, first_entry))
 		return 0;
+	*node_walk_of(space) = (struct node_walk){ 0 };
 	walk->own[NODE_ISOLATE] = isolate;
 	walk->own[NODE_ISOLATE_KEY] =
 		node_mix(node_mix(node->salt, isolate),
@@ -341,6 +353,13 @@ INLINE void leave_v8_frame(struct workspace *space, __u64 fp)
 		walk->next = 0;
 }
 
+VERIFIED_ONCE int fetch_v8_frame(struct workspace *space, __u64 fp, subject_t subject)
+{
+	return has_reader(NODE_READER) && space &&
+	       copy_covered(&space->windows[0], subject, space->words, NODE_FRAME_WORDS,
+			    fp - V8_FRAME_OUTER_EXIT, UPWARD);
+}
+
 VERIFIED_ONCE int read_node_frame(struct workspace *space, struct reader *reader, subject_t subject)
 {
 	if (!has_reader(NODE_READER) || !space || !reader)
@@ -352,7 +371,7 @@ VERIFIED_ONCE int read_node_frame(struct workspace *space, struct reader *reader
 	 */
 	__u64 built_bytes = fp - space->record.registers[REG_SP];
 
-	peek(subject, space->words, 8 * NODE_FRAME_WORDS, fp - V8_FRAME_OUTER_EXIT);
+	fetch_v8_frame(space, fp, subject);
 	leave_v8_frame(space, fp);
 	__u64 closure = v8_frame_slot(space, V8_FRAME_FUNCTION);
 	__u64 offset = v8_frame_slot(space, V8_FRAME_BYTECODE_OFFSET);
@@ -361,15 +380,29 @@ VERIFIED_ONCE int read_node_frame(struct workspace *space, struct reader *reader
 	    !(v8_frame_slot(space, V8_FRAME_MARKER) & closure & V8_OBJECT_TAG))
 		return READ_NOTHING;
 	struct script_frame *frame = next_frame(space);
+	struct node_walk *last = node_walk_of(space);
 
 	frame->address = fp;
 	if (built_bytes >= V8_FRAME_BYTECODE_OFFSET && !(__u32)offset)
 		frame->position = offset >> V8_SMI_SHIFT;
-	if (pc &&
-	    !peek(subject, space->words, 8 * NODE_HASHED_CODE_WORDS, pc - NODE_HASHED_CODE_BEFORE))
-		frame->own[NODE_CODE_HASH] = node_code_hash(pc, space->words);
+	if (pc != last->pc) {
+		last->pc = pc;
+		last->code_hash = pc && !peek(subject, space->words, 8 * NODE_HASHED_CODE_WORDS,
+					      pc - NODE_HASHED_CODE_BEFORE) ?
+					  node_code_hash(pc, space->words) :
+					  0;
+	}
+	frame->own[NODE_CODE_HASH] = last->code_hash;
+	if (closure == last->closure) {
+		frame->own[NODE_SHARED] = last->shared;
+		frame->key = last->key;
+		return READ_FRAME;
+	}
 	int result = identify_v8_function(space, layout, closure, subject);
 
+	last->closure = result == READ_NOTHING ? 0 : closure;
+	last->shared = frame->own[NODE_SHARED];
+	last->key = frame->key;
 	if (result == READ_CODE)
 		describe_v8_function(space, layout, subject);
 	return result;

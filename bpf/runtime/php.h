@@ -19,6 +19,7 @@
 #pragma once
 
 #include "runtime/php_threads.h"
+#include "runtime/shortcuts.h"
 
 /* These are the same in all versions, which tools/php_layouts.py checks. */
 #define ZEND_INTERNAL_FUNCTION 1
@@ -51,6 +52,7 @@ struct zend_string_header {
 
 /* How much the loader reads of a name whose length is on an absent page. */
 #define PHP_ABSENT_NAME_BYTES 1024
+#define PHP_FUNCTION_MIN_BYTES 64
 #define PHP_MAX_DELEGATIONS 256
 #define PHP_NATIVE_STACK_MAX_BYTES (256ULL << 20)
 
@@ -254,8 +256,10 @@ VERIFIED_ONCE int read_php_op(struct workspace *space, const struct php_layout *
 	__u64 op = reading->frame.opline;
 
 	/* While an exception passes through it, a frame points at an instruction of no function. */
-	if (!is_php_op(space, layout, op))
+	if (!is_php_op(space, layout, op)) {
 		op = peek_word(subject, php_walk_of(space)->globals + layout->globals_throwing_op);
+		forgo_shortcut(space);
+	}
 	if (is_php_op(space, layout, op))
 		peek(subject, &reading->op, sizeof(reading->op), op);
 	else
@@ -340,6 +344,42 @@ INLINE __u64 frameless_php_callee(struct workspace *space, const struct php_sett
 			 peek_word(subject, php->frameless_functions) + 8ULL * op->extended_value);
 }
 
+/* Frames lie in one stack, each just above its caller, but for those of generators. */
+VERIFIED_ONCE int fetch_php_frame(struct workspace *space, __u64 address, subject_t subject)
+{
+	if (!has_reader(PHP_READER) || !space)
+		return 0;
+	struct zend_execute_data *frame = &php_reading_of(space)->frame;
+
+	if (!copy_covered(&space->windows[0], subject, (__u64 *)frame, sizeof(*frame) / 8, address,
+			  DOWNWARD))
+		space->chunk.walk.flags |= SCRIPT_HAS_GAP;
+	return 0;
+}
+
+INLINE __u32 php_entry_flag(struct workspace *space)
+{
+	return (php_reading_of(space)->frame.call_info & ZEND_CALL_TOP) &&
+			       !(space->chunk.walk.own_flags & PHP_STACK_NOT_COPIED) ?
+		       SCRIPT_ENTERED :
+		       0;
+}
+
+/* Only a user function gets a shortcut, and only at an instruction that shows no other. */
+INLINE bool take_php_shortcut(struct workspace *space, struct reader *reader)
+{
+	const struct zend_execute_data *frame = &php_reading_of(space)->frame;
+	bool is_outermost = !space->chunk.walk.next;
+
+	if (!(space->chunk.walk.own_flags & PHP_PAST_INNERMOST) ||
+	    !take_shortcut(space, reader, stir_two(frame->func + is_outermost, frame->opline),
+			   frame->func / PHP_FUNCTION_MIN_BYTES))
+		return false;
+	php_walk_of(space)->function = frame->func;
+	next_frame(space)->flags = php_entry_flag(space);
+	return true;
+}
+
 VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader, subject_t subject)
 {
 	if (!has_reader(PHP_READER) || !space || !reader)
@@ -353,8 +393,7 @@ VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader,
 	struct php_walk *walk = php_walk_of(space);
 	__u64 address = progress->next;
 
-	if (peek(subject, frame, sizeof(*frame), address))
-		progress->flags |= SCRIPT_HAS_GAP;
+	fetch_php_frame(space, address, subject);
 	progress->next = frame->prev_execute_data;
 	/* A placeholder lies inside the generator that it holds. */
 	if (!frame->func && address - frame->this_object < ZEND_GENERATOR_MAX_BYTES)
@@ -363,6 +402,8 @@ VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader,
 	/* Before 8.1, a call from C can be preceded by an empty frame. */
 	if (!frame->func)
 		return READ_NOTHING;
+	if (take_php_shortcut(space, reader))
+		return READ_FRAME;
 	/* Nearly all are user functions, and the others are shorter. */
 	peek_block(space, subject, frame->func, layout->function_first_line);
 	if (!space->block[0])
@@ -373,6 +414,8 @@ VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader,
 		read_php_op(space, layout, address, subject);
 		__u64 callee = frameless_php_callee(space, php, subject);
 
+		if (callee)
+			forgo_shortcut(space);
 		/* It has been shown if this is our second look, or an observer gave it a frame. */
 		if (callee && callee != walk->function) {
 			frame->func = callee;
@@ -387,9 +430,7 @@ VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader,
 	walk->function = frame->func;
 	if (space->block[0] != ZEND_INTERNAL_FUNCTION) {
 		shown->position = reading->op.lineno;
-		if ((frame->call_info & ZEND_CALL_TOP) &&
-		    !(progress->own_flags & PHP_STACK_NOT_COPIED))
-			shown->flags = SCRIPT_ENTERED;
+		shown->flags = php_entry_flag(space);
 		if (!block_word(space, ZEND_FUNCTION_NAME_AT))
 			space->code.flags = type == ZEND_EVAL_CODE ? PHP_CODE_EVAL :
 					    !progress->next	   ? PHP_CODE_MAIN :
@@ -397,6 +438,7 @@ VERIFIED_ONCE int read_php_frame(struct workspace *space, struct reader *reader,
 	} else if (block_word(space, ZEND_FUNCTION_NAME_AT)) {
 		shown->address = block_word(space, layout->function_handler);
 		shown->flags = SCRIPT_IS_NATIVE;
+		forgo_shortcut(space);
 	} else {
 		leave_php_fiber(space, layout, subject);
 		return READ_NOTHING;

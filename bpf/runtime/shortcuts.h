@@ -24,6 +24,12 @@
 #define SHORTCUT_MIN_AGE 4
 #define SHORTCUT_BARRED 0xffff
 
+/* For a frame that turns out to depend on more than its addresses: it is to get no shortcut. */
+INLINE void forgo_shortcut(struct workspace *space)
+{
+	space->addresses = 0;
+}
+
 struct shortcut_set {
 	struct shortcut ways[2];
 };

@@ -169,6 +169,17 @@ INLINE __u64 window_word(const struct window *window, __u64 address)
 	return *(const __u64 *)(window->bytes + ((address - window->start) & (WINDOW_BYTES - 8)));
 }
 
+/* As peek(), for a few words and through a window. Returns whether they could be read. */
+INLINE bool copy_covered(struct window *window, subject_t subject, __u64 *words, int count,
+			 __u64 address, enum direction direction)
+{
+	bool is_read = address % 8 == 0 && cover(window, subject, address, 8ULL * count, direction);
+
+	for (int i = 0; i < count; i++)
+		words[i] = is_read ? window_word(window, address + 8ULL * i) : 0;
+	return is_read;
+}
+
 INLINE __u32 window_u32(const struct window *window, __u64 address)
 {
 	return *(const __u32 *)(window->bytes + ((address - window->start) & (WINDOW_BYTES - 4)));

@@ -19,23 +19,6 @@ POOLS = [*(("fastcgi", f"{series}+{'jit' if series >= '8.2' else 'opcache'}")
            for series in php.SERIES), ("apache", "8.2+opcache")]
 
 
-def write_deep_program(folder):
-    """No two frames share a function, a class or a file, which is the dearest case."""
-    for level in range(1, DEPTH - 1):
-        body = (f"return Layer{level + 1}::handle{level + 1}() + 1;" if level < DEPTH - 2 else
-                'echo json_encode(own_stack()), "\\nready\\n"; for (;;) { work(); }')
-        (folder / f"layer{level}.php").write_text(
-            f"<?php class Layer{level} {{ static function handle{level}() {{ {body} }} }}")
-    (folder / "main.php").write_text(f"""<?php
-        require '{php.SCRIPTS}/backtrace.php';
-        for ($level = 1; $level < {DEPTH - 1}; $level++) {{ require __DIR__ . "/layer$level.php"; }}
-        function work() {{
-            for ($i = 0, $words = []; $i < 20000; $i++) {{ $words["word $i"] = $i * $i % 7; }}
-        }}
-        Layer1::handle1();""")
-    return folder / "main.php"
-
-
 def cpu_s(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
@@ -81,7 +64,7 @@ def measure_pool(kind, variant, folder):
 
 def php_stacks(folder):
     """a script 100 frames deep at 99 Hz, and a Symfony application in a pool at 999 Hz"""
-    program = write_deep_program(folder)
+    program = php.write_deep_program(folder, DEPTH)
     deep = {variant: measure_deep(variant, program, folder) for variant in VARIANTS}
     folder.chmod(0o755)
     pools = {f"{variant}, {kind}": measure_pool(kind, variant, folder / f"{kind}-{variant}")

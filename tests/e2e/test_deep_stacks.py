@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from harness import php
 from harness.interpreters import (PYTHONS, RUBIES, WITH_YJIT, language, script, script_frames,
                                   script_names, without_class)
+from harness.process import wait_for_cpu_time
 
 DEPTH = 300
 # As in include/script.h.
@@ -26,6 +28,15 @@ def test_every_frame_of_a_deep_stack_has_its_name_and_line(version, start, trace
         assert [(frame["function"], frame["line"]) for frame in script_frames(row)
                 if re.search(r"\bf\d+$", frame["function"])] == wanted
     assert "old name" not in result.notes
+
+
+@pytest.mark.parametrize("variant", [php.SERIES[0], "8.5+jit"])
+def test_a_deep_stack_of_php_is_the_programs_own(variant, start, trace, tmp_path):
+    target, stack = php.start_busy(start, php.script(variant, php.write_deep_program(tmp_path, 60)))
+    tracer = trace("-p", target.pid, "-F", 999)
+    wait_for_cpu_time(target.pid, 0.2)
+    result = tracer.interrupt().wait()
+    assert result.count(lambda row: php.ends_in(row, stack)) >= 0.99 * result.count() > 50
 
 
 def misnamed_samples(result):

@@ -102,3 +102,20 @@ def as_told(row):
 
 def ends_in(row, stack):
     return as_told(row)[-len(stack):] == plain(stack)
+
+
+def write_deep_program(folder, depth):
+    """No two frames share a function, a class or a file, which is the dearest case."""
+    for level in range(1, depth - 1):
+        body = (f"return Layer{level + 1}::handle{level + 1}() + 1;" if level < depth - 2 else
+                'echo json_encode(own_stack()), "\\nready\\n"; for (;;) { work(); }')
+        (folder / f"layer{level}.php").write_text(
+            f"<?php class Layer{level} {{ static function handle{level}() {{ {body} }} }}")
+    (folder / "main.php").write_text(f"""<?php
+        require '{SCRIPTS}/backtrace.php';
+        for ($level = 1; $level < {depth - 1}; $level++) {{ require __DIR__ . "/layer$level.php"; }}
+        function work() {{
+            for ($i = 0, $words = []; $i < 20000; $i++) {{ $words["word $i"] = $i * $i % 7; }}
+        }}
+        Layer1::handle1();""")
+    return folder / "main.php"
