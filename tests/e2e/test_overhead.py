@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.agent import launcher
 from harness.build import build
 from harness.interpreters import script, script_names
 from harness.tracer import Report, report, run
@@ -22,7 +23,8 @@ def spin(target, seconds):
 def test_a_limit_lowers_the_rate_of_the_costly_process_and_keeps_weights(start, trace, tmp_path):
     deep, shallow = (start(*script("python-3.11", "deep", depth)) for depth in (DEPTH, 1))
     saved = tmp_path / "run.tracer"
-    tracer = trace("-p", f"{deep.pid},{shallow.pid}", "-F", 499, "--max-overhead", 5, "-o", saved)
+    tracer = trace("-p", f"{deep.pid},{shallow.pid}", "-F", 499, "--max-overhead", 5, "-o", saved,
+                   "--buffer-size", "64M")
     used_ns = {target.pid: spin(target, 1.5) for target in (deep, shallow)}
     result = tracer.interrupt().wait()
     health, counts = result.health, result.counts("pid")
@@ -58,6 +60,14 @@ def test_the_default_rate_is_lowered_unasked(mode, start, trace):
     spin(target, 1)
     result = tracer.interrupt().wait()
     assert result.health["skipped_samples"] >= 10 and "the rate was lowered" in result.notes
+
+
+def test_the_agent_lowers_its_rate_and_says_so(start, cleanup, cgroup, tmp_path):
+    target = start(*script("ruby-3.1", "deep", DEPTH), preexec_fn=cgroup.enter)
+    running = launcher(cleanup, cgroup, tmp_path / "agent.json")({})
+    target.send(60)
+    running.expect("19 Hz would take over 1%")
+    running.await_total(10, "tracer_agent_skipped_samples_total", name="profile")
 
 
 @pytest.mark.parametrize("options, warns", [([], True), (["--max-overhead", 0], False)])

@@ -52,7 +52,7 @@ TEST(a_lowered_rate_favours_neither_cheap_stacks_nor_costly_ones)
 		struct outcome outcome =
 			simulate((uint64_t[]){ 10000, 10ULL * ALLOWED_NS }, phase_ticks);
 
-		assert_true(outcome.spent_ns / TICKS <= ALLOWED_NS * 1.01);
+		assert_true(outcome.spent_ns / TICKS <= ALLOWED_NS + ALLOWED_NS / 100);
 		for (int phase = 0; phase < 2; phase++)
 			assert_in_range(outcome.weights[phase], TICKS * 0.49, TICKS * 0.51);
 	}
