@@ -314,7 +314,8 @@ VERIFIED_ONCE int read_python_frame(struct workspace *space, struct reader *read
 		progress->next = 0;
 		return READ_NOTHING;
 	}
-	const struct window *window = &space->windows[stack];
+	barrier_var(stack); /* Linux 6.1 cannot see that a computed truth is 0 or 1 */
+	const struct window *window = &space->windows[stack & 1];
 
 	progress->next = window_word(window, at + layout->frame_previous);
 	if (layout->frame_owner &&
