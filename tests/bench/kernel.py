@@ -5,6 +5,7 @@ As a program, this file is the part that runs in the guest.
 
 import contextlib
 import json
+import statistics
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from harness.build import build
 from harness.process import Target
 from harness.tracer import Tracer
 
-ROUNDS, HITS = 200, 500
+ROUNDS, HITS = 15, 10000
 
 
 def in_guest(part):
@@ -27,17 +28,18 @@ def in_guest(part):
 
 def time_hits():
     with contextlib.closing(Target(build("kernel_work.c"), "signal-rounds", HITS)) as target:
-        def least_ns():
-            """A guest's clock runs on while its host does other work, so rounds are short."""
-            return min(float(target.send() or target.expect("")) for _ in range(ROUNDS))
+        def median_ns():
+            """A guest's clock may move only by ticks, so a round must span many."""
+            return statistics.median(float(target.send() or target.expect(""))
+                                     for _ in range(ROUNDS))
 
-        costs = {"untraced": least_ns()}
+        costs = {"untraced": median_ns()}
         with contextlib.closing(Tracer("tracepoint", "-a", "signal_generate", "--by", "comm",
                                        "--hist", "args.sig")) as tracer:
-            costs["tracer"] = least_ns()
+            costs["tracer"] = median_ns()
             assert tracer.interrupt().wait().count() >= ROUNDS * HITS
         peer = tutorial.Bpftrace("t:signal:signal_generate { @[comm] = hist(args->sig); }")
-        costs["bpftrace"] = least_ns()
+        costs["bpftrace"] = median_ns()
         peer.stop()
     return costs
 
