@@ -148,8 +148,9 @@ def test_other_code_keeps_the_stack_whole(kind, chain, version, start, trace):
 def test_collection_is_a_frame_on_every_thread(version, start, trace):
     result = profile(start, trace, version, "work.js", "litter", 0.5)
     assert result.count(lambda row: follows(["[garbage collection]", "litter"], names(row))) > 5
+    # ScavengeJob and ScavengeTaskObserver only schedule a collection.
     for row in result.rows:
-        if any("Scavenge" in (name or "") for name in names(row)):
+        if any("Scavenger" in (name or "") for name in names(row)):
             assert "[garbage collection]" in names(row)
 
 

@@ -5,8 +5,9 @@
 #include "elf/symbols.h"
 
 #define IDLE_EVENT_LOOP "[idle event loop]"
-/* How the mangled name of everything in v8::internal starts. */
+/* How the mangled name of everything in v8::internal starts. The second is for const methods. */
 #define INTERNAL "_ZN2v88internal"
+#define INTERNAL_CONST "_ZNK2v88internal"
 
 /* The classes and functions through which V8 collects garbage, on any thread. */
 static const char *const collecting[] = {
@@ -15,7 +16,7 @@ static const char *const collecting[] = {
 	"21IncrementalMarkingJob",
 	"17ConcurrentMarking",
 	"18ScavengerCollector",
-	"25ScavengerJobTask",
+	"16ScavengerJobTask",
 	"9Scavenger",
 	"7Sweeper",
 	"18ArrayBufferSweeper",
@@ -45,7 +46,9 @@ static bool is_among(const struct runtime_file *file, const struct unwound_frame
 		runtime_file_holds(file, frame) && !frame->owner ?
 			symbols_find(object_symbols(file->object), frame->elf_vaddr) :
 			NULL;
-	const char *name = symbol ? after_prefix(symbol->name, INTERNAL) : NULL;
+	const char *name = symbol ? after_prefix(symbol->name, INTERNAL) ?:
+				    after_prefix(symbol->name, INTERNAL_CONST) :
+				    NULL;
 
 	while (name && *prefixes && !after_prefix(name, *prefixes))
 		prefixes++;
