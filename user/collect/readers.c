@@ -124,6 +124,11 @@ void readers_expect(struct readers *readers, struct object *object)
 			readers->needed |= 1U << reader_for(file)->number;
 }
 
+void readers_expect_any(struct readers *readers)
+{
+	readers->needed = UINT16_MAX;
+}
+
 static struct served *find_served(const struct readers *readers, const struct process *process)
 {
 	struct served *served;

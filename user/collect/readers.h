@@ -17,6 +17,7 @@ int readers_share(struct readers *readers, struct bpf_object *object);
 uint16_t readers_needed(const struct readers *readers);
 /* Adds those that a file will need, once a process maps it. */
 void readers_expect(struct readers *readers, struct object *object);
+void readers_expect_any(struct readers *readers);
 
 /* A process has mapped a file; has_gained says whether that gave it an instance. */
 void readers_mapped(struct readers *readers, const struct process *process, bool has_gained);

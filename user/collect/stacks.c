@@ -299,6 +299,11 @@ void stacks_expect(struct stacks *stacks, struct object *object)
 	readers_expect(stacks->readers, object);
 }
 
+void stacks_expect_any(struct stacks *stacks)
+{
+	readers_expect_any(stacks->readers);
+}
+
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping)
 {
 	bool has_gained = instances_mapped(stacks->instances, process, mapping);

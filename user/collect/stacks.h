@@ -60,6 +60,7 @@ int stacks_share(struct stacks *stacks, struct bpf_object *object);
 /* For settings.readers: those that the processes seen so far need, and the expected files. */
 uint16_t stacks_needed_readers(const struct stacks *stacks);
 void stacks_expect(struct stacks *stacks, struct object *object);
+void stacks_expect_any(struct stacks *stacks);
 
 /* It hears of every mapping and of every process that is forgotten, and a few times a second. */
 void stacks_mapped(struct stacks *stacks, struct process *process, const struct mapping *mapping);

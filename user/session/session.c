@@ -101,14 +101,25 @@ static int open_buffers(struct session *session)
 	return error ? kernel_explain(error, "open the kernel's event buffers") : 0;
 }
 
+static void expect_command(struct session *session, const struct launch *launch)
+{
+	struct stacks *stacks = session->collector.stacks;
+	CLEANUP(object_unref_at) struct object *program = NULL;
+
+	tracker_expect(session->collector.tracker, launch->pid);
+	vec_each(&launch->files, file)
+		stacks_expect(stacks, *file);
+	/* Many runtimes are started by a shell script, and we cannot tell which this one starts. */
+	if (!stacks_needed_readers(stacks) && object_open(launch->program, &program) == -ENOEXEC)
+		stacks_expect_any(stacks);
+}
+
 static void adopt_processes(struct session *session)
 {
 	CLEANUP(u32_vec_free) u32_vec pids = { 0 };
 
 	if (session->options.launch) {
-		tracker_expect(session->collector.tracker, session->options.launch->pid);
-		vec_each(&session->options.launch->files, file)
-			stacks_expect(session->collector.stacks, *file);
+		expect_command(session, session->options.launch);
 		return;
 	}
 	/* A process can change its name, or fork one that does. */
