@@ -8,10 +8,13 @@ import uuid
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from harness import SANITIZED
 from harness.process import Target, wait_until
-from harness.tracer import Tracer
+from harness.tracer import Tracer, withheld_switches
+
+ATTEMPTS = 3
 
 
 def pytest_sessionstart():
@@ -20,6 +23,24 @@ def pytest_sessionstart():
     # Under sudo, tracer would run commands as the caller, who cannot read our temporary files.
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """
+    Some kernels of virtual machines skip a tracepoint for about one context switch in a thousand.
+    tracer says so, but a workload's own count of its waits is then no longer the truth to compare
+    with. So a test that fails after tracer has said that, and for no other reason, runs again.
+    """
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for _ in range(ATTEMPTS):
+        withheld_switches.clear()
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        if not withheld_switches or not any(report.failed for report in reports):
+            break
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.fixture(autouse=True)

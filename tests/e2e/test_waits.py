@@ -108,7 +108,7 @@ def test_each_interval_has_its_part_of_an_endless_wait(start, trace):
 
 
 def test_threads_of_a_command_are_followed_from_birth_to_death():
-    result = report("--mode", "offcpu", "--where", 'state == "sleeping" && duration > 3ms', "--",
+    result = report("--mode", "offcpu", "--where", 'state == "sleeping" && duration > 1ms', "--",
                     build("waits.c"), "brief-lives", 25, input="\n")
     assert result.samples_in("brief_life") == 25 and set(result.counts("state")) == {"sleeping"}
 

@@ -8,7 +8,7 @@
 static bool compiles(const struct query *query)
 {
 	static const uint8_t cells[PROGRAM_MAX_CELL_BYTES];
-	const struct plan_input input = { cells, "app:tick", NULL, 3 };
+	const struct plan_input input = { cells, "app:tick", .rank = 3 };
 	CLEANUP(plan_free) struct plan plan = { 0 };
 	const struct program *program = &plan.program;
 

@@ -14,6 +14,14 @@ OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child
 # For a test that needs its samples at the default rate, which a slow machine would lower.
 FULL_RATE = ["--max-overhead", 100]
 
+WITHHELD_SWITCHES = "the kernel did not report every context switch"
+# What the tracers of the current test have said of that; see conftest.py.
+withheld_switches = []
+
+
+def heed(*outputs):
+    withheld_switches.extend(output for output in outputs if WITHHELD_SWITCHES in output)
+
 
 class Report(dict):
     @property
@@ -79,8 +87,10 @@ def follows(wanted, functions):
 def run(*arguments, under=(), **options):
     """Runs tracer to its end."""
     options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
-    return subprocess.run([*under, TRACER, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=TIMEOUT, **options)
+    result = subprocess.run([*under, TRACER, *map(str, arguments)], capture_output=True, text=True,
+                            timeout=TIMEOUT, **options)
+    heed(result.stdout, result.stderr)
+    return result
 
 
 def with_json(arguments):
@@ -119,7 +129,9 @@ class Tracer:
         self.errors += self.process.communicate(timeout=TIMEOUT)[1].decode()
         assert self.process.returncode == status, self.errors
         self.output.seek(0)
-        return self.output.read().decode()
+        output = self.output.read().decode()
+        heed(output, self.errors)
+        return output
 
     def lines(self):
         return [Report(json.loads(line)) for line in self.text().splitlines()]
