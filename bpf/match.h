@@ -21,6 +21,11 @@ static long advance_match(__u32 round, struct string_match *string)
 		byte = string->bytes[at];
 	string->match.verdict = wildcard_step(
 		&string->match, (const volatile __u16 *)settings.program.literals, byte);
+	/* The tests above have told the verifier something of these, which it must forget again. */
+	string->match.at += control.zero;
+	string->match.star_at += control.zero;
+	string->match.token += control.zero;
+	string->match.after_star += control.zero;
 	return ends_loop(string->match.verdict);
 }
 

@@ -38,11 +38,22 @@ INLINE char *path_bytes(struct path_text *path)
 	return path->bytes + at_most(path->start, PATH_MAX_BYTES);
 }
 
-/* Returns false if it does not fit with a slash and an ellipsis before it. */
+/*
+ * Whether so many bytes fit with a slash and an ellipsis before them. It subtracts, because Linux
+ * 6.12 forgets a number's bounds once that plus a constant has been compared.
+ */
+INLINE bool path_has_room(const struct path_text *path, __u64 size)
+{
+	__s64 left = path->start - size;
+
+	barrier_var(left);
+	return left >= (__s64)sizeof("...");
+}
+
 INLINE bool path_prepend(struct path_text *path, const void *bytes, __u64 size)
 {
 	size = at_most(size, COMPONENT_MAX_BYTES);
-	if (path->start < size + sizeof("..."))
+	if (!path_has_room(path, size))
 		return false;
 	path->start -= size;
 	bpf_probe_read_kernel(path_bytes(path), size, bytes);
@@ -83,8 +94,7 @@ INLINE bool path_prepend_name(struct path_text *path)
 	__u64 size = ENTRY_MEMBER(path, struct dentry___descriptors, d_name.len);
 	__u64 end = (__u64)name - (__u64)path->copied + size;
 
-	if (size > SHORT_NAME_BYTES || end > DENTRY_HEAD_BYTES ||
-	    path->start < size + sizeof("..."))
+	if (size > SHORT_NAME_BYTES || end > DENTRY_HEAD_BYTES || !path_has_room(path, size))
 		return path_prepend(path, name, size);
 	const __u64 *from = (void *)(path->entry + at_most(end, DENTRY_HEAD_BYTES));
 	__u64 *to = (void *)(path_bytes(path) - SHORT_NAME_BYTES);

@@ -266,8 +266,9 @@ void scheduler_close_batch(struct job *job, struct report *batch)
 
 	report_add_counter(batch, "unseen_wait_ends", unseen_ends - scheduler->counted_unseen_ends);
 	if (unseen_ends > scheduler->counted_unseen_ends)
-		report_add_note(batch, "the kernel did not report every context switch, so some waits "
-				       "have no stack; health.unseen_wait_ends in JSON counts them");
+		report_add_note(batch,
+				"the kernel did not report every context switch, so some waits "
+				"have no stack; health.unseen_wait_ends in JSON counts them");
 	scheduler->counted_unseen_ends = unseen_ends;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
 		uint64_t lost = scheduler->visit->bss->control.lost[cause];
