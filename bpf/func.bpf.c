@@ -121,7 +121,7 @@ INLINE bool source_finish_stack(const struct source_context *source, struct stac
 	if (!thread)
 		return true;
 	rewind_to_entry(
-		stack->registers, copied_word(copy, return_address_slot(thread->returned_sp)),
+		stack->registers, copied_word(copy, return_address_slot(thread->returned_sp, 0)),
 		thread->returned.function, thread->returned_sp, thread->returned.return_address);
 	return true;
 }

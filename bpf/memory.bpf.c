@@ -270,8 +270,7 @@ INLINE bool is_inside(const struct call *call, const struct pt_regs *regs, __u64
 	if (call->cookie.uses_trampoline)
 		return bpf_get_current_task_btf()->utask->depth;
 	/* At the same depth, the call has jumped here, and this one takes its place. */
-	return call->sp != sp &&
-	       read_return_address(CURRENT_TASK, regs, call->sp) == call->return_address;
+	return call->sp != sp && is_within_call(CURRENT_TASK, regs, call->sp, call->return_address);
 }
 
 INLINE void read_mapping_arguments(struct pt_regs *regs, struct call *call)

@@ -117,11 +117,14 @@ static long restore_caller(__u32 index, struct stack_copy *copy)
 
 	if (!pending)
 		return 1;
-	__u64 *slot = copied_word(copy, return_address_slot(BPF_CORE_READ(pending, stack)));
+	__u32 place = index % RETURN_SLOT_COUNT;
+	__u64 *slot = copied_word(copy, return_address_slot(BPF_CORE_READ(pending, stack), place));
 
-	if (slot && *slot == copy->space->trampoline)
+	/* A stale copy of the address may come first, so the search goes on. */
+	if (slot && is_same_return_address(*slot, copy->space->trampoline))
 		*slot = BPF_CORE_READ(pending, orig_ret_vaddr);
-	copy->space->pending_return = (__u64)BPF_CORE_READ(pending, next);
+	if (place == RETURN_SLOT_COUNT - 1)
+		copy->space->pending_return = (__u64)BPF_CORE_READ(pending, next);
 	return 0;
 }
 
@@ -137,7 +140,9 @@ INLINE void restore_callers(struct stack_copy *copy)
 	if (!copy->space->pending_return)
 		return;
 	copy->space->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
-	bpf_loop(PENDING_RETURNS_MAX_COUNT, restore_caller, copy, 0);
+	replace_link_register(copy->space->record.registers, copy->space->trampoline,
+			      BPF_CORE_READ(task, utask, return_instances, orig_ret_vaddr));
+	bpf_loop(PENDING_RETURNS_MAX_COUNT * RETURN_SLOT_COUNT, restore_caller, copy, 0);
 }
 
 /* Fills a reservation of that size with the pieces. */
@@ -154,4 +159,9 @@ INLINE void copy_pieces(struct stack_copy *copy, __u32 size)
 
 	if (slot)
 		*slot = space->plan.task_pc;
+	if (ARCH_CALL_PUSH_BYTES || !space->plan.task_link)
+		return;
+	slot = copied_word(copy, space->plan.spans[PIECE_TASK].sp - 2 * sizeof(__u64));
+	if (slot)
+		*slot = space->plan.task_link;
 }

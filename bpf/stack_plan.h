@@ -37,6 +37,7 @@ VERIFIED_ONCE int begin_plan(struct workspace *space, subject_t subject)
 
 	__builtin_memset(&space->plan, 0, sizeof(space->plan));
 	space->thread_pointer = thread_pointer(task);
+	space->thread_block = thread_block(task);
 	copy_registers(record->registers, regs);
 	peek(subject, record->next_code, sizeof(record->next_code), program_counter(regs));
 	record->exit_word = (__u64)BPF_CORE_READ(task, clear_child_tid);
@@ -146,7 +147,7 @@ VERIFIED_ONCE int finish_plan(struct workspace *space, subject_t subject)
 	struct stack_span *thread = &space->plan.spans[PIECE_THREAD];
 
 	if (thread->sp) {
-		thread->top = find_stack_top(space, subject, thread->sp);
+		thread->top = thread->top ?: find_stack_top(space, subject, thread->sp);
 		tell_task_from_thread(space);
 		leave_out_skipped(&space->plan);
 	}

@@ -427,7 +427,7 @@ __attribute__((noinline)) int send_part(struct ended_wait *ended, __u32 index)
 	return 0;
 }
 
-SEC("raw_tp/irq_work_entry")
+SEC("raw_tp/" IRQ_WORK_TRACEPOINT)
 int on_doorbell(void *context)
 {
 	struct ended_wait *ended = ended_wait_here();

@@ -27,6 +27,7 @@ struct stack_plan {
 	struct stack_span
 		skipped; /* a runtime's own data in the thread's stack, not worth a copy */
 	__u64 task_pc; /* if not 0, the return address that belongs just below the task's sp */
+	__u64 task_link; /* if not 0, the task's link register, which goes below that */
 };
 
 /* How far a copy into the ring has come. */
@@ -54,7 +55,7 @@ struct shortcut {
 struct workspace {
 	struct stack_record record; /* its registers are set before the readers run */
 	struct stack_plan plan;
-	__u64 thread_pointer;
+	__u64 thread_pointer, thread_block; /* see machine.h */
 
 	struct reader_key reader_key; /* of the reader that is running */
 	__u64 frames_left; /* that it may still read */

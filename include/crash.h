@@ -45,4 +45,4 @@ struct signal_history {
 	struct delivered_signal caught[CAUGHT_MAX_COUNT]; /* those whose handlers may still run */
 };
 
-_Static_assert(sizeof(struct signal_history) == 1800, "shared layout");
+_Static_assert(sizeof(struct delivered_signal) == 64 + 8 * REG_COUNT, "shared layout");

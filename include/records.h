@@ -83,7 +83,7 @@ struct stack_record {
 	__u16 kernel_frame_room, kernel_frame_count;
 };
 
-_Static_assert(sizeof(struct stack_record) == 240, "shared layout");
+_Static_assert(sizeof(struct stack_record) == 104 + 8 * REG_COUNT, "shared layout");
 
 /* The events of one key and bucket. All have one sign, so these are magnitudes. */
 struct sum {

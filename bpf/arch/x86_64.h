@@ -27,6 +27,11 @@
 #define CONTEXT_SP_AT 120
 #define CONTEXT_FPU_STATE_AT 184
 
+/* A tracepoint that fires in the interrupt with which a CPU runs its irq_work. */
+#define IRQ_WORK_TRACEPOINT "irq_work_entry"
+/* In how many places on the stack a function may have its return address. */
+#define RETURN_SLOT_COUNT 1
+
 /* The stable ABI. */
 
 struct pt_regs {
@@ -145,11 +150,6 @@ INLINE __u64 stack_pointer(const struct pt_regs *regs)
 	return regs->sp;
 }
 
-INLINE __u64 frame_pointer(const struct pt_regs *regs)
-{
-	return regs->bp;
-}
-
 /* number is an enum arch_register. The verifier allows reads of a context only at fixed offsets,
  * and a helper would cost more than all these tests. */
 INLINE __u64 register_value(const struct pt_regs *regs, __u8 number)
@@ -195,12 +195,23 @@ INLINE __u64 syscall_argument(const struct pt_regs *regs, __u32 id, __u8 argumen
 		       register_value(regs, x86_syscall_register(false, argument));
 }
 
-/* In the next three, entry_sp is the stack pointer at a function's first instruction. */
+/* Below, entry_sp is the stack pointer at a function's first instruction. */
 
-/* Where on the stack the call has put the return address; 0 if it is in a register. */
-INLINE __u64 return_address_slot(__u64 entry_sp)
+/* One of the RETURN_SLOT_COUNT places where that function's return address may lie. */
+INLINE __u64 return_address_slot(__u64 entry_sp, __u32 index)
 {
 	return entry_sp;
+}
+
+/* The one that was saved may have been signed. */
+INLINE bool is_same_return_address(__u64 saved, __u64 address)
+{
+	return saved == address;
+}
+
+/* Changes the return address that a copy of the registers holds, if it holds that one. */
+INLINE void replace_link_register(__u64 *registers, __u64 old_address, __u64 new_address)
+{
 }
 
 /* Of a thread that is in a function's prologue, or about to leave the function. */
@@ -209,8 +220,15 @@ INLINE __u64 read_return_address(subject_t subject, const struct pt_regs *regs, 
 	return peek_word(subject, entry_sp);
 }
 
+/* Whether a thread that is in a prologue is still within an earlier call of another function. */
+INLINE bool is_within_call(subject_t subject, const struct pt_regs *regs, __u64 entry_sp,
+			   __u64 return_address)
+{
+	return peek_word(subject, entry_sp) == return_address;
+}
+
 /* Makes a copy of the registers and the stack look as they did at a function's entry. slot is the
- * copy of return_address_slot(), or NULL. */
+ * copy of the first return_address_slot(), or NULL. */
 INLINE void rewind_to_entry(__u64 *registers, __u64 *slot, __u64 function, __u64 entry_sp,
 			    __u64 return_address)
 {
@@ -225,9 +243,16 @@ INLINE bool has_breakpoint_at(subject_t subject, __u64 address)
 	return (__u8)peek_word(subject, address) == X86_BREAKPOINT_OPCODE;
 }
 
+/* 0 if it is not known. */
 INLINE __u64 thread_pointer(struct task_struct *task)
 {
 	return x86_task(task)->thread.fsbase;
+}
+
+/* An address in the C library's control block of the thread, which starts at its pthread_t. */
+INLINE __u64 thread_block(struct task_struct *task)
+{
+	return thread_pointer(task);
 }
 
 struct signal_search {

@@ -33,12 +33,17 @@
 #include "runtime/toolkit.h"
 
 /*
- * A place is an offset from the thread pointer. The values of glibc's first pthread keys lie just
- * above that, and thread-local variables lie below it. musl keeps its keys' values in an array that
- * one word there points at; a place from MUSL_KEYS_PLACE on is an offset into that array.
+ * A place is an offset from the thread pointer. The values of glibc's first pthread keys lie on one
+ * side of that, and thread-local variables on the other. musl keeps its keys' values in an array
+ * that one word there points at; a place from MUSL_KEYS_PLACE on is an offset into that array.
  */
+#ifdef ARCH_IS_X86_64
 #define GLIBC_KEYS_WORDS 162
 #define MUSL_KEYS_POINTER 128
+#else
+#define GLIBC_KEYS_WORDS 256
+#define MUSL_KEYS_POINTER (-88)
+#endif
 #define MUSL_KEYS_PLACE 0x10000
 #define MUSL_KEYS_WORDS 128
 #define NODE_TLS_MAX_WORDS 1024
@@ -47,7 +52,9 @@
 #define NODE_SEARCH_PERIOD 256
 
 #define NODE_STRING_MAX_HOPS 2
-#define NODE_FRAME_WORDS (V8_FRAME_OUTER_EXIT / 8 + 2)
+/* What we read of a frame: this much below its frame pointer, and two words from there. */
+#define NODE_FRAME_SLOT_BYTES 64
+#define NODE_FRAME_WORDS (NODE_FRAME_SLOT_BYTES / 8 + 2)
 
 /* The last frame's. All interpreted frames have the same pc, and a recursion has one closure. */
 struct node_walk {
@@ -102,10 +109,10 @@ static long try_isolate_place(__u32 round, struct isolate_search *search)
 	struct workspace *space = search->space;
 	const struct v8_reader_layout *layout = &search->node->layout;
 	__s32 index = round + unknown_zero(),
-	      place = 8 * (GLIBC_KEYS_WORDS + MUSL_KEYS_WORDS - 1 - index);
+	      place = 8 * ARCH_TLS_DIRECTION * (index + 1 - GLIBC_KEYS_WORDS - MUSL_KEYS_WORDS);
 
 	if (index < GLIBC_KEYS_WORDS)
-		place = 8 * (index + 1);
+		place = -8 * ARCH_TLS_DIRECTION * (index + 1);
 	else if (index < GLIBC_KEYS_WORDS + MUSL_KEYS_WORDS)
 		place = MUSL_KEYS_PLACE + 8 * (index - GLIBC_KEYS_WORDS);
 	__u64 isolate = isolate_at(space, layout, place, search->subject);
@@ -135,7 +142,7 @@ VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, sub
 	const struct v8_reader_layout *layout = &node->layout;
 	struct script_walk *walk = &space->chunk.walk;
 
-	if (!node->isolate_place &&
+	if (!node->isolate_place && space->thread_pointer &&
 	    may_search(node, space->chunk.event.tid == space->chunk.event.pid))
 		bpf_loop(GLIBC_KEYS_WORDS + MUSL_KEYS_WORDS + NODE_TLS_MAX_WORDS, try_isolate_place,
 			 &(struct isolate_search){ space, node, subject }, 0);
@@ -332,7 +339,7 @@ VERIFIED_ONCE int identify_v8_function(struct workspace *space,
 /* A slot of the frame in space->words, by its distance below the frame pointer. */
 INLINE __u64 v8_frame_slot(const struct workspace *space, int below)
 {
-	return space->words[(V8_FRAME_OUTER_EXIT - below) / 8];
+	return space->words[(NODE_FRAME_SLOT_BYTES - below) / 8];
 }
 
 /* Steps the walk from the frame in space->words to the next that V8 made. */
@@ -357,7 +364,7 @@ VERIFIED_ONCE int fetch_v8_frame(struct workspace *space, __u64 fp, subject_t su
 {
 	return has_reader(NODE_READER) && space &&
 	       copy_covered(&space->windows[0], subject, space->words, NODE_FRAME_WORDS,
-			    fp - V8_FRAME_OUTER_EXIT, UPWARD);
+			    fp - NODE_FRAME_SLOT_BYTES, UPWARD);
 }
 
 VERIFIED_ONCE int read_node_frame(struct workspace *space, struct reader *reader, subject_t subject)

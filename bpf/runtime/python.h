@@ -24,7 +24,7 @@ KEEP_TYPE(python_layout);
 
 /* The state of the search for the current thread. It lies in space->words. */
 struct python_search {
-	__u64 wanted_id;
+	__u64 thread_block;
 	__u64 interpreter, thread; /* the PyInterpreterState and PyThreadState to try next */
 	__u64 frame, cframe; /* of the thread, once it is found */
 };
@@ -93,7 +93,7 @@ INLINE void enter_by_cframe(const struct python_work *work)
 
 /*
  * We go through the list of all threads, because a thread that releases the GIL clears its
- * thread-local pointer to its state. A thread's id is its pthread_t, which is its thread pointer.
+ * thread-local pointer to its state. A thread's id is its pthread_t.
  */
 static long try_python_thread(__u32 index, struct python_work *work)
 {
@@ -108,7 +108,8 @@ static long try_python_thread(__u32 index, struct python_work *work)
 			peek_word(subject, search->interpreter + layout->interpreter_threads);
 		return ends_loop(!search->interpreter);
 	}
-	if (peek_word(subject, search->thread + layout->thread_id) == search->wanted_id) {
+	if (search->thread_block - peek_word(subject, search->thread + layout->thread_id) <=
+	    ARCH_THREAD_BLOCK_MAX_BYTES) {
 		if (layout->thread_cframe)
 			enter_by_cframe(work);
 		else
@@ -145,7 +146,7 @@ VERIFIED_ONCE int start_python(struct workspace *space, struct reader *reader, s
 	struct python_search *search = (void *)space->words;
 	struct script_walk *walk = &space->chunk.walk;
 
-	*search = (struct python_search){ .wanted_id = space->thread_pointer };
+	*search = (struct python_search){ .thread_block = space->thread_block };
 	search->interpreter = peek_word(subject, python->runtime + layout->runtime_interpreters);
 	if (!search->interpreter)
 		return 0;

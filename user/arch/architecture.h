@@ -12,13 +12,11 @@
  *    of system calls with tools/syscall_names.py.
  * 4. Write bpf/arch/NAME.h, with the kernel's struct pt_regs and each INLINE function that
  *    bpf/arch/x86_64.h has, but for those that start with x86_.
- * 5. Go through user/runtime/ and bpf/runtime/. How a language's compiler uses registers is known
- *    only there, and `grep -r REG_` finds the places.
- * 6. Test the decoder in tests/unit/arch/NAME/, and teach the packaging scripts in tools/ the name.
+ * 5. How a language's compiler uses registers is known only in user/runtime/ and bpf/runtime/. Add
+ *    a folder NAME beside each x86_64 there, and a branch to each test of ARCH_IS_X86_64.
+ * 6. Test the decoder in tests/unit/arch/NAME/, and add a row to tools/machine.sh.
  *
- * Where a call leaves the return address in a register, note that the kernel's return probe
- * replaces it there, and that the function may then save it anywhere in its frame. restore_caller()
- * in bpf/stack.h repairs only the place that return_address_slot() gives.
+ * Anywhere in the tree, a folder with the name of another architecture is left out of the build.
  */
 #pragma once
 
@@ -58,8 +56,8 @@ struct architecture {
 	register_set link_register;
 	/* In a function that keeps a frame pointer, the return address is this far above that. */
 	int32_t return_address_above_fp;
-	/* The bits of a saved return address that are the address, and not a signature. */
-	uint64_t code_address_mask;
+	/* A processor may sign a return address, in its upper bits, before a function saves it. */
+	uint64_t (*strip_signature)(uint64_t return_address);
 
 	/* Instructions. */
 
@@ -73,6 +71,8 @@ struct architecture {
 	/* Scans of whole segments. They look at byte patterns, so they are fast, and now and then
 	 * find what is not there. */
 
+	/* Whether a simple load or store starts at bytes, of which there are ACCESS_MAX_BYTES. */
+	bool (*read_access)(const uint8_t *bytes, struct memory_access *access);
 	/* Appends the addresses in [low, high) that code calls or takes the address of. */
 	void (*find_entries)(const struct code *code, uint64_t low, uint64_t high,
 			     u64_vec *entries);
@@ -98,7 +98,8 @@ struct architecture {
 	struct frame_layout (*frame_of_pushes)(int32_t size, uint64_t fp_above_sp);
 	/* The kernel's signal frame, as the trampoline that a handler returns to sees it. */
 	struct frame_layout (*signal_frame)(void);
-	bool (*is_sigreturn)(const struct code *code);
+	/* The length of such a trampoline if code starts with one, and otherwise 0. */
+	size_t (*sigreturn_bytes)(const struct code *code);
 	/*
 	 * A bit for each DW_CFA opcode of this vendor's that has no operand and moves no register.
 	 */
@@ -138,4 +139,10 @@ extern const struct architecture arch;
 static inline int insn_decode(const struct code *code, uint64_t vaddr, struct insn *insn)
 {
 	return arch.decode(code, vaddr, insn);
+}
+
+/* Only where there is a link register. */
+static inline enum arch_register arch_link_number(void)
+{
+	return __builtin_ctzll(arch.link_register);
 }

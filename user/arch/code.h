@@ -49,6 +49,7 @@ struct insn {
 struct frame_layout {
 	uint64_t function_vaddr; /* where the function starts, if that was inferred */
 	bool is_outermost; /* there is no caller */
+	bool may_end_higher; /* the true CFA is this one or lies above it */
 	enum arch_register cfa_register;
 	int32_t cfa_offset;
 	/* From the CFA; 0 for a register that is not saved. For REG_PC, 0 means that the return
@@ -59,4 +60,18 @@ struct frame_layout {
 /* The layout that a function reveals if it does nothing but return a->b->bit. */
 struct bit_getter {
 	uint32_t pointer_offset, word_offset, bit;
+};
+
+#define ACCESS_MAX_BYTES 6
+
+/* An instruction with one operand in memory, at a small offset from a register. */
+struct memory_access {
+	enum {
+		ACCESS_LOAD,
+		ACCESS_STORE,
+		ACCESS_ADD, /* of a constant, in place */
+	} kind;
+	enum arch_register operand, base;
+	uint8_t size;
+	int32_t offset;
 };

@@ -44,6 +44,9 @@ static void add_entry(struct symbols *symbols, const struct object *object, cons
 		symbol.kind = SYMBOL_IFUNC;
 		break;
 	case STT_NOTYPE:
+		/* Mapping symbols, such as $x and $d, only tell code from data. */
+		if (*name == '$' && symbol.is_local && name[1] && (!name[2] || name[2] == '.'))
+			return;
 		symbol.kind = section->sh_flags & SHF_EXECINSTR ? SYMBOL_LABEL : SYMBOL_DATA;
 		break;
 	case STT_OBJECT:

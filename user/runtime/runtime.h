@@ -18,6 +18,9 @@
 #include "proc/process.h"
 #include "reader.h"
 
+/* The tables of interpreters' layouts are from x86-64, where a pthread_mutex_t is smallest. */
+#define RUNTIME_MUTEX_EXTRA_BYTES (sizeof(pthread_mutex_t) - 40)
+
 struct runtime_file {
 	const struct runtime *runtime;
 	struct object *object; /* which owns this */

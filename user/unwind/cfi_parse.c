@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #define REMEMBERED_MAX_DEPTH 8
+#define PLT_PUSH_BYTES 16
 
 int cfi_parse_entry(struct cursor *cursor, uint64_t section_offset, bool is_eh_frame,
 		    struct cfi_entry *entry)
@@ -247,6 +248,25 @@ static void execute(struct interpreter *state)
 	}
 }
 
+/*
+ * glibc's lazy binding does not count the words that the PLT has pushed, among which is the link
+ * register. A frame ends above its saved return address, whatever its rules say.
+ */
+static void enclose_return_address(struct rule *rule)
+{
+	const struct location *saved = &rule->registers[REG_PC];
+
+	if (!arch.link_register || rule->is_signal_frame || rule->cfa_is_expression ||
+	    saved->kind != LOCATION_AT_OFFSET || saved->value != sizeof(uint64_t) ||
+	    rule->cfa_register != REG_SP || rule->registers[REG_SP].kind != LOCATION_UNSPECIFIED)
+		return;
+	rule->cfa_offset = (int32_t)((uint32_t)rule->cfa_offset + PLT_PUSH_BYTES);
+	for (int number = 0; number < REG_COUNT; number++)
+		if (rule->registers[number].kind == LOCATION_AT_OFFSET)
+			rule->registers[number].value =
+				(int32_t)((uint32_t)rule->registers[number].value - PLT_PUSH_BYTES);
+}
+
 int cfi_run(const struct cie *cie, struct cursor program, size_t cie_size, uint64_t start_vaddr,
 	    uint64_t elf_vaddr, struct rule *rule)
 {
@@ -274,5 +294,6 @@ int cfi_run(const struct cie *cie, struct cursor program, size_t cie_size, uint6
 						    LOCATION_IN_REGISTER };
 		rule->registers[REG_PC] = column;
 	}
+	enclose_return_address(rule);
 	return state.program.failed ? -EBADMSG : 0;
 }

@@ -26,6 +26,7 @@ struct rule {
 	int32_t cfa_expression; /* its offset in bytes */
 	uint8_t cfa_register;
 	bool cfa_is_expression;
+	bool may_end_higher; /* the true CFA is this one or lies above it */
 	bool is_signal_frame;
 	bool has_handlers; /* the function catches exceptions, or cleans up after them */
 	struct location registers[REG_COUNT];

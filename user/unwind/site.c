@@ -10,6 +10,8 @@
 #define ENTRY_MAX_TRIES 3
 #define CALLER_MAX_DISTANCE (2 * MIB)
 #define REGION_BYTES MIB
+/* Enough for any call, and for a signal trampoline. */
+#define SURROUNDING_BYTES 16
 
 /* A stretch of code without rules, and where functions seem to start in it. */
 struct gap {
@@ -139,15 +141,16 @@ static const struct gap *find_gap(struct unwind_data *data, struct object *objec
 struct rule rule_from_layout(const struct frame_layout *layout)
 {
 	struct rule rule = { .cfa_register = layout->cfa_register,
-			     .cfa_offset = layout->cfa_offset };
+			     .cfa_offset = layout->cfa_offset,
+			     .may_end_higher = layout->may_end_higher };
 
 	for (int number = 0; number < REG_COUNT; number++)
 		if (layout->saved_at[number])
 			rule.registers[number] =
 				(struct location){ layout->saved_at[number], LOCATION_AT_OFFSET };
 	if (!layout->saved_at[REG_PC] && arch.link_register)
-		rule.registers[REG_PC] = (struct location){ __builtin_ctzll(arch.link_register),
-							    LOCATION_IN_REGISTER };
+		rule.registers[REG_PC] =
+			(struct location){ arch_link_number(), LOCATION_IN_REGISTER };
 	if (layout->is_outermost)
 		rule.registers[REG_PC].kind = LOCATION_UNDEFINED;
 	return rule;
@@ -211,21 +214,30 @@ static void infer_in_gap(struct unwind_data *data, struct object *object, struct
 	}
 }
 
-static void read_surroundings(const struct object *object, uint64_t elf_vaddr, struct site *site)
+/* Returns where a signal trampoline starts, if elf_vaddr lies in one or just before; otherwise 0.
+ */
+static uint64_t read_surroundings(const struct object *object, uint64_t elf_vaddr,
+				  struct site *site)
 {
 	const GElf_Phdr *segment = object_segment_at(object, elf_vaddr);
 	CLEANUP(blob_free) struct blob blob = { 0 };
 
 	if (!segment)
-		return;
-	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, ARCH_INSN_MAX_BYTES);
+		return 0;
+	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, SURROUNDING_BYTES);
 	uint64_t from = elf_vaddr + 1 - before;
 
-	if (object_read_vaddr(object, from, before + ARCH_INSN_MAX_BYTES, &blob))
-		return;
+	if (object_read_vaddr(object, from, before + SURROUNDING_BYTES, &blob))
+		return 0;
 	site->ends_call = arch.ends_with_call(&(struct code){ blob.bytes, before, from });
-	site->precedes_sigreturn = arch.is_sigreturn(
-		&(struct code){ blob.bytes + before, blob.size - before, elf_vaddr + 1 });
+	for (size_t at = 0; at <= before; at++) {
+		size_t size = arch.sigreturn_bytes(
+			&(struct code){ blob.bytes + at, blob.size - at, from + at });
+
+		if (size && at + size >= before)
+			return from + at;
+	}
+	return 0;
 }
 
 /* The kernel's signal frame, for trampolines that do not describe it, such as musl's. */
@@ -246,11 +258,13 @@ static void describe(struct object *object, uint64_t elf_vaddr, bool infers, str
 	*site = (struct site){ .function_vaddr = elf_vaddr };
 	if (!object->is_native || object_was_rewritten(object))
 		return;
-	read_surroundings(object, elf_vaddr, site);
-	if (site->precedes_sigreturn) {
+	uint64_t trampoline_vaddr = read_surroundings(object, elf_vaddr, site);
+
+	if (trampoline_vaddr) {
+		site->precedes_sigreturn = trampoline_vaddr > elf_vaddr;
 		site->source = RULE_DECLARED;
 		site->rule = signal_rule();
-		site->function_vaddr = elf_vaddr + 1;
+		site->function_vaddr = trampoline_vaddr;
 		return;
 	}
 	if (data->own.runtime &&

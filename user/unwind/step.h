@@ -24,6 +24,12 @@ void step_locate(struct unwinder *unwinder, struct position *at);
 /* Whether a position's address is one that a call, or the kernel, can have left on a stack. */
 bool step_looks_like_caller(const struct position *at);
 
+/*
+ * On some architectures, finding a return address tells only that the caller's stack pointer lies
+ * above it. This raises a located position's to where its own frame pointer and rule put it.
+ */
+void step_settle_sp(struct position *at);
+
 /* Applies a rule and locates the caller. It fails as rule_apply() does, or with -ELOOP if the
  * caller's frame would not lie above the callee's. */
 int step_try_rule(struct unwinder *unwinder, const struct rule *rule, const struct position *callee,

@@ -3,21 +3,17 @@
 /* A deeper stack leaves only its outer frames. */
 #define TRAIL_MAX_FRAMES 1024
 
-static bool word_is(const struct stack_memory *memory, uint64_t address, uint64_t mask,
-		    uint64_t expected)
-{
-	uint64_t word;
-
-	return !stack_memory_read(memory, address, sizeof(word), &word) &&
-	       (word & mask) == expected;
-}
-
 static bool still_leads_to(const struct stack_memory *memory, const struct trail_frame *callee,
 			   const struct trail_frame *caller)
 {
-	return word_is(memory, caller->sp + callee->pc_slot, arch.code_address_mask, caller->pc) &&
-	       (!callee->fp_slot ||
-		word_is(memory, caller->sp + callee->fp_slot, UINT64_MAX, caller->fp));
+	uint64_t word;
+
+	if (stack_memory_read(memory, caller->sp + callee->pc_slot, sizeof(word), &word) ||
+	    (word != caller->pc && arch.strip_signature(word) != caller->pc))
+		return false;
+	return !callee->fp_slot ||
+	       (!stack_memory_read(memory, caller->sp + callee->fp_slot, sizeof(word), &word) &&
+		word == caller->fp);
 }
 
 static bool mapping_holds(const struct mapping *mapping, uint64_t address)

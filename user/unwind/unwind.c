@@ -12,6 +12,7 @@
 #include "unwind/trail.h"
 
 #define PUSHES_MAX_BYTES 128
+#define GUESSED_FRAME_MAX_BYTES (128 * KIB)
 #define CACHE_SETS 4096
 #define CACHE_WAYS 2
 #define TRAIL_COUNT 127
@@ -171,6 +172,22 @@ static bool is_first_frame(const struct unwind_input *input, const struct positi
 	       (registers->known >> REG_FP & 1) && !registers->values[REG_FP];
 }
 
+void step_settle_sp(struct position *at)
+{
+	const struct rule *rule =
+		at->site && at->site->source != RULE_NONE ? &at->site->rule : NULL;
+	uint64_t *values = at->registers.values;
+
+	if (!rule || rule->cfa_is_expression || rule->cfa_register != REG_SP ||
+	    rule->registers[REG_FP].kind != LOCATION_AT_OFFSET ||
+	    !(at->registers.known >> REG_FP & 1))
+		return;
+	uint64_t sp = values[REG_FP] - rule->registers[REG_FP].value - rule->cfa_offset;
+
+	if (sp - values[REG_SP] <= GUESSED_FRAME_MAX_BYTES)
+		at->frame.sp = values[REG_SP] = sp;
+}
+
 int step_try_rule(struct unwinder *unwinder, const struct rule *rule, const struct position *callee,
 		  struct position *caller)
 {
@@ -185,8 +202,12 @@ int step_try_rule(struct unwinder *unwinder, const struct rule *rule, const stru
 	    caller->registers.values[REG_SP] <
 		    callee->registers.values[REG_SP] + !callee->is_interrupted)
 		return -ELOOP;
+	bool may_end_higher = rule->may_end_higher; /* the next lookup may evict the rule */
+
 	caller->is_interrupted = rule->is_signal_frame;
 	step_locate(unwinder, caller);
+	if (may_end_higher)
+		step_settle_sp(caller);
 	return 0;
 }
 
@@ -251,6 +272,13 @@ bool step_over_pushes(struct unwinder *unwinder, const struct object *calling_fi
 	return false;
 }
 
+/* A program starts with both at zero, and its first function may have been reached by jumps. */
+static bool has_saved_first_registers(const struct position *caller)
+{
+	return arch.link_register && !caller->registers.values[REG_PC] &&
+	       (caller->registers.known >> REG_FP & 1) && !caller->registers.values[REG_FP];
+}
+
 /* Steps from code that declares no rules. */
 static int guess(struct unwinder *unwinder, const struct position *callee, struct position *caller)
 {
@@ -265,7 +293,7 @@ static int guess(struct unwinder *unwinder, const struct position *callee, struc
 		struct rule rule = callee->site->rule;
 
 		error = step_try_rule(unwinder, &rule, callee, caller);
-		if (!error && step_looks_like_caller(caller))
+		if (!error && (step_looks_like_caller(caller) || has_saved_first_registers(caller)))
 			return 0;
 		/* Code that moves its return address misleads the inference, so we try on. */
 		if (error == -EFAULT)

@@ -4,6 +4,13 @@
 #include "expr/plan.h"
 #include "unit.h"
 
+/* A float with 113 bits of precision. */
+#ifdef __SIZEOF_FLOAT128__
+typedef __float128 quad;
+#else
+typedef long double quad;
+#endif
+
 static struct expr_parser parser_of(const char *text)
 {
 	return (struct expr_parser){ .source = text,
@@ -100,12 +107,12 @@ TEST(floats_scale_and_compare_exactly)
 		float narrow = (float)wide;
 		int64_t factor = (int64_t)random_number() >> 8;
 		struct cell cell = { 0, i % 2 ? CELL_DOUBLE : CELL_FLOAT };
-		__float128 number = i % 2 ? wide : narrow, product = number * factor;
+		quad number = i % 2 ? wide : narrow, product = number * factor;
 
 		memcpy(&cell.bits, i % 2 ? (void *)&wide : (void *)&narrow, i % 2 ? 8 : 4);
 		struct cell scaled = cell_apply(OPERATOR_MULTIPLY, cell_signed(factor), cell);
 
-		if (product >= 0x1p63 || product <= (__float128)-0x1p63 - 1)
+		if (product >= 0x1p63 || product <= (quad)-0x1p63 - 1)
 			assert_true(cell_is_null(scaled));
 		else
 			assert_true(scaled.type == CELL_SIGNED &&

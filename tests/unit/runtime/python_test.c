@@ -95,7 +95,7 @@ static struct fake_python *python_new(const struct python_layout *layout)
 	put_word(interpreter + layout->interpreter_threads, other_state);
 	put_word(other_state + layout->thread_next, python->state);
 	put_word(python->state + layout->thread_id, THREAD_ID);
-	python->thread.space.thread_pointer = THREAD_ID;
+	python->thread.space.thread_block = THREAD_ID;
 	return python;
 }
 
@@ -128,9 +128,9 @@ static void check_version(const struct python_layout *layout)
 	assert_int_equal(entries, layout->thread_cframe ? 2 : 0);
 	assert_false(thread->space.chunk.walk.flags & SCRIPT_HAS_GAP);
 
-	thread->space.thread_pointer++;
+	thread->space.thread_block += ARCH_THREAD_BLOCK_MAX_BYTES + 1;
 	assert_int_equal(fake_read(thread, start_python, read_python_frame), 0);
-	thread->space.thread_pointer--;
+	thread->space.thread_block = THREAD_ID;
 	fake_read_damaged(thread, start_python, read_python_frame);
 }
 

@@ -26,7 +26,7 @@ TEST(goroutine_stack_is_found_from_either_stack_wherever_curg_lies)
 		uint64_t low = fake_new(thread, TASK_STACK_BYTES), high = low + TASK_STACK_BYTES;
 		const struct stack_plan *plan = &thread->space.plan;
 
-		thread->space.thread_pointer = current - ARCH_TLS_LAST_WORD_AT;
+		thread->space.thread_pointer = current - GO_THREAD_LOCAL_G_AT;
 		assert_int_equal(find(thread, find_go_stacks, SYSTEM_SP)->sp, 0);
 
 		put_word(m, g0);

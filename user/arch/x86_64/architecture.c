@@ -4,6 +4,11 @@
 #define CALL_OPCODE 0xe8
 #define SYSCALL_URETPROBE 335
 
+static uint64_t strip_signature(uint64_t return_address)
+{
+	return return_address;
+}
+
 /* From Linux 6.18, a breakpoint on a long no-op becomes a call once it has been hit. */
 static bool shows_uprobe(const uint8_t *memory, const uint8_t *original)
 {
@@ -54,11 +59,12 @@ const struct architecture arch = {
 			  .stack_arguments_at = ARCH_CALL_PUSH_BYTES },
 	.link_register = 0,
 	.return_address_above_fp = 8,
-	.code_address_mask = UINT64_MAX,
+	.strip_signature = strip_signature,
 
 	.decode = x86_decode,
 	.ends_with_call = x86_ends_with_call,
 	.read_bit_getter = x86_read_bit_getter,
+	.read_access = x86_read_access,
 
 	.find_entries = x86_find_entries,
 	.find_calls = x86_find_calls,
@@ -71,7 +77,7 @@ const struct architecture arch = {
 	.frame_of_size = x86_frame_of_size,
 	.frame_of_pushes = x86_frame_of_pushes,
 	.signal_frame = x86_signal_frame,
-	.is_sigreturn = x86_is_sigreturn,
+	.sigreturn_bytes = x86_sigreturn_bytes,
 	.ignored_cfi_opcodes = 0,
 
 	.shows_uprobe = shows_uprobe,

@@ -2,9 +2,6 @@
 #include "arch/x86_64/operations.h"
 
 #include <ctype.h>
-#include <strings.h>
-
-#define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
 
 static const char unknown_syntax[] = "its syntax is not understood";
 
@@ -30,24 +27,15 @@ static const struct {
 	{ REG_15, { "r15", "r15d", "r15w", "r15b" } },
 };
 
-static bool accept(const char **text, const char *token)
-{
-	*text += strspn(*text, " ");
-	if (strncasecmp(*text, token, strlen(token)) != 0)
-		return false;
-	*text += strlen(token);
-	return true;
-}
-
 /* Returns which of its names the register goes by, or -1. */
 static int parse_register(const char **text, uint8_t *number)
 {
-	size_t length = strspn(*text, SYMBOL_CHARACTERS);
+	size_t length = strspn(*text, OPERAND_SYMBOL_CHARACTERS);
 
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
 		for (int form = 0; form < 5 && registers[i].names[form]; form++) {
 			if (strlen(registers[i].names[form]) == length &&
-			    accept(text, registers[i].names[form])) {
+			    operand_accept(text, registers[i].names[form])) {
 				*number = registers[i].number;
 				return form;
 			}
@@ -59,14 +47,14 @@ static int parse_register(const char **text, uint8_t *number)
 static const char *parse_symbol(const char **text, const struct operand_symbols *symbols,
 				struct operand *operand, int64_t *value)
 {
-	size_t length = strspn(*text, SYMBOL_CHARACTERS);
+	size_t length = strspn(*text, OPERAND_SYMBOL_CHARACTERS);
 	AUTO_FREE char *name = xstrndup(*text, length);
 	enum symbol_use use = USE_ADDRESS;
 
 	*text += length;
-	if (accept(text, "@tpoff"))
+	if (operand_accept(text, "@tpoff"))
 		use = USE_THREAD_OFFSET;
-	else if (accept(text, "@dtpoff"))
+	else if (operand_accept(text, "@dtpoff"))
 		use = USE_MODULE_OFFSET;
 	else if (**text == '@')
 		return "it goes through the linker's tables";
@@ -81,7 +69,7 @@ static const char *parse_sum(const char **text, const struct operand_symbols *sy
 			     struct operand *operand)
 {
 	do {
-		bool is_negative = accept(text, "-");
+		bool is_negative = operand_accept(text, "-");
 		const char *problem = NULL;
 		int64_t value = 0;
 		char *end;
@@ -97,7 +85,7 @@ static const char *parse_sum(const char **text, const struct operand_symbols *sy
 			return problem;
 		operand->offset = (int64_t)((uint64_t)operand->offset +
 					    (is_negative ? -(uint64_t)value : (uint64_t)value));
-	} while (accept(text, "+") || **text == '-');
+	} while (operand_accept(text, "+") || **text == '-');
 	return NULL;
 }
 
@@ -105,30 +93,31 @@ static const char *parse_sum(const char **text, const struct operand_symbols *sy
 static bool parse_registers(const char **text, struct operand *operand)
 {
 	/* The symbol before it has made the offset relative already. */
-	if (accept(text, "%rip"))
-		return (operand->flags & OPERAND_FROM_SITE) && accept(text, ")");
-	if (accept(text, "%") && parse_register(text, &operand->base) != 0)
+	if (operand_accept(text, "%rip"))
+		return (operand->flags & OPERAND_FROM_SITE) && operand_accept(text, ")");
+	if (operand_accept(text, "%") && parse_register(text, &operand->base) != 0)
 		return false;
-	if (accept(text, ",") && (!accept(text, "%") || parse_register(text, &operand->index) != 0))
+	if (operand_accept(text, ",") &&
+	    (!operand_accept(text, "%") || parse_register(text, &operand->index) != 0))
 		return false;
-	if (accept(text, ",")) {
+	if (operand_accept(text, ",")) {
 		static const char *const scales[] = { "1", "2", "4", "8" };
 
-		while (!accept(text, scales[operand->scale_bits]))
+		while (!operand_accept(text, scales[operand->scale_bits]))
 			if (++operand->scale_bits == ARRAY_SIZE(scales))
 				return false;
 	}
-	return accept(text, ")");
+	return operand_accept(text, ")");
 }
 
 static const char *parse(const char **text, const struct operand_symbols *symbols,
 			 struct operand *operand)
 {
-	if (accept(text, "$"))
+	if (operand_accept(text, "$"))
 		return parse_sum(text, symbols, operand);
-	if (accept(text, "%fs:")) {
+	if (operand_accept(text, "%fs:")) {
 		operand->flags |= OPERAND_FROM_THREAD;
-	} else if (accept(text, "%")) {
+	} else if (operand_accept(text, "%")) {
 		int form = parse_register(text, &operand->base);
 
 		operand->flags |= form == 4 ? OPERAND_SECOND_BYTE : 0;
@@ -138,9 +127,10 @@ static const char *parse(const char **text, const struct operand_symbols *symbol
 	operand->flags |= OPERAND_IN_MEMORY;
 	const char *problem = **text == '(' ? NULL : parse_sum(text, symbols, operand);
 
-	return problem							    ?:
-		       accept(text, "(") && !parse_registers(text, operand) ? unknown_syntax :
-									      NULL;
+	return problem ?:
+		       operand_accept(text, "(") && !parse_registers(text, operand) ?
+		       unknown_syntax :
+		       NULL;
 }
 
 const char *x86_parse_operand(const char *text, const struct operand_symbols *symbols,
@@ -149,10 +139,5 @@ const char *x86_parse_operand(const char *text, const struct operand_symbols *sy
 	*operand = (struct operand){ .base = NO_REGISTER, .index = NO_REGISTER };
 	const char *problem = parse(&text, symbols, operand);
 
-	problem = problem ?: *text ? unknown_syntax : NULL;
-	if (problem)
-		*operand = (struct operand){ .base = NO_REGISTER, .index = NO_REGISTER };
-	else
-		operand->flags |= OPERAND_READABLE;
-	return problem;
+	return operand_finish(operand, problem ?: *text ? unknown_syntax : NULL);
 }

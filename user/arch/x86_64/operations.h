@@ -22,9 +22,10 @@ struct frame_layout x86_usual_frame(const struct code *next);
 struct frame_layout x86_frame_of_size(int32_t frame_bytes);
 struct frame_layout x86_frame_of_pushes(int32_t size, uint64_t fp_above_sp);
 struct frame_layout x86_signal_frame(void);
-bool x86_is_sigreturn(const struct code *code);
+size_t x86_sigreturn_bytes(const struct code *code);
 
-/* getter.c */
+/* patterns.c */
+bool x86_read_access(const uint8_t *bytes, struct memory_access *access);
 bool x86_read_bit_getter(const struct code *code, struct bit_getter *getter);
 
 /* operand.c */

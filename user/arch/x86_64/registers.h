@@ -2,6 +2,8 @@
 /* The constants of x86-64 that both the loader and BPF programs need. Include it as "arch.h". */
 #pragma once
 
+#define ARCH_IS_X86_64 1
+
 /* Numbered as DWARF numbers them. */
 enum arch_register {
 	REG_AX,
@@ -29,13 +31,22 @@ enum arch_register {
 /* A function may keep data this far below its stack pointer. */
 #define ARCH_RED_ZONE_BYTES 128
 
-/* From the thread pointer: the C library's vector of thread-local blocks, with one block for each
- * file, and the program's last thread-local word. */
+/* Where the thread pointer leads to the C library's vector of thread-local blocks, which has one
+ * block for each file. */
 #define ARCH_TLS_VECTOR_AT 8
-#define ARCH_TLS_LAST_WORD_AT (-8)
+/* Thread-local variables lie on this side of the thread pointer, and the C library's own control
+ * block lies on the other. */
+#define ARCH_TLS_DIRECTION (-1)
+/* How far the thread pointer may lie above the start of that block, which is the pthread_t. */
+#define ARCH_THREAD_BLOCK_MAX_BYTES 0
 /* No address in user space has a higher bit than these. */
 #define ARCH_USER_ADDRESS_BITS 47
 
+/* When a signal interrupts a system call, its tracepoint may show a program counter that is this
+ * much lower than the one which its handler returns to. */
+#define ARCH_SIGNAL_REWIND_BYTES 0
+
+#define ARCH_INSN_ALIGNMENT 1
 #define ARCH_INSN_MAX_BYTES 15
 #define ARCH_BREAKPOINT_BYTES 1
 #define X86_BREAKPOINT_OPCODE 0xcc

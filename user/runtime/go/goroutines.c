@@ -15,8 +15,10 @@
 #define ROUND_COUNT 128
 #define STACK_MAX_BYTES MIB
 #define RETRY_EVERY_LOOKS 16
-/* A function's arguments are spilled into the bottom of its caller's frame. */
-#define SPILL_BYTES 32
+/* A function's arguments are spilled into the bottom of its caller's frame, above the word in which
+ * that has saved any link register. */
+#define SPILL_AT (sizeof(uint64_t) - ARCH_CALL_PUSH_BYTES)
+#define SPILL_BYTES (SPILL_AT + 32)
 
 struct go_state {
 	struct go_table *table;
@@ -154,6 +156,10 @@ static enum unwind_end unwind_goroutine(struct look *look, const struct reading 
 		.is_clipped = goroutine->stack_high - goroutine->sp > reading->stack_bytes,
 	};
 	input->registers.values[REG_SP] = goroutine->sp;
+	if (arch.link_register) {
+		input->registers.values[arch_link_number()] = goroutine->link;
+		input->registers.known |= arch.link_register;
+	}
 	/* Unless the goroutine has yet to start, this is a return address. */
 	input->registers.values[REG_PC] = goroutine->pc - (goroutine->pc != goroutine->start_pc);
 	return unwind(look->list->unwinder, input, &look->frames);
@@ -176,7 +182,7 @@ static void describe_wait(struct look *look, const struct reading *reading,
 	/* A nil channel parks its goroutine before the argument has been spilled. */
 	if (wait->has_address && wait->address_frame + 1 < look->frames.count &&
 	    !strstr(intern_bytes(&look->list->strings, task->wait_reason), "nil chan") &&
-	    !stack_memory_read(memory, look->frames.items[wait->address_frame + 1].sp,
+	    !stack_memory_read(memory, look->frames.items[wait->address_frame + 1].sp + SPILL_AT,
 			       sizeof(address), &address))
 		task->wait_address = address - wait->address_offset;
 }

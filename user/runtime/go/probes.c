@@ -1,19 +1,17 @@
 #include "runtime/go/probes.h"
 
+#include "runtime/go/settings.h"
+
 /* g.stack.hi, the top of a goroutine's stack. */
 #define G_STACK_TOP_AT 8
 
 /* ABIInternal, of Go 1.17 and later. One register always points at the current goroutine. */
 static const struct calling_convention internal_abi = {
-#ifdef __x86_64__
-	.argument_registers = { REG_AX, REG_BX, REG_CX, REG_DI, REG_SI, REG_8, REG_9, REG_10,
-				REG_11 },
-	.register_count = 9,
-	.stack_arguments_at = ARCH_CALL_PUSH_BYTES,
-	.task_register = REG_14,
-#else
-#error "Add this processor's registers, from src/cmd/compile/abi-internal.md in Go's source"
-#endif
+	.argument_registers = { GO_ARGUMENT_REGISTERS },
+	.register_count = sizeof((uint8_t[]){ GO_ARGUMENT_REGISTERS }),
+	/* The word below them is for a return address, even where a call pushes none. */
+	.stack_arguments_at = sizeof(uint64_t),
+	.task_register = GO_G_REGISTER,
 	.has_task = true,
 	.task_stack_top_at = G_STACK_TOP_AT,
 };

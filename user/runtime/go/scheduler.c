@@ -9,7 +9,9 @@
 #define STATUS_SCAN_BIT 0x1000
 /* A gobuf starts with sp, pc, and a pointer to its own g. */
 #define GOBUF_G_AT 16
-#define GOBUF_BYTES 24
+/* Its lr is the first of two words that is not 0; Go 1.25 dropped the one before it. */
+#define GOBUF_LINK_AT 32
+#define GOBUF_BYTES 48
 #define WAIT_REASON_MAX_BYTES 63
 #define SLICE_READ_TRIES 8
 
@@ -48,14 +50,14 @@ static bool is_type_of_g(void *context, uint64_t elf_vaddr, const u64_vec *refer
 	return is_whole && scheduler->g_bytes <= GO_G_MAX_BYTES;
 }
 
-/* allgadd appends to the slice, so it refers to all three of its words. */
+/* allgadd appends to the slice, so it refers to its other words too. */
 static bool is_allgs(void *context, uint64_t elf_vaddr, const u64_vec *references)
 {
 	struct search *search = context;
 	struct go_slice slice;
 	uint64_t first, own;
 
-	if (!u64_vec_has(references, elf_vaddr + 8) || !u64_vec_has(references, elf_vaddr + 16) ||
+	if ((!u64_vec_has(references, elf_vaddr + 8) && !u64_vec_has(references, elf_vaddr + 16)) ||
 	    memory_read(search->tid, search->bias + elf_vaddr, &slice, sizeof(slice)))
 		return false;
 	search->is_early |= !slice.count;
@@ -171,6 +173,8 @@ struct goroutine go_scheduler_parse(const struct go_scheduler *scheduler, const 
 		.stack_high = member_of(scheduler, bytes, G_STACK, 8, 8),
 		.sp = member_of(scheduler, bytes, G_SCHED, 0, 8),
 		.pc = member_of(scheduler, bytes, G_SCHED, 8, 8),
+		.link = member_of(scheduler, bytes, G_SCHED, GOBUF_LINK_AT, 8) ?:
+				member_of(scheduler, bytes, G_SCHED, GOBUF_LINK_AT + 8, 8),
 		.creator_pc = member_of(scheduler, bytes, G_CREATOR_PC, 0, 8),
 		.start_pc = member_of(scheduler, bytes, G_START_PC, 0, 8),
 		.status = member_of(scheduler, bytes, G_STATUS, 0, 4) & ~STATUS_SCAN_BIT,

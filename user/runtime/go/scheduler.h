@@ -47,7 +47,7 @@ struct go_scheduler {
 struct goroutine {
 	uint64_t id, parent_id;
 	uint64_t stack_low, stack_high;
-	uint64_t sp, pc; /* where it left off */
+	uint64_t sp, pc, link; /* where it left off; the last is for a link register */
 	uint64_t creator_pc, start_pc;
 	uint32_t status; /* without the bit that the collector sets while it scans the stack */
 	uint16_t wait_reason;

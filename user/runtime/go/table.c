@@ -23,6 +23,7 @@
 struct go_table {
 	struct pages file;
 	bool is_1_18;
+	uint8_t quantum; /* the unit in which lengths of code are given */
 	size_t count;
 	uint64_t module[MODULE_WORDS];
 	/* Offsets in the file. */
@@ -50,13 +51,14 @@ static bool read_header(struct go_table *table, uint64_t elf_vaddr)
 	uint32_t magic = cursor_u32(&header), sizes = cursor_u32(&header);
 
 	table->is_1_18 = magic == MAGIC_1_18;
+	table->quantum = sizes >> 16;
 	table->count = cursor_u64(&header);
 	cursor_skip(&header, 16); /* the number of files, and an address that is not always set */
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		*parts[i] = offset + cursor_u64(&header);
-	/* The header must give an instruction quantum of 1, and pointers of eight bytes. */
-	return (table->is_1_18 || magic == MAGIC_1_20) && sizes == 0x08010000 &&
-	       table->count < table->file.size / 8 &&
+	/* Beside the quantum, the header must give pointers of eight bytes. */
+	return (table->is_1_18 || magic == MAGIC_1_20) && (sizes & 0xff00ffff) == 0x08000000 &&
+	       table->quantum && table->count < table->file.size / 8 &&
 	       table->names - offset == table->module[1] - elf_vaddr;
 }
 
@@ -188,7 +190,7 @@ static int32_t read_series(struct go_table *table, const struct go_function *fun
 		if (!zigzag && !length)
 			break;
 		value += -(zigzag & 1) ^ zigzag >> 1;
-		*end_vaddr += length;
+		*end_vaddr += (uint64_t)length * table->quantum;
 		if (elf_vaddr < *end_vaddr)
 			return (int32_t)value;
 	}

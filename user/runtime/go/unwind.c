@@ -5,6 +5,9 @@
 #define STACK_CHANGES_MAX_COUNT 256
 /* How much room Go may leave on the system stack before it calls a function there. */
 #define GAP_MAX_BYTES 80
+/* The least room that it takes, where a call leaves the return address in a register. */
+#define LINK_ROOM_BYTES 16
+#define PROLOGUE_MAX_BYTES 64
 
 /* Go runs its runtime and C on the thread's system stack, and all else on a goroutine's. */
 enum go_role {
@@ -43,6 +46,38 @@ static bool is_outermost(const struct go_function *function)
 	       ((function->flags & GO_TOP_FRAME) && !streq(function->name, "runtime.sigtramp"));
 }
 
+/* A signal handler makes it seem that the interrupted instruction had called the function. */
+static void describe_injected_call(struct rule *rule)
+{
+	rule->is_signal_frame = true;
+	if (!arch.link_register)
+		return;
+	rule->registers[REG_SP] = (struct location){ LINK_ROOM_BYTES, LOCATION_IS_OFFSET };
+	rule->registers[arch_link_number()] = (struct location){ 0, LOCATION_AT_OFFSET };
+}
+
+/* Assembly may lower the stack pointer again, after its prologue has saved the link register. */
+static struct frame_layout layout_at(void *table, const struct go_function *function,
+				     uint64_t elf_vaddr)
+{
+	int32_t frame_bytes = go_function_frame_bytes(table, function, elf_vaddr), first_bytes = 0;
+
+	if (!arch.link_register || !(function->flags & GO_ASSEMBLY) || frame_bytes <= 0)
+		return arch.frame_of_size(frame_bytes);
+	/* This one has a frame like C's, with both saved at the top. */
+	if (role_of(function) == GO_CALLED_FROM_C)
+		return arch.frame_of_pushes(frame_bytes, 0);
+	for (uint64_t at = function->elf_vaddr;
+	     first_bytes <= 0 && at < function->elf_vaddr + PROLOGUE_MAX_BYTES;
+	     at += ARCH_INSN_ALIGNMENT)
+		first_bytes = go_function_frame_bytes(table, function, at);
+	struct frame_layout layout =
+		arch.frame_of_size(first_bytes > 0 ? first_bytes : frame_bytes);
+
+	layout.cfa_offset = arch.frame_of_size(frame_bytes).cfa_offset;
+	return layout;
+}
+
 bool go_describe_site(void *table, uint64_t elf_vaddr, struct site *site)
 {
 	struct go_function function;
@@ -51,19 +86,41 @@ bool go_describe_site(void *table, uint64_t elf_vaddr, struct site *site)
 	site->starts_at_zero_fp = true;
 	if (!table || !go_table_find(table, elf_vaddr, &function))
 		return false;
-	struct frame_layout layout =
-		arch.frame_of_size(go_function_frame_bytes(table, &function, elf_vaddr));
+	struct frame_layout layout = layout_at(table, &function, elf_vaddr);
 
 	layout.is_outermost = is_outermost(&function);
 	site->source = RULE_DECLARED;
 	site->rule = rule_from_layout(&layout);
-	/* A signal handler makes it seem that the interrupted instruction had called these. */
-	site->rule.is_signal_frame = streq(function.name, "runtime.asyncPreempt") ||
-				     streq(function.name, "runtime.sigpanic") ||
-				     streq(function.name, "runtime.sigpanic0");
+	if (streq(function.name, "runtime.asyncPreempt") ||
+	    streq(function.name, "runtime.sigpanic") || streq(function.name, "runtime.sigpanic0"))
+		describe_injected_call(&site->rule);
 	site->function_vaddr = function.elf_vaddr;
 	site->role = role_of(&function);
 	return true;
+}
+
+/*
+ * The reader has put morestack's return address just below the goroutine's stack pointer. The
+ * caller has no frame yet, so its own return address may still be in the link register, which the
+ * reader has put below that.
+ */
+static bool leave_morestack(struct unwinder *unwinder, uint64_t goroutine_sp,
+			    const struct position *callee, struct position *caller)
+{
+	struct rule rule = { .cfa_register = REG_SP,
+			     .registers[REG_PC] = { -8, LOCATION_AT_OFFSET } };
+
+	if (!arch.link_register) {
+		rule.cfa_offset = ARCH_CALL_PUSH_BYTES;
+		return step_by_rule(unwinder, &rule, *callee, goroutine_sp - rule.cfa_offset,
+				    caller);
+	}
+	rule.is_signal_frame = true;
+	rule.registers[arch_link_number()] = (struct location){ -16, LOCATION_AT_OFFSET };
+	struct position from = *callee;
+
+	from.registers.values[REG_SP] = goroutine_sp;
+	return !step_try_rule(unwinder, &rule, &from, caller) && caller->site;
 }
 
 /* The function's frame lies on both stacks, and its rule holds on the one that it came from. */
@@ -92,10 +149,9 @@ static bool change_stack(const struct runtime_stack *stack, struct unwinder *unw
 	    (stack_memory_holds(memory, PIECE_THREAD, fp) && fp > sp))
 		return false;
 	walk->system_sp = sp;
-	return step_by_rule(unwinder, &site->rule, *callee,
-			    walk->goroutine_sp -
-				    (site->role == GO_GROWS_STACK ? ARCH_CALL_PUSH_BYTES : 0),
-			    caller);
+	if (site->role == GO_GROWS_STACK)
+		return leave_morestack(unwinder, walk->goroutine_sp, callee, caller);
+	return step_by_rule(unwinder, &site->rule, *callee, walk->goroutine_sp, caller);
 }
 
 /* asmcgocall keeps the old stack pointer in the room that it leaves, at a place that varies by
@@ -111,7 +167,21 @@ static bool undo_alignment(const struct runtime_stack *stack, struct unwinder *u
 		    old_sp <= sp + GAP_MAX_BYTES &&
 		    step_by_rule(unwinder, &site->rule, *callee, old_sp, caller))
 			return true;
-	return false;
+	return arch.link_register &&
+	       step_by_rule(unwinder, &site->rule, *callee, sp + LINK_ROOM_BYTES, caller);
+}
+
+/* The frame pointer points at where the caller's was saved, wherever the stack pointer has gone. */
+static struct rule rule_by_frame_pointer(const struct rule *declared)
+{
+	struct frame_layout layout = arch.usual_frame(NULL);
+	struct rule rule = *declared;
+
+	if (rule.registers[REG_FP].kind == LOCATION_UNSPECIFIED)
+		return rule_from_layout(&layout);
+	rule.cfa_register = REG_FP;
+	rule.cfa_offset = -rule.registers[REG_FP].value;
+	return rule;
 }
 
 /* Steps from one of the few functions in Go's runtime that set the stack pointer. */
@@ -120,8 +190,7 @@ static int step_by_role(const struct runtime_stack *stack, struct unwinder *unwi
 {
 	struct go_walk *walk = stack->process->state;
 	struct site site = *callee->site;
-	struct frame_layout layout = arch.usual_frame(NULL);
-	struct rule by_fp = rule_from_layout(&layout);
+	struct rule by_fp = rule_by_frame_pointer(&site.rule);
 	bool has_frame = site.rule.registers[REG_FP].kind != LOCATION_UNSPECIFIED;
 
 	if (++walk->stack_changes > STACK_CHANGES_MAX_COUNT)

@@ -1,80 +1,25 @@
-/*
- * HotSpot's generated code has no unwind tables, and compiled code uses rbp as a general register.
- * On x86-64 there are two shapes of frame, drawn here with the stack growing downward:
- *
- *	compiled				interpreted
- *	sp + size - 8	return address		rbp + 8		return address
- *	sp + size - 16	caller's rbp		rbp		caller's rbp
- *	...					rbp - 8		caller's sp
- *	sp					rbp - 16	own sp, during a call to Java
- *						rbp - 24	Method
- *						rbp - 64	bytecode pointer (-56 in JDK 8)
- *
- * The size of a compiled frame is in its blob's header. Stubs have either shape, or no frame.
- *
- * A frame that has made a call is whole, so one rule applies. An interrupted frame may be half
- * built or half gone. There we try each state that the JVM's code passes through, the likeliest
- * first. Stacks are full of stale return addresses, so a guess counts only if the JVM's own records
- * agree: a return into compiled code must have a PcDesc, a return into the interpreter must find
- * a Method, and the next few frames must unwind too.
- *
- * The same checks protect names. If an nmethod was replaced between the sample and our first look
- * at its address, the sample does not fit the new one, and the stack is cut there.
- */
-#include "runtime/java/frames.h"
-
-#define WORD 8
-#define STACK_ALIGNMENT 16
-
-/* Offsets from rbp in an interpreted frame. */
-#define SENDER_SP_AT (-1 * WORD)
-#define LAST_SP_AT (-2 * WORD)
-#define METHOD_AT (-3 * WORD)
-
-/* The interpreter's registers. Between methods, r13 holds the caller's sp. */
-#define REG_BYTECODE REG_13
-#define REG_SENDER_SP REG_13
-#define REG_METHOD REG_BX
+/* Steps through whole frames, and checks callers against the JVM's records; see step.h. */
+#include "runtime/java/step.h"
 
 /* The call stub, through which C++ enters Java, is this long around its return address. */
 #define CALL_STUB_BEFORE_BYTES 320
 #define CALL_STUB_AFTER_BYTES 160
-#define CALL_STUB_FRAME_MIN_BYTES (12 * WORD)
 
 #define LOOKAHEAD_FRAMES 3
-/* How far an adapter moves sp to make room for arguments, in all but the rarest calls. */
-#define ADAPTER_MAX_BYTES (16 * WORD)
-/* Enough for a stub that saves every vector register. */
-#define SEARCH_MAX_BYTES (512 * WORD)
-/* The JVM patches at most this many bytes at a call or at the entry of a method. */
+/* Of so many bytes, the JVM patches at most a few, at a call or at the entry of a method. */
+#define COMPARED_CODE_BYTES 15
 #define PATCH_MAX_BYTES 5
-
-struct position {
-	uint64_t pc, sp, fp;
-};
-
-/* The search for one frame's caller. */
-struct step {
-	const struct java_walk *walk;
-	struct position at;
-	struct code_blob *blob; /* that holds at.pc */
-	int lookahead; /* how many more frames must unwind before a caller is believed */
-	bool is_java_call; /* the frame is that of a Java method, and not of a stub */
-	bool allows_native_caller;
-	bool left_copy; /* a word that we needed lies beyond the copy of the stack */
-	struct position caller;
-};
 
 static bool step_from_call(struct step *step);
 
-static uint64_t stack_word(const struct java_walk *walk, uint64_t address)
+uint64_t walk_word(const struct java_walk *walk, uint64_t address)
 {
 	uint64_t value;
 
 	return stack_memory_read(walk->memory, address, WORD, &value) ? 0 : value;
 }
 
-static bool is_copied(const struct java_walk *walk, uint64_t address)
+bool walk_holds(const struct java_walk *walk, uint64_t address)
 {
 	uint64_t value;
 
@@ -93,7 +38,7 @@ static struct code_blob *find_blob(const struct java_walk *walk, uint64_t addres
 		       NULL;
 }
 
-static const struct java_method *find_method(const struct java_walk *walk, uint64_t address)
+const struct java_method *walk_method(const struct java_walk *walk, uint64_t address)
 {
 	const struct java_method *method =
 		methods_find(&walk->cache->methods, address, walk->time_ns);
@@ -104,11 +49,6 @@ static const struct java_method *find_method(const struct java_walk *walk, uint6
 		       NULL;
 }
 
-static int bytecode_pointer_at(const struct java_walk *walk)
-{
-	return walk->cache->vm->version <= 8 ? -7 * WORD : -8 * WORD;
-}
-
 /* -1 if it does not point into the method. JDK 8 stores an index instead while it collects. */
 static int32_t bytecode_index(const struct java_method *method, uint64_t pointer)
 {
@@ -117,33 +57,32 @@ static int32_t bytecode_index(const struct java_method *method, uint64_t pointer
 	return pointer < method->bytecode_count ? (int32_t)pointer : -1;
 }
 
-/* NULL unless rbp points at a whole interpreted frame. */
-static const struct java_method *interpreted_method(const struct java_walk *walk,
-						    struct position at)
+/* NULL unless the frame pointer points at a whole interpreted frame. */
+const struct java_method *walk_interpreted_method(const struct java_walk *walk, struct position at)
 {
 	uint64_t slot = at.fp + bytecode_pointer_at(walk);
 
 	if (at.fp % WORD || slot < at.sp || slot > at.fp)
 		return NULL;
-	const struct java_method *method = find_method(walk, stack_word(walk, at.fp + METHOD_AT));
+	const struct java_method *method = walk_method(walk, walk_word(walk, at.fp + METHOD_AT));
 
-	return method && (method->is_native ||
-			  bytecode_index(method, stack_word(walk, slot)) >= 0) ?
+	return method && (method->is_native || bytecode_index(method, walk_word(walk, slot)) >= 0) ?
 		       method :
 		       NULL;
 }
 
 /*
- * Compiled code may leave rbp alone, so that it points at an interpreted frame much further out.
- * The sp that the frame saved for its call tells whether it is the direct caller.
+ * Compiled code may leave the frame pointer alone, so that it points at an interpreted frame much
+ * further out. The sp that the frame saved for its call tells whether it is the direct caller.
  */
 static bool is_direct_caller(const struct java_walk *walk, struct position at)
 {
-	int64_t saved = (int64_t)stack_word(walk, at.fp + LAST_SP_AT);
-	/* Newer JVMs store it in words from rbp. */
+	int64_t saved = (int64_t)walk_word(walk, at.fp + LAST_SP_AT);
+	/* Newer JVMs store it in words from the frame pointer. */
 	uint64_t last_sp = saved < 0 ? at.fp + (uint64_t)saved * WORD : (uint64_t)saved;
 
-	return !saved || last_sp - at.sp + ADAPTER_MAX_BYTES <= 2 * ADAPTER_MAX_BYTES;
+	return !saved || last_sp - at.sp + ADAPTER_MAX_BYTES <=
+				 ADAPTER_MAX_BYTES + SP_BELOW_OPERANDS_MAX_BYTES;
 }
 
 /* Deoptimising a frame redirects its return address to a handler, and keeps the original. */
@@ -151,7 +90,7 @@ static uint64_t original_pc(const struct java_walk *walk, const struct code_blob
 			    struct position at)
 {
 	return at.pc == blob->deopt_handlers[0] || at.pc == blob->deopt_handlers[1] ?
-		       stack_word(walk, at.sp + blob->original_pc_offset) :
+		       walk_word(walk, at.sp + blob->original_pc_offset) :
 		       at.pc;
 }
 
@@ -161,7 +100,7 @@ static bool was_there(const struct java_walk *walk, const struct code_blob *blob
 	return blob && (blob->name || blob->first_seen_ns < walk->time_ns);
 }
 
-static bool is_in_call_stub(const struct java_walk *walk, uint64_t pc)
+bool walk_is_in_call_stub(const struct java_walk *walk, uint64_t pc)
 {
 	return pc - walk->cache->call_stub_return + CALL_STUB_BEFORE_BYTES <
 	       CALL_STUB_BEFORE_BYTES + CALL_STUB_AFTER_BYTES;
@@ -173,7 +112,7 @@ static bool can_return_to(const struct step *step, struct code_blob *blob, struc
 
 	switch (blob->kind) {
 	case BLOB_INTERPRETER:
-		return interpreted_method(walk, to);
+		return walk_interpreted_method(walk, to);
 	case BLOB_COMPILED:
 		if (scopes_describe_exactly(blob, original_pc(walk, blob, to)))
 			return to.sp % STACK_ALIGNMENT == 0;
@@ -192,7 +131,7 @@ static bool can_return_to(const struct step *step, struct code_blob *blob, struc
 }
 
 /* Makes a position the caller, if the JVM's records agree with it. */
-static bool try_caller(struct step *step, struct position to)
+bool java_try_caller(struct step *step, struct position to)
 {
 	const struct java_walk *walk = step->walk;
 
@@ -211,7 +150,7 @@ static bool try_caller(struct step *step, struct position to)
 	if (!next.blob)
 		return false;
 	if (next.blob->kind == BLOB_INTERPRETER && to.fp > to.sp && walk->is_clipped &&
-	    !is_copied(walk, to.fp))
+	    !walk_holds(walk, to.fp))
 		step->left_copy = true;
 	if (!can_return_to(step, next.blob, to))
 		return false;
@@ -219,51 +158,44 @@ static bool try_caller(struct step *step, struct position to)
 	return !step->lookahead || step_from_call(&next) || (next.left_copy && walk->is_clipped);
 }
 
-/* As try_caller(), for a position that is only a guess. */
-static bool try_guess(struct step *step, struct position to)
+/* As java_try_caller(), for a position that is only a guess. */
+bool java_try_guess(struct step *step, struct position to)
 {
 	const struct java_walk *walk = step->walk;
 	const struct code_blob *blob = find_blob(walk, to.pc);
 
 	return (!blob || blob->kind != BLOB_INTERPRETER || is_direct_caller(walk, to)) &&
-	       try_caller(step, to);
+	       java_try_caller(step, to);
 }
 
-/* The caller of a frame that ends with the saved rbp and the return address. */
-static struct position above(struct step *step, uint64_t frame_end)
+/* The caller of a frame that ends with the saved frame pointer and the return address. */
+struct position java_above(struct step *step, uint64_t frame_end)
 {
-	step->left_copy |= frame_end > step->at.sp && !is_copied(step->walk, frame_end - WORD);
-	return (struct position){ stack_word(step->walk, frame_end - WORD), frame_end,
-				  stack_word(step->walk, frame_end - 2 * WORD) };
+	step->left_copy |= frame_end > step->at.sp && !walk_holds(step->walk, frame_end - WORD);
+	return (struct position){ arch.strip_signature(walk_word(step->walk, frame_end - WORD)),
+				  frame_end, walk_word(step->walk, frame_end - 2 * WORD) };
 }
 
-static struct position by_size(struct step *step)
+struct position java_by_size(struct step *step)
 {
-	return above(step, step->at.sp + step->blob->frame_bytes);
+	return java_above(step, step->at.sp + step->blob->frame_bytes);
 }
 
-static struct position by_frame_pointer(struct step *step)
+struct position java_by_frame_pointer(struct step *step)
 {
-	return step->at.fp >= step->at.sp ? above(step, step->at.fp + 2 * WORD) :
+	return step->at.fp >= step->at.sp ? java_above(step, step->at.fp + 2 * WORD) :
 					    (struct position){ 0 };
 }
 
-/* For code that has put nothing on the stack, or has taken it all off. */
-static struct position by_top_of_stack(const struct step *step)
-{
-	return (struct position){ stack_word(step->walk, step->at.sp), step->at.sp + WORD,
-				  step->at.fp };
-}
-
 /* Such an address may be the true caller's although it does not fit, so no search may pass it. */
-static bool may_be_replaced(const struct java_walk *walk, struct position to)
+bool walk_may_be_replaced(const struct java_walk *walk, struct position to)
 {
 	return to.sp % STACK_ALIGNMENT == 0 && code_cache_holds(walk->cache, to.pc) &&
 	       !was_there(walk, find_blob(walk, to.pc));
 }
 
 /* The last resort, for code that has pushed an unknown number of words. */
-static bool search_for_caller(struct step *step, uint64_t frame_end, size_t max_bytes)
+bool java_search_for_caller(struct step *step, uint64_t frame_end, size_t max_bytes)
 {
 	const struct java_walk *walk = step->walk;
 
@@ -272,30 +204,31 @@ static bool search_for_caller(struct step *step, uint64_t frame_end, size_t max_
 		max_bytes = MIN(max_bytes, 4 * WORD);
 	step->lookahead = step->lookahead ?: 1;
 	step->allows_native_caller = false;
-	for (uint64_t end = frame_end; end < frame_end + max_bytes && is_copied(walk, end - WORD);
+	for (uint64_t end = frame_end; end < frame_end + max_bytes && walk_holds(walk, end - WORD);
 	     end += WORD) {
-		struct position to = above(step, end);
+		struct position to = java_above(step, end);
 
 		if (!code_cache_holds(walk->cache, to.pc))
 			continue;
-		if (try_guess(step, to) ||
-		    try_guess(step, (struct position){ to.pc, to.sp, step->at.fp }))
+		if (java_try_guess(step, to) ||
+		    java_try_guess(step, (struct position){ to.pc, to.sp, step->at.fp }))
 			return true;
-		if (may_be_replaced(walk, to))
+		if (walk_may_be_replaced(walk, to))
 			return false;
 	}
 	return false;
 }
 
-static bool step_from_interpreted(struct step *step)
+bool java_step_from_interpreted(struct step *step)
 {
-	struct position to = by_frame_pointer(step);
+	struct position to = java_by_frame_pointer(step);
 
 	/*
 	 * A call extends the caller's frame for the callee's locals. This is where it was before.
 	 */
-	to.sp = stack_word(step->walk, step->at.fp + SENDER_SP_AT);
-	return to.sp > step->at.fp && try_caller(step, to);
+	to.sp = caller_sp_of_interpreted(step->at.fp,
+					 walk_word(step->walk, step->at.fp + SENDER_SP_AT));
+	return to.sp > step->at.fp && java_try_caller(step, to);
 }
 
 /* Steps from a frame whose program counter is a return address. */
@@ -306,202 +239,60 @@ static bool step_from_call(struct step *step)
 	switch (blob->kind) {
 	case BLOB_INTERPRETER:
 		step->is_java_call = true;
-		return step_from_interpreted(step);
+		return java_step_from_interpreted(step);
 	case BLOB_COMPILED:
 		step->is_java_call = true;
-		if (blob->frame_bytes && try_caller(step, by_size(step)))
+		if (blob->frame_bytes && java_try_caller(step, java_by_size(step)))
 			return true;
 		/*
 		 * Around the call of a leaf routine, it may have saved registers below its frame.
 		 */
-		return step->lookahead && !may_be_replaced(step->walk, by_size(step)) &&
+		return step->lookahead && !walk_may_be_replaced(step->walk, java_by_size(step)) &&
 		       !scopes_describe_exactly(blob, original_pc(step->walk, blob, step->at)) &&
-		       search_for_caller(step, step->at.sp + blob->frame_bytes + WORD,
-					 SEARCH_MAX_BYTES);
+		       java_search_for_caller(step, step->at.sp + blob->frame_bytes + WORD,
+					      SEARCH_MAX_BYTES);
 	case BLOB_NATIVE_WRAPPER:
 	case BLOB_CONTINUATION:
-		/* The return barrier finds rbp as Continuation.enterSpecial set it. */
+		/* The return barrier finds the frame pointer as Continuation.enterSpecial set it.
+		 */
 		step->is_java_call = true;
-		return try_caller(step, by_frame_pointer(step)) ||
-		       (blob->frame_bytes && try_caller(step, by_size(step)));
+		return java_try_caller(step, java_by_frame_pointer(step)) ||
+		       (blob->frame_bytes && java_try_caller(step, java_by_size(step)));
 	default:
-		if (blob->frame_bytes && try_caller(step, by_size(step)))
+		if (blob->frame_bytes && java_try_caller(step, java_by_size(step)))
 			return true;
 		step->allows_native_caller =
-			blob->kind == BLOB_UPCALL || is_in_call_stub(step->walk, step->at.pc);
+			blob->kind == BLOB_UPCALL || walk_is_in_call_stub(step->walk, step->at.pc);
 		if (step->allows_native_caller)
-			return try_caller(step, by_frame_pointer(step));
-		if (!interpreted_method(step->walk, step->at) &&
-		    try_guess(step, by_frame_pointer(step)))
+			return java_try_caller(step, java_by_frame_pointer(step));
+		if (!walk_interpreted_method(step->walk, step->at) &&
+		    java_try_guess(step, java_by_frame_pointer(step)))
 			return true;
 		return step->lookahead &&
-		       search_for_caller(step, step->at.sp + WORD, SEARCH_MAX_BYTES);
+		       java_search_for_caller(step, step->at.sp + WORD, SEARCH_MAX_BYTES);
 	}
 }
 
-static bool pops_frame_pointer(const struct insn *insn)
-{
-	uint32_t both = REGISTER_BIT(REG_SP) | REGISTER_BIT(REG_FP);
-
-	return (insn->written & both) == both;
-}
-
-/*
- * A prologue is "push rbp; sub rsp, N" or "sub rsp, N; mov [rsp + N - 8], rbp", and an epilogue is
- * "add rsp, N; pop rbp; ret". A whole frame leaves sp aligned, and a bare return address does not.
- */
-static bool step_from_interrupted_nmethod(struct step *step, const struct insn *next,
-					  struct java_frame *frame)
-{
-	const struct code_blob *blob = step->blob;
-	struct position at = step->at, whole = by_size(step);
-	bool is_in_prologue = at.pc < blob->frame_complete;
-	bool has_only_frame_pointer =
-		(blob->kind == BLOB_COMPILED && pops_frame_pointer(next)) || at.fp == at.sp ||
-		(is_in_prologue && (next->written >> REG_FP & 1)) ||
-		(next->sp_change < 0 && 2 * WORD - next->sp_change == (int64_t)blob->frame_bytes);
-
-	step->is_java_call = true;
-	if (at.sp % STACK_ALIGNMENT || !blob->frame_bytes) {
-
-		if (try_guess(step, by_top_of_stack(step))) {
-			/* The method has called one of its own stubs, which is about to jump on. */
-			if (blob->stubs_start && at.pc >= blob->stubs_start &&
-			    step->caller.pc - blob->start < blob->end - blob->start)
-				frame->method = NULL;
-			return true;
-		}
-	} else if (has_only_frame_pointer && try_guess(step, above(step, at.sp + 2 * WORD))) {
-		return true;
-	}
-	if (is_in_prologue && at.fp != whole.sp - 2 * WORD)
-		whole.fp = at.fp;
-	if (blob->kind == BLOB_COMPILED && !is_in_prologue)
-		frame->scope_pc = at.pc;
-	return try_caller(step, whole) ||
-	       (blob->kind == BLOB_NATIVE_WRAPPER && try_guess(step, by_frame_pointer(step))) ||
-	       (!may_be_replaced(step->walk, whole) &&
-		search_for_caller(step, whole.sp + WORD, SEARCH_MAX_BYTES)) ||
-	       try_guess(step, above(step, at.sp + 2 * WORD));
-}
-
-/*
- * On its way into a method, the interpreter takes the return address into rax, pushes the locals,
- * puts the return address back, and then builds the frame. Adapters start in the same way.
- */
-static bool step_from_method_entry(struct step *step, const struct registers *registers)
+/* The register is newer than the frame's own copy, which is written only before calls. */
+void java_describe_interpreted(const struct step *step, const struct registers *registers,
+			       struct java_frame *frame)
 {
 	const struct java_walk *walk = step->walk;
-	struct position at = step->at;
-	uint64_t sender_sp = registers->values[REG_SENDER_SP], top = stack_word(walk, at.sp);
-
-	if (at.fp >= at.sp && at.fp + bytecode_pointer_at(walk) < at.sp) {
-		struct position to = by_frame_pointer(step);
-
-		to.sp = at.fp == at.sp ? sender_sp : stack_word(walk, at.fp + SENDER_SP_AT);
-		if (try_guess(step, to))
-			return true;
-	}
-	return is_copied(walk, sender_sp) &&
-	       (try_guess(step, (struct position){ top, sender_sp, at.fp }) ||
-		try_guess(step, (struct position){ registers->values[REG_AX], sender_sp, at.fp }) ||
-		(top == at.fp && try_guess(step, (struct position){ stack_word(walk, at.sp + WORD),
-								    sender_sp, at.fp })));
-}
-
-/*
- * On its way out, it loads the caller's sp into rbx, drops the frame, pops the return address into
- * r13, and restores sp. After a native method, those registers are r11 and rdi.
- */
-static bool step_from_method_exit(struct step *step, const struct registers *registers)
-{
-	static const struct {
-		enum arch_register sp, pc;
-	} ways[] = { { REG_BX, REG_13 }, { REG_11, REG_DI } };
-	struct position at = step->at;
-
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		uint64_t sp = registers->values[ways[i].sp];
-
-		if (is_copied(step->walk, sp) &&
-		    (try_guess(step,
-			       (struct position){ stack_word(step->walk, at.sp), sp, at.fp }) ||
-		     try_guess(step,
-			       (struct position){ registers->values[ways[i].pc], sp, at.fp })))
-			return true;
-	}
-	return false;
-}
-
-/* r13 is newer than the frame's own copy, which is written only before calls. */
-static void describe_interpreted(const struct step *step, const struct registers *registers,
-				 struct java_frame *frame)
-{
-	const struct java_walk *walk = step->walk;
-	const struct java_method *method = frame->method = interpreted_method(walk, step->at);
+	const struct java_method *method = frame->method = walk_interpreted_method(walk, step->at);
 	uint64_t pointer = registers->values[REG_BYTECODE];
 
 	if (!method || method->is_native)
 		return;
 	if (!(registers->known >> REG_BYTECODE & 1) ||
 	    pointer - method->bytecodes >= method->bytecode_count)
-		pointer = stack_word(walk, step->at.fp + bytecode_pointer_at(walk));
+		pointer = walk_word(walk, step->at.fp + bytecode_pointer_at(walk));
 	frame->bytecode_index = bytecode_index(method, pointer);
-}
-
-static bool step_from_interrupted_interpreter(struct step *step, const struct registers *registers,
-					      struct java_frame *frame)
-{
-	const struct java_walk *walk = step->walk;
-	const struct java_method *method = interpreted_method(walk, step->at);
-	bool is_running = method && registers->values[REG_BYTECODE] - method->bytecodes <
-					    method->bytecode_count;
-
-	step->is_java_call = true;
-	if (!is_running && step_from_method_entry(step, registers)) {
-		frame->method = find_method(walk, registers->values[REG_METHOD]);
-		return true;
-	}
-	if (!is_running && step_from_method_exit(step, registers))
-		return true;
-	describe_interpreted(step, registers, frame);
-	return method ? step_from_interpreted(step) : try_guess(step, by_top_of_stack(step));
-}
-
-static bool step_from_interrupted_stub(struct step *step, const struct registers *registers)
-{
-	const struct code_blob *blob = step->blob;
-	struct position at = step->at;
-	bool is_entry = blob->kind == BLOB_UPCALL || is_in_call_stub(step->walk, at.pc);
-
-	/* The JVM's C++ calls some stubs too. */
-	step->allows_native_caller = true;
-	if (is_entry && at.fp - at.sp < SEARCH_MAX_BYTES &&
-	    try_caller(step, by_frame_pointer(step)))
-		return true;
-	if (try_guess(step, by_top_of_stack(step)))
-		return true;
-	if (blob->kind == BLOB_ADAPTER &&
-	    (step_from_method_entry(step, registers) ||
-	     try_guess(step, (struct position){ registers->values[REG_AX], at.sp, at.fp })))
-		return true;
-	if (stack_word(step->walk, at.sp) == at.fp &&
-	    try_guess(step, above(step, at.sp + 2 * WORD)))
-		return true;
-	/* Otherwise rbp could be that of the call stub, with compiled frames in between. */
-	step->allows_native_caller = at.fp - at.sp < CALL_STUB_FRAME_MIN_BYTES;
-	if (blob->frame_bytes && try_guess(step, by_size(step)))
-		return true;
-	if ((at.fp - at.sp < SEARCH_MAX_BYTES || blob->kind == BLOB_CONTINUATION) &&
-	    !interpreted_method(step->walk, at) && try_guess(step, by_frame_pointer(step)))
-		return true;
-	return search_for_caller(step, at.sp + 2 * WORD, SEARCH_MAX_BYTES);
 }
 
 /* Whether the bytes that the sample found at its program counter are those of this blob. */
 static bool has_same_code(const struct java_walk *walk, uint64_t pc, const struct code *next_code)
 {
-	uint8_t now[ARCH_INSN_MAX_BYTES];
+	uint8_t now[COMPARED_CODE_BYTES];
 	size_t size = MIN(next_code->size, sizeof(now)), differences = 0;
 
 	if (!size || vm_read(walk->cache->vm, pc, now, size))
@@ -511,28 +302,15 @@ static bool has_same_code(const struct java_walk *walk, uint64_t pc, const struc
 	return differences <= PATCH_MAX_BYTES;
 }
 
-static struct insn decode_next(const struct java_walk *walk, uint64_t pc, struct code code)
-{
-	uint8_t bytes[ARCH_INSN_MAX_BYTES];
-	struct insn insn;
-
-	/* Only the innermost frame comes with its code; one that a signal interrupted does not. */
-	if (!code.size && !vm_read(walk->cache->vm, pc, bytes, sizeof(bytes)))
-		code = (struct code){ bytes, sizeof(bytes), 0 };
-	return insn_decode(&code, code.vaddr, &insn) ? (struct insn){ 0 } : insn;
-}
-
 static bool step_from_interrupted(struct step *step, const struct registers *registers,
 				  const struct code *next_code, struct java_frame *frame)
 {
 	step->lookahead = LOOKAHEAD_FRAMES;
 	if (step->blob->kind == BLOB_INTERPRETER)
-		return step_from_interrupted_interpreter(step, registers, frame);
+		return java_step_from_interrupted_interpreter(step, registers, frame);
 	if (step->blob->name)
-		return step_from_interrupted_stub(step, registers);
-	struct insn next = decode_next(step->walk, step->at.pc, *next_code);
-
-	return step_from_interrupted_nmethod(step, &next, frame);
+		return java_step_from_interrupted_stub(step, registers);
+	return java_step_from_interrupted_nmethod(step, registers, next_code, frame);
 }
 
 static bool step_from_return_address(struct step *step, const struct registers *registers,
@@ -541,7 +319,7 @@ static bool step_from_return_address(struct step *step, const struct registers *
 	const struct code_blob *blob = step->blob;
 
 	if (blob->kind == BLOB_INTERPRETER)
-		describe_interpreted(step, registers, frame);
+		java_describe_interpreted(step, registers, frame);
 	if (blob->kind == BLOB_COMPILED)
 		frame->scope_pc = original_pc(step->walk, blob, step->at);
 	frame->has_frozen_callers = blob->kind == BLOB_CONTINUATION;
@@ -551,17 +329,6 @@ static bool step_from_return_address(struct step *step, const struct registers *
 		return true;
 	step->lookahead = LOOKAHEAD_FRAMES;
 	return step_from_call(step);
-}
-
-/* The call stub keeps the registers that C++ expects back below its rbp. */
-static void restore_native_registers(const struct step *step, struct registers *caller)
-{
-	static const enum arch_register saved[] = { REG_BX, REG_12, REG_13, REG_14, REG_15 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(saved); i++) {
-		caller->values[saved[i]] = stack_word(step->walk, step->at.fp - (7 + i) * WORD);
-		caller->known |= 1U << saved[i];
-	}
 }
 
 int java_step(const struct java_walk *walk, const struct registers *registers, bool is_interrupted,
@@ -596,7 +363,7 @@ int java_step(const struct java_walk *walk, const struct registers *registers, b
 	caller->values[REG_SP] = step.caller.sp;
 	caller->values[REG_FP] = step.caller.fp;
 	if (step.at.pc == walk->cache->call_stub_return)
-		restore_native_registers(&step, caller);
+		java_restore_native_registers(&step, caller);
 	return 0;
 }
 

@@ -127,7 +127,8 @@ static char *java_name_thread(const struct runtime_stack *stack)
 static bool java_reads_command(const char *program, const object_vec *files)
 {
 	static const char *const folders[] = { "lib/server", "lib/amd64/server",
-					       "jre/lib/amd64/server" };
+					       "jre/lib/amd64/server", "lib/aarch64/server",
+					       "jre/lib/aarch64/server" };
 	AUTO_FREE char *launcher = realpath(program, NULL);
 	bool is_launcher = false;
 

@@ -19,7 +19,7 @@
 #define NON_MONITORS_MAX_COUNT 4096
 /* No mapping lies below or above these addresses. */
 #define ADDRESS_MIN 0x10000
-#define ADDRESS_MAX (1ULL << 47)
+#define ADDRESS_MAX (1ULL << ARCH_USER_ADDRESS_BITS)
 
 /* Globs on the name of a class of java.util.concurrent. The innermost frame that matches counts. */
 static const struct {

@@ -1,7 +1,6 @@
 #include "runtime/node/activity.h"
 
-#include <sys/syscall.h>
-
+#include "arch/syscall.h"
 #include "elf/symbols.h"
 
 #define IDLE_EVENT_LOOP "[idle event loop]"
@@ -74,10 +73,8 @@ static bool is_collecting(const struct runtime_stack *stack)
 /* A loop that JavaScript runs and waits for, as in execSync(), is not idle. */
 static bool is_idle(const struct runtime_stack *stack)
 {
-	int64_t call = stack->record->syscall;
-
 	if (node_process_of(stack)->first_claimed_sp ||
-	    (call != SYS_epoll_wait && call != SYS_epoll_pwait))
+	    !after_prefix(syscall_name(stack->record->syscall) ?: "", "epoll_"))
 		return false;
 	vec_each(stack->native, frame) {
 		const struct symbol *symbol =

@@ -26,7 +26,7 @@
 	.trusted_bytes_type = 194, .wrapper_type = 0,
 	.regexp_kind = 3, .baseline_kind = 11,
 	.wasm_frame = 4, .wasm_segment_frame = 4,
-	.bytecode_register = 12, .offset_register = 9,
+	.bytecode_register = V8_BYTECODE_REGISTER, .offset_register = V8_BYTECODE_OFFSET_REGISTER,
 	.bytecode_sizes = {
 		"111112345562121111124422232221112333422442443443334444452333333333333333"
 		"333333333222211122255456534555644553333333322221441241434233331113222222"
@@ -63,7 +63,7 @@
 	.trusted_bytes_type = 190, .wrapper_type = 0,
 	.regexp_kind = 3, .baseline_kind = 11,
 	.wasm_frame = 4, .wasm_segment_frame = 4,
-	.bytecode_register = 12, .offset_register = 9,
+	.bytecode_register = V8_BYTECODE_REGISTER, .offset_register = V8_BYTECODE_OFFSET_REGISTER,
 	.bytecode_sizes = {
 		"111112345562121111124422232221112333422442443443334445453333333333333333"
 		"333333332222111222455456534555644553333333322221541241434233331114222222"
@@ -100,7 +100,7 @@
 	.trusted_bytes_type = 212, .wrapper_type = 0,
 	.regexp_kind = 3, .baseline_kind = 10,
 	.wasm_frame = 4, .wasm_segment_frame = 4,
-	.bytecode_register = 12, .offset_register = 9,
+	.bytecode_register = V8_BYTECODE_REGISTER, .offset_register = V8_BYTECODE_OFFSET_REGISTER,
 	.bytecode_sizes = {
 		"111112345562121111124422232221112333424224424434435334445453333333333333"
 		"333333333332222111222455456534555644553333333331222115412414342333311142"
@@ -138,7 +138,7 @@
 	.regexp_kind = 3, .baseline_kind = 10,
 	.wasm_frame = 4, .wasm_segment_frame = 13,
 	.operand_counts = "643321343331003311101111111111111111101111121", .begin_opcode = 14,
-	.bytecode_register = 12, .offset_register = 9,
+	.bytecode_register = V8_BYTECODE_REGISTER, .offset_register = V8_BYTECODE_OFFSET_REGISTER,
 	.bytecode_sizes = {
 		"111112345562121111124442222322211123334242244424443443533444545333333333"
 		"333333333333333222211222245545653455564455333333333122211541241434233331"
@@ -176,7 +176,7 @@
 	.regexp_kind = 4, .baseline_kind = 11,
 	.wasm_frame = 24, .wasm_segment_frame = 34,
 	.operand_counts = "643321343331003311101111111111111111101111121", .begin_opcode = 14,
-	.bytecode_register = 12, .offset_register = 9,
+	.bytecode_register = V8_BYTECODE_REGISTER, .offset_register = V8_BYTECODE_OFFSET_REGISTER,
 	.positions_have_flags = true,
 	.bytecode_sizes = {
 		"111112345562121111124442222322211123334242244424443443533444545333333333"

@@ -163,9 +163,12 @@ static bool add_unrecorded(const struct naming *naming, const struct v8_code *co
 		add_label(naming, "[regular expression]", false);
 		return true;
 	}
-	/* A function that has only just been called is left out, as if its caller were running. */
+	/*
+	 * A function that has only just been called is left out, as if its caller were running. The
+	 * code through which JavaScript calls WebAssembly has a frame like a function's.
+	 */
 	if ((naming->claim->is_interrupted && naming->isolate_key) ||
-	    !(naming->claim->marker & V8_OBJECT_TAG)) {
+	    (code && code->kind == V8_CODE_OTHER) || !(naming->claim->marker & V8_OBJECT_TAG)) {
 		add_label(naming, "[stub]", true);
 		return true;
 	}

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "types.h"
+#include "arch.h"
 
 #define NODE_READER 4
 
@@ -53,9 +53,22 @@ enum v8_string_shape {
 #define V8_FRAME_BYTECODE 32
 #define V8_FRAME_BYTECODE_OFFSET 40
 /* In an entry frame: the exit frame through which the C++ outside it was called. */
+#ifdef ARCH_IS_X86_64
 #define V8_FRAME_OUTER_EXIT 64
+#else
+#define V8_FRAME_OUTER_EXIT 24
+#endif
 #define V8_ENTRY_FRAME 1
 #define V8_CONSTRUCT_ENTRY_FRAME 2
+
+/* The interpreter's registers, in every version that we read. */
+#ifdef ARCH_IS_X86_64
+#define V8_BYTECODE_REGISTER REG_12
+#define V8_BYTECODE_OFFSET_REGISTER REG_9
+#else
+#define V8_BYTECODE_REGISTER REG_X(20)
+#define V8_BYTECODE_OFFSET_REGISTER REG_X(19)
+#endif
 
 /* The kind of the Script that stands for a WebAssembly module. */
 #define V8_SCRIPT_OF_WASM 3

@@ -18,12 +18,20 @@
 #define SAVED_REGISTERS_MAX_COUNT 6
 /* PCRE2 refuses a pattern whose locals would take more. */
 #define REGEX_FRAME_MAX_BYTES (66 * KIB)
+
+#ifdef ARCH_IS_X86_64
 /* Its code starts by pushing rbx, r15, r14, r13 and then rbp. */
 #define REGEX_FRAME_POINTER_DEPTH (5 * WORD_BYTES)
 /* A switch of fibers leaves the control words and six registers below its return address. Newer
  * versions add the stack protector's guard, and the shadow stack pointer. */
 #define CONTEXT_MIN_BYTES (7 * WORD_BYTES)
 #define CONTEXT_MAX_BYTES (9 * WORD_BYTES)
+#else
+#define REGEX_FRAME_POINTER_DEPTH WORD_BYTES
+/* A switch of fibers leaves eight vector registers and eleven others below its return address. */
+#define CONTEXT_MIN_BYTES (19 * WORD_BYTES)
+#define CONTEXT_MAX_BYTES CONTEXT_MIN_BYTES
+#endif
 
 static uint64_t word_at(const struct runtime_stack *stack, uint64_t address)
 {
@@ -42,12 +50,16 @@ static void return_through(const struct runtime_stack *stack, struct unwinder *u
 			   uint64_t slot, uint64_t frame_pointer, struct position *caller)
 {
 	caller->registers =
-		(struct registers){ .known = 1U << REG_PC | 1U << REG_SP | 1U << REG_FP };
-	caller->registers.values[REG_PC] = word_at(stack, slot);
+		(struct registers){ .known = REGISTER_BIT(REG_PC) | REGISTER_BIT(REG_SP) |
+					     REGISTER_BIT(REG_FP) };
+	caller->registers.values[REG_PC] = arch.strip_signature(word_at(stack, slot));
 	caller->registers.values[REG_SP] = slot + WORD_BYTES;
 	caller->registers.values[REG_FP] = frame_pointer;
 	caller->is_interrupted = false;
 	step_locate(unwinder, caller);
+	/* A function that has to save its return address itself may put it anywhere. */
+	if (arch.link_register)
+		step_settle_sp(caller);
 }
 
 /* A fiber's first function returns into make_fcontext(), which is assembly without unwind rules.
@@ -162,7 +174,7 @@ static bool step_to_matcher(const struct runtime_stack *stack, struct unwinder *
 	for (uint64_t slot = sp; slot - sp < REGEX_FRAME_MAX_BYTES &&
 				 !stack_memory_read(stack->memory, slot, WORD_BYTES, &word);
 	     slot += WORD_BYTES) {
-		if (word - own->matcher_address >= own->matcher_size)
+		if (arch.strip_signature(word) - own->matcher_address >= own->matcher_size)
 			continue;
 		uint64_t frame_pointer = slot - sp >= REGEX_FRAME_POINTER_DEPTH ?
 						 word_at(stack, slot - REGEX_FRAME_POINTER_DEPTH) :

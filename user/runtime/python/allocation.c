@@ -36,88 +36,47 @@ struct pool_header {
 
 #define SEQUENCE_MAX_INSNS 14
 #define COUNT_MAX_DISTANCE 40
-#define OPERATION_MAX_BYTES 6
 
-#ifdef __x86_64__
-
-#define OPCODE_ADD_CONSTANT 0x83
-#define OPCODE_STORE 0x89
-#define OPCODE_LOAD 0x8b
-#define OPCODE_INCREMENT 0xff
-
-/* An instruction with one operand in memory, at a small offset from a register. */
-struct access {
-	uint8_t opcode, operand, base; /* the last two as the instruction numbers them */
-	bool is_64_bit;
-	int8_t offset;
-};
-
-static const uint8_t register_numbered[] = { REG_AX, REG_CX, REG_DX, REG_BX, REG_SP, REG_FP,
-					     REG_SI, REG_DI, REG_8,  REG_9,  REG_10, REG_11,
-					     REG_12, REG_13, REG_14, REG_15 };
-
-/* There must be OPERATION_MAX_BYTES at bytes. */
-static bool read_access(const uint8_t *bytes, struct access *access)
-{
-	uint8_t rex = (*bytes & 0xf0) == 0x40 ? *bytes++ : 0;
-	uint8_t opcode = *bytes++, modrm = *bytes++;
-
-	/* A base of %r12 takes an SIB byte that names no index. */
-	if (modrm >> 6 > 1 || (modrm & 0xc7) == 0x05 || ((modrm & 7) == 4 && *bytes++ != 0x24))
-		return false;
-	*access = (struct access){ opcode, (modrm >> 3 & 7) | (rex & 4) << 1,
-				   (modrm & 7) | (rex & 1) << 3, rex & 8,
-				   (int8_t)(modrm >> 6 ? *bytes : 0) };
-	return true;
-}
-
-#else
-#error "Add this processor's way to load and store a word"
-#endif
-
-static bool is_word_access(const struct code *code, uint64_t vaddr, uint8_t opcode, int8_t offset,
-			   struct access *access)
+static bool is_word_access(const struct code *code, uint64_t vaddr, unsigned int kind,
+			   int32_t offset, struct memory_access *access)
 {
 	size_t at = vaddr - code->vaddr;
 
-	return at + OPERATION_MAX_BYTES <= code->size && read_access(code->bytes + at, access) &&
-	       access->opcode == opcode && access->is_64_bit && access->offset == offset;
+	return at + ACCESS_MAX_BYTES <= code->size && arch.read_access(code->bytes + at, access) &&
+	       access->kind == kind && access->size == sizeof(uint64_t) && access->offset == offset;
 }
 
 /* Whether some bytes nearby look like a change of the pool's count. */
-static bool is_counted(const struct code *code, size_t at, uint8_t pool)
+static bool is_counted(const struct code *code, size_t at, enum arch_register pool)
 {
-	size_t end = MIN(at + COUNT_MAX_DISTANCE, code->size - OPERATION_MAX_BYTES);
-	struct access access;
+	size_t end = MIN(at + COUNT_MAX_DISTANCE, code->size - ACCESS_MAX_BYTES);
+	struct memory_access access;
 
-	for (size_t i = at - MIN(at, COUNT_MAX_DISTANCE); i < end; i++)
-		if (read_access(code->bytes + i, &access) && access.base == pool &&
-		    !access.is_64_bit && !access.offset &&
-		    (access.opcode == OPCODE_STORE ||
-		     (!access.operand &&
-		      (access.opcode == OPCODE_ADD_CONSTANT || access.opcode == OPCODE_INCREMENT))))
+	for (size_t i = at - MIN(at, COUNT_MAX_DISTANCE); i < end; i += ARCH_INSN_ALIGNMENT)
+		if (arch.read_access(code->bytes + i, &access) && access.base == pool &&
+		    access.size == sizeof(uint32_t) && !access.offset && access.kind != ACCESS_LOAD)
 			return true;
 	return false;
 }
 
 /* Follows the code from the load of the list's head. Returns where the probe goes, or 0. */
-static uint64_t find_probe(const struct code *code, uint64_t vaddr, struct access head)
+static uint64_t find_probe(const struct code *code, uint64_t vaddr, struct memory_access head)
 {
 	uint64_t store_vaddr = 0;
-	int next = -1;
-	struct access access;
+	enum arch_register next = REG_COUNT;
+	struct memory_access access;
 	struct insn insn;
 
 	for (int i = 0; i < SEQUENCE_MAX_INSNS && !insn_decode(code, vaddr, &insn);
 	     i++, vaddr += insn.length) {
 		if (insn.flow != FLOW_NEXT)
 			return store_vaddr && insn.flow == FLOW_BRANCH ? vaddr : store_vaddr;
-		if (i && (insn.written & REGISTER_BIT(register_numbered[head.operand])))
+		if (i && (insn.written & REGISTER_BIT(head.operand)))
 			break;
-		if (is_word_access(code, vaddr, OPCODE_LOAD, 0, &access) &&
+		if (is_word_access(code, vaddr, ACCESS_LOAD, 0, &access) &&
 		    access.base == head.operand)
 			next = access.operand;
-		if (is_word_access(code, vaddr, OPCODE_STORE, head.offset, &access) &&
+		if (is_word_access(code, vaddr, ACCESS_STORE, head.offset, &access) &&
 		    access.base == head.base && access.operand == next)
 			store_vaddr = vaddr;
 	}
@@ -126,20 +85,18 @@ static uint64_t find_probe(const struct code *code, uint64_t vaddr, struct acces
 
 void python_find_pool_sites(const struct code *code, allocation_site_vec *sites)
 {
-	for (size_t at = 0; at + OPERATION_MAX_BYTES <= code->size; at++) {
-		struct access head;
+	for (size_t at = 0; at < code->size; at += ARCH_INSN_ALIGNMENT) {
+		struct memory_access head;
 
-		if (code->bytes[at + 1] != OPCODE_LOAD ||
-		    !is_word_access(code, code->vaddr + at, OPCODE_LOAD,
+		if (!is_word_access(code, code->vaddr + at, ACCESS_LOAD,
 				    offsetof(struct pool_header, freeblock), &head) ||
-		    head.base == head.operand || register_numbered[head.base] == REG_SP ||
+		    head.base == head.operand || head.base == REG_SP ||
 		    !is_counted(code, at, head.base))
 			continue;
 		uint64_t vaddr = find_probe(code, code->vaddr + at, head);
 
 		if (vaddr)
-			vec_push(sites,
-				 { vaddr, true, register_numbered[head.operand], REG_COUNT });
+			vec_push(sites, { vaddr, true, head.operand, REG_COUNT });
 	}
 }
 

@@ -186,7 +186,9 @@ static bool python_explain_wait(const struct runtime_stack *stack, uint64_t fute
 	uint64_t gil = stack->walk.own[PYTHON_GIL];
 
 	wait->global_lock = "GIL";
-	return gil && futex_address - gil < own->settings.layout.gil_bytes;
+	/* The GIL holds two mutexes. */
+	return gil &&
+	       futex_address - gil < own->settings.layout.gil_bytes + 2 * RUNTIME_MUTEX_EXTRA_BYTES;
 }
 
 static const char *python_activity(const struct runtime_stack *stack,

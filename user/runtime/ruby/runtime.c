@@ -47,6 +47,7 @@ static bool find_layout(const unsigned int *numbers, struct ruby_layout *layout)
 	if (!found)
 		return false;
 	*layout = found->layout;
+	layout->thread_unblock += RUNTIME_MUTEX_EXTRA_BYTES; /* it follows interrupt_lock */
 	/* rb_thread_t changed at some release between two entries, so we do not read it there. */
 	if (has_later && found->numbers[2] != numbers[2])
 		layout->thread_unblock = 0;

@@ -133,7 +133,8 @@ static bool is_on_stack(const struct delivered_signal *caught, const unwound_vec
 {
 	vec_each(frames, frame)
 		if (frame->sp == caught->registers[REG_SP] &&
-		    caught->registers[REG_PC] - frame->address <= may_be_call)
+		    (caught->registers[REG_PC] - frame->address <= may_be_call ||
+		     caught->registers[REG_PC] + ARCH_SIGNAL_REWIND_BYTES == frame->address))
 			return true;
 	return false;
 }

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/bytes.h"
-#include "fake_jvm.h"
+#include "runtime/fake_jvm.h"
 #include "runtime/java/names.h"
 
 #define CALLERS "price:7 total:9 main:7 native"

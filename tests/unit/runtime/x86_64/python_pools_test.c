@@ -2,8 +2,6 @@
 #include "runtime/python/allocation.h"
 #include "unit.h"
 
-#ifdef __x86_64__
-
 #define CODE_VADDR 0x1000
 #define PADDING "\x90\x90\x90\x90\x90\x90\x90\x90"
 #define CODE(text)                                                                    \
@@ -45,5 +43,3 @@ TEST(a_block_is_probed_where_it_has_left_a_counted_free_list)
 		vec_free(&sites);
 	}
 }
-
-#endif
