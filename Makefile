@@ -1,7 +1,16 @@
 # `make` builds build/tracer and installs nothing. `make help` lists the rest.
 
 VERSION := 0.1.0
-BUILD ?= $(if $(SANITIZE),build/sanitize,build)
+# ARCH=arm64 on another machine builds against Debian's packages, unpacked under build/arm64.
+IS_CROSS := $(and $(filter arm64,$(ARCH)),$(filter-out aarch64,$(shell uname -m)))
+BUILD ?= build$(if $(IS_CROSS),/arm64)$(if $(SANITIZE),/sanitize)
+ifdef IS_CROSS
+export TARGET_ROOT := $(abspath build/arm64/root)
+export TOOL_PREFIX := aarch64-linux-gnu-
+CROSS_FLAGS := --sysroot=$(TARGET_ROOT)
+override CC := $(TOOL_PREFIX)gcc $(CROSS_FLAGS)
+CROSS_TIDY_FLAGS := --target=aarch64-linux-gnu $(CROSS_FLAGS)
+endif
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
@@ -9,15 +18,17 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 export PYTHONDONTWRITEBYTECODE := 1
 
-# Each architecture is a folder in user/arch. Only that of the compiler's target is built.
-ARCH_NAME := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2> /dev/null || uname -m)))
+# Each architecture is a folder in user/arch. Any folder with the name of another is left out.
+ARCH_NAME := $(if $(IS_CROSS),aarch64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2> /dev/null || uname -m))))
+OTHER_ARCHES := $(filter-out $(ARCH_NAME),$(notdir $(patsubst %/,%,$(wildcard user/arch/*/))))
+export ARCH_NAME
 ifeq ($(wildcard user/arch/$(ARCH_NAME)),)
 $(error tracer has not been ported to $(ARCH_NAME); user/arch/architecture.h says what that takes)
 endif
 include user/arch/$(ARCH_NAME)/arch.mk
 ARCH_FLAGS := -DARCH_REGISTERS_HEADER='"arch/$(ARCH_NAME)/registers.h"' \
 	-DARCH_BPF_HEADER='"arch/$(ARCH_NAME).h"'
-sources_in = $(sort $(shell find $1 -name '*.c' \( ! -path '$1/arch/*/*' -o -path '$1/arch/$(ARCH_NAME)/*' \)))
+sources_in = $(sort $(shell find $1 -name '*.c' $(OTHER_ARCHES:%=! -path '*/%/*')))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wundef $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
@@ -49,16 +60,17 @@ PAGE_SCRIPTS := $(addprefix user/format/html/page/,$(addsuffix .js,text packed d
 SCRIPTS := .ci/run $(wildcard tools/*.sh)
 Q := $(if $(V),,@)
 
-.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e test-combinations bench format lint clean
+.PHONY: all help install uninstall deb dist test-builds image demo test test-unit test-e2e test-combinations bench format tidy-architecture lint clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/tracer ## build build/tracer (SANITIZE=1: with ASan and UBSan; WERROR=1; V=1)
+all: $(BUILD)/tracer ## build build/tracer (ARCH=arm64: build/arm64/tracer; SANITIZE=1; WERROR=1; V=1)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z_.0-9-]*\):.*## /\1|/p' Makefile tests/*/*.mk | awk -F'|' '{ printf "%-24s%s\n", $$1, $$2 }'
 
 $(BUILD)/toolchain-checked:
+	$(Q)$(if $(IS_CROSS),tools/arm64-root.sh build)
 	$(Q)tools/check-toolchain.sh '$(CC)' '$(CLANG)' '$(BPFTOOL)' $(ARCH_LIBS_HEADER)
 	$(Q)mkdir -p $(@D) && touch $@
 
@@ -106,8 +118,16 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out $(BUILD)/user/cmd/%,$(USER_OBJ
 
 MANUALS := $(addprefix $(BUILD)/manuals/,tracer.1 tracer.bash tracer.zsh)
 
-$(BUILD)/manuals/%: tools/templates/%.in tools/from_help.py $(BUILD)/tracer
-	$(Q)mkdir -p $(@D) && $(PYTHON) tools/from_help.py $(BUILD)/tracer $< > $@
+# They are made from tracer's own help, so that must be a tracer which runs here.
+RUNNABLE := $(if $(IS_CROSS),build,$(BUILD))/tracer
+ifdef IS_CROSS
+.PHONY: $(RUNNABLE)
+$(RUNNABLE):
+	$(Q)env -u TARGET_ROOT -u TOOL_PREFIX $(MAKE) --no-print-directory ARCH= BUILD=build all
+endif
+
+$(BUILD)/manuals/%: tools/templates/%.in tools/from_help.py $(RUNNABLE)
+	$(Q)mkdir -p $(@D) && $(PYTHON) tools/from_help.py $(RUNNABLE) $< > $@
 
 install: $(BUILD)/tracer $(MANUALS) ## install with the manuals (PREFIX=/usr/local, DESTDIR=)
 	$(Q)tools/install.sh $(BUILD) '$(DESTDIR)$(PREFIX)'
@@ -115,7 +135,7 @@ install: $(BUILD)/tracer $(MANUALS) ## install with the manuals (PREFIX=/usr/loc
 uninstall: ## remove what install put there
 	$(Q)tools/install.sh --remove '$(DESTDIR)$(PREFIX)'
 
-deb: $(BUILD)/tracer $(MANUALS) ## build build/tracer_VERSION_amd64.deb
+deb: $(BUILD)/tracer $(MANUALS) ## build build/tracer_VERSION_ARCH.deb
 	$(Q)tools/make-deb.sh $(BUILD) $(VERSION)
 
 # Unlike a RUNPATH, an RPATH also serves our libraries' own needs.
@@ -127,7 +147,7 @@ dist: $(BUILD)/tracer-relocatable $(MANUALS) ## build a tarball that brings its 
 	$(Q)tools/make-dist.sh $(BUILD) $(VERSION)
 
 image: $(BUILD)/tracer ## build build/tracer-image.tar, an OCI image
-	$(Q)tools/make-image.sh $(BUILD)/tracer $(BUILD)/tracer-image.tar
+	$(Q)tools/make-image.sh $(BUILD)/tracer $(BUILD)/tracer-image.tar $(VERSION)
 
 demo: ## as root: install what is missing, build, and profile a real program
 	$(Q)tools/install-packages.sh build
@@ -174,10 +194,14 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(FORMATTED)) | $(GENERATED)
 	$(Q)mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%: SHELL := /bin/bash
-$(BUILD)/tidy/%: TIDY_FLAGS = $(USER_FLAGS) -Itests/unit -Ibpf
+$(BUILD)/tidy/%: TIDY_FLAGS = $(CROSS_TIDY_FLAGS) $(USER_FLAGS) -Itests/unit -Ibpf
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/tests/targets/%: TIDY_FLAGS = -D_GNU_SOURCE $(WARNINGS)
 $(BUILD)/tidy/tests/targets/%.cpp.ok: TIDY_FLAGS = -std=gnu++17 $(WARNINGS)
+
+# One BPF program is enough to reach the architecture's header, and every runtime's reader.
+tidy-architecture: $(BUILD)/tidy/bpf/profile.bpf.c.ok \
+	$(foreach stamp,$(TIDY_STAMPS),$(if $(findstring /$(ARCH_NAME)/,$(stamp)),$(stamp)))
 
 lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, flake8, mypy, shellcheck and eslint
 	$(Q)clang-format --dry-run --Werror $(FORMATTED)
@@ -186,7 +210,7 @@ lint: $(TIDY_STAMPS) ## check the layout and the layers, and run clang-tidy, fla
 	$(Q)$(PYTHON) tools/check_languages.py
 	$(Q)$(PYTHON) -m flake8 tests tools
 	$(Q)$(PYTHON) -m mypy --strict $(wildcard tools/*.py)
-	$(Q)shellcheck $(SCRIPTS) tools/templates/tracer.bash.in
+	$(Q)shellcheck -x $(SCRIPTS) tools/templates/tracer.bash.in
 	$(Q)NODE_PATH=/usr/share/nodejs eslint -f unix $(PAGE_SCRIPTS)
 
 compile_commands.json: $(GENERATED) $(USER_SOURCES) $(UNIT_SOURCES) ## for clangd

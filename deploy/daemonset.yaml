@@ -15,7 +15,7 @@ spec:
     spec:
       hostPID: true
       automountServiceAccountToken: false
-      nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}
+      nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64}  # as the image; or arm64
       tolerations:
         - operator: Exists
       containers:

@@ -1,12 +1,22 @@
 #!/bin/bash
 # Installs the Debian packages that are missing for some groups, which are named below.
+# Usage: install-packages.sh GROUP...
+#        install-packages.sh --libraries MACHINE    lists what a build for x86_64 or aarch64 links
 set -euo pipefail
 
+libraries="libc6-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev libcjson-dev libiberty-dev
+	uthash-dev liblzma-dev libdeflate-dev libdebuginfod-dev libncurses-dev libmicrohttpd-dev
+	libcurl4-gnutls-dev libprotobuf-c-dev"
+declare -A decoders=([x86_64]="libzydis-dev libzycore-dev" [aarch64]=libcapstone-dev)
+if [[ ${1:-} == --libraries ]]; then
+	echo "$libraries ${decoders[$2]}"
+	exit
+fi
+
 declare -A groups=(
-	[build]="gcc make libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev libzstd-dev
-		libcjson-dev libiberty-dev libzydis-dev libzycore-dev uthash-dev python3 liblzma-dev libdeflate-dev
-		libdebuginfod-dev libncurses-dev libmicrohttpd-dev libcurl4-gnutls-dev dpkg-dev
-		libprotobuf-c-dev protobuf-c-compiler"
+	[build]="gcc make clang bpftool python3 dpkg-dev protobuf-c-compiler $libraries
+		${decoders[$(uname -m)]:-}"
+	[cross]="gcc-aarch64-linux-gnu qemu-system-arm cpio kmod"
 	[test]="libcmocka-dev zsh bash-completion mandoc curl iproute2
 		python3-pytest g++ binutils gdb lld mold musl-tools rustc golang-go nodejs
 		perl sqlite3 xz-utils openssl util-linux tmux qemu-system-x86 busybox-static cpio kmod

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds BUILD/tracer_VERSION_amd64.deb, for the release of Debian or Ubuntu that it runs on.
+# Builds BUILD/tracer_VERSION_ARCH.deb, for the release of Debian or Ubuntu that it runs on.
 # DEBFULLNAME and DEBEMAIL name its maintainer.
 # Usage: make-deb.sh BUILD VERSION
 set -euo pipefail
@@ -7,14 +7,16 @@ set -euo pipefail
 build=$(realpath "${1:?"usage: make-deb.sh BUILD VERSION"}")
 version=${2:?"usage: make-deb.sh BUILD VERSION"}
 tools=$(cd "$(dirname "$0")" && pwd)
-output=$build/tracer_${version}_amd64.deb
+# shellcheck source=tools/machine.sh
+source "$tools/machine.sh"
+output=$build/tracer_${version}_$debian_arch.deb
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 umask 022
 
 "$tools/install.sh" "$build" "$work/root/usr"
 cd "$work"
-strip --strip-debug root/usr/bin/tracer
+"${tool_prefix}strip" --strip-debug root/usr/bin/tracer
 gzip -9n root/usr/share/man/man1/tracer.1
 mv root/usr/share/zsh/{site-functions,vendor-completions}
 mv root/usr/share/doc/tracer/{LICENSE,copyright}
@@ -22,13 +24,14 @@ mv root/usr/share/doc/tracer/{LICENSE,copyright}
 # dpkg-shlibdeps insists on the outline of a source package.
 mkdir debian root/DEBIAN
 touch debian/control
-linked=$(dpkg-shlibdeps -O root/usr/bin/tracer)
+linked=$(DEB_HOST_ARCH=$debian_arch dpkg-shlibdeps ${target_root:+"-l$target_root/usr/lib/$machine-linux-gnu"} \
+	-O root/usr/bin/tracer)
 listing=$("$tools/libraries.sh" later)
 mapfile -t later <<< "$listing"
 cat > root/DEBIAN/control << CONTROL
 Package: tracer
 Version: $version
-Architecture: amd64
+Architecture: $debian_arch
 Maintainer: ${DEBFULLNAME:-The tracer authors} <${DEBEMAIL:-tracer@packages.invalid}>
 Installed-Size: $(du -sk --apparent-size root/usr | cut -f 1)
 Depends: ${linked#*=}

@@ -1,13 +1,15 @@
 #!/bin/bash
-# Builds BUILD/tracer-VERSION-linux-x86_64.tar.gz, which runs from wherever it is unpacked.
+# Builds BUILD/tracer-VERSION-linux-MACHINE.tar.gz, which runs from wherever it is unpacked.
 # It has every library but glibc's own: users, groups and host names must be looked up in the way of
 # the machine that it runs on.
 # Usage: make-dist.sh BUILD VERSION
 set -euo pipefail
 
 build=${1:?"usage: make-dist.sh BUILD VERSION"}
-name=tracer-${2:?"usage: make-dist.sh BUILD VERSION"}-linux-x86_64
 tools=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=tools/machine.sh
+source "$tools/machine.sh"
+name=tracer-${2:?"usage: make-dist.sh BUILD VERSION"}-linux-$machine
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/$name
@@ -15,7 +17,7 @@ licences=$root/share/doc/tracer/libraries
 umask 022
 
 "$tools/install.sh" "$build" "$root"
-strip --strip-debug -o "$root/bin/tracer" "$build/tracer-relocatable"
+"${tool_prefix}strip" --strip-debug -o "$root/bin/tracer" "$build/tracer-relocatable"
 listing=$("$tools/libraries.sh" all "$build/tracer" |
 	grep -vE '/(ld-linux[^/]*|lib(c|m|dl|rt|pthread|resolv))\.so')
 mapfile -t files <<< "$listing"
@@ -26,12 +28,12 @@ if command -v dpkg-query > /dev/null; then
 	for package in $("$tools/libraries.sh" packages "${files[@]}"); do
 		dpkg-query -Wf '${Package}: from the source package ${source:Package} ${source:Version}\n' \
 			"$package" >> "$licences/SOURCES"
-		[[ ! -f /usr/share/doc/$package/copyright ]] ||
-			cp "/usr/share/doc/$package/copyright" "$licences/$package"
+		licence=$target_root/usr/share/doc/$package/copyright
+		[[ ! -f $licence ]] || cp "$licence" "$licences/$package"
 	done
-	cp -rL /usr/share/common-licenses "$licences"
+	cp -rL "$target_root"/usr/share/common-licenses "$licences"
 fi
 tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner -czf "$build/$name.tar.gz" "$name"
-glibc=$(objdump -p "$root/bin/tracer" "$root"/lib/tracer/* | grep -oP 'GLIBC_\K[\d.]+' | sort -V |
-	tail -n 1)
+glibc=$("${tool_prefix}objdump" -p "$root/bin/tracer" "$root"/lib/tracer/* |
+	grep -oP 'GLIBC_\K[\d.]+' | sort -V | tail -n 1)
 echo "wrote $build/$name.tar.gz, which needs glibc $glibc or later"

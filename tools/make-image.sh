@@ -1,13 +1,15 @@
 #!/bin/bash
-# Packs tracer, the libraries that it loads and this machine's root certificates into an OCI image.
+# Packs tracer, the libraries that it loads and the root certificates into an OCI image.
 # The archive suits podman load, docker load, ctr images import and skopeo.
-# Usage: make-image.sh TRACER OUTPUT.tar
+# Usage: make-image.sh TRACER OUTPUT.tar [VERSION]
 set -euo pipefail
 
-tracer=${1:?"usage: make-image.sh TRACER OUTPUT.tar"}
-output=${2:?"usage: make-image.sh TRACER OUTPUT.tar"}
+tracer=${1:?"usage: make-image.sh TRACER OUTPUT.tar [VERSION]"}
+output=${2:?"usage: make-image.sh TRACER OUTPUT.tar [VERSION]"}
+version=${3:-$("$tracer" --version | cut -d ' ' -f 2)}
 top=$(cd "$(dirname "$0")/.." && pwd)
-version=$("$tracer" --version | cut -d ' ' -f 2)
+# shellcheck source=tools/machine.sh
+source "$top/tools/machine.sh"
 name=localhost/tracer:$version
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -40,7 +42,7 @@ mkdir -p "$blobs"
 pack -C "$root" -f "$work/layer.tar" .
 layer=$(gzip -n < "$work/layer.tar" | add_blob layer.v1.tar+gzip)
 config=$(add_blob config.v1+json << EOF
-{"architecture":"amd64","os":"linux",
+{"architecture":"$debian_arch","os":"linux",
  "config":{"Entrypoint":["/usr/bin/tracer"],"Cmd":["agent"],"Env":["PATH=/usr/bin"],
   "ExposedPorts":{"9477/tcp":{}},
   "Labels":{"org.opencontainers.image.title":"tracer","org.opencontainers.image.version":"$version"}},

@@ -1,15 +1,17 @@
 #!/bin/bash
-# Fills a folder with all that tracer needs to run, from this machine's own files.
+# Fills a folder with all that tracer needs to run, from the files that it was built against.
 # Usage: make-root.sh TRACER FOLDER
 set -euo pipefail
 
 tracer=${1:?"usage: make-root.sh TRACER FOLDER"}
 root=${2:?"usage: make-root.sh TRACER FOLDER"}
 top=$(cd "$(dirname "$0")/.." && pwd)
+# shellcheck source=tools/machine.sh
+source "$top/tools/machine.sh"
 umask 022
 
 add() {
-	install -D -m "$1" "$2" "$root${3:-$2}"
+	install -D -m "$1" "$2" "$root${3:-${2#"$target_root"}}"
 }
 
 listing=$("$top/tools/libraries.sh" all "$tracer")
@@ -19,10 +21,10 @@ for file in "${files[@]}"; do
 done
 
 add 755 "$tracer" /usr/bin/tracer
-strip --strip-debug "$root/usr/bin/tracer"
-add 644 /etc/ssl/certs/ca-certificates.crt
+"${tool_prefix}strip" --strip-debug "$root/usr/bin/tracer"
+add 644 "$target_root"/etc/ssl/certs/ca-certificates.crt
 # What glibc loads for the widths of characters, and to read UTF-16.
-add 644 /usr/lib/locale/C.utf8/LC_CTYPE
+add 644 "$target_root"/usr/lib/locale/C.utf8/LC_CTYPE
 gconv=$(dirname "$(realpath "$(grep -m 1 '/libc\.so' <<< "$listing")")")/gconv
 add 755 "$gconv/UTF-16.so"
 add 644 "$gconv/gconv-modules"
@@ -40,8 +42,9 @@ echo 'hosts: files dns' > "$root/etc/nsswitch.conf"
 # The libraries' licences, and their versions where scanners of images look for them.
 command -v dpkg-query > /dev/null || exit 0
 mkdir -p "$root/var/lib/dpkg/status.d"
-add 644 /usr/lib/os-release /etc/os-release
+add 644 "$target_root"/usr/lib/os-release /etc/os-release
 for package in $("$top/tools/libraries.sh" packages "${files[@]}"); do
 	dpkg-query -s "$package" > "$root/var/lib/dpkg/status.d/$package"
-	[[ ! -f /usr/share/doc/$package/copyright ]] || add 644 "/usr/share/doc/$package/copyright"
+	licence=$target_root/usr/share/doc/$package/copyright
+	[[ ! -f $licence ]] || add 644 "$licence"
 done

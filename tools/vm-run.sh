@@ -1,8 +1,10 @@
 #!/bin/bash
 # Boots a Debian kernel in QEMU, runs a command in it as root, and exits with its status.
-# The guest sees this machine's files read-only, has a /tmp of its own, and has no network.
+# An x86-64 guest sees this machine's files read-only. An arm64 guest sees the checkout so, inside
+# Debian's arm64 packages. Each has a /tmp of its own, and has no network.
 # Usage: vm-run.sh SERIES COMMAND...      for example: vm-run.sh 6.1 build/tracer doctor
-# VM_MODULES lists further kernel modules to load.
+# SERIES may also be such as arm64-6.1, or arm64-6.12-16k for pages of 16 KiB.
+# VM_MODULES lists further kernel modules to load, and VM_PACKAGES the groups of arm64-root.sh.
 set -euo pipefail
 
 series=${1:?"usage: vm-run.sh SERIES COMMAND..."}
@@ -13,9 +15,27 @@ kernel=$top/build/vm/$series${modules[*]:+-$(IFS=-; echo "${modules[*]}")}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+if [[ $series =~ ^arm64-([0-9.]+)(-16k)?$ ]]; then
+	version=${BASH_REMATCH[1]} flavour=arm64${BASH_REMATCH[2]} root=$top/build/arm64/root
+	apt_options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::Status=/dev/null
+		-o "Dir::State::Lists=$top/build/arm64/apt/lists" -o "Dir::Cache=$work")
+	# The processor signs pointers, with QEMU's own algorithm, which is far quicker than Arm's.
+	qemu=(qemu-system-aarch64 -M virt -cpu "max,pauth-impdef=on,sve=off,sme=off") console=ttyAMA0
+	command -v "${qemu[0]}" > /dev/null || "$top/tools/install-packages.sh" cross
+	read -ra groups <<< "${VM_PACKAGES:-guest test}"
+	"$top/tools/arm64-root.sh" "${groups[@]}"
+	# The guest compiles the programs that tests trace, and keeps them here for the next guest.
+	kept=$top/build/arm64/targets
+	mkdir -p "$root$top" "$kept"
+	qemu+=(-virtfs "local,path=$kept,mount_tag=targets,security_model=none")
+else
+	version=$series flavour=amd64 root='' apt_options=()
+	qemu=(qemu-system-x86_64 -cpu "max,la57=off") console=ttyS0
+fi
+
 # Unpacks a kernel that apt knows, with those options. Newer ones come in several packages.
 unpack_kernel() {
-	local pattern="^linux-(image|modules)-${series//./\\.}\.[0-9]+(-[0-9]+|\+deb[0-9]+)-amd64$"
+	local pattern="^linux-(image|modules)-${version//./\\.}\.[0-9]+(-[0-9]+|\+deb[0-9]+)-$flavour$"
 	local names release packages package
 
 	names=$(apt-cache "$@" pkgnames linux-) || return
@@ -32,8 +52,8 @@ unpack_kernel() {
 
 # Newer kernels are in the next Debian's backports, whose lists stay apart from the machine's own.
 unpack_backport() {
-	local mirror options=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
-		-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/lists")
+	local mirror options=("${apt_options[@]}" -o "Dir::Etc::SourceList=$work/sources.list"
+		-o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/lists")
 
 	# shellcheck disable=SC2016
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
@@ -44,9 +64,9 @@ unpack_backport() {
 }
 
 fetch_kernel() {
-	unpack_kernel && return
-	apt-get update -qq || true
-	unpack_kernel || unpack_backport || {
+	unpack_kernel "${apt_options[@]}" && return
+	apt-get "${apt_options[@]}" update -qq || true
+	unpack_kernel "${apt_options[@]}" || unpack_backport || {
 		echo "Debian offers no Linux $series here; see: apt-cache pkgnames linux-image-" >&2
 		exit 1
 	}
@@ -74,7 +94,7 @@ prepare_kernel() {
 [[ -f $kernel/vmlinuz ]] || prepare_kernel
 
 mkdir -p "$work"/initrd/{bin,root} "$work/share"
-cp /bin/busybox "$work/initrd/bin/"
+cp "$root/bin/busybox" "$work/initrd/bin/"
 cp -r "$kernel/modules" "$work/initrd/"
 cat > "$work/initrd/init" << 'EOF'
 #!/bin/busybox sh
@@ -93,6 +113,7 @@ mount -t 9p -o "$options" share /root/run/share
 top=$(cat /root/run/share/top)
 mkdir -p "/root$top"
 mount -t 9p -o "ro,cache=loose,$options" top "/root$top"
+mount -t 9p -o "cache=mmap,$options" targets "/root$top/build/arm64/targets" 2> /dev/null
 ln -s /proc/self/fd /root/dev/fd
 ip link set lo up
 exec switch_root /root /bin/bash -c \
@@ -108,10 +129,10 @@ echo "$top" > "$work/share/top"
 } > "$work/share/command"
 
 share=security_model=none,multidevs=remap
-timeout "${VM_TIMEOUT:-1800}" qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 2G -nic none \
+timeout "${VM_TIMEOUT:-1800}" "${qemu[@]}" -accel tcg -smp 2 -m 2G -nic none \
 	-display none -serial stdio -no-reboot -kernel "$kernel/vmlinuz" -initrd "$work/initrd.cpio" \
-	-append "console=ttyS0 quiet loglevel=3 panic=-1 oops=panic preempt=full mitigations=off no_timer_check" \
-	-virtfs "local,path=/,mount_tag=root,readonly=on,$share" \
+	-append "console=$console quiet loglevel=3 panic=-1 oops=panic preempt=full mitigations=off no_timer_check" \
+	-virtfs "local,path=$root/,mount_tag=root,readonly=on,$share" \
 	-virtfs "local,path=$top,mount_tag=top,readonly=on,$share" \
 	-virtfs "local,path=$work/share,mount_tag=share,$share" < /dev/null |
 	stdbuf -o0 tr -d '\r'
