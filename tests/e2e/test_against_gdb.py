@@ -63,7 +63,9 @@ def ticks_of(pid):
     return int(Path(f"/proc/{pid}/task/{pid}/stat").read_text().split()[13])
 
 
-@pytest.mark.parametrize("name", ["python3", "xz", "perl", "sqlite3", "rust"])
+@pytest.mark.parametrize("name", [pytest.param("python3", marks=pytest.mark.architecture), "xz",
+                                  pytest.param("perl", marks=pytest.mark.architecture), "sqlite3",
+                                  "rust"])
 def test_frames_equal_gdbs(name, start, trace, tmp_path):
     target = start(*workloads.command(name, 30, tmp_path), ready=None)
     wait_until(lambda: ticks_of(target.pid) > 5, "the program to get going")

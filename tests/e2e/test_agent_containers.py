@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, TIMEOUT, TOP, TRACER
+from harness import IN_VM, MACHINE, TIMEOUT, TOP, TRACER
 from harness.agent import Agent, Receiver, attributes, decode, launcher, poll, pprof
 from harness.build import build
 from harness.containers import Host, copy_with_libraries
@@ -108,7 +108,7 @@ def test_node_agent_tells_pods_apart_and_counts_a_shared_image_once(host, contai
     image, logs = open_dir / "image", open_dir / "logs"
     for folder in (image / "lib", logs):
         folder.mkdir(parents=True)
-    shutil.copy("/lib/ld-musl-x86_64.so.1", image / "lib")
+    shutil.copy(f"/lib/ld-musl-{MACHINE}.so.1", image / "lib")
     shutil.copy(build("requests.c", compiler="musl-gcc"), image / "server")
     groups = [cgroup.child(f"pod{POD}").child(IDS[0]), cgroup.child(f"docker-{IDS[1]}.scope"),
               cgroup.child(f"libpod-{IDS[2]}.scope").child("container")]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import IN_VM, TIMEOUT
+from harness import IN_VM, IS_ARM, TIMEOUT
 from harness.build import build
 from harness.process import wait_until_asleep
 from harness.tracer import Report, follows, names, run, with_json
@@ -25,6 +25,7 @@ def death(mode, last_signal):
     return row
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("mode, last_signal, comm", [
     ("fault", signal.SIGSEGV, "deaths"),
     ("fault-in-thread", signal.SIGSEGV, "worker"),
@@ -39,7 +40,8 @@ def test_the_first_fault_is_reported_whatever_a_handler_does(mode, last_signal, 
     assert names(row)[:2] == ["touch", "fault"]
     assert (row["signal"]["code"], row["signal"]["address"]) == ("SEGV_MAPERR", 0x1234)
     assert "sender_pid" not in row["signal"] and "cause" not in row["signal"]
-    assert (row["registers"]["rax"], int(row["registers"]["r10"])) == (0x1234, 0x5ca1ab1e0ddba11)
+    address, mark = ("x0", "x10") if IS_ARM else ("rax", "r10")
+    assert (row["registers"][address], int(row["registers"][mark])) == (0x1234, 0x5ca1ab1e0ddba11)
 
 
 @pytest.mark.parametrize("mode", ["abort", "survive-then-abort"])
@@ -49,6 +51,7 @@ def test_an_abort_is_not_blamed_on_faults_that_were_survived(mode):
     assert follows(["give_up", "main"], names(row)) and "touch" not in names(row)
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("mode, last_signal, root", [
     ("overflow", signal.SIGSEGV, "main"), ("overflow-in-thread", signal.SIGSEGV, "in_thread"),
     ("overflow-with-handler", signal.SIGABRT, "main")])
@@ -58,6 +61,7 @@ def test_a_stack_overflow_shows_both_ends(mode, last_signal, root):
     assert names(row)[0] == "descend" and follows(["descend", "overflow", root], names(row))
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("mode, number", [
     ("linger", signal.SIGTERM), pytest.param("linger", signal.SIGKILL, marks=pytest.mark.kernel),
     ("linger", signal.SIGQUIT), ("linger-with-handler", signal.SIGTERM)])
@@ -109,8 +113,8 @@ def test_the_oom_killer_is_named(start, trace, cgroup):
 def test_text_tells_the_story():
     result = run("crash", "--", build("deaths.c"), "overflow-with-handler", input="\n")
     assert "died of SIGSEGV" in result.stderr
-    assert follows("SIGSEGV stack overflow SIGABRT descend times) main rip".split(),
-                   result.stdout.split())
+    assert follows([*"SIGSEGV stack overflow SIGABRT descend times) main".split(),
+                    "pc" if IS_ARM else "rip"], result.stdout.split())
     assert len(result.stdout.splitlines()) < 30
 
 
@@ -155,6 +159,7 @@ def test_the_jvm_is_reported_only_when_it_dies(tmp_path):
     assert "Unsafe_Put" in names(row)[0]
 
 
+@pytest.mark.architecture
 def test_go_is_reported_only_when_it_dies(tmp_path):
     (tmp_path / "faults.go").write_text(GO)
     program, env = build(tmp_path / "faults.go"), {**os.environ, "GOTRACEBACK": "crash"}

@@ -94,6 +94,7 @@ def test_a_hang_in_call_once_is_explained_but_no_cycle_is_claimed(how, once, sta
             "rwlock", "condvar")
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("how", ["plain", "rust"])
 def test_stacks_equal_gdbs(how, start):
     target = hang(start, "once", how=how)

@@ -24,6 +24,7 @@ def row_of(result, name):
     return next(row for row in result.rows if row["name"] == name)
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("how", [["--count"], ["--returns", "auto"], ["--returns", "sites"]],
                          ids=["count", "auto", "sites"])
 def test_counts_are_exact_for_every_shape_of_function(how):
@@ -131,6 +132,7 @@ def test_each_is_an_indented_call_log(trace):
         == [("framed", 2, 1), ("framed", 2, 2), ("inner", 1, 3), ("outer", 0, 4)]
 
 
+@pytest.mark.architecture
 def test_ifunc_is_traced_in_the_implementation_in_use(start, trace):
     assert traced("assorted", 9, ":pick", "--by", "retval - arg0").counts("retval - arg0") == {2: 9}
     target = start(build("calls.c", "-g"), "copies", 500)

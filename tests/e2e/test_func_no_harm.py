@@ -43,6 +43,7 @@ def test_the_hazard_is_real_and_never_reaches_a_bystander(start, trace):
     assert target.process.wait() == -6
 
 
+@pytest.mark.architecture
 def test_go_arguments_durations_and_moving_stacks(start, trace):
     target = start(build("server.go"), "", 400)
     timed = trace("func", "-p", target.pid, "main.victim", "--by", "str(arg0, arg1),arg2,retval",

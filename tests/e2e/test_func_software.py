@@ -8,10 +8,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from harness import LIBRARIES
 from harness.build import build
 from harness.tracer import OWN_PID_NAMESPACE, Report, report, run
 
-LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 # These programs listen on every interface, so they get a network that has only loopback.
 LOOPBACK_ONLY = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "sh"]
 STEPS = {rank: 10 * (rank + 1) for rank in range(4)}

@@ -68,6 +68,7 @@ def assert_scenes(result, told):
     return rows
 
 
+@pytest.mark.architecture
 @every_version
 def test_each_kind_of_frame_is_as_the_jvm_itself_tells_it(start, version):
     target, told = play_scenes(start, version)
@@ -107,6 +108,7 @@ def test_stripped_jvm_in_a_container(start, tmp_path):
     assert_scenes(report("dump", "-p", pid), told)
 
 
+@pytest.mark.architecture
 @every_version
 def test_prologues_stubs_exceptions_and_calls_to_c_are_whole(profile, version):
     result = profile(version, "Work", 5, "calls", "exceptions", "crossings", "garbage", cpu_s=0.8)
@@ -221,6 +223,7 @@ def test_system_calls_and_probes_have_java_frames(start, trace):
                                    "Workload.main"]
 
 
+@pytest.mark.architecture
 @every_version
 def test_a_fault_in_jni_code_has_java_frames(start, trace, version, tmp_path):
     target = start(*java.command(version, "Bridge"), cwd=tmp_path)

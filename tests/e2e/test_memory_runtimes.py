@@ -46,6 +46,7 @@ def test_leak_of_a_busy_python_is_found_in_windows(start, trace):
     assert all("leak_small" in names(row) for row in growing(reading))
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
 def test_go_agrees_with_its_own_profile_and_gets_no_probes(start, trace, tmp_path, flags):
     program = build("leaks.go", *flags, name="leaks-go")

@@ -61,6 +61,7 @@ def assert_as_told(scene, row, frames):
                 (name in (None, "eval") and frame["function"].startswith("(anonymous ")), scene
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stacks_are_those_that_v8_gives(version, start, trace):
     scenes = play_scenes(start, trace, version)

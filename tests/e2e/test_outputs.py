@@ -199,6 +199,7 @@ def test_damaged_file_gets_its_cause(saved, tmp_path, kind, cause):
     assert result.returncode == 1 and cause in result.stderr
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("recording", sorted(STORED.glob("*.tracer")), ids=lambda path: path.stem)
 def test_stored_recordings_still_open(recording):
     def holds(ours, stored):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TOP
+from harness import LIBRARIES, LOADER, TOP
 from harness.agent import Agent, Receiver, poll
 from harness.build import build
 from harness.terminal import Terminal
@@ -99,11 +99,11 @@ class BareMachine:
 
     def __init__(self, root):
         self.root = root
-        for folder in "proc", "sys", "dev", "tmp", "some where", "lib64", "lib/x86_64-linux-gnu":
+        for folder in "proc", "sys", "dev", "tmp", "some where", "lib64", f"lib/{LIBRARIES.name}":
             (root / folder).mkdir(parents=True)
-        shutil.copy("/lib64/ld-linux-x86-64.so.2", root / "lib64")
+        shutil.copy(LOADER, root / LOADER.parent.name)
         for name in "libc.so.6", "libm.so.6", "libresolv.so.2":
-            shutil.copy(f"/lib/x86_64-linux-gnu/{name}", root / "lib/x86_64-linux-gnu")
+            shutil.copy(LIBRARIES / name, root / "lib" / LIBRARIES.name)
         shutil.copy(build("passes.c", "-g"), root)
         tarball = TOP / re.search(r"wrote (\S+),", make("dist"))[1]
         output_of("tar", "-C", root / "some where", "--strip-components=1", "-xf", tarball)

@@ -81,6 +81,7 @@ def test_generated_code_is_unwound_and_named(variant, start):
         0.3 * result.count()
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("variant", WITH_FIBERS)
 def test_a_fiber_leads_to_its_resumer(variant, start):
     result = sample(start, variant, "calls", "in a fiber")

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import php
+from harness import LIBRARIES, php
 from harness.agent import launcher, pprof
 from harness.php import as_told, php_names, plain
 from harness.php_servers import WORKERS, Server
@@ -74,7 +74,7 @@ def test_waits(mode, start, trace):
 
 @pytest.mark.kernel
 def test_calls(start, trace, tmp_path):
-    shutil.copy("/usr/lib/x86_64-linux-gnu/libc.so.6", tmp_path)
+    shutil.copy(LIBRARIES / "libc.so.6", tmp_path)
     result = do(start, trace, "ask", "func", "libc.so.6:getloadavg", "--stack",
                 env={"LD_LIBRARY_PATH": tmp_path})
     assert result.count(in_errand("ask")) == 7 and result.completeness == 1

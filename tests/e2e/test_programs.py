@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, TOP, TRACER
+from harness import IN_VM, IS_ARM, TOP, TRACER
 from harness.agent import Agent, launcher, poll
 from harness.bpf import objects_of, programs_that_ran, timing_programs
 from harness.build import build
@@ -34,6 +34,7 @@ CLAIMS = {
     "syscalls": "syscalls/on_enter syscalls/on_exit",
     "tracepoint": "kernel/on_tracepoint",
     "kernel functions": "kernel/on_function kernel/on_kprobe",
+    "kprobes": "kernel/on_kprobe",  # arm64 has fentry only from Linux 6.4
     "crash": "crash/on_send crash/on_deliver crash/on_exit",
     "memory": "memory/on_probe memory/on_fork",
     "agent": "select/adopt select/on_fork select/on_exec select/on_rename select/on_move "
@@ -155,7 +156,7 @@ def test_kernel_functions_by_fentry_and_by_kprobe(start, trace):
     tracer = trace("func", "-p", f"{target.pid},{start(program, 'uptime').pid}",
                    "kernel:uptime_proc_show", "kernel:seq_printf", "--by", "arg0->count")
     target.finish()
-    confirm("kernel functions", tracer)
+    confirm("kprobes" if IS_ARM and RELEASE < (6, 4) else "kernel functions", tracer)
     assert tracer.interrupt().wait().counts("name", "arg0->count") == \
         {("uptime_proc_show", 0): CALLS, ("seq_printf", 0): CALLS}
 

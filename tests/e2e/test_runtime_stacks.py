@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import LIBRARIES
 from harness.bpf import PROG_GET_FD_BY_ID, info_of, objects_of
 from harness.build import SOURCES, build
 from harness.interpreters import DEBIAN, RUBIES, interpreter, script, script_names, without_class
@@ -18,7 +19,6 @@ from harness.process import wait_until_asleep
 from harness.tracer import FULL_RATE, follows, names, report
 
 ASKS = ["syscalls", "getpgid", "--by", "arg0", "--stack"]
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
 
 def by_number(result):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import LIBRARIES
 from harness.build import SOURCES, build
 from harness.interpreters import (DEBIAN, PYTHONS, RUBIES, WITH_YJIT, as_told, interpreter,
                                   language, play, script, script_frames, script_names,
@@ -174,7 +175,7 @@ def test_an_unknown_version_gets_native_frames_and_a_note(unknown, start, tmp_pa
         python = altered_copy(sys.executable, tmp_path, number, number[:2] + b"\x28" + number[3:])
         target = start(python, SOURCES / "churn.py", 0)
     else:
-        altered_copy("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
+        altered_copy(LIBRARIES / "libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
                      b"\x007.1.2\x00")
         target = start(*script("ruby-3.1", "churn", 0),
                        env={"LD_LIBRARY_PATH": tmp_path, "RUBYOPT": "--disable-gems"})
@@ -189,7 +190,7 @@ def test_an_unknown_version_gets_native_frames_and_a_note(unknown, start, tmp_pa
 
 def test_a_build_that_hides_its_frames_gets_a_note(tmp_path):
     """This Ruby claims to be of a series whose threads are laid out differently."""
-    altered_copy("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
+    altered_copy(LIBRARIES / "libruby-3.1.so.3.1", tmp_path, b"\x003.1.2\x00",
                  b"\x003.3.2\x00")
     result = report("profile", "-F", 999, "--", "ruby", "--disable-gems", "-e",
                     "nil while Process.times.utime < 0.3",

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import LIBRARIES
 from harness.build import SOURCES
 from harness.interpreters import DEBIAN, as_told, interpreter, language, script, script_names
 from harness.process import wait_until, wait_until_asleep
@@ -45,7 +46,7 @@ def test_waits(mode, version, start, trace):
 @pytest.mark.parametrize("command", [["syscalls", "umask"], ["func", "libc.so.6:umask"]],
                          ids=["syscalls", "func"])
 def test_calls(command, version, start, trace, tmp_path):
-    shutil.copy("/usr/lib/x86_64-linux-gnu/libc.so.6", tmp_path)
+    shutil.copy(LIBRARIES / "libc.so.6", tmp_path)
     result = do(start, trace, version, "ask", *command, "--stack",
                 env={"LD_LIBRARY_PATH": tmp_path})
     assert result.count(result.in_errand) == 7 and result.completeness == 1

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness import IS_ARM
 from harness.build import build
 from harness.postgres import Postgres
 from harness.tracer import follows, in_own_pid_namespace, names, report, run
@@ -55,6 +56,7 @@ def test_rates_by_thread_add_up_over_intervals(start, trace):
 
 
 @pytest.mark.kernel
+@pytest.mark.skipif(IS_ARM, reason="a 64-bit process makes no 32-bit calls on arm64")
 def test_32_bit_calls_are_named_from_their_own_table(start, trace):
     if subprocess.run([build("waits.c"), "calls-32", "1"], input=b"\n",
                       stdout=subprocess.DEVNULL).returncode:

@@ -60,6 +60,7 @@ def go_scenes():
         yield target
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("toolchain", ["Debian's", "newest"])
 def test_goroutines_of_a_stripped_program_are_those_of_gos_own_dump(toolchain, start, tmp_path):
     program = build("parked.go", tasks.STRIPPED) if toolchain == "Debian's" else \
@@ -191,6 +192,7 @@ def test_tasks_that_keep_running_have_no_invented_stacks(language, start):
                 assert (row["reason"], row["stack"]) == ("task_changed", [])
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("version", PYTHONS)
 def test_asyncio_tasks_are_those_of_all_tasks(version, start):
     target = start(*script(version, "parked_tasks", "scenes"), ready=None)

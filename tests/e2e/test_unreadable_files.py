@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from harness import IS_ARM
 from harness.bpf import objects_of
 from harness.build import build, library
 from harness.tracer import report, run
 
-FOREIGN = {"aarch64-linux-gnu": "built for AArch64, not for x86-64",
-           "armv7-linux-gnueabi": "built for 32-bit ARM",
-           "aarch64_be-linux-gnu": "built for AArch64",
-           "i386-linux-gnu": "built for 32-bit x86",
-           "x86_64-linux-gnux32": "it is 32-bit code"}
+FOREIGN = {"armv7-linux-gnueabi": "built for 32-bit ARM", "i386-linux-gnu": "built for 32-bit x86"}
+FOREIGN |= {"x86_64-linux-gnu": "built for x86-64, not for AArch64"} if IS_ARM else {
+    "aarch64-linux-gnu": "built for AArch64, not for x86-64",
+    "aarch64_be-linux-gnu": "built for AArch64",
+    "x86_64-linux-gnux32": "it is 32-bit code"}
 # It maps a file as an emulator does, and at the end says whether its memory is still the file's.
 EMULATOR = """
 import mmap, sys

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import workloads
+from harness import IN_VM, IS_ARM, workloads
 from harness.build import build
 from harness.tracer import follows, names, report
 
@@ -32,19 +32,26 @@ def profile(mode, amount=300, variant="pie", options=()):
                   mode, amount)
 
 
+def from_main(variant):
+    """On arm64, musl's _start only jumps, and so has no frame."""
+    return ["main"] if IS_ARM and "musl" in variant else ["main", "_start"]
+
+
 def assert_whole(rows, *chain):
     for row in rows:
         assert row["complete"] and follows(chain, names(row)), (row.get("reason"), names(row))
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("variant", BUILDS)
 def test_calls_through_libc_are_whole_on_main_and_other_threads(variant):
     result = profile("sort", 250, variant)
     assert_whole(result.within("sort_words"))
     assert_whole(result.within("compare"), "compare", "sort_words")
-    on_main = result.count(lambda row: follows(["sort_words", "main", "_start"], names(row)))
+    on_main = result.count(lambda row: follows(["sort_words", *from_main(variant)], names(row)))
     assert 0.3 < on_main / result.samples_in("sort_words") < 0.7
-    assert result.samples_in("sort_words") > 0.9 * result.count()
+    # An emulated machine takes long to start a program.
+    assert result.samples_in("sort_words") > (0.4 if IN_VM else 0.9) * result.count()
 
 
 @pytest.mark.kernel
@@ -53,7 +60,7 @@ def test_calls_through_libc_are_whole_on_main_and_other_threads(variant):
                                           ("altstack", "on_alternate_stack")])
 def test_handler_is_joined_to_what_it_interrupted(variant, mode, caller):
     assert_whole(profile(mode, variant=variant).within("leaf"),
-                 "leaf", "handler", "interrupted", caller, "main", "_start")
+                 "leaf", "handler", "interrupted", caller, *from_main(variant))
 
 
 def test_recursion_2000_deep_is_whole():
@@ -70,6 +77,7 @@ def test_stack_beyond_the_limit_says_so_and_the_flag_raises_it():
         assert row["complete"] and names(row).count("recurse") == 10000
 
 
+@pytest.mark.architecture
 def test_vdso_is_unwound():
     rows = [row for row in profile("vdso").rows
             if any(frame["module"] == "[vdso]" for frame in row["stack"])]
@@ -77,22 +85,26 @@ def test_vdso_is_unwound():
     assert_whole(rows, "main", "_start")
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("variant", ["pie", "lld", "mold"])
 def test_plt_entry_is_named_and_unwound(variant):
     assert_whole(profile("plt", 200, variant).within("sched_getcpu@plt"),
                  "sched_getcpu@plt", "spin_in_plt", "main", "_start")
 
 
+@pytest.mark.architecture
 @pytest.mark.parametrize("mode, amount", [("realigned", 300), ("hollow", 128)])
 def test_odd_frames_are_whole(mode, amount):
     assert_whole(profile(mode, amount).within("leaf"), "leaf", mode, "main", "_start")
 
 
+@pytest.mark.architecture
 def test_fiber_ends_at_its_own_start():
     for row in profile("fiber").within("leaf"):
         assert row["complete"] and names(row)[-3:-1] == ["leaf", "in_fiber"]
 
 
+@pytest.mark.architecture
 def test_goroutines_are_whole_and_only_their_own_stack_is_copied():
     result = report("-F", 999, "--", build("goroutines.go"))
     for row in result.within("main.leaf"):
@@ -102,12 +114,15 @@ def test_goroutines_are_whole_and_only_their_own_stack_is_copied():
     assert result.health["stack_bytes"] / result.count() < 8192
 
 
+@pytest.mark.architecture
 def test_32_bit_process_is_marked(tmp_path):
     source = tmp_path / "spin.c"
+    triple, leave = (("armv7-linux-gnueabi", "mov r7, #1; mov r0, #0; svc #0") if IS_ARM else
+                     ("i386-linux-gnu", "mov $1, %eax; xor %ebx, %ebx; int $0x80"))
     source.write_text("void _start(void) { for (volatile int i = 0; i < 100000000; i++);"
-                      '__asm__("mov $1, %eax; xor %ebx, %ebx; int $0x80"); }')
-    subprocess.run(["gcc", "-m32", "-nostdlib", "-static", source, "-o", tmp_path / "spin"],
-                   check=True)
+                      f'__asm__("{leave}"); }}')
+    subprocess.run(["clang", f"--target={triple}", "-fuse-ld=lld", "-nostdlib", "-static", source,
+                    "-o", tmp_path / "spin"], check=True)
     result = report("-F", 999, "--", tmp_path / "spin")
     assert {row["reason"] for row in result.within("_start")} == {"32_bit_process"}
 

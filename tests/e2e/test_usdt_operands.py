@@ -3,6 +3,7 @@
 import functools
 import json
 import random
+import re
 import subprocess
 
 import pytest
@@ -50,7 +51,9 @@ def source():
 
 @pytest.mark.parametrize("position", [["-pie", "-fpie"], ["-no-pie", "-fno-pie"]],
                          ids=["pie", "fixed"])
-@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3", "-Os"])
+@pytest.mark.parametrize("level", [pytest.param("-O0", marks=pytest.mark.architecture), "-O1",
+                                   pytest.param("-O2", marks=pytest.mark.architecture), "-O3",
+                                   "-Os"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_values_are_those_passed(compiler, level, position):
     program = build(source(), level, *position, "-w", compiler=compiler)
@@ -60,7 +63,7 @@ def test_values_are_those_passed(compiler, level, position):
     unreadable = {arg["operand"] for row in report("list", "--usdt", program).rows
                   for arg in row["args"] if not arg["readable"]}
     # Only what no tool can read: a vector register, or a constant whose label is gone.
-    assert all(operand.startswith(("%xmm", ".L")) for operand in unreadable), unreadable
+    assert all(re.search(r"^(%xmm|[vsd])\d|\.L", operand) for operand in unreadable), unreadable
     assert len(seen) == len(passed) == len(TYPES) * (len(PLACES) + 1)
     for ours, truth in zip(seen, passed):
         assert len(ours) == len(truth)

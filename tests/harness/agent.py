@@ -16,7 +16,7 @@ import urllib.parse
 import urllib.request
 from dataclasses import dataclass
 
-from harness import TIMEOUT, TOP, TRACER
+from harness import BUILT, TIMEOUT, TOP, TRACER
 from harness.conda import program
 from harness.process import closed_on_failure, read_line, wait_until
 from harness.pyroscope import Pyroscope, Refusal, read_ingest, read_otlp
@@ -136,7 +136,7 @@ def pprof(source, *flags):
     return subprocess.run(
         ["go", "tool", "pprof", "-symbolize=none", *flags, str(source)], check=True, text=True,
         stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, timeout=TIMEOUT,
-        env=clean_environment(GOCACHE=str(TOP / "build/targets/go-cache"),
+        env=clean_environment(GOCACHE=str(BUILT / "targets/go-cache"),
                               PPROF_TMPDIR=str(TOP / "build/pprof"))).stdout
 
 

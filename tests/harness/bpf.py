@@ -7,7 +7,10 @@ import re
 import struct
 from pathlib import Path
 
-SYS_BPF, PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 321, 13, 14, 15, 32
+from harness import IS_ARM
+
+SYS_BPF = 280 if IS_ARM else 321
+PROG_GET_FD_BY_ID, MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 13, 14, 15, 32
 GET_FD_BY_ID = {"prog": PROG_GET_FD_BY_ID, "map": MAP_GET_FD_BY_ID, "link": 30}
 PROG_LOAD, RAW_TRACEPOINT_OPEN, TYPE_RAW_TRACEPOINT = 5, 17, 17
 

@@ -7,10 +7,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import TOP
+from harness import BUILT, IS_ARM, TOP
 
 SOURCES = TOP / "tests" / "targets"
-KEPT = TOP / "build" / "targets"
+KEPT = BUILT / "targets"
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".rs": "rustc", ".go": "go"}
 
 
@@ -19,7 +19,9 @@ def command_for(compiler, source, flags, output):
         return [compiler, "--edition=2021", "-Copt-level=3", *flags, source, "-o", output]
     if compiler == "go":
         return [compiler, "build", *flags, "-o", output, source]
-    return [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{SOURCES}", source, *flags,
+    # Debian 12's own libraries do not sign their return addresses, so a stack has both kinds.
+    signing = ["-mbranch-protection=standard"] * (IS_ARM and compiler in ("gcc", "g++"))
+    return [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", f"-I{SOURCES}", *signing, source, *flags,
             "-o", output]
 
 
@@ -30,7 +32,7 @@ def build(source, *flags, compiler=None, name=None):
     inputs = b"".join(path.read_bytes() for path in [source, *sorted(SOURCES.glob("*.h"))])
     key = hashlib.sha256(inputs + repr((compiler, flags)).encode()).hexdigest()[:16]
     output = KEPT / key / (name or source.stem)
-    if not output.exists() and not os.access(TOP, os.W_OK):
+    if not output.exists() and not os.access(KEPT if KEPT.exists() else TOP, os.W_OK):
         output = Path(tempfile.gettempdir()) / key / output.name
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)

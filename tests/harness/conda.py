@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from harness import TOP
+from harness import BUILT
 
 
 def program(package, name, folder=None, alone=False):
     """alone leaves out what the package depends on."""
-    prefix = TOP / "build" / "conda" / (folder or name)
+    prefix = BUILT / "conda" / (folder or name)
     if not (prefix / "bin" / name).exists():
         if not shutil.which("micromamba"):
             # In CI, a skip would hide that a whole runtime is no longer tested.

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import TIMEOUT, TOP, TRACER
+from harness import DEBIAN_ARCH, TIMEOUT, TOP, TRACER
 from harness.process import Target
 from harness.tracer import OWN_PID_NAMESPACE
 
@@ -41,7 +41,7 @@ def seccomp_for(capabilities):
     return {"defaultAction": "SCMP_ACT_ERRNO", "defaultErrnoRet": 38, "syscalls": [
         {"names": rule["names"], "action": rule["action"], "args": rule.get("args") or []}
         for rule in rules if rule["action"] == "SCMP_ACT_ALLOW" and
-        "amd64" in rule["includes"].get("arches", ["amd64"]) and
+        DEBIAN_ARCH in rule["includes"].get("arches", [DEBIAN_ARCH]) and
         set(rule["includes"].get("caps", [])) <= set(capabilities) and
         not set(rule.get("excludes", {}).get("caps", [])) & set(capabilities)]}
 

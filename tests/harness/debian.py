@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import TOP
+from harness import BUILT, IN_VM, LIBRARIES, LOADER
 
 SUITE = "trixie"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 
 def download(packages, folder, with_dependencies):
@@ -36,8 +35,10 @@ def download(packages, folder, with_dependencies):
 
 def unpacked(name, packages, with_dependencies=False):
     """The folder that holds the files of those packages, and of the C library that they need."""
-    root = TOP / "build" / "debian" / name
+    root = BUILT / "debian" / name
     if not root.exists():
+        if IN_VM:
+            pytest.skip(f"{name} comes from Debian {SUITE}, and a guest has no network")
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=root.parent) as folder:
             for package in download([*packages, "libc6"], Path(folder), with_dependencies):
@@ -48,5 +49,5 @@ def unpacked(name, packages, with_dependencies=False):
 
 def command(root, program):
     """The words that start a program in such a folder with its own C library."""
-    return [root / LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", root / LIBRARIES,
-            root / program]
+    libraries = root / LIBRARIES.relative_to("/")
+    return [libraries / LOADER.name, "--library-path", libraries, root / program]

@@ -4,9 +4,10 @@ import struct
 import time
 from pathlib import Path
 
+from harness import IS_ARM
 from harness.build import build
 
-CODE_BYTES = 11
+CODE_BYTES = 24 if IS_ARM else 11
 
 
 class Jit:

@@ -7,7 +7,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from harness import TOP, conda
+from harness import BUILT, LIBRARIES, conda
 from harness.build import SOURCES, library
 
 DEBIAN = "debian"
@@ -18,8 +18,10 @@ MODULES = Path("/usr/share/nodejs")
 
 
 def debian_node():
-    """Unpacked and not installed, because it conflicts with the other builds that machines have."""
-    root = TOP / "build" / "debian-node"
+    """Unless it is installed, it is only unpacked, for it conflicts with other builds of Node."""
+    if (LIBRARIES / "libnode.so.108").exists():
+        return Path("/usr/bin/node")
+    root = BUILT / "debian-node"
     if not root.exists():
         listing = subprocess.check_output(["apt-cache", "madison", "libnode108"], text=True)
         version = listing.split("|")[1].strip()
@@ -40,7 +42,7 @@ def program(version):
 
 def environment(version):
     """Lets it find its libraries and Debian's modules."""
-    libraries = program(version).parent.parent / "lib/x86_64-linux-gnu"
+    libraries = program(version).parent.parent / "lib" / LIBRARIES.name
     return {**os.environ, "NODE_PATH": str(MODULES),
             **({"LD_LIBRARY_PATH": str(libraries)} if version == DEBIAN else {})}
 

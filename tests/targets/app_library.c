@@ -5,6 +5,6 @@
 
 long FUNCTION(long number)
 {
-	__asm__ volatile(".fill 200, 1, 0x90"); /* for examples with --min-size */
+	__asm__ volatile(".rept 200; nop; .endr"); /* for examples with --min-size */
 	return number % 100;
 }

@@ -84,6 +84,8 @@ KEEP static long choose(long which)
 long count_down(long rounds);
 long with_data(void);
 long with_table(void);
+#ifdef __x86_64__
+#define RETURN_BYTES 0xc3c3c3c3
 __asm__(".text\n"
 	".type count_down, @function\n"
 	"count_down: dec %rdi; jnz count_down; mov $7, %eax; ret\n"
@@ -95,6 +97,20 @@ __asm__(".text\n"
 	"with_table: lea 1f(%rip), %rdx; mov $4, %ecx; add %rdx, %rcx; jmp *%rcx\n"
 	"1: .long 0xc3c3c3c3; mov (%rdx), %eax; ret\n"
 	".size with_table, . - with_table\n");
+#else
+#define RETURN_BYTES 0xd65f03c0
+__asm__(".text\n"
+	".type count_down, @function\n"
+	"count_down: subs x0, x0, 1; b.ne count_down; mov x0, 7; ret\n"
+	".size count_down, . - count_down\n"
+	".type with_data, @function\n"
+	"with_data: ldr w0, 1f; b 2f; 1: .long 0xd65f03c0; 2: ret\n"
+	".size with_data, . - with_data\n"
+	".type with_table, @function\n"
+	"with_table: adr x1, 1f; mov x2, 4; add x2, x1, x2; br x2\n"
+	"1: .long 0xd65f03c0; ldr w0, [x1]; ret\n"
+	".size with_table, . - with_table\n");
+#endif
 
 KEEP static long pick_plain(long a)
 {
@@ -133,8 +149,8 @@ static void assorted(long amount)
 	for (long i = 0; i < amount; i++) {
 		CHECK(add(i, -5) == i - 5 && outer(i) == 2 * i + 4);
 		CHECK(many(1, 2, 3, 4, 5, 6, -i, "hello") == 21 - i + 'h');
-		CHECK(count_down(5) == 7 && with_data() == 0xc3c3c3c3 && pick(i) == i + 2);
-		CHECK(with_table() == 0xc3c3c3c3);
+		CHECK(count_down(5) == 7 && with_data() == RETURN_BYTES && pick(i) == i + 2);
+		CHECK(with_table() == RETURN_BYTES);
 		sink = 0;
 		sink = melted(choose(i % 7) * 0);
 	}

@@ -13,10 +13,17 @@ static sigjmp_buf recovery;
 
 KEEP void touch(long address)
 {
+#ifdef __x86_64__
 	__asm__ volatile("mov %1, %%r10; movb $0, (%0)"
 			 :
 			 : "a"(address), "i"(MARK)
 			 : "r10", "memory");
+#else
+	__asm__ volatile("mov x10, %1; mov x0, %0; strb wzr, [x0]"
+			 :
+			 : "r"(address), "r"(MARK)
+			 : "x0", "x10", "memory");
+#endif
 }
 
 KEEP void fault(long unused)

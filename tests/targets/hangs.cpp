@@ -4,6 +4,7 @@
 #include <mutex>
 #include <poll.h>
 #include <shared_mutex>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <thread>
 #include <vector>
@@ -198,7 +199,7 @@ static bool is_asleep(pid_t tid)
 		CHECK(fgets(text, sizeof(text), file));
 		fclose(file);
 	}
-	return strncmp(text, "202 ", 4) == 0;
+	return strtol(text, nullptr, 10) == SYS_futex;
 }
 
 // Makes another thread wait for a lock once. Returns the milliseconds that it lost.

@@ -18,7 +18,7 @@ fn fill_cache() {
 #[inline(never)]
 fn set_up() {
     SETUP.call_once(fill_cache);
-    std::hint::black_box(());
+    unsafe { std::arch::asm!("") };
 }
 
 fn named(name: &str, body: fn()) {

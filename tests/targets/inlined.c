@@ -3,7 +3,7 @@
 
 static inline __attribute__((always_inline)) void innermost(long count)
 {
-	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(count)); /* in innermost */
+	COUNT_DOWN(count); /* in innermost */
 }
 
 static inline __attribute__((always_inline)) void between(long count)

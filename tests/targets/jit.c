@@ -12,9 +12,15 @@
 
 #include "target.h"
 
+#ifdef __x86_64__
 /* push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0x48, 0xff,
 				      0xcf, 0x75, 0xfb, 0x5d, 0xc3 };
+#else
+/* stp x29, x30, [sp, -16]!; mov x29, sp; 1: subs x0, x0, 1; b.ne 1b; ldp x29, x30, [sp], 16; ret */
+static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0xf1000400,
+				 0x54ffffe1, 0xa8c17bfd, 0xd65f03c0 };
+#endif
 static uint64_t heap[1 << 14];
 uint64_t gdb_descriptor[3] __asm__("__jit_debug_descriptor") = { 1 };
 
@@ -39,6 +45,7 @@ int main(void)
 		long ms = strtol(line, &rest, 10);
 
 		*strchrnul(line, '\n') = '\0';
+		__builtin___clear_cache(memory, memory + 4096);
 		if (ms)
 			enter_jit((void *)(memory + strtol(rest, NULL, 10)), ms);
 		else if (*line == 'n')

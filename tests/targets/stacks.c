@@ -83,6 +83,7 @@ static void leave(int number)
 /* Samples rarely land on one jump, so we point this entry's slot at the entry itself. */
 KEEP static void spin_in_plt(long ms)
 {
+#ifdef __x86_64__
 	char *entry, *jump;
 	int distance;
 
@@ -90,6 +91,17 @@ KEEP static void spin_in_plt(long ms)
 	jump = memmem(entry, 16, "\xff\x25", 2);
 	memcpy(&distance, jump + 2, sizeof(distance));
 	memcpy(jump + 6 + distance, &entry, sizeof(entry));
+#else
+	const int *call, *entry;
+
+	/* The call never runs, but leads to the entry: adrp x16, page; ldr x17, [x16, offset] */
+	__asm__("adr %0, 1f; b 2f; 1: bl sched_getcpu; 2:" : "=r"(call));
+	entry = call + ((int)((unsigned int)*call << 6) >> 6);
+	long pages = (int)((unsigned int)entry[0] << 8) >> 13 << 2 | (entry[0] >> 29 & 3);
+
+	memcpy((char *)(((long)entry & -4096) + pages * 4096 + (entry[1] >> 10 & 4095) * 8L),
+	       &entry, sizeof(entry));
+#endif
 	signal(SIGALRM, leave);
 	ualarm(ms * 1000, 0);
 	sched_getcpu();

@@ -16,6 +16,13 @@
 /* After a call, this keeps it from becoming a jump. */
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
+/* In assembly, so that it stays one loop on one line, whatever the compiler. */
+#ifdef __x86_64__
+#define COUNT_DOWN(count) __asm__ volatile("1: dec %0; jnz 1b" : "+r"(count))
+#else
+#define COUNT_DOWN(count) __asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(count) : : "cc")
+#endif
+
 #define CHECK(condition)                    \
 	do {                                \
 		if (!(condition)) {         \

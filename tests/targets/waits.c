@@ -246,6 +246,7 @@ static void calls(long count)
 
 static void calls_32(long count)
 {
+#ifdef __x86_64__
 	for (long i = 0, result; i < count; i++) {
 		__asm__ volatile("int $0x80"
 				 : "=a"(result)
@@ -253,6 +254,7 @@ static void calls_32(long count)
 				 : "r8", "r9", "r10", "r11");
 		CHECK(result == getpid());
 	}
+#endif
 }
 
 static void timed_calls(long count)

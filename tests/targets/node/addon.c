@@ -14,7 +14,11 @@ int napi_set_named_property(napi_env env, napi_value object, const char *name, n
 napi_value napi_register_module_v1(napi_env env, napi_value exports);
 
 /* Uses the register for something else, as optimised C does. */
+#ifdef __x86_64__
 #define SPOIL_FRAME_POINTER() __asm__ volatile("mov $1, %%ebp" ::: "rbp")
+#else
+#define SPOIL_FRAME_POINTER() __asm__ volatile("mov x29, 1" ::: "x29")
+#endif
 
 static napi_value addon_call_back(napi_env env, napi_callback_info info)
 {
