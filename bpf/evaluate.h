@@ -4,7 +4,9 @@
  * steps of include/program.h. Each step reads and writes cells: typed values in a scratch buffer.
  *
  * The steps are read-only data, so the verifier treats them as constants and follows the loop
- * exactly. It therefore knows every offset, and removes the cases that no step uses.
+ * exactly. It therefore knows every offset, and removes the cases that no step uses. The newest
+ * verifiers first try all rounds of a loop at once, and would then check every case, which doubles
+ * the time to load a program. So each costly case also tests uses_step().
  */
 #pragma once
 
@@ -28,6 +30,11 @@ INLINE void source_check_read(const struct source_context *source, const volatil
 INLINE bool source_may_read_kernel(void);
 INLINE bool source_may_read_user(void);
 #endif
+
+INLINE bool uses_step(enum step_code code)
+{
+	return settings.program.used_codes >> code & 1;
+}
 
 INLINE long read_user_string(void *out, __u32 size, __u64 address)
 {
@@ -130,14 +137,14 @@ NOINLINE void compare_strings(struct cell *to, const struct cell *a, const struc
 __attribute__((noinline)) int apply_operator(struct cell *to, const struct cell *a,
 					     const struct cell *b, __u8 operation)
 {
-	if (to && a && b)
+	if (uses_step(STEP_OPERATOR) && to && a && b)
 		*to = cell_apply(operation, *a, *b);
 	return 0;
 }
 
 __attribute__((noinline)) int apply_cast(struct cell *to, const struct cell *a, __u8 format)
 {
-	if (to && a)
+	if (uses_step(STEP_CAST) && to && a)
 		*to = cell_cast(*a, format);
 	return 0;
 }
@@ -191,32 +198,41 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 			*to = is_integer(a) ? read_cell(a->bits, step->detail) : cell_null();
 			break;
 		case STEP_READ_STRING:
-			read_string(to, a, step->length,
-				    step->detail ? (void *)(cells + step->b) : NULL);
+			if (uses_step(STEP_READ_STRING))
+				read_string(to, a, step->length,
+					    step->detail ? (void *)(cells + step->b) : NULL);
 			break;
 		case STEP_CAST:
-			apply_cast(to, a, step->detail);
+			if (uses_step(STEP_CAST))
+				apply_cast(to, a, step->detail);
 			break;
 		case STEP_OPERATOR:
-			apply_operator(to, a, (void *)(cells + step->b), step->detail);
+			if (uses_step(STEP_OPERATOR))
+				apply_operator(to, a, (void *)(cells + step->b), step->detail);
 			break;
 		case STEP_SAME_STRING:
-			compare_strings(to, a, (void *)(cells + step->b), step->length);
+			if (uses_step(STEP_SAME_STRING))
+				compare_strings(to, a, (void *)(cells + step->b), step->length);
 			break;
 		case STEP_GLOBAL:
-			find_global(to, step->number);
+			if (uses_step(STEP_GLOBAL))
+				find_global(to, step->number);
 			break;
 		case STEP_GLOB:
-			match_string(to, a, step->length, step->number);
+			if (uses_step(STEP_GLOB))
+				match_string(to, a, step->length, step->number);
 			break;
 #if defined(SOURCE_RUNS_IN_KERNEL) || defined(SOURCE_MAY_SLEEP)
 		case STEP_JOIN:
-			join_strings((void *)to, a->bits);
+			if (uses_step(STEP_JOIN))
+				join_strings((void *)to, a->bits);
 			break;
 #endif
 #ifdef SOURCE_RUNS_IN_KERNEL
 		case STEP_IP_ADDRESS:
-			spell_ip_address(to, source_may_read_kernel() ? a->bits : 0, step->detail);
+			if (uses_step(STEP_IP_ADDRESS))
+				spell_ip_address(to, source_may_read_kernel() ? a->bits : 0,
+						 step->detail);
 			break;
 #endif
 		default:

@@ -73,7 +73,8 @@ struct program {
 	__u32 step_count;
 	__u32 key_bytes; /* also the offset of the value */
 	__u32 sent_bytes, cell_bytes;
-	__u32 has_value;
+	__u16 has_value;
+	__u16 used_codes; /* a bit for each enum step_code among the steps */
 };
 
 _Static_assert(sizeof(struct program) == 4120, "shared layout");

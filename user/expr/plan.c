@@ -194,6 +194,8 @@ static int store_steps(struct compiler *compiler)
 	plan->used_literal_bytes = compiler->literal_bytes;
 	vec_free(&compiler->at_entry);
 	vec_free(&compiler->at_return);
+	for (size_t i = 0; i < plan->used_steps; i++)
+		plan->program.used_codes |= 1U << plan->program.steps[i].code;
 	return fits ? 0 : -E2BIG;
 }
 
