@@ -156,8 +156,7 @@ INLINE __u64 register_value(const struct pt_regs *regs, __u8 number)
 {
 	__u64 value = 0, address;
 
-	/* Or clang would move the context's own pointer, which the verifier then no longer trusts.
-	 */
+	/* Or clang would move the context's own pointer, which the verifier forbids. */
 	asm volatile("%0 = %1" : "=&r"(address) : "r"(regs));
 	if (number < REG_COUNT)
 		bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)address + number);
@@ -227,8 +226,7 @@ INLINE bool has_breakpoint_at(subject_t subject, __u64 address)
 	return word == A64_UPROBE_BREAKPOINT;
 }
 
-/* glibc tells the kernel of this list, in the thread's control block, before any other code runs.
- */
+/* It lies in the thread's control block, and glibc announces it before other code runs. */
 INLINE __u64 a64_robust_list(struct task_struct *task)
 {
 	struct task_struct___a64 *older = (void *)task;

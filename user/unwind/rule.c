@@ -91,8 +91,7 @@ int rule_apply(const struct rule *rule, const struct stack_memory *memory,
 					caller->known | REGISTER_BIT(number);
 	}
 	caller->values[REG_PC] = arch.strip_signature(caller->values[REG_PC]);
-	/* The call has overwritten the link register, so only an interrupted caller still has one.
-	 */
+	/* A call overwrites the link register, so only an interrupted caller has one. */
 	if (!rule->is_signal_frame)
 		caller->known &= ~arch.link_register;
 	return 0;

@@ -214,8 +214,7 @@ static void infer_in_gap(struct unwind_data *data, struct object *object, struct
 	}
 }
 
-/* Returns where a signal trampoline starts, if elf_vaddr lies in one or just before; otherwise 0.
- */
+/* Returns the start of a signal trampoline that holds elf_vaddr or follows it; or 0. */
 static uint64_t read_surroundings(const struct object *object, uint64_t elf_vaddr,
 				  struct site *site)
 {

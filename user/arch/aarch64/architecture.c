@@ -1,5 +1,4 @@
-/* The table of AArch64, after Arm's procedure call standard (AAPCS64) and its ELF and DWARF ABIs.
- */
+/* The table of AArch64, after Arm's ABIs for calls (AAPCS64), ELF and DWARF. */
 #include "arch/aarch64/encoding.h"
 
 #include "arch/aarch64/syscall_names.inc"
@@ -21,8 +20,7 @@ static uint64_t strip_signature(uint64_t return_address)
 	return link;
 }
 
-/* Every branch has its whole distance in one instruction, so a64_mark_far_jumps() finds them all.
- */
+/* Instructions cannot overlap, so a64_mark_far_jumps() finds every jump. */
 static uint64_t short_jump_target(const struct code *code, uint64_t vaddr)
 {
 	return 0;

@@ -101,8 +101,7 @@ static bool describe_operands(uint32_t word, uint64_t vaddr, struct insn *insn)
 	return true;
 }
 
-/* Instructions that are newer than Capstone, such as atomics, have registers in the usual places.
- */
+/* What is newer than Capstone, as atomics are, has its registers in the usual places. */
 static void assume_operands(uint32_t word, struct insn *insn)
 {
 	register_set named = REGISTER_BIT(a64_rd(word)) | REGISTER_BIT(a64_rn(word)) |

@@ -253,8 +253,7 @@ static bool step_from_call(struct step *step)
 					      SEARCH_MAX_BYTES);
 	case BLOB_NATIVE_WRAPPER:
 	case BLOB_CONTINUATION:
-		/* The return barrier finds the frame pointer as Continuation.enterSpecial set it.
-		 */
+		/* The return barrier finds fp as Continuation.enterSpecial set it. */
 		step->is_java_call = true;
 		return java_try_caller(step, java_by_frame_pointer(step)) ||
 		       (blob->frame_bytes && java_try_caller(step, java_by_size(step)));

@@ -7,6 +7,7 @@
 #include "runtime/java/step.h"
 
 #define REG_METHOD REG_X(12)
+#define REG_OPERAND_STACK REG_X(20)
 /* A prologue bangs the stack and may check a barrier. An epilogue polls for a safepoint. */
 #define PROLOGUE_MAX_INSNS 32
 #define EPILOGUE_MAX_INSNS 10
@@ -136,10 +137,9 @@ bool java_step_from_interrupted_interpreter(struct step *step, const struct regi
 
 	step->is_java_call = true;
 	java_describe_interpreted(step, registers, frame);
-	/* Compiled code may have left both registers as an interpreted frame further out had them.
-	 */
+	/* Compiled code may leave the registers as an outer interpreted frame had them. */
 	if (is_running && step->at.fp - step->at.sp < SEARCH_MAX_BYTES &&
-	    (registers->values[REG_X(20)] - step->at.sp < step->at.fp - step->at.sp) &&
+	    (registers->values[REG_OPERAND_STACK] - step->at.sp < step->at.fp - step->at.sp) &&
 	    java_step_from_interpreted(step))
 		return true;
 	if (step_from_unfilled_frame(step, registers) || step_between_methods(step, registers)) {
