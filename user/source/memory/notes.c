@@ -134,7 +134,9 @@ void notes_add_answer(const account_vec *accounts, const struct reading_totals *
 	if (totals->replacing_bytes > NOTEWORTHY_BYTES)
 		report_add_note(
 			report,
-			"%s is called steady although it rose throughout, because the "
-			"process did not grow with it, as when a cache replaces old entries",
+			"%s rose throughout but is not called growing, because the process did "
+			"not grow enough to hold it too; it may have replaced older blocks, as in "
+			"a "
+			"cache, or have filled memory that was free",
 			format_bytes(totals->replacing_bytes).text);
 }

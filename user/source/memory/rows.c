@@ -144,16 +144,16 @@ void rows_add_held(struct account *account, uint64_t run_start_ns, struct readin
 	vec_each(&holdings, holding) {
 		enum trend trend = trend_of(&account->ledger, holding);
 
+		totals->unjudged_bytes += trend == TREND_UNKNOWN ? (uint64_t)holding->bytes : 0;
 		if (trend == TREND_GROWING &&
 		    !is_backed(account, holding, growth_bytes, unclaimed_bytes)) {
 			totals->replacing_bytes += (uint64_t)holding->bytes;
-			trend = TREND_STEADY;
+			trend = holding->recycles ? TREND_STEADY : TREND_UNKNOWN;
 		}
 		if (trend == TREND_GROWING) {
 			unclaimed_bytes -= holding->bytes;
 			totals->growing_bytes += (uint64_t)holding->bytes;
 		}
-		totals->unjudged_bytes += trend == TREND_UNKNOWN ? (uint64_t)holding->bytes : 0;
 		totals->held_bytes += (uint64_t)holding->bytes;
 		add_holding(account, holding, trend, run_start_ns, now);
 	}
