@@ -32,10 +32,10 @@ CROSS_MAKE = $(MAKE) --no-print-directory ARCH=arm64 BUILD=build/arm64
 
 arm64:
 	$(Q)tools/install-packages.sh cross
-	$(Q)$(CROSS_MAKE) all build/arm64/unit-tests
+	+$(Q)$(CROSS_MAKE) all build/arm64/unit-tests
 
 lint-arm64: arm64 ## run clang-tidy on the code that only arm64 builds
-	$(Q)$(CROSS_MAKE) tidy-architecture
+	+$(Q)$(CROSS_MAKE) tidy-architecture
 
 on-linux-arm64-%: arm64
 	@echo "  TEST  on Linux $*, on arm64"
