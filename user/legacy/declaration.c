@@ -5,22 +5,22 @@ static const struct {
 	const char *command;
 	struct declaration declaration;
 } commands[] = {
-	{ "func", { .noun = "call", .count = { "calls" } } },
-	{ "syscalls", { .traits = TRAIT_ERRORS, .noun = "call", .count = { "calls" } } },
-	{ "usdt", { .noun = "hit", .count = { "events" } } },
+	{ "func", { .noun = "call", .count = { .name = "calls" } } },
+	{ "syscalls", { .traits = TRAIT_ERRORS, .noun = "call", .count = { .name = "calls" } } },
+	{ "usdt", { .noun = "hit", .count = { .name = "events" } } },
 	{ "locks",
 	  { .layout = LAYOUT_LOCKS,
 	    .traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS | TRAIT_DEADLOCKS,
 	    .noun = "wait",
 	    .caption = CAPTION_WAITING,
-	    .count = { "contentions" },
-	    .value = { "delay", UNIT_NANOSECONDS } } },
+	    .count = { .name = "contentions" },
+	    .value = { .name = "delay", .unit = UNIT_NANOSECONDS } } },
 	{ "dump",
 	  { .layout = LAYOUT_THREADS,
 	    .traits = TRAIT_INSTANT | TRAIT_DEADLOCKS,
 	    .noun = "thread",
-	    .count = { "threads" } } },
-	{ "crash", { .layout = LAYOUT_DEATHS, .noun = "death", .count = { "threads" } } },
+	    .count = { .name = "threads" } } },
+	{ "crash", { .layout = LAYOUT_DEATHS, .noun = "death", .count = { .name = "threads" } } },
 };
 
 static struct declaration declare_waits(bool is_wall)
@@ -29,8 +29,9 @@ static struct declaration declare_waits(bool is_wall)
 				     .traits = TRAIT_WEIGHS_VALUES | TRAIT_WAITS,
 				     .title = is_wall ? "wall profile" : "offcpu profile",
 				     .caption = is_wall ? CAPTION_WALL : CAPTION_WAITING,
-				     .count = { "events" },
-				     .value = { is_wall ? "wall" : "off_cpu", UNIT_NANOSECONDS } };
+				     .count = { .name = "events" },
+				     .value = { .name = is_wall ? "wall" : "off_cpu",
+						.unit = UNIT_NANOSECONDS } };
 }
 
 /* Folded stacks and other tools' pprof files were saved as profiles too, in any unit or none. */
@@ -46,7 +47,7 @@ static struct declaration declare_profile(const char *mode, const char *event, c
 		.traits = (*unit ? TRAIT_WEIGHS_VALUES : 0) |
 			  (is_time || is_count ? TRAIT_SAMPLED : 0),
 		.noun = "sample",
-		.count = { "samples" },
+		.count = { .name = "samples" },
 		.value = { *unit ? name : NULL, .unit = is_time	 ? UNIT_NANOSECONDS :
 							is_count ? NULL :
 								   unit },
@@ -56,7 +57,7 @@ static struct declaration declare_profile(const char *mode, const char *event, c
 void legacy_declare(struct report *report)
 {
 	const char *command = report_string(report, report->labels.command);
-	struct declaration declaration = { .count = { "events" } };
+	struct declaration declaration = { .count = { .name = "events" } };
 
 	if (report->labels.mode || streq(command, "profile"))
 		declaration = declare_profile(report_string(report, report->labels.mode),

@@ -29,14 +29,14 @@ static const struct pattern threads[] = {
 	    "XStat", "XUn" } },
 	{ COMPILATION, { "C1 Compiler", "C2 Compiler", "JVMCI" } },
 	{ VM_OPERATION, { "VM Thread" } },
-	{ NULL },
+	{ 0 },
 };
 
 /* How the name of a stub starts. */
 static const struct pattern stubs[] = {
 	{ SAFEPOINT, { "SafepointBlob" } },
 	{ DEOPTIMISATION, { "DeoptimizationBlob", "UncommonTrapBlob" } },
-	{ NULL },
+	{ 0 },
 };
 
 /* Parts of mangled symbols, in which each name follows its length. */
@@ -54,7 +54,7 @@ static const struct pattern functions[] = {
 	{ VM_OPERATION, { "_ZN8VMThread7execute", "_ZN8VMThread19wait_until_executed" } },
 	{ allocation,
 	  { "mem_allocate", "attempt_allocation", "MemAllocator", "allocate_instance" } },
-	{ NULL },
+	{ 0 },
 };
 
 static const char *match(const struct pattern *pattern, const char *name, bool is_at_start)
