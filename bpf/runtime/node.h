@@ -47,9 +47,11 @@
 #define MUSL_KEYS_PLACE 0x10000
 #define MUSL_KEYS_WORDS 128
 #define NODE_TLS_MAX_WORDS 1024
-/* After so many searches have failed, only one event in NODE_SEARCH_PERIOD pays for another. */
+/* After so many searches have failed, only one event in a period pays for another. The main thread
+ * has a short one, since it may only have been slow to start. */
 #define NODE_EAGER_SEARCHES 1024
 #define NODE_SEARCH_PERIOD 256
+#define NODE_MAIN_SEARCH_PERIOD 16
 
 #define NODE_STRING_MAX_HOPS 2
 /* What we read of a frame: this much below its frame pointer, and two words from there. */
@@ -131,7 +133,8 @@ INLINE bool may_search(struct node_settings *node, bool is_main_thread)
 {
 	__u32 count = is_main_thread ? ++node->main_thread_searches : ++node->searches;
 
-	return count <= NODE_EAGER_SEARCHES || count % NODE_SEARCH_PERIOD == 0;
+	return count <= NODE_EAGER_SEARCHES ||
+	       count % (is_main_thread ? NODE_MAIN_SEARCH_PERIOD : NODE_SEARCH_PERIOD) == 0;
 }
 
 VERIFIED_ONCE int start_node(struct workspace *space, struct reader *reader, subject_t subject)

@@ -136,7 +136,6 @@ void notes_add_answer(const account_vec *accounts, const struct reading_totals *
 			report,
 			"%s rose throughout but is not called growing, because the process did "
 			"not grow enough to hold it too; it may have replaced older blocks, as in "
-			"a "
-			"cache, or have filled memory that was free",
+			"a cache, or have filled memory that was free",
 			format_bytes(totals->replacing_bytes).text);
 }

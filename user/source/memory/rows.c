@@ -8,6 +8,9 @@
 
 /* A rise is believed if the process has grown by at least this share of it. */
 #define BACKED_SHARE 0.25
+/* A few survivors that were freed and filled again look like a small leak. So a rise that rests on
+ * survivors is believed only from this share of the process's growth. */
+#define SURVIVORS_MIN_SHARE 0.03
 
 static void add_fact(struct report *report, uint32_t row, const char *name, double bytes)
 {
@@ -144,6 +147,9 @@ void rows_add_held(struct account *account, uint64_t run_start_ns, struct readin
 	vec_each(&holdings, holding) {
 		enum trend trend = trend_of(&account->ledger, holding);
 
+		if (trend == TREND_GROWING && holding->survivor_bytes > holding->bytes / 2 &&
+		    holding->bytes < SURVIVORS_MIN_SHARE * growth_bytes)
+			trend = TREND_UNKNOWN;
 		totals->unjudged_bytes += trend == TREND_UNKNOWN ? (uint64_t)holding->bytes : 0;
 		if (trend == TREND_GROWING &&
 		    !is_backed(account, holding, growth_bytes, unclaimed_bytes)) {
