@@ -128,8 +128,8 @@ static void check_uprobes(void)
 	if (kernel_trampoline_meets_seccomp())
 		say(VERDICT_NOTE, "returns",
 		    "func always probes return instructions, which is slower, because on this "
-		    "kernel "
-		    "seccomp could kill a process in the return trampoline; Linux 6.14 fixes that");
+		    "kernel seccomp could kill a process in the return trampoline; Linux 6.14 "
+		    "fixes that");
 	else if (!features.has_sessions)
 		say(VERDICT_NOTE, "returns",
 		    "func uses the kernel's return trampoline only with plain -p, and otherwise "
@@ -246,8 +246,7 @@ static bool check_runtime(const struct runtime_file *file)
 	else if (file->unread_entries.count)
 		say(VERDICT_NOTE, "  runtime",
 		    "%s: tracer cannot read its frames, so stacks show the interpreter's C "
-		    "functions "
-		    "and not the script's",
+		    "functions and not the script's",
 		    name);
 	return file->is_readable && names_frames;
 }

@@ -244,8 +244,7 @@ const char *debuginfod_explain(int error)
 		       "DEBUGINFOD_MAXSIZE";
 	case -EROFS:
 		return "debuginfod cannot write to its cache folder; set DEBUGINFOD_CACHE_PATH to "
-		       "a "
-		       "folder that tracer may write to";
+		       "a folder that tracer may write to";
 	case -ENOSPC:
 		return "debuginfod's cache folder is full; make room, or set DEBUGINFOD_CACHE_PATH";
 	case -ENOMEM:

@@ -52,8 +52,7 @@ static const char *obstacle_in_own_machine(const struct object *object)
 		       "file in --debug-dir";
 	if (!object->sections.count)
 		return "it has no section headers (it was packed, run through sstrip or cut "
-		       "short), "
-		       "and tracer finds symbols and USDT probes through those";
+		       "short), and tracer finds symbols and USDT probes through those";
 	return NULL;
 }
 

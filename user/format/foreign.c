@@ -71,8 +71,7 @@ static const char *advice_on_elf(struct cursor head)
 
 	if (type == ET_CORE || type == ET_CORE << 8)
 		return "it is a core file; open it with gdb PROGRAM FILE, or catch the next "
-		       "crash's "
-		       "stack with tracer crash";
+		       "crash's stack with tracer crash";
 	return "it is a program or a library (ELF); to profile a program, run tracer -- PROGRAM";
 }
 

@@ -32,8 +32,7 @@ static const char *add_glob(struct selector *selector, enum select_field field, 
 
 	if (is_cut_after_star)
 		return "can match nothing, because the kernel keeps only 15 bytes of a name; "
-		       "shorten "
-		       "it";
+		       "shorten it";
 	if (left > PATH_GLOB_MAX_ATOMS)
 		return "is too long; give only the end of the path, without a leading /";
 	if (selector->globs.count == SELECT_MAX_GLOBS)
