@@ -2,7 +2,7 @@ KERNEL ?= 6.1
 # Other kernels of this machine's own architecture see its files, which must be x86-64's.
 ifeq ($(ARCH_NAME),x86_64)
 KERNELS ?= 6.1 6.12 7.3 arm64-6.1 arm64-6.12-16k
-SHORT_KERNELS := 6.1 6.12 7.3 arm64-6.12-16k
+SHORT_KERNELS := arm64-6.12-16k 6.1 6.12 7.3
 endif
 KERNEL_TESTS = $(sort $(shell grep -rl mark.kernel --include='test_*.py' tests))
 ARM64_TESTS = $(sort $(KERNEL_TESTS) $(shell grep -rl mark.architecture --include='test_*.py' tests))
@@ -39,7 +39,7 @@ lint-arm64: arm64 ## run clang-tidy on the code that only arm64 builds
 
 on-linux-arm64-%: arm64
 	@echo "  TEST  on Linux $*, on arm64"
-	$(Q)VM_TIMEOUT=$${VM_TIMEOUT:-7200} tools/vm-run.sh arm64-$* sh -c 'build/arm64/unit-tests > /tmp/unit && exec "$$@"' - \
+	$(Q)VM_TIMEOUT=$${VM_TIMEOUT:-7200} tools/vm-run.sh arm64-$* sh -c 'build/arm64/unit-tests > /tmp/passed && exec "$$@"' - \
 		$(call kernel_pytest,build/arm64,$(ARM64_TESTS),kernel or architecture)
 
 test-kernels: on-host ## as root: the tests marked `kernel`, in QEMU, on x86-64 and arm64 (KERNELS=)

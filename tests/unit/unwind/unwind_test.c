@@ -1,5 +1,6 @@
 #include <dwarf.h>
 #include <execinfo.h>
+#include <signal.h>
 #include <ucontext.h>
 
 #include "base/fs.h"
@@ -12,6 +13,13 @@
 
 extern void *__libc_stack_end;
 
+/* Where the kernel's signal frame has its ucontext_t. */
+#ifdef ARCH_IS_X86_64
+#define CONTEXT_AT 0
+#else
+#define CONTEXT_AT sizeof(siginfo_t)
+#endif
+
 static struct unwind_input input_here(const ucontext_t *context, const struct process *process)
 {
 	struct frame_layout layout = arch.signal_frame();
@@ -19,7 +27,7 @@ static struct unwind_input input_here(const ucontext_t *context, const struct pr
 
 	for (int number = 0; number < REG_COUNT; number++)
 		memcpy(&input.registers.values[number],
-		       (const char *)context + layout.saved_at[number], 8);
+		       (const char *)context + layout.saved_at[number] - CONTEXT_AT, 8);
 	return input;
 }
 
@@ -159,7 +167,8 @@ static void compare_function(struct object *object, struct cfi *cfi, struct vadd
 	struct code code = { blob.bytes, blob.size, range.start };
 
 	/* A .cold piece is no function's start. */
-	if (cfi_find_rule(cfi, range.start, &rule) || rule.cfa_offset != 8 || blob.size > 1500)
+	if (cfi_find_rule(cfi, range.start, &rule) || rule.cfa_offset != ARCH_CALL_PUSH_BYTES ||
+	    blob.size > 1500)
 		return;
 	for (uint64_t at = range.start; insn_decode(&code, at, &insn) == 0; at += insn.length) {
 		if (insn.is_padding || random_below(8) || cfi_find_rule(cfi, at, &rule) ||
@@ -167,10 +176,14 @@ static void compare_function(struct object *object, struct cfi *cfi, struct vadd
 			continue;
 		bool is_found = arch.infer_frame(&code, at, &layout) == 0;
 
-		if (is_found && layout.cfa_register == REG_FP)
+		if (is_found && layout.cfa_register == REG_FP &&
+		    rule.registers[REG_FP].kind != LOCATION_AT_OFFSET)
 			continue;
 		++*all;
-		*agreeing += is_found && layout.cfa_offset == rule.cfa_offset;
+		*agreeing +=
+			is_found && layout.cfa_offset == (layout.cfa_register == REG_FP ?
+								  -rule.registers[REG_FP].value :
+								  rule.cfa_offset);
 	}
 }
 
@@ -225,7 +238,7 @@ TEST(damaged_files_give_rules_or_none)
 			continue;
 		for (int j = 0; j < 10; j++) {
 			site_describe(object, random_below(blob.size), &site);
-			with_rules += site.source == RULE_DECLARED;
+			with_rules += site.source != RULE_NONE;
 		}
 	}
 	assert_true(with_rules > 100);
@@ -233,14 +246,23 @@ TEST(damaged_files_give_rules_or_none)
 
 TEST(dwarf_expressions_compute_and_never_run_away)
 {
-	/* The PLT's: rsp + 8, plus 8 once the entry has pushed. */
-	static const uint8_t plt[] = { DW_OP_breg7, 8,	       DW_OP_breg16, 0,
-				       DW_OP_lit15, DW_OP_and, DW_OP_lit11,  DW_OP_ge,
-				       DW_OP_lit3,  DW_OP_shl, DW_OP_plus };
-	static const uint8_t indirect[] = { DW_OP_breg7, 8, DW_OP_deref, DW_OP_plus_uconst, 8 };
+	/* As in a PLT: sp + 8, plus 8 if another register's low four bits are 11 or more. */
+	static const uint8_t plt[] = { DW_OP_breg0 + REG_SP,
+				       8,
+				       DW_OP_breg0 + REG_FP,
+				       0,
+				       DW_OP_lit15,
+				       DW_OP_and,
+				       DW_OP_lit11,
+				       DW_OP_ge,
+				       DW_OP_lit3,
+				       DW_OP_shl,
+				       DW_OP_plus };
+	static const uint8_t indirect[] = { DW_OP_breg0 + REG_SP, 8, DW_OP_deref, DW_OP_plus_uconst,
+					    8 };
 	static const uint8_t endless[] = { DW_OP_skip, 0xfd, 0xff };
-	struct registers registers = { .values = { [REG_SP] = 1000, [REG_PC] = 0x1b },
-				       .known = ~0U };
+	struct registers registers = { .values = { [REG_SP] = 1000, [REG_FP] = 0x1b },
+				       .known = ALL_REGISTERS };
 	struct stack_memory memory = { { { 1000, 16, (const uint8_t *)(uint64_t[]){ 0, 500 } } } };
 	struct dwarf_context context = { &registers, &memory, NULL };
 	uint64_t result;
