@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import TOP
+from harness import IS_ARM, TOP
 from harness.agent import launcher
 from harness.build import build
 from harness.tracer import follows, report, run
@@ -41,7 +41,7 @@ def test_arguments_fields_strings_and_stacks(traced):
     for row in result.rows:
         functions = [frame["function"] for frame in row["stack"]]
         assert row["complete"] and functions[0] == "__set_task_comm"
-        assert follows(["do_syscall_64", "rename_self", "main"], functions)
+        assert follows(["el0_svc" if IS_ARM else "do_syscall_64", "rename_self", "main"], functions)
 
 
 def test_bit_fields_and_wildcards(traced):

@@ -28,7 +28,9 @@ def test_all_covers_old_and_new_processes_and_kernel_threads(start, trace):
 
 def test_kernel_threads_have_whole_kernel_stacks(trace):
     tracer = trace("-a", "--comm", "kworker*", "--event", "context-switches")
-    subprocess.run(["unshare", "--net", "true"], check=True)
+    # A worker takes each namespace down, but only some time after its process has exited.
+    for _ in range(5):
+        subprocess.run(["unshare", "--net", "true"], check=True)
     rows = [row for row in tracer.interrupt().wait().rows
             if "worker_thread" in [frame["function"] for frame in row["stack"]]]
     assert rows and all(row["complete"] and not names(row) for row in rows)
