@@ -148,17 +148,17 @@ def test_tracepoint(target, trace):
 
 
 def test_kernel_functions_by_fentry_and_by_kprobe(start, trace):
-    """fentry refuses a variadic function, such as the one that prints /proc/uptime."""
+    """fentry refuses a variadic function, such as the one that prints /proc/self/comm."""
     program = build("kernel_work.c")
     if not IN_VM:
         pytest.skip("probes the kernel's functions: use make test-vm")
-    target = start(program, "uptime", CALLS)
-    tracer = trace("func", "-p", f"{target.pid},{start(program, 'uptime').pid}",
-                   "kernel:uptime_proc_show", "kernel:seq_printf", "--by", "arg0->count")
+    target = start(program, "name", CALLS)
+    tracer = trace("func", "-p", f"{target.pid},{start(program, 'name').pid}",
+                   "kernel:proc_task_name", "kernel:seq_printf", "--by", "arg0->count")
     target.finish()
     confirm("kprobes" if IS_ARM and RELEASE < (6, 4) else "kernel functions", tracer)
     assert tracer.interrupt().wait().counts("name", "arg0->count") == \
-        {("uptime_proc_show", 0): CALLS, ("seq_printf", 0): CALLS}
+        {("proc_task_name", 0): CALLS, ("seq_printf", 0): CALLS}
 
 
 def test_crash(target, trace):

@@ -42,9 +42,9 @@ static void read_zeros(long count)
 	read_file("/dev/zero", count);
 }
 
-static void read_uptime(long count)
+static void read_own_name(long count)
 {
-	read_file("/proc/uptime", count);
+	read_file("/proc/self/comm", count);
 }
 
 static void run_children(long count)
@@ -116,7 +116,7 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = { { "rename", rename_self },
 					     { "signal", signal_self },
 					     { "zeros", read_zeros },
-					     { "uptime", read_uptime },
+					     { "name", read_own_name },
 					     { "children", run_children },
 					     { "blocks", write_blocks },
 					     { "listen", listen_once },

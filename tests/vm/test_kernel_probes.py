@@ -35,10 +35,11 @@ def test_a_function_has_named_arguments_a_result_and_its_stack(start, trace):
 
 @in_guest
 def test_a_span_between_two_functions(start, trace):
+    """read_zero is static, and on arm64 BTF describes a namesake, so fentry would break reads."""
     target = start(build("kernel_work.c"), "zeros", 12)
     tracer = trace("func", "-p", target.pid, "kernel:vfs_ope?", "--until", "kernel:read_zero")
     target.finish()
-    assert tracer.wait().counts() == {"vfs_open": 12}
+    assert tracer.wait().counts() == {"vfs_open": 12} and "kprobes" in tracer.errors
 
 
 @in_guest
