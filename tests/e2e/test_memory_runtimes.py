@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -38,12 +39,27 @@ def test_free_threaded_python_is_no_all_clear(start):
     assert "Python's own allocations are not seen" in notes
 
 
+def test_python_cache_that_outlives_the_run_does_not_hide_a_smaller_leak(start, trace):
+    target = start(*script("python-3.11", "leaks"), "small", 1)
+    ask(target, 6000)  # which fills the memory that was free
+    tracer = trace("memory", "-p", target.pid, *EXACT, "--buffer-size", "128M")
+    for _ in range(29):
+        ask(target, 10)
+        time.sleep(0.02)
+    result = tracer.interrupt().wait()
+    assert any("leak_small" in names(row) for row in growing(result))
+    assert "a cache looks like a leak" in result.notes
+
+
 def test_leak_of_a_busy_python_is_found_in_windows(start, trace):
     target = start(*script("python-3.11", "leaks"), "small", 0)
     tracer = trace("memory", "-p", target.pid, "--max-overhead", 30, "--interval", "250ms",
                    stdout=subprocess.PIPE)
-    reading = await_reading(tracer, lambda each: any(row.get("estimated") for row in growing(each)))
-    assert all("leak_small" in names(row) for row in growing(reading))
+    # By then the run has outlasted the 300 entries of the cache several times.
+    reading = await_reading(tracer, lambda each: any(row.get("estimated") and row["count"] > 3000
+                                                     for row in growing(each)))
+    assert not [(names(row), row["memory"], row["count"]) for row in growing(reading)
+                if "leak_small" not in names(row)], reading.notes
 
 
 @pytest.mark.architecture

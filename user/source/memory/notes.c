@@ -131,6 +131,11 @@ void notes_add_answer(const account_vec *accounts, const struct reading_totals *
 				format_bytes(totals->held_bytes).text, growing,
 				growth_bytes < 0 ? "shrank" : "grew",
 				format_bytes(llabs(growth_bytes)).text, remainder);
+	if (totals->may_accuse_cache)
+		report_add_note(
+			report,
+			"the frees of objects that are older than the run are not seen, so "
+			"a cache looks like a leak until the run has outlasted its entries");
 	if (totals->replacing_bytes > NOTEWORTHY_BYTES)
 		report_add_note(
 			report,

@@ -11,6 +11,7 @@
 /* A few survivors that were freed and filled again look like a small leak. So a rise that rests on
  * survivors is believed only from this share of the process's growth. */
 #define SURVIVORS_MIN_SHARE 0.03
+#define FITTING_MAX_RATIO 1.1
 
 static void add_fact(struct report *report, uint32_t row, const char *name, double bytes)
 {
@@ -133,6 +134,15 @@ static bool is_backed(const struct account *account, const struct holding *holdi
 	       account->untracked_frees < (holding->blocks.count + 1) / 2;
 }
 
+/* The frees of a pool's older blocks are never seen, so a cache there rises as a leak does. One
+ * that holds clearly more than the process has gained must not hide a smaller, true leak. */
+static bool explains_growth(const struct account *account, const struct holding *holding,
+			    double unclaimed_bytes)
+{
+	return !account->inspector.pools || holding->sampled_bytes > 0 ||
+	       holding->bytes <= FITTING_MAX_RATIO * unclaimed_bytes;
+}
+
 void rows_add_held(struct account *account, uint64_t run_start_ns, struct reading_totals *totals)
 {
 	int64_t resident_bytes = account->last.resident_bytes - account->first.resident_bytes;
@@ -157,8 +167,10 @@ void rows_add_held(struct account *account, uint64_t run_start_ns, struct readin
 			trend = holding->recycles ? TREND_STEADY : TREND_UNKNOWN;
 		}
 		if (trend == TREND_GROWING) {
-			unclaimed_bytes -= holding->bytes;
+			if (explains_growth(account, holding, unclaimed_bytes))
+				unclaimed_bytes -= holding->bytes;
 			totals->growing_bytes += (uint64_t)holding->bytes;
+			totals->may_accuse_cache |= account->inspector.pools != NULL;
 		}
 		totals->held_bytes += (uint64_t)holding->bytes;
 		add_holding(account, holding, trend, run_start_ns, now);

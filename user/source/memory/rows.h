@@ -8,6 +8,7 @@ struct reading_totals {
 	uint64_t held_bytes, growing_bytes;
 	uint64_t unjudged_bytes; /* their trend is not known */
 	uint64_t replacing_bytes; /* these rose, but the process did not grow with them */
+	bool may_accuse_cache; /* something grows in a process whose frees are not all seen */
 };
 
 /* What has been allocated since the last call. run_start_ns is when the job began. */
