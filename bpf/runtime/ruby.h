@@ -113,10 +113,17 @@ INLINE bool has_sound_stack(subject_t subject, const struct ruby_layout *layout,
 		       8 * words;
 }
 
+/* Whether a context is that of the thread which has this stack pointer. */
+INLINE bool owns_stack(subject_t subject, const struct ruby_layout *layout, __u64 context, __u64 sp)
+{
+	return peek_word(subject, context + layout->context_native_top) - sp <=
+	       peek_word(subject, context + layout->context_native_bytes);
+}
+
 struct context_search {
 	subject_t subject;
 	struct ruby_settings *ruby;
-	__u64 vector, place;
+	__u64 vector, sp, place;
 };
 
 /* Tests whether one thread-local word is ruby_current_ec, and moves on to the next. */
@@ -126,8 +133,10 @@ static long try_context_place(__u32 index, struct context_search *search)
 	__u64 place = search->place;
 	__u64 context = context_at(search->subject, &ruby->layout, search->vector, place);
 
-	/* A pointer to the thread passes that test too, but only a context has a VM stack. */
-	if (context && has_sound_stack(search->subject, &ruby->layout, context)) {
+	/* A pointer to the thread passes that test too, but only a context has a VM stack. In a
+	 * thread that has no context yet, the search can meet a stray pointer to another's. */
+	if (context && has_sound_stack(search->subject, &ruby->layout, context) &&
+	    owns_stack(search->subject, &ruby->layout, context, search->sp)) {
 		ruby->context_place = place;
 		return 1;
 	}
@@ -167,6 +176,7 @@ VERIFIED_ONCE int explore_ruby(struct workspace *space, struct ruby_settings *ru
 	if (!has_reader(RUBY_READER) || !space || !ruby)
 		return 0;
 	struct context_search search = { subject, ruby, tls_vector(space, subject),
+					 space->plan.spans[PIECE_THREAD].sp,
 					 (1ULL << 32) + unknown_zero() };
 
 	if (!ruby->context_place)
@@ -191,8 +201,7 @@ VERIFIED_ONCE int find_ruby_frame(struct workspace *space, const struct ruby_set
 
 	/* A native thread that awaits reuse still points at its last context, whose memory may by
 	 * now be another thread's. */
-	if (!stack || peek_word(subject, context + layout->context_native_top) - sp >
-			      peek_word(subject, context + layout->context_native_bytes))
+	if (!stack || !owns_stack(subject, layout, context, sp))
 		return 0;
 	__u64 thread = peek_word(subject, context + layout->context_thread);
 
