@@ -380,3 +380,20 @@ size_t java_frame_scopes(struct code_cache *cache, const struct java_frame *fram
 				.line = java_method_line(frame->method, frame->bytecode_index) };
 	return 1;
 }
+
+/* The last guesses for an interrupted stub, which are that its frame is already built. */
+bool java_step_from_stub_body(struct step *step)
+{
+	const struct code_blob *blob = step->blob;
+	struct position at = step->at;
+
+	/* Otherwise fp could be that of the call stub, with compiled frames in between. */
+	step->allows_native_caller = at.fp - at.sp < CALL_STUB_FRAME_MIN_BYTES;
+	if (blob->frame_bytes && java_try_guess(step, java_by_size(step)))
+		return true;
+	if ((at.fp - at.sp < SEARCH_MAX_BYTES || blob->kind == BLOB_CONTINUATION) &&
+	    !walk_interpreted_method(step->walk, at) &&
+	    java_try_guess(step, java_by_frame_pointer(step)))
+		return true;
+	return java_search_for_caller(step, at.sp + 2 * WORD, SEARCH_MAX_BYTES);
+}

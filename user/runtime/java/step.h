@@ -16,8 +16,8 @@
  * frame may be half built or half gone. There we try each state that the JVM's code passes through,
  * the likeliest first; each processor's interrupted.c has those. Stacks are full of stale return
  * addresses, so a guess counts only if the JVM's own records agree: a return into compiled code
- *must have a PcDesc, a return into the interpreter must find a Method, and the next few frames must
- * unwind too.
+ * must have a PcDesc, a return into the interpreter must find a Method, and the next few frames
+ * must unwind too.
  *
  * The same checks protect names. If an nmethod was replaced between the sample and our first look
  * at its address, the sample does not fit the new one, and the stack is cut there.
@@ -106,6 +106,7 @@ bool java_try_caller(struct step *step, struct position to);
 bool java_try_guess(struct step *step, struct position to);
 bool java_search_for_caller(struct step *step, uint64_t frame_end, size_t max_bytes);
 bool java_step_from_interpreted(struct step *step);
+bool java_step_from_stub_body(struct step *step);
 void java_describe_interpreted(const struct step *step, const struct registers *registers,
 			       struct java_frame *frame);
 

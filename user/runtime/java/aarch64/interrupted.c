@@ -174,15 +174,7 @@ bool java_step_from_interrupted_stub(struct step *step, const struct registers *
 	if (blob->kind == BLOB_ADAPTER ? step_between_methods(step, registers) :
 					 java_try_guess(step, by_link(step, registers, at.sp)))
 		return true;
-	/* Otherwise fp could be that of the call stub, with compiled frames in between. */
-	step->allows_native_caller = at.fp - at.sp < CALL_STUB_FRAME_MIN_BYTES;
-	if (blob->frame_bytes && java_try_guess(step, java_by_size(step)))
-		return true;
-	if ((at.fp - at.sp < SEARCH_MAX_BYTES || blob->kind == BLOB_CONTINUATION) &&
-	    !walk_interpreted_method(step->walk, at) &&
-	    java_try_guess(step, java_by_frame_pointer(step)))
-		return true;
-	return java_search_for_caller(step, at.sp + 2 * WORD, SEARCH_MAX_BYTES);
+	return java_step_from_stub_body(step);
 }
 
 /* No rule of C++'s depends on a register but sp and fp, which are known already. */

@@ -161,15 +161,7 @@ bool java_step_from_interrupted_stub(struct step *step, const struct registers *
 	if (walk_word(step->walk, at.sp) == at.fp &&
 	    java_try_guess(step, java_above(step, at.sp + 2 * WORD)))
 		return true;
-	/* Otherwise rbp could be that of the call stub, with compiled frames in between. */
-	step->allows_native_caller = at.fp - at.sp < CALL_STUB_FRAME_MIN_BYTES;
-	if (blob->frame_bytes && java_try_guess(step, java_by_size(step)))
-		return true;
-	if ((at.fp - at.sp < SEARCH_MAX_BYTES || blob->kind == BLOB_CONTINUATION) &&
-	    !walk_interpreted_method(step->walk, at) &&
-	    java_try_guess(step, java_by_frame_pointer(step)))
-		return true;
-	return java_search_for_caller(step, at.sp + 2 * WORD, SEARCH_MAX_BYTES);
+	return java_step_from_stub_body(step);
 }
 
 /* The call stub keeps the registers that C++ expects back below its rbp. */
