@@ -97,18 +97,13 @@ uint64_t a64_built_address(const struct code *code, uint64_t vaddr, enum arch_re
 	return 0;
 }
 
-static bool loads_literal(uint32_t word)
-{
-	return (word & 0x3b000000) == 0x18000000;
-}
-
 /* The fixed place that an instruction loads from or stores to, or 0. */
 static uint64_t place_of(const struct code *code, uint64_t vaddr)
 {
 	uint32_t word = a64_word_at(code, vaddr);
 	struct a64_transfer transfer;
 
-	if (loads_literal(word))
+	if (a64_loads_literal(word))
 		return vaddr + A64_BYTES * a64_signed_field(word, 5, 19);
 	return a64_read_transfer(word, &transfer) ?
 		       a64_built_address(code, vaddr, transfer.base, transfer.offset) :

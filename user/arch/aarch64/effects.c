@@ -187,7 +187,7 @@ static bool kernel_accepts(uint32_t word)
 	if (a64_is_indirect_branch(word))
 		return !a64_field(word, 11, 1);
 	/* bc.cond, literal loads, and the class of exclusives. */
-	return (word & 0xff000010) != 0x54000010 && (word & 0x3b000000) != 0x18000000 &&
+	return (word & 0xff000010) != 0x54000010 && !a64_loads_literal(word) &&
 	       (word & 0x3f000000) != 0x08000000;
 }
 

@@ -140,6 +140,11 @@ static inline bool a64_is_load_or_store(uint32_t word)
 	return (word & 0x0a000000) == 0x08000000;
 }
 
+static inline bool a64_loads_literal(uint32_t word)
+{
+	return (word & 0x3b000000) == 0x18000000;
+}
+
 /* A load or store of one or two registers, at a constant distance from a base. */
 struct a64_transfer {
 	enum arch_register
