@@ -171,7 +171,8 @@ VERIFIED_ONCE int start_python(struct workspace *space, struct reader *reader, s
 }
 
 /* Reads an object into the block: its header, and what follows that on the same page, up to
- * wanted_bytes. Returns how many bytes the block holds. */
+ * wanted_bytes. Returns how many bytes the block holds. If its page is swapped out, or the kernel
+ * is moving it, the frame lacks a name or a line, and so the stack is not called whole. */
 INLINE __u64 peek_python_object(struct workspace *space, subject_t subject, __u64 object,
 				__u32 header_bytes, __u64 wanted_bytes)
 {
@@ -179,7 +180,10 @@ INLINE __u64 peek_python_object(struct workspace *space, subject_t subject, __u6
 	__u64 size = (header_bytes + (rest < wanted_bytes ? rest : wanted_bytes)) %
 		     WORKSPACE_BLOCK_BYTES;
 
-	return peek(subject, space->block, size, object) ? 0 : size;
+	if (!peek(subject, space->block, size, object))
+		return size;
+	space->chunk.walk.flags |= SCRIPT_HAS_GAP;
+	return 0;
 }
 
 /* This and the next describe one part of the code, and mix it into the key. */

@@ -124,7 +124,8 @@ VERIFIED_ONCE int check_shortcut(struct workspace *space, struct reader *reader,
 	struct shortcut *found = find_shortcut(space, set), *next = &space->shortcut;
 	__u32 age = found ? next->age : 0, uses = 0;
 
-	if (!set)
+	/* After a failed read, a key that differs is no sign that the code was replaced. */
+	if (!set || (space->chunk.walk.flags & SCRIPT_HAS_GAP))
 		return 0;
 	if (found && next->key != frame->key) {
 		if (age > SHORTCUT_MIN_AGE && age != SHORTCUT_BARRED) {

@@ -23,7 +23,7 @@ def test_every_frame_of_a_deep_stack_has_its_name_and_line(version, start, trace
     result = tracer.interrupt().wait()
     name = "f{0}" if language(version) == "python" else "Step{0}#f{0}"
     wanted = [(name.format(i), 3 * i + 3) for i in reversed(range(DEPTH))]
-    assert result.count() > 15
+    assert result.count() > 15 and result.completeness == 1, result.health
     for row in result.rows:
         assert [(frame["function"], frame["line"]) for frame in script_frames(row)
                 if re.search(r"\bf\d+$", frame["function"])] == wanted

@@ -226,6 +226,32 @@ TEST(replaced_code_keeps_its_old_name_only_briefly_once_and_never_unreported)
 	}
 }
 
+TEST(python_name_on_an_absent_page_is_a_gap_and_not_replaced_code)
+{
+	AUTO_FREE struct fake_python *python = python_new(&versions[2].layout);
+	const struct python_layout *layout = python->layout;
+	const __u16 *flags = &python->thread.space.chunk.walk.flags;
+
+	call(python, "f", true);
+	uint64_t key = innermost_key(python);
+	uint64_t code = peek_word(0, python->frame + layout->frame_code);
+	uint64_t members[] = { layout->code_name, layout->code_file, layout->code_lines };
+
+	python->thread.is_far_out = true;
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		uint64_t object = peek_word(0, code + members[i]);
+
+		for (int sample = 0; sample < 2 * SHORTCUT_MAX_USES; sample++)
+			assert_true(innermost_key(python) == key && !(*flags & SCRIPT_HAS_GAP));
+		put_word(code + members[i], LOWEST_ADDRESS);
+		for (int sample = 0; sample < 2 * SHORTCUT_MAX_USES; sample++)
+			innermost_key(python);
+		assert_true(*flags & SCRIPT_HAS_GAP);
+		put_word(code + members[i], object);
+	}
+	assert_int_equal(failed_shortcuts, 0);
+}
+
 TEST(python_outer_frames_of_an_old_stack_take_few_reads)
 {
 	AUTO_FREE struct fake_python *python = python_new(&versions[2].layout);
