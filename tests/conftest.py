@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -15,6 +16,7 @@ from harness.process import Target, wait_until
 from harness.tracer import Tracer, withheld_switches
 
 ATTEMPTS = 3
+repeats = []
 
 
 def pytest_sessionstart():
@@ -25,22 +27,38 @@ def pytest_sessionstart():
         os.environ.pop(name, None)
 
 
+def moved_pages():
+    found = re.search(r"pgmigrate_success (\d+)", Path("/proc/vmstat").read_text())
+    return found and found[1]
+
+
 def pytest_runtest_protocol(item, nextitem):
     """
-    Some kernels of virtual machines skip a tracepoint for about one context switch in a thousand.
-    tracer says so, but a workload's own count of its waits is then no longer the truth to compare
-    with. So a test that fails after tracer has said that, and for no other reason, runs again.
+    A test that fails runs again if the kernel has kept something from tracer meanwhile, for what
+    the workload knows is then no longer the truth to compare with. The summary lists such tests.
+
+    - Some kernels of virtual machines skip a tracepoint for about one context switch in a thousand.
+    - While the kernel compacts memory, BPF cannot read the pages that it is moving.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    for _ in range(ATTEMPTS):
+    for attempts_left in reversed(range(ATTEMPTS)):
         withheld_switches.clear()
+        moved_before = moved_pages()
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if not withheld_switches or not any(report.failed for report in reports):
+        cause = "withheld context switches" if withheld_switches else \
+            "moved pages" if moved_pages() != moved_before else None
+        if not attempts_left or not cause or not any(report.failed for report in reports):
             break
+        repeats.append(f"REPEATED {item.nodeid} - it failed while the kernel {cause}")
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
+
+
+def pytest_terminal_summary(terminalreporter):
+    for line in repeats:
+        terminalreporter.write_line(line)
 
 
 @pytest.fixture(autouse=True)
