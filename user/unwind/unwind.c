@@ -61,10 +61,12 @@ const char *unwind_end_name(enum unwind_end end)
 
 static bool is_left_to_runtime(const struct unwind_input *input, const struct unwound_frame *frame)
 {
-	for (const struct unwind_helper *helper = input->helpers;
-	     helper < input->helpers + input->helper_count; helper++)
+	for (size_t i = 0; i < input->helper_count; i++) {
+		const struct unwind_helper *helper = &input->helpers[i];
+
 		if (helper->needs_no_rule && helper->needs_no_rule(helper->stack, frame))
 			return true;
+	}
 	return false;
 }
 
