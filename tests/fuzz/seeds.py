@@ -11,6 +11,9 @@ from pathlib import Path
 
 from fuzz.v8_seeds import v8_heap, v8_positions, v8_translations
 from harness import TOP, TRACER, made_up
+from harness.build import build
+from harness.interpreters import script
+from harness.process import Target
 
 SOURCES = Path(__file__).parent / "sources"
 CODE = SOURCES / "code.cpp"
@@ -211,11 +214,33 @@ def syscall_notes():
             for call in [*range(0, 300, 4), 0x4003]]
 
 
+def instructions():
+    return [library("g++", flags, "objcopy -O binary -j .text out") for flags in ("", "-O0")]
+
+
+def procfs():
+    return [b"3: -> FLOCK  ADVISORY  WRITE 1234 08:01:5678 0 EOF",
+            b"1000-2000 r-xp 00001000 08:01 42  /a b (deleted)\n3000-4000 rw-s 0 00:00 0\n"]
+
+
+def harmless_damage():
+    """Nothing is added to one word, and then to many."""
+    return [b"".join(struct.pack("<IBi", 7919 * index, 1, 0) for index in range(count))
+            for count in (1, 400)]
+
+
+# The processes whose memory the targets in live.c read.
+PROCESSES = {
+    "goroutines": lambda: Target(build("parked.go"), "scenes"),
+    "greenlets": lambda: Target(*script("python-3.11", "parked_greenlets"), skips_lines=True),
+}
+
 SEEDS = {
+    **dict.fromkeys(PROCESSES, harmless_damage),
     **{make.__name__: make for make in
        [unwind, usdt, symbols, go, dwarf, perf_map, jitdump, script_lines, pool_sites,
         hotspot, expr, config, recording, folded, perf_script, v8_heap, v8_positions,
-        v8_translations, python_tasks, syscall_notes]},
+        v8_translations, python_tasks, syscall_notes, instructions, procfs]},
     "json": lambda: reports(".json"),
     "pprof": lambda: [gzip.decompress(file) for file in reports(".pb.gz")],
 }

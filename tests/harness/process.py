@@ -99,10 +99,11 @@ def wait_until_asleep(pid):
                "all threads to sleep")
 
 
+def main_thread_cpu_s(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def wait_for_cpu_time(pid, seconds):
     """Until the main thread has run for that much longer, however busy the machine is."""
-    def used_ns():
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-
-    wanted_ns = used_ns() + seconds * 1e9
-    wait_until(lambda: used_ns() >= wanted_ns, "the target to work", pause_s=0.02)
+    wanted_s = main_thread_cpu_s(pid) + seconds
+    wait_until(lambda: main_thread_cpu_s(pid) >= wanted_s, "the target to work", pause_s=0.02)
