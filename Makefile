@@ -1,6 +1,6 @@
 # `make` builds build/tracer and installs nothing. `make help` lists the rest.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 # ARCH=arm64 on another machine builds against Debian's packages, unpacked under build/arm64.
 IS_CROSS := $(and $(filter arm64,$(ARCH)),$(filter-out aarch64,$(shell uname -m)))
 BUILD ?= build$(if $(IS_CROSS),/arm64)$(if $(SANITIZE),/sanitize)

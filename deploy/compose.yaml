@@ -7,7 +7,7 @@ services:
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
   tracer:
-    image: localhost/tracer:0.1.0
+    image: localhost/tracer:0.2.0
     command: [agent, --config, /etc/tracer/agent.json, --listen, "0.0.0.0:9477",
               --token-file, /run/secrets/token]
     pid: service:database

@@ -20,7 +20,7 @@ spec:
         - operator: Exists
       containers:
         - name: tracer
-          image: localhost/tracer:0.1.0  # push it to your registry, and name that here
+          image: localhost/tracer:0.2.0  # push it to your registry, and name that here
           args: [agent, --config, /etc/tracer/agent.json, --listen, "0.0.0.0:9477",
                  --token-file, /run/tracer/token]
           env:
