@@ -226,7 +226,9 @@ static uint64_t read_surroundings(const struct object *object, uint64_t elf_vadd
 	size_t before = MIN(elf_vaddr + 1 - segment->p_vaddr, SURROUNDING_BYTES);
 	uint64_t from = elf_vaddr + 1 - before;
 
-	if (object_read_vaddr(object, from, before + SURROUNDING_BYTES, &blob))
+	/* If segments overlap, the read may come from another one, which ends sooner. */
+	if (object_read_vaddr(object, from, before + SURROUNDING_BYTES, &blob) ||
+	    blob.size < before)
 		return 0;
 	site->ends_call = arch.ends_with_call(&(struct code){ blob.bytes, before, from });
 	for (size_t at = 0; at <= before; at++) {

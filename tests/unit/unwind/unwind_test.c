@@ -244,6 +244,45 @@ TEST(damaged_files_give_rules_or_none)
 	assert_true(with_rules > 100);
 }
 
+TEST(overlapping_segments_cause_no_read_past_a_buffer)
+{
+	const uint64_t vaddr = 0x10000, site_vaddr = vaddr + 0x3f;
+	struct {
+		Elf64_Ehdr header;
+		Elf64_Phdr segments[2];
+		uint8_t code[128];
+	} file = {
+		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+					 ELFDATA2LSB, EV_CURRENT },
+			    .e_type = ET_DYN,
+			    .e_machine = arch.elf_machine,
+			    .e_version = EV_CURRENT,
+			    .e_phoff = sizeof(Elf64_Ehdr),
+			    .e_ehsize = sizeof(Elf64_Ehdr),
+			    .e_phentsize = sizeof(Elf64_Phdr),
+			    .e_phnum = 2 },
+	};
+
+	/* The first segment ends at each of the bytes before the site in turn. */
+	for (uint64_t size = 1; vaddr + size <= site_vaddr; size++) {
+		CLEANUP(object_unref_at) struct object *object = NULL;
+		struct site site;
+
+		for (int i = 0; i < 2; i++)
+			file.segments[i] =
+				(Elf64_Phdr){ .p_type = PT_LOAD,
+					      .p_flags = PF_R | PF_X,
+					      .p_offset = sizeof(file) - sizeof(file.code),
+					      .p_vaddr = vaddr,
+					      .p_filesz = i ? sizeof(file.code) : size,
+					      .p_memsz = i ? sizeof(file.code) : size };
+		require(!object_from_memory(&file, sizeof(file), "overlapping", &object));
+		site_describe_declared(object, site_vaddr, &site);
+		assert_false(site.ends_call);
+		assert_int_equal(site.source, RULE_NONE);
+	}
+}
+
 TEST(dwarf_expressions_compute_and_never_run_away)
 {
 	/* As in a PLT: sp + 8, plus 8 if another register's low four bits are 11 or more. */
