@@ -64,7 +64,8 @@ typedef VEC(struct named_frame) named_frame_vec;
 struct runtime_stacks {
 	/*
 	 * Is offered each frame in turn, from the innermost, before the unwinder's own rules are
-	 * tried. unwind/step.h has the tools. Whatever it returns, it may claim callee->frame.
+	 * tried; but not one that another runtime of the process has taken. unwind/step.h has the
+	 * tools. Whatever it returns, it may claim callee->frame.
 	 */
 	enum step_result (*unwind_frame)(const struct runtime_stack *stack,
 					 struct unwinder *unwinder, struct position *callee,

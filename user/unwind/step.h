@@ -9,6 +9,9 @@ struct position {
 	struct registers registers;
 	bool is_interrupted; /* at an instruction that is yet to run, and not at a return address */
 	size_t depth; /* 0 for the innermost frame */
+	/* The runtime has been offered no earlier frame of this stack. This need not be the
+	 * innermost, which another runtime may have taken. */
+	bool is_first_offer;
 	struct unwound_frame frame;
 	/* NULL outside a file's code. It lies in a cache, and is valid for only one more lookup; so
 	 * a runtime that has tried a step for a frame in a file must not then decline. */

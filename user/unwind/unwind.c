@@ -26,6 +26,7 @@ struct unwinder {
 	struct cached_site cache[CACHE_SETS][CACHE_WAYS];
 	uint8_t last_way[CACHE_SETS];
 	const struct unwind_input *input;
+	uint64_t offered_helpers; /* a bit for each that has been offered a frame of this stack */
 	struct site leaf_site;
 	struct trail trails[TRAIL_COUNT]; /* by thread id */
 	struct trail_walk walk;
@@ -340,10 +341,15 @@ static enum step_result ask_runtimes(struct unwinder *unwinder, struct position 
 	const struct unwind_input *input = unwinder->input;
 	enum step_result result = STEP_DECLINED;
 
-	for (size_t i = 0; i < input->helper_count && result == STEP_DECLINED; i++)
-		if (is_offered(&input->helpers[i], callee))
-			result = input->helpers[i].step(input->helpers[i].stack, unwinder, callee,
-							caller);
+	for (size_t i = 0; i < input->helper_count && result == STEP_DECLINED; i++) {
+		const struct unwind_helper *helper = &input->helpers[i];
+
+		if (!is_offered(helper, callee))
+			continue;
+		callee->is_first_offer = !(unwinder->offered_helpers >> i & 1);
+		unwinder->offered_helpers |= 1ULL << i;
+		result = helper->step(helper->stack, unwinder, callee, caller);
+	}
 	return result;
 }
 
@@ -388,6 +394,7 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
 
 	frames->count = 0;
 	unwinder->input = input;
+	unwinder->offered_helpers = 0;
 	trail_begin(&unwinder->walk, &unwinder->trails[input->tid % TRAIL_COUNT], input);
 	locate_leaf(unwinder, &at);
 	for (;; at = caller) {

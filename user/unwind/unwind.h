@@ -39,7 +39,8 @@ struct unwind_input {
 	struct stack_memory memory;
 	uint64_t first_sp; /* the stack pointer with which the process began */
 	struct code next_code; /* a few bytes at the program counter */
-	/* The runtimes of the process. Each is offered every frame first, in this order. */
+	/* The runtimes of the process, at most 64. A frame is offered to each in this order, until
+	 * one takes it. */
 	const struct unwind_helper *helpers;
 	size_t helper_count;
 	bool is_clipped; /* the stack was longer than the copy */

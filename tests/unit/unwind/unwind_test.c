@@ -9,6 +9,7 @@
 #include "unwind/cfi.h"
 #include "unwind/dwarf_expr.h"
 #include "unwind/site.h"
+#include "unwind/step.h"
 #include "unwind/unwind.h"
 
 extern void *__libc_stack_end;
@@ -150,6 +151,48 @@ TEST(earlier_stacks_never_change_how_a_stack_is_unwound)
 	assert_true(whole > 1500 && cut > 100);
 	vec_free(&frames);
 	vec_free(&expected);
+	unwinder_free(unwinder);
+	tracker_free(tracker);
+}
+
+static enum step_result take_innermost(const struct runtime_stack *stack, struct unwinder *unwinder,
+				       struct position *callee, struct position *caller)
+{
+	assert_int_equal(callee->is_first_offer, callee->depth == 0);
+	if (callee->depth)
+		return STEP_DECLINED;
+	require(callee->site && !step_try_rule(unwinder, &callee->site->rule, callee, caller));
+	return STEP_TAKEN;
+}
+
+static enum step_result take_none(const struct runtime_stack *stack, struct unwinder *unwinder,
+				  struct position *callee, struct position *caller)
+{
+	assert_int_equal(callee->is_first_offer, callee->depth == 1);
+	callee->frame.identity[0] = callee->is_first_offer;
+	return STEP_DECLINED;
+}
+
+TEST(a_runtime_learns_of_each_new_stack_though_another_takes_its_innermost_frame)
+{
+	struct tracker *tracker =
+		tracker_new(&(struct target){ 0 }, (struct tracker_listener){ 0 }, false);
+	const struct unwind_helper helpers[] = { { .step = take_innermost },
+						 { .step = take_none } };
+	struct unwinder *unwinder = unwinder_new();
+	unwound_vec frames = { 0 };
+	struct own_stack stack;
+
+	copy_from_depth(tracker_adopt(tracker, getpid()), 3, &stack);
+	stack.input.helpers = helpers;
+	stack.input.helper_count = ARRAY_SIZE(helpers);
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(unwind(unwinder, &stack.input, &frames), UNWIND_COMPLETE);
+		require(frames.count > 2);
+		assert_int_equal(frames.items[1].identity[0], 1);
+	}
+	free(stack.bytes);
+	vec_free(&frames);
 	unwinder_free(unwinder);
 	tracker_free(tracker);
 }

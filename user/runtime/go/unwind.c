@@ -215,7 +215,7 @@ enum step_result go_unwind_frame(const struct runtime_stack *stack, struct unwin
 {
 	const struct stack_piece *pieces = stack->memory->pieces;
 
-	if (!callee->depth)
+	if (callee->is_first_offer)
 		*(struct go_walk *)stack->process->state =
 			(struct go_walk){ pieces[PIECE_THREAD].address + ARCH_RED_ZONE_BYTES,
 					  pieces[PIECE_TASK].address + ARCH_RED_ZONE_BYTES, 0 };

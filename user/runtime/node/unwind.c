@@ -266,7 +266,7 @@ enum step_result node_unwind_frame(const struct runtime_stack *stack, struct unw
 	struct node_process *node = node_process_of(stack);
 	int64_t offset = 0;
 
-	if (!callee->depth)
+	if (callee->is_first_offer)
 		begin_stack(stack);
 	const struct v8_builtin *builtin = find_builtin(stack, callee, &offset);
 
