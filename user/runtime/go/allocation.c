@@ -12,6 +12,8 @@
 #include "runtime/go/globals.h"
 #include "runtime/probes.h"
 
+#define LIST_MAX_COUNT (1 << 20)
+/* Of more buckets we keep the oldest, since the stacks that allocate most are sampled first. */
 #define BUCKETS_MAX_COUNT 65536
 #define BUCKET_MAX_DEPTH 2048
 /* The least depth at which some version cuts a stack. */
@@ -37,13 +39,11 @@ struct known_bucket {
 	bool is_cut;
 };
 
-typedef VEC(struct known_bucket) known_bucket_vec;
-
 struct heap_profile {
 	struct go_table *table;
 	uint64_t bias, head_address, rate_address;
-	uint64_t known_head;
-	known_bucket_vec buckets;
+	uint64_t known_head; /* the newest of the buckets */
+	VEC(struct known_bucket) buckets;
 };
 
 static bool is_variable(void *object, uint64_t elf_vaddr, const u64_vec *references)
@@ -96,16 +96,11 @@ static struct heap_profile *go_open_profile(const struct runtime_file *file, uin
 	return profile;
 }
 
-static void free_buckets(known_bucket_vec *buckets)
-{
-	vec_each(buckets, bucket)
-		vec_free(&bucket->callers);
-	vec_free(buckets);
-}
-
 static void go_close_profile(struct heap_profile *profile)
 {
-	free_buckets(&profile->buckets);
+	vec_each(&profile->buckets, bucket)
+		vec_free(&bucket->callers);
+	vec_free(&profile->buckets);
 	go_table_close(profile->table);
 	free(profile);
 }
@@ -145,33 +140,62 @@ static void add_callers(struct heap_profile *profile, const uint64_t *stack, siz
 	vec_free(&frames);
 }
 
-static int read_new_buckets(struct heap_profile *profile, pid_t tid, uint64_t head)
+static int read_bucket_header(pid_t tid, uint64_t address, struct bucket_header *header)
 {
-	CLEANUP(free_buckets) known_bucket_vec found = { 0 };
-	uint64_t stack[BUCKET_MAX_DEPTH];
+	int error = memory_read(tid, address, header, sizeof(*header));
+
+	if (error)
+		return error;
+	return header->typ == MEM_PROFILE && header->nstk <= BUCKET_MAX_DEPTH ? 0 : -ENODATA;
+}
+
+/* Appends the addresses of the buckets from head up to known_head, which is newest first. */
+static int list_buckets(pid_t tid, uint64_t head, uint64_t known_head, u64_vec *addresses)
+{
 	struct bucket_header header;
 
-	for (uint64_t address = head; address != profile->known_head && address &&
-				      profile->buckets.count + found.count < BUCKETS_MAX_COUNT;
+	for (uint64_t address = head;
+	     address && address != known_head && addresses->count < LIST_MAX_COUNT;
 	     address = header.allnext) {
-		int error = memory_read(tid, address, &header, sizeof(header));
+		int error = read_bucket_header(tid, address, &header);
 
-		if (!error && (header.typ != MEM_PROFILE || header.nstk > BUCKET_MAX_DEPTH))
-			error = -ENODATA;
-		error = error ?:
-				memory_read(tid, address + sizeof(header), stack,
-					    header.nstk * sizeof(*stack));
 		if (error)
 			return error;
-		vec_push(&found, { address, address + sizeof(header) + header.nstk * sizeof(*stack),
-				   .size = header.size });
-		add_callers(profile, stack, header.nstk, vec_last(&found));
+		vec_push(addresses, address);
 	}
-	vec_each(&found, bucket)
-		vec_push(&profile->buckets, *bucket);
-	found.count = 0;
-	profile->known_head = head;
 	return 0;
+}
+
+static int add_bucket(struct heap_profile *profile, pid_t tid, uint64_t address)
+{
+	uint64_t stack[BUCKET_MAX_DEPTH];
+	struct bucket_header header;
+	int error = read_bucket_header(tid, address, &header) ?:
+			    memory_read(tid, address + sizeof(header), stack,
+					header.nstk * sizeof(*stack));
+
+	if (error)
+		return error;
+	vec_push(&profile->buckets,
+		 { address, address + sizeof(header) + header.nstk * sizeof(*stack),
+		   .size = header.size });
+	add_callers(profile, stack, header.nstk, vec_last(&profile->buckets));
+	profile->known_head = address;
+	return 0;
+}
+
+static int read_new_buckets(struct heap_profile *profile, pid_t tid, uint64_t head)
+{
+	u64_vec addresses = { 0 };
+
+	if (profile->buckets.count == BUCKETS_MAX_COUNT)
+		return 0;
+	int error = list_buckets(tid, head, profile->known_head, &addresses);
+
+	while (!error && addresses.count && profile->buckets.count < BUCKETS_MAX_COUNT)
+		error = add_bucket(profile, tid, addresses.items[--addresses.count]);
+	vec_free(&addresses);
+	return error;
 }
 
 /* An object is sampled with the chance 1 - exp(-size / rate). Squaring spares us libm. */
