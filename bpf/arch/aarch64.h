@@ -11,7 +11,6 @@
 #define PSTATE_32_BIT 0x10
 #define SP_OF_32_BIT 13
 #define SYSCALL_FUTEX 98
-#define SYSCALL_RT_SIGRETURN 139
 #define SYSCALL_CLONE 220
 #define SYSCALL_EXECVE 221
 #define SYSCALL_EXECVEAT 281
@@ -27,7 +26,6 @@
 #define SIGNAL_FRAME_ALIGNMENT 16
 #define SIGNAL_STACK_AT 144
 #define SIGNAL_STACK_SIZE_AT 160
-#define SIGNAL_REGISTERS_AT 312
 
 /* No kernel has fewer address bits, so these are never part of a signature. */
 #define UNSIGNED_BITS ((1ULL << 36) - 1)
@@ -99,7 +97,7 @@ INLINE void copy_registers(__u64 *out, const struct pt_regs *regs)
 	if (regs->pstate & PSTATE_32_BIT)
 		out[REG_SP] = regs->x[SP_OF_32_BIT];
 	/* Nothing follows this system call, so the address after it is in no function. */
-	if (a64_saved(regs)->syscallno == SYSCALL_RT_SIGRETURN)
+	if (a64_saved(regs)->syscallno == A64_SYSCALL_RT_SIGRETURN)
 		out[REG_PC] -= ARCH_INSN_MAX_BYTES;
 }
 
@@ -269,11 +267,11 @@ static long try_signal_frame(__u32 index, struct signal_search *search)
 	if (peek_word(search->subject, frame + SIGNAL_STACK_AT) +
 			    peek_word(search->subject, frame + SIGNAL_STACK_SIZE_AT) !=
 		    search->top ||
-	    peek_word(search->subject, frame + SIGNAL_REGISTERS_AT + sizeof(__u64) * REG_LR) !=
+	    peek_word(search->subject, frame + A64_SIGNAL_REGISTERS_AT + sizeof(__u64) * REG_LR) !=
 		    peek_word(search->subject, record + sizeof(__u64)))
 		return 0;
-	search->interrupted_sp =
-		peek_word(search->subject, frame + SIGNAL_REGISTERS_AT + sizeof(__u64) * REG_SP);
+	search->interrupted_sp = peek_word(search->subject, frame + A64_SIGNAL_REGISTERS_AT +
+								    sizeof(__u64) * REG_SP);
 	return 1;
 }
 

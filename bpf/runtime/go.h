@@ -12,12 +12,10 @@
 
 #define GO_STACK_MAX_BYTES (1ULL << 30)
 /* g.m, g.sched.sp and g.sched.pc. A g starts with its stack's bounds, and an m with its g0. */
-#define G_STACK_TOP_AT 8
 #define G_THREAD_AT 48
 #define G_SAVED_SP_AT 56
 #define G_SAVED_PC_AT 64
-/* g.sched.lr is the first of these two words that is not 0; Go 1.25 dropped the one before it. */
-#define G_SAVED_LINK_AT 88
+#define G_SAVED_LINK_AT (G_SAVED_SP_AT + GOBUF_LINK_AT)
 /* m.curg is one of these few words, depending on the version. */
 #define THREAD_CURRENT_FIRST_AT 176
 #define THREAD_CURRENT_TRIES 4

@@ -10,7 +10,6 @@ void task_list_free(struct task_list *list)
 	vec_free(&list->links);
 	interner_free(&list->strings);
 	interner_free(&list->stacks);
-	list->strings = list->stacks = (struct interner){ 0 };
 }
 
 void task_list_reset(struct task_list *list)

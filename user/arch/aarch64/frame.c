@@ -8,12 +8,8 @@
 
 #define RECORD_BYTES 16
 #define SYSCALL_EXIT 93
-#define SYSCALL_RT_SIGRETURN 139
 #define MOV_FP_ZERO 0xd280001dU
 #define MOV_FP_XZR 0xaa1f03fdU
-/* In the kernel's struct rt_sigframe. */
-#define SIGNAL_REGISTERS_AT 312
-
 static void set_depth(struct frame_path *path, enum arch_register reg, int32_t depth)
 {
 	if (reg == REG_SP)
@@ -159,13 +155,13 @@ struct frame_layout a64_signal_frame(void)
 	struct frame_layout layout = { .cfa_register = REG_SP };
 
 	for (int i = 0; i < REG_COUNT; i++)
-		layout.saved_at[i] = SIGNAL_REGISTERS_AT + 8 * i;
+		layout.saved_at[i] = A64_SIGNAL_REGISTERS_AT + 8 * i;
 	return layout;
 }
 
 size_t a64_sigreturn_bytes(const struct code *code)
 {
-	return a64_word_at(code, code->vaddr) == A64_CHOOSE_SYSCALL(SYSCALL_RT_SIGRETURN) &&
+	return a64_word_at(code, code->vaddr) == A64_CHOOSE_SYSCALL(A64_SYSCALL_RT_SIGRETURN) &&
 			       a64_word_at(code, code->vaddr + A64_BYTES) == A64_SVC ?
 		       2 * A64_BYTES :
 		       0;

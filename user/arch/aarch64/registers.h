@@ -35,3 +35,7 @@ enum arch_register {
 #define ARCH_INSN_MAX_BYTES 4
 #define ARCH_BREAKPOINT_BYTES 4
 #define A64_UPROBE_BREAKPOINT 0xd42000a0U /* brk #5 */
+
+#define A64_SYSCALL_RT_SIGRETURN 139
+/* Where the kernel's struct rt_sigframe has the registers, in the order of enum arch_register. */
+#define A64_SIGNAL_REGISTERS_AT 312

@@ -2,9 +2,6 @@
 
 #include "runtime/go/settings.h"
 
-/* g.stack.hi, the top of a goroutine's stack. */
-#define G_STACK_TOP_AT 8
-
 /* ABIInternal, of Go 1.17 and later. One register always points at the current goroutine. */
 static const struct calling_convention internal_abi = {
 	.argument_registers = { GO_ARGUMENT_REGISTERS },

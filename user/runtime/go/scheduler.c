@@ -4,13 +4,12 @@
 
 #include "proc/memory.h"
 #include "runtime/go/globals.h"
+#include "runtime/go/settings.h"
 #include "runtime/go/types.h"
 
 #define STATUS_SCAN_BIT 0x1000
 /* A gobuf starts with sp, pc, and a pointer to its own g. */
 #define GOBUF_G_AT 16
-/* Its lr is the first of two words that is not 0; Go 1.25 dropped the one before it. */
-#define GOBUF_LINK_AT 32
 #define GOBUF_BYTES 48
 #define WAIT_REASON_MAX_BYTES 63
 #define SLICE_READ_TRIES 8

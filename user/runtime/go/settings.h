@@ -6,6 +6,17 @@
 
 #define GO_READER 2
 
+/* g.stack.hi, the top of a goroutine's stack. */
+#define G_STACK_TOP_AT 8
+
+/*
+ * In a gobuf, such as g.sched, the saved link register is the word here or else the next, whichever
+ * is not 0: before Go 1.25, the member ret came first. From that version on, a link register of 0
+ * therefore yields gobuf.bp. That does no harm. Go leaves it 0 only for a function that has saved
+ * its return address in its frame, where the unwinder finds it.
+ */
+#define GOBUF_LINK_AT 32
+
 /* From src/cmd/compile/abi-internal.md in Go's source. */
 #ifdef ARCH_IS_X86_64
 #define GO_G_REGISTER REG_14

@@ -59,7 +59,7 @@ static char *name_element(const char *descriptor)
 static char *java_name_class(struct runtime_process *process, uint64_t klass)
 {
 	const struct vm *vm = &((const struct jvm *)process->state)->vm;
-	AUTO_FREE char *internal = vm_read_symbol(vm, vm_get(vm, klass, VM_KLASS_NAME));
+	AUTO_FREE char *internal = vm_read_class_name(vm, klass);
 
 	if (!internal)
 		return NULL;

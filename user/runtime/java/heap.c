@@ -202,20 +202,15 @@ uint64_t java_heap_long(struct java_heap *heap, uint64_t object, const char *fie
 	return address ? vm_number(heap->vm, address, sizeof(uint64_t)) : 0;
 }
 
-static char *internal_name(const struct vm *vm, uint64_t klass)
-{
-	return vm_read_symbol(vm, vm_get(vm, klass, VM_KLASS_NAME));
-}
-
 char *java_heap_class_name(struct java_heap *heap, uint64_t object)
 {
 	const struct vm *vm = heap->vm;
-	AUTO_FREE char *name = internal_name(vm, klass_of(heap, object));
+	AUTO_FREE char *name = vm_read_class_name(vm, klass_of(heap, object));
 
 	if (!name || !streq(name, "java/lang/Class"))
 		return name ? java_class_name(name) : NULL;
 	uint64_t slot = object + vm_get_static(vm, VM_MIRROR_KLASS_OFFSET);
-	AUTO_FREE char *mirrored = internal_name(vm, vm_number(vm, slot, sizeof(uint64_t)));
+	AUTO_FREE char *mirrored = vm_read_class_name(vm, vm_number(vm, slot, sizeof(uint64_t)));
 
 	return mirrored ? java_method_name(mirrored, "class") : java_class_name(name);
 }
@@ -225,7 +220,7 @@ char *java_heap_string(struct java_heap *heap, uint64_t string)
 {
 	const struct vm *vm = heap->vm;
 	uint64_t array = java_heap_reference(heap, string, "value");
-	AUTO_FREE char *type = internal_name(vm, klass_of(heap, array));
+	AUTO_FREE char *type = vm_read_class_name(vm, klass_of(heap, array));
 
 	if (!type || (!streq(type, "[B") && !streq(type, "[C")))
 		return NULL;

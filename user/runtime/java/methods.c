@@ -85,11 +85,6 @@ uint32_t java_method_line(const struct java_method *method, int32_t bytecode_ind
 	return best ? best->line : 0;
 }
 
-static char *read_class_name(const struct vm *vm, uint64_t klass)
-{
-	return vm_read_symbol(vm, vm_get(vm, klass, VM_KLASS_NAME));
-}
-
 static struct java_class *find_class(struct methods *methods, uint64_t pool)
 {
 	const struct vm *vm = methods->vm;
@@ -97,7 +92,7 @@ static struct java_class *find_class(struct methods *methods, uint64_t pool)
 
 	HASH_FIND(hh, methods->classes_by_pool, &pool, sizeof(pool), holder);
 	uint64_t klass = vm_get(vm, pool, VM_POOL_HOLDER);
-	AUTO_FREE char *name = read_class_name(vm, klass);
+	AUTO_FREE char *name = vm_read_class_name(vm, klass);
 
 	if (!name)
 		return NULL;

@@ -193,6 +193,11 @@ char *vm_read_symbol(const struct vm *vm, uint64_t symbol)
 	return take(text);
 }
 
+char *vm_read_class_name(const struct vm *vm, uint64_t klass)
+{
+	return vm_read_symbol(vm, vm_get(vm, klass, VM_KLASS_NAME));
+}
+
 char *vm_read_pool_symbol(const struct vm *vm, uint64_t pool, uint32_t index)
 {
 	uint64_t slot = pool + vm_place(vm, VM_POOL_BYTES) + index * sizeof(uint64_t);

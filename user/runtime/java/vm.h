@@ -153,6 +153,8 @@ int64_t vm_get_copied_signed(const struct vm *vm, struct cursor copy, enum vm_fi
 void vm_read_string(const struct vm *vm, uint64_t address, char *out, size_t size);
 /* The bytes of a Symbol, or NULL. The caller frees them. */
 char *vm_read_symbol(const struct vm *vm, uint64_t symbol);
+/* The same for the name of a Klass, such as "com/shop/Basket". */
+char *vm_read_class_name(const struct vm *vm, uint64_t klass);
 /* The same for the Symbol at an index of a ConstantPool. */
 char *vm_read_pool_symbol(const struct vm *vm, uint64_t pool, uint32_t index);
 /* Whether a -XX:+NAME flag is on. It reads the JVM's whole table of flags, so it is slow. */

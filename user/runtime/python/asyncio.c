@@ -328,7 +328,7 @@ static void add_reading(struct py_look *look, uint64_t address, const struct rea
 	if (reading->progress == IS_UNREADABLE)
 		task.cut_reason = CUT_RUNTIME_FRAMES;
 	else if (reading->frames.count == PY_SUSPENDED_MAX_FRAMES)
-		task.cut_reason = "frame_limit";
+		task.cut_reason = unwind_end_name(UNWIND_FRAME_LIMIT);
 	py_describe_task(look, &reading->frames, parkings, &task);
 	vec_each(&reading->frames, frame)
 		claim_locks(look, frame, &task);
