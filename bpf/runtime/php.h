@@ -68,8 +68,8 @@ struct php_walk {
 	__u64 globals;
 	__u64 function; /* of the frame that was read last */
 	__u64 generator; /* whose frame that was; or 0 */
-	__u64 context,
-		main_context; /* the zend_fiber_context of the next frame, and the thread's */
+	/* The zend_fiber_context of the next frame, and that of the thread. */
+	__u64 context, main_context;
 	struct php_name class, file;
 };
 

@@ -3,9 +3,9 @@
  * Reads CPython's frames: a list from the thread's state, each of which points at its code.
  *
  * A code object's memory is often used again for another that has all the same pointers, to names
- * and lines that differ. So it gets no memo, and a function's key is a
- * hash of those contents. It takes three reads: the code object, its name and its lines, each
- * with its header. A fourth is for the file, unless that is the same as the callee's.
+ * and lines that differ. So it gets no memo, and a function's key is a hash of those contents. It
+ * takes three reads: the code object, its name and its lines, each with its header. A fourth is for
+ * the file, unless that is the same as the callee's.
  */
 #pragma once
 

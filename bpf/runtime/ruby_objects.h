@@ -96,8 +96,7 @@ VERIFIED_ONCE int read_ruby_name(struct code_span *part, const struct ruby_layou
 }
 
 /* Before 3.3, a class's name is one of its instance variables, which lie in an st_table in 3.1 and
- * are described by shapes in 3.2. This is the state of a search for one. It lies in space->words.
- */
+ * are described by shapes in 3.2. This is the state of a search for one, in space->words. */
 struct variable_search {
 	__u64 wanted_id; /* 0 asks for the first */
 	__u64 values;

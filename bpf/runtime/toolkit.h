@@ -9,9 +9,9 @@
  * thread's innermost frame, if there is one. read_frame() then runs for as long as that is not 0.
  * It fills next_frame(), steps walk.next to the caller, and returns an enum frame_result.
  *
- * The target waits while they run, and nearly all of that time goes to reads: one of a word
- * costs half as much as one of a page. So read a structure at once (peek_block), read neighbouring
- *frames together (cover), and describe a function only when it is new (is_code_known, recall_code).
+ * The target waits while they run, and nearly all of that time goes to reads. Reading a word costs
+ * half as much as reading a page. So read a structure at once (peek_block), read neighbouring
+ * frames together (cover), and describe only new functions (is_code_known, recall_code).
  *
  * Readers use only the workspace, peek() and bpf_loop(), so they also compile as ordinary C:
  * tests/unit/runtime/fake_thread.h supplies those from memory that a test has laid out.
@@ -197,7 +197,7 @@ INLINE __u64 stir(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
-/* Starts a hash. stir() would not do: it takes two words for any others that differ alike. */
+/* Starts a hash. stir(first, second) would not do, for it depends only on first ^ second. */
 INLINE __u64 stir_two(__u64 first, __u64 second)
 {
 	return stir(stir(0, first), second);
@@ -297,7 +297,8 @@ INLINE bool recall_code(struct workspace *space, const struct reader *reader, __
 	return false;
 }
 
-/* Once the loader knows space->code. Choosing the place at random lets two rivals both settle. */
+/* Stores a memo, once the loader knows space->code. Its place in the set is chosen at random, so
+ * that two functions which share a set do not keep evicting each other. */
 INLINE void memorise_code(struct workspace *space, __u32 random)
 {
 	struct code_memo_set *set = space->fingerprint ? memo_set_of(space->fingerprint) : NULL;

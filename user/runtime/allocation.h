@@ -28,8 +28,7 @@ struct allocation_site {
 
 typedef VEC(struct allocation_site) allocation_site_vec;
 
-/* One stack of a runtime's own profile. The amounts are estimates, from the start of the process.
- */
+/* One stack of a runtime's own profile. The amounts are estimates, since the process began. */
 struct heap_record {
 	uint64_t id; /* the same in every reading */
 	double allocated_count, allocated_bytes, held_count, held_bytes;
@@ -64,8 +63,7 @@ struct runtime_allocation {
 
 	/* NULL if the file's profile cannot be found. bias is as in struct runtime_process. */
 	struct heap_profile *(*open_profile)(const struct runtime_file *file, uint64_t bias);
-	/* Appends all records. Returns -ENODATA if the process keeps none.
-	 */
+	/* Appends all records. Returns -ENODATA if the process keeps none. */
 	int (*read_profile)(struct heap_profile *profile, pid_t tid, heap_record_vec *records);
 	void (*close_profile)(struct heap_profile *profile);
 	/* A clause on how far that profile lags, which replaces unseen while it is read. */

@@ -31,8 +31,8 @@ struct runtime_file {
 	/* For an interpreter whose frames tracer reads in no version: the ELF addresses of the
 	 * functions through which a program runs its scripts. */
 	u64_vec unread_entries;
-	void *state; /* the runtime's own; once it is recognised, only the collector may change it
-		      */
+	/* The runtime's own. Once the file is recognised, only the collector may change it. */
+	void *state;
 };
 
 struct runtime_process {

@@ -255,8 +255,8 @@ int cfi_find_rule(struct cfi *cfi, uint64_t elf_vaddr, struct rule *rule)
 }
 
 /*
- * Runs a temporary copy of the program. A rule with DWARF expressions would point into that copy,
- * so it is refused.
+ * Runs a temporary copy of the program. The rule keeps no pointer into that copy, so any DWARF
+ * expression in it fails when the rule is applied.
  */
 static int run_copy(struct cie *cie, struct fde *fde, uint64_t vaddr, struct rule *rule)
 {

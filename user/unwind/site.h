@@ -17,8 +17,7 @@ struct site {
 	uint64_t function_vaddr; /* where the function starts; the address itself if unknown */
 	enum rule_source source;
 	uint8_t role; /* what a runtime's tables have noted for its unwind_frame(); 0 if nothing */
-	bool starts_at_zero_fp; /* a frame here with a zero frame pointer is the first of its stack
-				 */
+	bool starts_at_zero_fp; /* a frame here whose frame pointer is 0 is its stack's first */
 	bool ends_call; /* this is the last byte of a call, as before a true return address */
 	bool precedes_entry; /* no call ends here, and a function starts at the next byte */
 	bool precedes_sigreturn; /* a signal trampoline starts at the next byte */

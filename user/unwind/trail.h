@@ -34,8 +34,8 @@ struct trail {
 /* The use of a trail while one stack is unwound. */
 struct trail_walk {
 	struct trail *trail;
-	size_t valid_count; /* of the trail's frames: they hold for this stack, and lie further out
-			     */
+	/* How many of the trail's outermost frames hold for this stack, and still lie ahead. */
+	size_t valid_count;
 	trail_frame_vec fresh; /* the latest run of plain steps, innermost first */
 };
 

@@ -147,8 +147,8 @@ static inline bool a64_loads_literal(uint32_t word)
 
 /* A load or store of one or two registers, at a constant distance from a base. */
 struct a64_transfer {
-	enum arch_register
-		registers[2]; /* REG_COUNT for none, for zero and for a vector register */
+	/* REG_COUNT stands for none, for the zero register and for a vector register. */
+	enum arch_register registers[2];
 	enum arch_register base;
 	int32_t offset; /* from the base as it was before */
 	int32_t base_change;

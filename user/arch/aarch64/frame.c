@@ -10,6 +10,7 @@
 #define SYSCALL_EXIT 93
 #define MOV_FP_ZERO 0xd280001dU
 #define MOV_FP_XZR 0xaa1f03fdU
+
 static void set_depth(struct frame_path *path, enum arch_register reg, int32_t depth)
 {
 	if (reg == REG_SP)

@@ -74,7 +74,7 @@ static const char *parse_sum(const char **text, const struct operand_symbols *sy
 		int64_t value = 0;
 		char *end;
 
-		if (isdigit((uint8_t) * *text)) {
+		if (isdigit((uint8_t)(*text)[0])) {
 			value = (int64_t)strtoull(*text, &end, 0);
 			*text = end;
 		} else {

@@ -181,8 +181,7 @@ struct goroutine go_scheduler_parse(const struct go_scheduler *scheduler, const 
 		.sequence = member_of(scheduler, bytes, G_TRACKING_SEQUENCE, 0, 1),
 	};
 
-	/* A goroutine that helps the collector is marked as waiting, while it runs on its thread.
-	 */
+	/* A goroutine that helps the collector is marked as waiting, although it runs. */
 	if (goroutine.status == GO_WAITING && member_of(scheduler, bytes, G_THREAD, 0, 8))
 		goroutine.status = GO_RUNNING;
 	if (member_of(scheduler, bytes, G_SYSCALL_SP, 0, 8)) {

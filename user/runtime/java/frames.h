@@ -21,8 +21,7 @@ struct java_frame {
 	const struct java_method *method; /* NULL in a stub, and between two methods */
 	uint64_t scope_pc; /* where the scopes of a compiled frame are found; otherwise 0 */
 	int32_t bytecode_index; /* without scopes: -1 if it is not known */
-	bool has_frozen_callers; /* the frame stands for those that a virtual thread has not thawed
-				  */
+	bool has_frozen_callers; /* it stands for a virtual thread's frames that are not thawed */
 };
 
 /*

@@ -78,7 +78,7 @@ size_t java_native_depth(const struct runtime_stack *stack)
 	return depth;
 }
 
-/* Only between stacks, because the frames of a stack point into the cache. */
+/* This may run only before a stack's innermost frame, because its frames point into the caches. */
 static void bound_caches(struct jvm_file *file)
 {
 	struct jvm *largest = NULL;

@@ -111,8 +111,8 @@ struct vm {
 	void *context;
 	unsigned int version; /* of the JDK: 8, 11, 17 and so on */
 	struct {
-		uint64_t
-			place; /* a field's offset, a static variable's address, or a type's size */
+		/* A field's offset, a static variable's address, or a type's size. */
+		uint64_t place;
 		uint8_t size; /* of the field, in bytes; 0 if this JVM does not have it */
 	} fields[VM_FIELD_COUNT];
 };

@@ -11,8 +11,7 @@
 enum v8_builtin_role {
 	V8_BUILTIN_UNSEEN, /* its name has not been read yet */
 	V8_BUILTIN_WORKS, /* ArrayMap or LoadIC, say */
-	V8_BUILTIN_PASSES, /* it only gets from one function or bytecode to the next, or has no name
-			    */
+	V8_BUILTIN_PASSES, /* it only leads to the next function or bytecode, or has no name */
 	V8_BUILTIN_HANDLES_BYTECODE,
 	V8_BUILTIN_INTERPRETS, /* an interpreted function's frame has its return address here */
 };

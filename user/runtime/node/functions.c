@@ -107,8 +107,8 @@ static const struct v8_script *read_script(struct v8_functions *known, const str
 /* Where a function's names and start are kept. A name that it lacks is 0. */
 struct declaration {
 	uint64_t name;
-	uint64_t inferred_name; /* from what it was assigned to, as in Basket.price = function () {}
-				 */
+	/* V8 infers it from an assignment, such as Basket.price = function () {}. */
+	uint64_t inferred_name;
 	int32_t start;
 };
 

@@ -24,10 +24,10 @@ struct node_file {
 
 /* What unwinding has found out about one of V8's frames, for naming it. */
 struct node_claim {
-	const struct v8_builtin
-		*builtin; /* NULL in generated code, and in a builtin we cannot name */
-	const struct script_frame
-		*record; /* the reader's, if it is a JavaScript function's frame */
+	/* NULL in generated code, and in a builtin that we cannot name. */
+	const struct v8_builtin *builtin;
+	/* The reader's record, if this is the frame of a JavaScript function. */
+	const struct script_frame *record;
 	uint64_t marker; /* that slot of the innermost whole frame, which may be the caller's */
 	uint64_t code_hash; /* the record's, if that was taken at this frame's address; else 0 */
 	uint32_t bytecode_offset; /* as V8 keeps it, from the start of the BytecodeArray */

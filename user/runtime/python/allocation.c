@@ -108,8 +108,7 @@ static void python_find_sites(const struct runtime_file *file, allocation_site_v
 
 	*pools = (struct pool_layout){ pool_bits, offsetof(struct pool_header, szidx),
 				       ALIGNMENT_SHIFT, (uint64_t)POOLS_PER_ARENA << pool_bits };
-	/* Only a free-threaded build has this. It has the pools' code, but uses a private mimalloc.
-	 */
+	/* Only a free-threaded build has this. It has the pools' code, but uses mimalloc. */
 	if (object_exported(file->object, "_Py_DecRefShared", NULL))
 		return;
 	vec_each(&file->object->segments, segment) {

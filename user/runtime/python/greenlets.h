@@ -12,8 +12,7 @@ typedef VEC(struct greenlet_wait) greenlet_wait_vec;
 
 bool greenlets_are_loaded(const struct process *process);
 
-/* Appends one interpreter's greenlets, some perhaps twice, and those that wait for gevent's locks.
- */
+/* Appends one interpreter's greenlets, some perhaps twice, and their waits for gevent's locks. */
 void greenlets_find(struct py_look *look, uint64_t interpreter, u64_vec *greenlets,
 		    greenlet_wait_vec *waits);
 
