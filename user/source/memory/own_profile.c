@@ -189,14 +189,14 @@ static void clear_stated(struct account *account, const struct account_runtime *
 	}
 }
 
-void own_profile_read(struct account *account, struct account_runtime *runtime)
+void own_profile_read(struct account *account, struct account_runtime *runtime, uint64_t time_ns)
 {
 	const struct runtime_allocation *allocation = runtime->file->runtime->allocation;
 
 	if (!allocation || !allocation->open_profile || runtime->lacks_profile || !account->watch)
 		return;
 	struct profile_reading reading = { account, runtime,
-					   !runtime->has_read && !account->born_ns, now_ns() };
+					   !runtime->has_read && !account->born_ns, time_ns };
 	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	heap_record_vec records = { 0 };
 	int error = runtime->profile ? allocation->read_profile(runtime->profile,
@@ -204,21 +204,21 @@ void own_profile_read(struct account *account, struct account_runtime *runtime)
 				       -ENODATA;
 
 	runtime->next_read_ns =
-		reading.time_ns +
+		time_ns +
 		MAX(READ_EVERY_NS, READING_SPACING * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
-	runtime->missed_ns = error == -ENODATA ? runtime->missed_ns ?: reading.time_ns : 0;
+	runtime->missed_ns = error == -ENODATA ? runtime->missed_ns ?: time_ns : 0;
 	if (error == -ENODATA &&
-	    (!account->born_ns || reading.time_ns > runtime->missed_ns + STARTING_NS)) {
+	    (!account->born_ns || time_ns > runtime->missed_ns + STARTING_NS)) {
 		runtime->lacks_profile = true;
 		watch_add_file(account->watch, runtime->file->object, true);
 	}
 	/* A process that ends in the middle of a reading keeps the figures of the last. */
 	if (!error) {
-		clear_stated(account, runtime, reading.time_ns);
+		clear_stated(account, runtime, time_ns);
 		vec_each(&records, record)
 			enter_record(&reading, record);
 		runtime->has_read = true;
-		runtime->read_ns = reading.time_ns;
+		runtime->read_ns = time_ns;
 	}
 	vec_free(&records);
 }

@@ -10,6 +10,7 @@ void own_profile_close(struct account_runtime *runtime);
 
 /*
  * The first reading of a process that is older than the run is the baseline. If it turns out to
- * keep no profile, its allocations are sampled by probes instead.
+ * keep no profile, its allocations are sampled by probes instead. The tracker must have been
+ * drained since time_ns.
  */
-void own_profile_read(struct account *account, struct account_runtime *runtime);
+void own_profile_read(struct account *account, struct account_runtime *runtime, uint64_t time_ns);

@@ -192,11 +192,20 @@ static bool is_any(const struct account *account)
 	return true;
 }
 
-static void read_own_profiles(struct account *account, bool is_due)
+/*
+ * A reading looks its process up in the tracker. A tracker that is behind would catch up then, and
+ * call memory_mapped(), which moves the accounts and frees runtimes. So it catches up beforehand.
+ */
+static void read_own_profiles(struct job *job, bool are_all_due)
 {
-	vec_each(&account->runtimes, runtime)
-		if (is_due || now_ns() >= runtime->next_read_ns)
-			own_profile_read(account, runtime);
+	struct memory *memory = job->state;
+	uint64_t time_ns = now_ns();
+
+	tracker_drain(job->environment->tracker);
+	vec_each(&memory->accounts, account)
+		vec_each(&(*account)->runtimes, runtime)
+			if (are_all_due || time_ns >= runtime->next_read_ns)
+				own_profile_read(*account, runtime, time_ns);
 }
 
 /* A command has yet to exec. Its probes go into the files that it will map, and wait there. */
@@ -216,8 +225,7 @@ static int memory_attach(struct job *job)
 			account_add_file(account, environment->command_files->items[i], UINT64_MAX,
 					 !memory->settings.follows_blocks);
 	}
-	vec_each(&memory->accounts, account)
-		read_own_profiles(*account, true);
+	read_own_profiles(job, true);
 	wait_while(job, is_placing);
 	return 0;
 }
@@ -251,16 +259,16 @@ static bool memory_flush(struct job *job, enum flush_reason reason)
 	struct memory *memory = job->state;
 
 	memory->wants_reading = reason != FLUSH_START;
-	if (reason == FLUSH_START)
+	if (reason == FLUSH_START) {
 		memory->start_ns = now_ns();
-	vec_each(&memory->accounts, account) {
-		if (reason == FLUSH_START)
+		vec_each(&memory->accounts, account)
 			account_begin(*account, (*account)->born_ns);
-		read_own_profiles(*account, true);
-		/* Blocks that are freed from here on would no longer be seen to go. */
-		if (reason == FLUSH_END)
-			account_inspect(*account, SIZE_MAX);
 	}
+	read_own_profiles(job, true);
+	/* Blocks that are freed from here on would no longer be seen to go. */
+	if (reason == FLUSH_END)
+		vec_each(&memory->accounts, account)
+			account_inspect(*account, SIZE_MAX);
 	return false;
 }
 
@@ -290,8 +298,8 @@ static void memory_tick(struct job *job)
 		account_hear_watch(*account, true);
 		account_inspect(*account, CHECKS_PER_TICK / MAX(holder_count, 1) + 1);
 		account_tidy(*account, block_count > BLOCKS_MAX_COUNT ? even_share : SIZE_MAX);
-		read_own_profiles(*account, false);
 	}
+	read_own_profiles(job, false);
 }
 
 /* What a process held as it ended can be the answer, as when it was killed for lack of memory. */
