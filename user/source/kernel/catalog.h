@@ -30,6 +30,7 @@ struct kernel_probe {
 	char *group; /* as typed; NULL if it was not */
 	const char *call; /* of a system call's tracepoint; NULL for those of all calls */
 	bool is_exact; /* no wildcard was needed */
+	bool takes_fentry; /* it is a function on which fentry is safe; see fentry.h */
 	struct kernel_site site; /* its kind, and the number and formats of its arguments */
 	/* These are valid only as long as the catalog is. They are indexed by input. */
 	const char *module;

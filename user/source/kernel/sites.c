@@ -4,13 +4,11 @@
 #include <fcntl.h>
 
 #include "arch/syscall.h"
-#include "base/intern.h"
 #include "base/log.h"
 #include "kernel.skel.h"
 #include "kernel/kernel.h"
 
 #define KPROBE_PMU "/sys/bus/event_source/devices/kprobe/type"
-#define KERNEL_SYMBOLS "/proc/kallsyms"
 
 DEFINE_CLEANUP(struct kernel_bpf *, kernel_bpf__destroy)
 
@@ -20,7 +18,6 @@ struct loading {
 	const struct kernel_bpf *model;
 	struct kernel_types *types;
 	uint32_t generation;
-	const struct interner *global_functions;
 };
 
 /* The tracepoints of single system calls share a site for each direction. */
@@ -79,14 +76,6 @@ static int share_maps(struct bpf_object *copy, const struct bpf_object *model)
 static bool is_function(const struct kernel_site *site)
 {
 	return site->kind == SITE_FUNCTION_ENTRY || site->kind == SITE_FUNCTION_RETURN;
-}
-
-static bool has_function(const kernel_probe_vec *probes)
-{
-	vec_each(probes, probe)
-		if (is_function(&probe->site))
-			return true;
-	return false;
 }
 
 static struct bpf_program *choose_program(struct kernel_bpf *bpf, const struct kernel_site *site)
@@ -175,30 +164,13 @@ static int attach_function_as(const struct loading *loading, const struct kernel
 	return error;
 }
 
-static void read_global_functions(struct interner *names)
-{
-	AUTO_FCLOSE FILE *symbols = fopen(KERNEL_SYMBOLS, "re");
-	char type, name[512];
-
-	while (symbols && fscanf(symbols, "%*s %c %511s%*[^\n]", &type, name) == 2)
-		if (type == 'T')
-			intern(names, name, strlen(name));
-}
-
-/*
- * fentry is cheaper than a kprobe, and unlike a kretprobe, fexit has no limit on calls at once. But
- * it preserves only the arguments that BTF lists, and under a static function's name BTF may list
- * those of a namesake: read_zero has two there on Debian's arm64 kernels, and takes four. fentry
- * would corrupt the others, for every caller on the machine. A kprobe preserves all registers.
- */
+/* fentry is cheaper than a kprobe, and unlike a kretprobe, fexit has no limit on calls at once. */
 static int attach_function(const struct loading *loading, const struct kernel_probe *probe,
 			   struct kernel_site site)
 {
-	bool is_global = intern_find(loading->global_functions, probe->name, strlen(probe->name)) !=
-			 INTERN_NONE;
-	int error = is_global ? attach_function_as(loading, probe, site) : -EOPNOTSUPP;
+	int error = probe->takes_fentry ? attach_function_as(loading, probe, site) : -EOPNOTSUPP;
 
-	if (error && is_global)
+	if (error && probe->takes_fentry)
 		log_debug("fentry failed on %s: %s", probe->name, strerror(-error));
 	site.is_kprobe = true;
 	if (error && !access(KPROBE_PMU, F_OK))
@@ -259,12 +231,9 @@ int kernel_sites_attach(struct kernel_sites *sites, const struct job *job,
 			uint32_t generation)
 {
 	const struct kernel_options *options = job->request.options;
-	CLEANUP(interner_free) struct interner global_functions = { 0 };
-	const struct loading loading = { sites, job, model, types, generation, &global_functions };
+	const struct loading loading = { sites, job, model, types, generation };
 	bool starts_spans = options->times_calls || options->ends.count;
 
-	if (has_function(&options->probes) || has_function(&options->ends))
-		read_global_functions(&global_functions);
 	/* A tracepoint runs its programs in this order, so one with both roles ends a span first.
 	 */
 	return attach_probes(&loading, &options->ends, SPAN_ENDS) ?:

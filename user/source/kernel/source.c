@@ -9,6 +9,7 @@
 #include "collect/losses.h"
 #include "kernel.skel.h"
 #include "kernel/kernel.h"
+#include "source/kernel/fentry.h"
 #include "source/kernel/sites.h"
 #include "source/profile/source.h"
 
@@ -83,6 +84,26 @@ static char *describe_activity(const struct job *job)
 			 sites->by_kprobe ? "kprobes" : "");
 }
 
+static bool has_function(const kernel_probe_vec *probes)
+{
+	vec_each(probes, probe)
+		if (probe->site.kind == SITE_FUNCTION_ENTRY ||
+		    probe->site.kind == SITE_FUNCTION_RETURN)
+			return true;
+	return false;
+}
+
+/* The symbols are slow to read, so this is done once, and not for each generation of the sites. */
+static void choose_fentry(struct kernel_options *options)
+{
+	if (!has_function(&options->probes) && !has_function(&options->ends))
+		return;
+	AUTO_FCLOSE FILE *symbols = fopen("/proc/kallsyms", "re");
+
+	if (symbols)
+		fentry_choose_functions(symbols, options);
+}
+
 /* Only attaching shows whether a function takes fentry, so the sites are attached here already. */
 static int kernel_load(struct job *job)
 {
@@ -92,6 +113,7 @@ static int kernel_load(struct job *job)
 	if (!model)
 		return kernel_explain(last_error(), "open the program for the kernel's probes");
 	state->readers = job->readers;
+	choose_fentry(job->request.options);
 	int error = check_limits(job) ?: configure(job, model);
 
 	error = error ?:
