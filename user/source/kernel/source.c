@@ -25,13 +25,10 @@ struct kernel_job {
 	uint64_t counted_skips, counted_in_interrupts;
 };
 
+/* Unlike step_count, used_codes also covers the steps of --match, once those have been added. */
 static bool reads_memory(const struct program *program)
 {
-	for (size_t i = 0; i < program->step_count; i++)
-		if (program->steps[i].code == STEP_READ ||
-		    program->steps[i].code == STEP_READ_STRING)
-			return true;
-	return false;
+	return program->used_codes & (1U << STEP_READ | 1U << STEP_READ_STRING | 1U << STEP_JOIN);
 }
 
 static int check_limits(const struct job *job)
@@ -114,7 +111,7 @@ static int kernel_load(struct job *job)
 		return kernel_explain(last_error(), "open the program for the kernel's probes");
 	state->readers = job->readers;
 	choose_fentry(job->request.options);
-	int error = check_limits(job) ?: configure(job, model);
+	int error = configure(job, model) ?: check_limits(job);
 
 	error = error ?:
 			job_load(job, model->skeleton, &model->rodata->settings,
