@@ -187,7 +187,7 @@ struct site *account_site(struct account *account, uint32_t row)
 	return account->sites_by_row.items[row];
 }
 
-void account_hear_watch(struct account *account, bool may_print)
+void account_hear_watch(struct account *account)
 {
 	if (!account->watch)
 		return;
@@ -202,7 +202,7 @@ void account_hear_watch(struct account *account, bool may_print)
 		ledger_end_span(&account->ledger, span);
 	}
 	account->ledger.gap_ns = news.gap_ns;
-	if (news.is_closing && may_print) {
+	if (news.is_closing) {
 		survivors_take_prints(&account->ledger, &account->inspector);
 		watch_let_close(account->watch);
 	}

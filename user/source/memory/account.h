@@ -68,8 +68,8 @@ uint32_t account_extend_row(struct account *account, uint32_t row, const u32_vec
 			    const char *cut_reason);
 struct site *account_site(struct account *account, uint32_t row);
 
-/* Takes in what the watch has to tell. With may_print, the ring holds no more of its window. */
-void account_hear_watch(struct account *account, bool may_print);
+/* Takes in the watch's news. If a window is closing, it takes the prints of the survivors. */
+void account_hear_watch(struct account *account);
 /* Looks at the process's size, and at up to so many of its survivors. */
 void account_inspect(struct account *account, size_t max_count);
 /* Keeps its tables within their bounds. */

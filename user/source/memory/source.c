@@ -169,7 +169,7 @@ static bool is_busy(struct job *job, bool (*test)(const struct account *account)
 	bool is_any = false;
 
 	vec_each(&memory->accounts, account) {
-		account_hear_watch(*account, true);
+		account_hear_watch(*account);
 		is_any |= (*account)->watch && test(*account);
 	}
 	return is_any;
@@ -249,7 +249,7 @@ static void memory_receive(struct job *job, const struct collector *collector,
 	else if (key.news == NEWS_UNMAPPED)
 		ledger_unmap(&account->ledger, event->depth, event->duration_ns, event->time_ns);
 	else if (key.news == NEWS_MARK)
-		account_hear_watch(account, true);
+		account_hear_watch(account);
 	else if (event->time_ns >= account->born_ns)
 		attribution_add(account, &memory->settings, collector, event, record);
 }
@@ -295,7 +295,7 @@ static void memory_tick(struct job *job)
 	size_t even_share = MAX(BLOCKS_MAX_COUNT / MAX(holder_count, 1), ACCOUNT_MIN_BLOCKS);
 
 	vec_each(&memory->accounts, account) {
-		account_hear_watch(*account, true);
+		account_hear_watch(*account);
 		account_inspect(*account, CHECKS_PER_TICK / MAX(holder_count, 1) + 1);
 		account_tidy(*account, block_count > BLOCKS_MAX_COUNT ? even_share : SIZE_MAX);
 	}

@@ -300,7 +300,6 @@ static void tell_span(struct watch *watch, struct reading end, bool has_closed)
 	pthread_mutex_lock(&watch->lock);
 	vec_push(&watch->news.spans, span);
 	watch->news.gap_ns = own_time_between(&watch->settings->traps, &end, &watch->now);
-	watch->news.closed_windows += has_closed;
 	pthread_mutex_unlock(&watch->lock);
 }
 

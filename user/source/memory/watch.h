@@ -27,7 +27,6 @@ struct watch_news {
 	span_vec spans; /* those that have ended since it was last asked */
 	uint64_t gap_ns; /* since the last of them */
 	uint64_t overhead_ns; /* in all */
-	uint32_t closed_windows;
 	bool is_placing; /* some file has yet to get its probes */
 	bool has_allocator;
 	bool is_closing; /* it waits for watch_let_close() */
