@@ -219,7 +219,7 @@ INLINE bool wants_preview(struct thread *thread, struct task_struct *task, __u32
 	return is_file;
 }
 
-/* Even a record that is discarded can wake it. */
+/* Even a record that is discarded can wake the loader. */
 INLINE void wake_loader(void)
 {
 	void *record = bpf_ringbuf_reserve(&events, sizeof(__u64), 0);

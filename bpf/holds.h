@@ -54,8 +54,7 @@ INLINE void start_no_earlier(struct hold *hold, __u64 start_ns)
 		hold->start_ns = start_ns;
 }
 
-/* A hash of the futex that a blocked thread waits on. Processes can share one that is not private.
- */
+/* A hash of the futex that a blocked thread waits on. Only a private one includes the process. */
 INLINE __u64 futex_queue_of(struct task_struct *task, __u32 call)
 {
 	const struct pt_regs *regs = user_registers(task);

@@ -22,7 +22,7 @@
 #define NESTED_MAX_BYTES 65536
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define CONTEXT_COUNT 8192
-/* In a window, so many allocations of one context are all sent. */
+/* In each window, a context's allocations are all sent until it has made this many. */
 #define CONTEXT_UNTHINNED_COUNT 64
 #define WEIGHT_MAX_BITS 16
 /* A run that seems longer was preempted, and is charged the usual time instead. */

@@ -96,8 +96,7 @@ NOINLINE void store_span(struct scratch *scratch, const struct source_context *s
 		COUNT_SPAN(started);
 	if (!make_span_key(scratch, source, &span.start))
 		return;
-	/* Even if --where drops this start, its end must not be taken for that of an earlier one.
-	 */
+	/* Even if --where drops this start, its end must not be paired with an earlier start. */
 	if (bpf_map_lookup_elem(&open_spans, span_key_of(scratch)) &&
 	    !bpf_map_delete_elem(&open_spans, span_key_of(scratch)))
 		COUNT_SPAN(replaced);

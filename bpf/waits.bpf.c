@@ -368,8 +368,7 @@ NOINLINE bool note_wake_up(struct task_struct *woken, struct thread_clock *clock
 	clock->woken_ns = now_ns;
 	find_hold(&hold, woken, clock, now_ns);
 	if (!choose_early(clock, ended, now_ns)) {
-		/* The waits further down a queue need a release's stack, even if this one does not.
-		 */
+		/* Later waits in the queue need the release's stack, even if this one does not. */
 		if (!clock->waking.futex || hold.end_ns != now_ns ||
 		    now_ns - hold.start_ns < RELEASE_MIN_NS)
 			return false;

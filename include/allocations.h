@@ -19,8 +19,7 @@ enum allocation_role {
 	ROLE_STORES, /* writes a block's address through its pointer argument, and returns 0 */
 	ROLE_RESIZES, /* frees its pointer argument, and returns a block */
 	ROLE_FREES,
-	ROLE_HANDS_OUT, /* an instruction at which a register holds a block just taken from a pool
-			 */
+	ROLE_HANDS_OUT, /* an instruction at which a register holds a new block of a pool */
 	ROLE_COUNTS, /* allocates in a managed heap, where a block cannot be followed */
 	/* The rest are the system calls' wrappers. */
 	ROLE_MAPS,
@@ -110,8 +109,7 @@ struct watch_slot {
 	__u64 unused[7]; /* keeps the counters off the cache line that every probe reads */
 
 	struct probe_counts counts[SET_COUNT];
-	/* Frees of blocks that were not in the table: how many, and some of the latest addresses.
-	 */
+	/* The number of frees of blocks that were not in the table, and some recent addresses. */
 	__u64 untracked_frees;
 	__u64 unknown_frees[UNKNOWN_FREES_COUNT];
 	__u32 last_tid; /* of a thread that has allocated */

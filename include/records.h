@@ -72,8 +72,7 @@ struct stack_extent {
 struct stack_record {
 	__u64 registers[REG_COUNT];
 	__u64 first_sp;
-	__u64 exit_word; /* the address that is cleared when the thread ends, which joiners wait on
-			  */
+	__u64 exit_word; /* clear_child_tid: joiners wait on it, and the thread's exit clears it */
 	__u32 syscall; /* the one that the thread is in, as in syscall_id.h */
 	__u32 own_tid; /* what the thread itself gets from gettid() */
 	struct stack_extent pieces[PIECE_KIND_COUNT]; /* a list, which an empty piece ends */

@@ -50,8 +50,7 @@ struct code_description {
 #define CODE_MEMO_SETS 8192
 
 struct code_memo {
-	__u64 check; /* a hash of the fingerprint and the rest, for CPUs write memos without a lock
-		      */
+	__u64 check; /* a hash of the fingerprint and the rest, as CPUs write without a lock */
 	__u64 key;
 	__u64 own[2];
 };

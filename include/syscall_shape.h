@@ -84,7 +84,7 @@ struct syscall_shape {
 
 _Static_assert(sizeof(struct syscall_shape) == 48, "shared layout");
 
-/* The shapes are in an array, with room for so many numbers of each of the id's four tables. */
+/* The shapes are in an array, with room for this many numbers of each of the id's four tables. */
 #define SHAPES_PER_TABLE 1024
 #define SHAPE_COUNT (4 * SHAPES_PER_TABLE)
 

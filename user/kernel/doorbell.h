@@ -12,7 +12,6 @@ struct doorbell {
 	VEC(void *) buffers;
 };
 
-/* Puts an event for each online CPU into a BPF_MAP_TYPE_PERF_EVENT_ARRAY, in place of any earlier
- * ones. */
+/* Puts an event for each online CPU into a BPF_MAP_TYPE_PERF_EVENT_ARRAY, replacing any others. */
 int doorbell_open(struct doorbell *doorbell, int map_fd);
 void doorbell_close(struct doorbell *doorbell);

@@ -20,8 +20,7 @@ static int become_iterator(struct bpf_program *program, struct bpf_prog_load_opt
 
 void iterators_register(const struct btf *kernel_btf)
 {
-	/* libbpf's handlers belong to the process, and the id is the same for as long as it runs.
-	 */
+	/* libbpf's handlers belong to the whole process, and the id never changes. */
 	static atomic_flag is_registered = ATOMIC_FLAG_INIT;
 
 	if (atomic_flag_test_and_set(&is_registered))

@@ -186,8 +186,7 @@ static uint32_t add_row(struct conversion *conversion, const struct parked_task 
 		.cut_reason = report_add_string(conversion->batch->report, task->cut_reason),
 		.flags = ROW_HAS_STACK | (rows->mode == PARKED_LIST ? ROW_TASKS : 0),
 	};
-	/* In a list of events or a timeline, a task is an instant of its process, with no thread.
-	 */
+	/* In a list of events or a timeline, a task is an instant of its process, on no thread. */
 	struct event event = { .time_ns = rows->time_ns, .pid = process->pid };
 
 	memcpy(event.comm, process->status.comm, sizeof(event.comm));

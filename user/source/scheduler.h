@@ -31,8 +31,10 @@ bool scheduler_snapshot(struct job *job);
 bool scheduler_read_futex(struct primitives *primitives, const struct sample *sample,
 			  struct futex_wait *wait);
 
-/* As collect_read(), with the count and the time that the event stands for, and its
- * waker. False also for the record of a wake-up, which it keeps. */
+/*
+ * As collect_read(), with the count and the time that the event stands for, and its waker. It also
+ * returns false for the record of a wake-up, which it keeps.
+ */
 bool scheduler_read(const struct collector *collector, struct job *job, const struct event *event,
 		    struct cursor *record, struct sample *sample);
 /* If a runtime has explained that wait and it still goes on, asks the runtime who owns the lock. */

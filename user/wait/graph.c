@@ -94,7 +94,7 @@ static const struct waiter *blocker_of(const struct waiter *thread)
 	return thread->wait.is_timed ? NULL : thread->owner;
 }
 
-/* Changes whenever the thread runs. NULL unless it is asleep on its futex. */
+/* Returns a text that changes whenever the thread runs, or NULL unless it sleeps on its futex. */
 static char *read_stillness(const struct waiter *thread)
 {
 	AUTO_FREE char *status = fs_read_text("/proc/%u/task/%u/status", thread->pid, thread->tid);

@@ -23,7 +23,7 @@ uint32_t nesting_level(struct nesting *nesting, const struct event *event)
 	/* What lay deeper in the stack is over, whether it returned or not. */
 	while (calls->count && vec_last(calls)->depth > event->depth)
 		calls->count--;
-	/* Another function at the same depth made a tail call, and is not. */
+	/* At the same depth, only a call of this function is over: any other has jumped here. */
 	for (size_t i = calls->count; i-- && calls->items[i].depth == event->depth;)
 		if (calls->items[i].site == event->key.site)
 			calls->count = i;

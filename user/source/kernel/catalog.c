@@ -373,8 +373,7 @@ bool catalog_find_preempt_count(const struct catalog *catalog, struct preempt_co
 	const struct type_member task = { .type = catalog_find_record(catalog, "task_struct") };
 	struct type_member count = task, cfs_rq = task, queues;
 
-	/* Kernels that have this variable count its uses in the eight bits below those of
-	 * interrupts. */
+	/* On kernels with this variable, its count takes eight bits below those of interrupts. */
 	place->hardirq_shift =
 		find_per_cpu(btf, "local_interrupt_disable_state", &queues) ? 24 : 16;
 	if (enter_member(&count, "thread_info") && enter_member(&count, "preempt_count")) {

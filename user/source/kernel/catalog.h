@@ -48,9 +48,10 @@ DEFINE_CLEANUP(struct catalog *, catalog_unref)
 /*
  * Both append the probes that match and are not there yet. They return NULL, or, if nothing
  * matches, a message for the caller to free.
+ *
+ * typed is [GROUP:]NAME, with globs. The tracepoints of single system calls are chosen only by the
+ * group syscalls, or by a name that starts with sys_enter_ or sys_exit_.
  */
-/* typed is [GROUP:]NAME, with globs. Only a name that starts like theirs, or the group syscalls,
- * chooses the tracepoints of single system calls. */
 char *catalog_find_tracepoints(const struct catalog *catalog, const char *typed,
 			       kernel_probe_vec *probes);
 char *catalog_find_functions(const struct catalog *catalog, const struct pattern *pattern,

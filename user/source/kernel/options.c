@@ -1,4 +1,4 @@
-/* What happens to a job in the kernel between the choice of its probes and its loading. */
+/* Chooses a job's probes in the kernel, and completes its query from their arguments. */
 #include "base/log.h"
 #include "source/kernel/source.h"
 #include "source/kernel/types.h"

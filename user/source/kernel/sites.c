@@ -234,8 +234,7 @@ int kernel_sites_attach(struct kernel_sites *sites, const struct job *job,
 	const struct loading loading = { sites, job, model, types, generation };
 	bool starts_spans = options->times_calls || options->ends.count;
 
-	/* A tracepoint runs its programs in this order, so one with both roles ends a span first.
-	 */
+	/* Programs run in this order, so a tracepoint with both roles ends a span first. */
 	return attach_probes(&loading, &options->ends, SPAN_ENDS) ?:
 		       attach_probes(&loading, &options->probes, starts_spans ? SPAN_STARTS : 0);
 }

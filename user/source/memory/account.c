@@ -196,7 +196,7 @@ void account_hear_watch(struct account *account)
 	if (news.has_lost_mappings && !account->news.has_lost_mappings)
 		ledger_lose_mappings(&account->ledger);
 	vec_each(&news.spans, span) {
-		/* The collector was too slow for that window, and late prints must do. */
+		/* Prints are taken late if the collector was too slow for that window. */
 		if (span->watched_ns)
 			survivors_take_prints(&account->ledger, &account->inspector);
 		ledger_end_span(&account->ledger, span);

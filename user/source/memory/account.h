@@ -70,7 +70,7 @@ struct site *account_site(struct account *account, uint32_t row);
 
 /* Takes in the watch's news. If a window is closing, it takes the prints of the survivors. */
 void account_hear_watch(struct account *account);
-/* Looks at the process's size, and at up to so many of its survivors. */
+/* Looks at the process's size, and at up to max_count of its survivors. */
 void account_inspect(struct account *account, size_t max_count);
 /* Keeps its tables within their bounds. */
 void account_tidy(struct account *account, size_t max_blocks);

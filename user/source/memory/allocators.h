@@ -21,8 +21,7 @@ struct allocator {
 	const char *prefixes[3]; /* with which it may define its functions, besides with none */
 	const char *own_glob; /* on the symbols of its inner functions */
 	bool defines_new; /* its operator new does not go through malloc */
-	/* Its C functions are known to return to their callers, and never to unwind through them.
-	 */
+	/* Its C functions are known to return to their callers; no exception passes them. */
 	bool always_returns;
 	/* A large block gets a mapping of its own, which is resized and removed with the block. */
 	bool maps_large_blocks;
@@ -49,7 +48,7 @@ struct found_function {
 typedef VEC(struct found_function) found_function_vec;
 
 /*
- * Appends the functions of the table that a file defines. Returns false if they
- * make no allocator, as in a file that has only an operator new which calls malloc.
+ * Appends the functions of the table that a file defines. Returns false if they make no allocator,
+ * as in a file that has only an operator new which calls malloc.
  */
 bool allocator_find(struct object *object, enum origin *origin, found_function_vec *found);

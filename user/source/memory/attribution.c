@@ -4,7 +4,7 @@
 
 #include "elf/symbols.h"
 
-/* An allocator's frames are looked for among so many of the innermost. */
+/* An allocator's frames are looked for among this many of the innermost. */
 #define ALLOCATOR_MAX_FRAMES 16
 
 static const struct probe_plan *plan_of(struct probe_plans *plans,
@@ -23,8 +23,7 @@ static size_t count_allocator_frames(struct probe_plans *plans, const unwound_ve
 	for (size_t i = 0; i + 1 < frames->count && i < ALLOCATOR_MAX_FRAMES; i++) {
 		const struct probe_plan *plan = plan_of(plans, &frames->items[i]);
 
-		/* Code that an allocator has called back, such as a handler of new, is the user's.
-		 */
+		/* Code that an allocator calls back, such as a new-handler, is the user's. */
 		if (!plan)
 			break;
 		if (u64_vec_has(&plan->function_vaddrs, frames->items[i].function_vaddr))
@@ -178,8 +177,7 @@ void attribution_add(struct account *account, const struct watch_settings *setti
 	if (key.news == NEWS_COUNTED)
 		row = add_class(account, &sample.stack, row, event->depth);
 	allocation.site = account_site(account, row);
-	/* A runtime reports only some of its allocations, each for the buffer that it has filled.
-	 */
+	/* A runtime reports only the allocations that have filled one of its buffers. */
 	allocation.site->is_estimated |= key.news == NEWS_COUNTED;
 	ledger_allocate(&account->ledger, &allocation);
 	if (account->job->request.query->lists_events && !allocation.holds_one_block)

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 
 #define FIRST_STEP_NS (16 * NS_PER_MS)
-/* A block that has a mapping of its own starts within so many bytes of that. */
+/* A block that has a mapping of its own starts within this many bytes of the mapping's start. */
 #define LARGE_BLOCK_MAX_OFFSET 65536
 /* Beyond this, only a random part of a span's allocations is kept to stand for its gaps. */
 #define TALLIES_MAX_COUNT 65536

@@ -1,5 +1,4 @@
-/* Reads the heap profile that a runtime keeps of itself, and enters what has changed in a ledger.
- */
+/* Reads the heap profile that a runtime keeps of itself, and enters its changes in a ledger. */
 #pragma once
 
 #include "source/memory/account.h"

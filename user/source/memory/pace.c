@@ -12,8 +12,7 @@
 /* No program calls an allocator more often than this allows. */
 #define OWN_MIN_NS_PER_TRAP 5
 
-/* By how much a trap's cost in the target usually differs from its price, and by how much it can.
- */
+/* The share by which a trap's cost in the target usually differs from its price. */
 #define PRICE_DOUBT 0.25
 /* What remains in doubt after a lead-in: of its traps, and of the process's own time. */
 #define PACED_DOUBT 0.1

@@ -4,7 +4,7 @@
  * The plain way is to subtract what the probes cost. But in a window they can cost several times
  * what the process's own work does, and the kernel's part of that is known only to a fifth or so.
  * So each window has a lead-in, with only a few of its probes, the pacers. That gives two
- *equations, for the CPU time from one hit of a pacer to the next, with few traps and with many:
+ * equations, for the CPU time from one hit of a pacer to the next, with few traps and with many:
  *
  *	lead-in:	own + scale * (price of the lead-in's traps)
  *	window:		own + scale * (price of the window's traps)
@@ -68,8 +68,7 @@ struct pace {
 
 void pace_add_lead_in(struct pace *pace, const struct trap_prices *prices,
 		      const struct reading *from, const struct reading *to);
-/* After a window, which had these hits at each place. It keeps a pacer that was hit often enough.
- */
+/* After a window, given its hits at each place. A pacer that was hit often enough is kept. */
 void pace_choose_pacer(struct pace *pace, const uint32_t hits[static PLACE_COUNT], uint64_t paces);
 /* Sets the span's own_ns and doubt_ns. */
 void pace_measure_span(struct pace *pace, const struct trap_prices *prices,

@@ -1,5 +1,4 @@
-/* Where the probes go in each file that a watched process maps. All functions are for any thread.
- */
+/* Where the probes go in each file that a watched process maps. Any thread may call these. */
 #pragma once
 
 #include "runtime/allocation.h"

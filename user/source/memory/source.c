@@ -146,8 +146,7 @@ static void memory_mapped(struct job *job, struct process *process, const struct
 	if (memory->is_ending || process->pid == getpid() || process->died_ns || !mapping->object ||
 	    *mapping->object->path == '[' || mapping_bias(mapping, &bias))
 		return;
-	/* The kernel ties a process's probes to its main thread, which an exec by another replaces.
-	 */
+	/* Probes are tied to the main thread, and an exec by another thread replaces that. */
 	if (account && process->born_ns > account->born_ns && process->earlier &&
 	    process->earlier->main_thread_exited) {
 		account_begin(account, process->born_ns);

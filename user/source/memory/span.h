@@ -7,7 +7,7 @@
 
 #include "base/vec.h"
 
-/* In the target, a trap costs at least and at most so many times its price. */
+/* Bounds on what a trap costs in the target, as multiples of its price. */
 #define SCALE_MIN 0.5
 #define SCALE_MAX 3.0
 

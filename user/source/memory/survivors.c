@@ -13,8 +13,8 @@
  *
  *   - If far fewer were freed than have changed, and the process has grown by enough to hold the
  *     changed ones too, then the site writes to its blocks. They count as held.
- *   - If far more were freed than have changed, then contents tell nothing at that site. So many of
- *     its oldest blocks count as freed.
+ *   - If far more were freed than have changed, then contents tell nothing at that site. The excess
+ *     is taken from its oldest blocks, which count as freed.
  */
 #include "source/memory/survivors.h"
 

@@ -15,9 +15,12 @@ struct inspector {
 	uint64_t next_address; /* of the block at which the next check goes on */
 };
 
-/* Notes what the new survivors look like. Their frees must still be seen while it does. */
+/*
+ * Takes each new survivor's print, which is a hash of some of its contents, and its header. Their
+ * frees must still be seen meanwhile.
+ */
 void survivors_take_prints(struct ledger *ledger, const struct inspector *inspector);
-/* Looks again at up to so many blocks. It gives up those that are free, and marks the changed. */
+/* Looks again at up to max_count blocks. It gives up the free ones, and marks the changed. */
 void survivors_check(struct ledger *ledger, struct inspector *inspector, size_t max_count);
 
 /* What a site holds, as far as one can tell. */
@@ -29,8 +32,7 @@ struct holding {
 	bool recycles; /* many of its blocks take the place of older ones, or are freed in time */
 	double survivor_bytes; /* the part that has outlived a window */
 	bool is_estimated;
-	bool turns_over; /* its blocks are freed without a trace, so its past levels are not known
-			  */
+	bool turns_over; /* its blocks are freed without a trace, so its past levels are unknown */
 	float curve[CURVE_POINTS];
 	uint64_t births[CURVE_POINTS]; /* of those blocks, by the point of the curve that follows */
 };

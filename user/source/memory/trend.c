@@ -1,7 +1,7 @@
 #include "source/memory/trend.h"
 
 #define TREND_MIN_POINTS 4
-/* It takes so many to learn whether a site's survivors are freed without a trace. */
+/* It takes this many windows to learn whether a site's survivors are freed without a trace. */
 #define TREND_MIN_WINDOWS 4
 #define GROWING_MIN_BYTES 1024
 #define GROWING_MIN_SIGMAS 3.5

@@ -14,7 +14,7 @@
 #define FULL_CREDIT_MAX_NS (200.0 * NS_PER_MS)
 /* It earns less than its limit, which leaves room for that start and for placing the probes. */
 #define EARNED_SHARE 0.6
-/* A window opens once the process has the credit that it earns in about this time, or that much. */
+/* A window needs the credit that is earned in this time, or its usual cost if that is less. */
 #define WINDOW_CREDIT_NS (400 * NS_PER_MS)
 #define WINDOW_USUAL_COST_NS (16.0 * NS_PER_MS)
 /* The probes on mappings stay between windows unless they take this much of what is earned. */
@@ -255,8 +255,10 @@ static void adopt_waiting_files(struct watch *watch)
 	pthread_mutex_unlock(&watch->lock);
 }
 
-/* This keeps the thread from its accounts for a while, so it is not done in a short
- * window, whose end will have the same effect. */
+/*
+ * Sweeping keeps the thread from its accounts for a while. So it is not done in a short window,
+ * whose end will take out the children's breakpoints anyway.
+ */
 static void follow_forks(struct watch *watch)
 {
 	uint32_t count = watch->settings->fork_counts[watch->pid % FORK_COUNTER_COUNT];

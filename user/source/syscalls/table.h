@@ -7,8 +7,7 @@
 #include "base/base.h"
 #include "syscall_id.h"
 
-/* types.c says how each is captured and written. IN is read by the call, and OUT is filled by it.
- */
+/* types.c says how each is captured and written. The call reads an IN, and fills an OUT. */
 enum argument_type {
 	ARG_HEX,
 	ARG_INT,

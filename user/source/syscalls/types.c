@@ -30,8 +30,7 @@ struct cursor call_note(const struct finished_call *call, enum note_kind kind, u
 		cursor_copy(&notes, &note, sizeof(note));
 		struct cursor bytes = cursor_split(&notes, note.size);
 
-		/* Several pieces of a vector can start at one address, and the longest serves all.
-		 */
+		/* Pieces of a vector can start at one address, and the longest serves all. */
 		if (!notes.failed && note.kind == kind && note.address == address &&
 		    note.size >= cursor_left(&found)) {
 			found = bytes;
