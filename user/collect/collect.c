@@ -149,7 +149,7 @@ static void add_details(struct job *job, const struct plan_input *input, bool is
 
 		if (is_beginning && (detail->expr->inputs & INPUTS_AT_RETURN))
 			found.cell = cell_null();
-		if (found.cell.type == CELL_ABSENT)
+		if (found.cell.type == CELL_ABSENT && !query->has_typed_details)
 			break;
 		vec_push(&report->details, key_of(report, found));
 	}

@@ -67,8 +67,10 @@ static struct oneliner_job *printing_job(struct expr_parser *parser, size_t star
 
 	if (!clause->is_printing && !clause_add_job(parser, start))
 		return NULL;
-	vec_last(&clause->oneliner->jobs)->query.lists_events = true;
-	return vec_last(&clause->oneliner->jobs);
+	struct oneliner_job *job = vec_last(&clause->oneliner->jobs);
+
+	job->query.lists_events = job->query.has_typed_details = true;
+	return job;
 }
 
 bool parse_printf(struct expr_parser *parser, size_t start)

@@ -107,6 +107,9 @@ uint32_t query_inputs(const struct query *query)
 
 	vec_each(&query->keys, key)
 		inputs |= key->expr->inputs;
+	if (query->has_typed_details)
+		vec_each(&query->details, detail)
+			inputs |= detail->expr->inputs;
 	return inputs;
 }
 

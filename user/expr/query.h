@@ -20,6 +20,11 @@ struct query {
 	char *value_name;
 	bool has_stack;
 	bool lists_events;
+	/*
+	 * The user wrote the details, as the values of a printf(). Otherwise they are whatever the
+	 * source can show at no further cost, and an event may have fewer of them.
+	 */
+	bool has_typed_details;
 	bool names_processes; /* rows that have the key pid get its command line, as a fact */
 };
 
@@ -39,7 +44,7 @@ bool query_parse_keys(struct query *query, struct expr_parser *parser);
 bool query_parse_value(struct query *query, struct expr_parser *parser);
 bool query_parse_filter(struct query *query, struct expr_parser *parser);
 
-/* INPUT_BIT() of each input that the keys, the value or the filter read. */
+/* INPUT_BIT() of each input that the keys, the value, the filter or typed details read. */
 uint32_t query_inputs(const struct query *query);
 /* Whether its expressions or its rows need the command lines of processes. */
 bool query_reads_cmdline(const struct query *query);

@@ -50,6 +50,21 @@ TEST(printf_keeps_a_targets_string_as_text)
 	assert_string_equal(print_format_parse("%", &format), "%");
 }
 
+/* The inputs decide which registers an entry probe must find intact, and what the loader reads. */
+TEST(values_of_a_printf_count_as_inputs_of_its_query)
+{
+	struct expr_parser parser = { .source = "u:a:f { printf(\"%d %s\", arg1, cmdline) }" };
+	CLEANUP(oneliner_free) struct oneliner oneliner = { 0 };
+	CLEANUP(plan_free) struct plan plan = { 0 };
+
+	require(oneliner_parse(&parser, NULL, &oneliner));
+	const struct query *query = &oneliner.jobs.items[0].query;
+
+	assert_int_equal(query_inputs(query), INPUT_BIT(1) | INPUT_BIT(INPUT_CMDLINE));
+	assert_int_equal(plan_compile(query, &plan), 0);
+	assert_non_null(plan.pid);
+}
+
 TEST(a_return_reads_the_timer_of_its_own_entry)
 {
 	struct expr_parser parser = {
