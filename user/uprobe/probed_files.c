@@ -73,6 +73,19 @@ static struct file_identity identity_of(const struct object *object)
 	return identity;
 }
 
+/* A touch changes a file's time but not its code, which must not get its probes a second time. */
+static struct probed_file *find_touched(const struct probed_files *files,
+					const struct file_identity *identity)
+{
+	for (struct probed_file *file = files->all; file; file = file->hh.next)
+		if (file->object && file->identity.inode == identity->inode &&
+		    file->identity.device == identity->device &&
+		    file->identity.born_ns == identity->born_ns &&
+		    !object_was_rewritten(file->object))
+			return file;
+	return NULL;
+}
+
 struct probed_file *probed_files_find(struct probed_files *files, const struct object *object,
 				      bool *is_new)
 {
@@ -80,6 +93,7 @@ struct probed_file *probed_files_find(struct probed_files *files, const struct o
 	struct probed_file *file;
 
 	HASH_FIND(hh, files->all, &identity, sizeof(identity), file);
+	file = file ?: find_touched(files, &identity);
 	*is_new = !file;
 	if (file)
 		return file;

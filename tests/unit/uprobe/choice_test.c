@@ -1,7 +1,11 @@
 /* Which functions and files a pattern chooses, and which files must never be probed. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "elf/obstacle.h"
 #include "unit.h"
 #include "uprobe/functions.h"
+#include "uprobe/probed_files.h"
 #include "uprobe/tiny_elf.h"
 #include "uprobe/uprobe_link.h"
 
@@ -83,4 +87,34 @@ TEST(file_that_changed_after_it_was_read_is_refused_before_the_kernel_is_asked)
 	assert_null(object_obstacle(object));
 	require(pwrite(object->fd, "more", 4, object->status.st_size) == 4);
 	assert_int_equal(try_to_attach(object), -ESTALE);
+}
+
+static bool is_new_when_opened_again(struct probed_files *files, const struct object *object)
+{
+	CLEANUP(object_unref_at) struct object *again = NULL;
+	bool is_new;
+
+	require(object_new(fcntl(object->fd, F_DUPFD_CLOEXEC, 0), object->path, &again) == 0);
+	probed_files_find(files, again, &is_new);
+	return is_new;
+}
+
+TEST(touched_file_is_not_probed_twice_but_a_rewritten_one_is_new)
+{
+	static const uint32_t note[] = { 4, 4, NT_GNU_BUILD_ID, 'G' | 'N' << 8 | 'U' << 16, 0x1d };
+	struct tiny_elf elf = { .extra_name = ".note.gnu.build-id",
+				.extra = note,
+				.extra_size = sizeof(note) };
+	CLEANUP(probed_files_free) struct probed_files files = { 0 };
+	bool is_new;
+
+	TINY_FUNCTION(&elf, "function", "code");
+	CLEANUP(object_unref_at) struct object *object = tiny_finish(&elf);
+
+	probed_files_find(&files, object, &is_new)->object = object_ref(object);
+	require(futimens(object->fd, (struct timespec[]){ { 1, 0 }, { 1, 0 } }) == 0);
+	assert_false(is_new_when_opened_again(&files, object));
+	require(pwrite(object->fd, "more", 4, object->status.st_size) == 4);
+	require(futimens(object->fd, (struct timespec[]){ { 2, 0 }, { 2, 0 } }) == 0);
+	assert_true(is_new_when_opened_again(&files, object));
 }
