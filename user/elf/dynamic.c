@@ -28,6 +28,7 @@ static void read_table(const struct object *object, const struct section *table,
 		       relocation_vec *relocations)
 {
 	CLEANUP(blob_free) struct blob entries = { 0 }, symbols = { 0 }, strings = { 0 };
+	size_t name_bytes = 0;
 
 	if (object_read_section(object, table, &entries))
 		return;
@@ -35,7 +36,7 @@ static void read_table(const struct object *object, const struct section *table,
 	object_read_section(object, linked(object, table), &symbols);
 	object_read_section(object, linked(object, linked(object, table)), &strings);
 	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
-	     cursor_left(&cursor);) {
+	     cursor_left(&cursor) && name_bytes < IMPORT_NAMES_MAX_BYTES;) {
 		Elf64_Rela entry;
 
 		cursor_copy(&cursor, &entry, sizeof(entry));
@@ -43,10 +44,12 @@ static void read_table(const struct object *object, const struct section *table,
 
 		if (kind == RELOCATION_IFUNC)
 			vec_push(relocations, { entry.r_offset, NULL, entry.r_addend });
-		else if (kind == RELOCATION_IMPORT)
-			vec_push(relocations,
-				 { entry.r_offset,
-				   symbol_name(&symbols, &strings, ELF64_R_SYM(entry.r_info)), 0 });
+		if (kind != RELOCATION_IMPORT)
+			continue;
+		char *name = symbol_name(&symbols, &strings, ELF64_R_SYM(entry.r_info));
+
+		name_bytes += strlen(name) + 1;
+		vec_push(relocations, { entry.r_offset, name, 0 });
 	}
 }
 

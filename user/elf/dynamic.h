@@ -3,6 +3,12 @@
 
 #include "elf/object.h"
 
+/*
+ * Each relocation and PLT entry gets a copy of its symbol's name, and a crafted file can give one
+ * long name to millions of them. A table is read only until its copies take this much.
+ */
+#define IMPORT_NAMES_MAX_BYTES (32 * MIB)
+
 /* A pointer in the file that the dynamic linker fills in. */
 struct relocation {
 	uint64_t slot_vaddr;

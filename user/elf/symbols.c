@@ -145,6 +145,7 @@ static void add_plt(struct symbols *symbols, size_t sorted_count, const struct o
 		    const struct section *section, const relocation_vec *relocations)
 {
 	CLEANUP(blob_free) struct blob blob = { 0 };
+	size_t name_bytes = 0;
 	struct insn insn;
 
 	if (object_read_section(object, section, &blob))
@@ -158,6 +159,9 @@ static void add_plt(struct symbols *symbols, size_t sorted_count, const struct o
 
 		if (insn.flow != FLOW_JUMP || !name)
 			continue;
+		name_bytes += strlen(name) + 1;
+		if (name_bytes > IMPORT_NAMES_MAX_BYTES)
+			return;
 		vec_push(&symbols->storage, xasprintf("%s@plt", name));
 		vec_push(&symbols->code, { .elf_vaddr = at - (at - code.vaddr) % entry_size,
 					   .name = *vec_last(&symbols->storage),

@@ -1,6 +1,9 @@
+#include "arch/architecture.h"
+#include "elf/dynamic.h"
 #include "sym/demangle.h"
 #include "sym/tidy.h"
 #include "unit.h"
+#include "uprobe/tiny_elf.h"
 
 TEST(each_mangling_is_undone)
 {
@@ -80,4 +83,31 @@ TEST(all_tiers_of_generated_code_get_one_name)
 		assert_string_equal(label.script ?: "", cases[i].script);
 		assert_int_equal(label.line, cases[i].line);
 	}
+}
+
+TEST(relocations_that_share_a_long_name_take_bounded_memory)
+{
+	enum {
+		NAME_BYTES = 4096,
+		FITTING_COUNT = IMPORT_NAMES_MAX_BYTES / NAME_BYTES,
+	};
+	AUTO_FREE Elf64_Rela *entries = xcalloc(FITTING_COUNT + 100, sizeof(*entries));
+	AUTO_FREE char *name = xasprintf("%0*d", NAME_BYTES - 1, 0);
+	CLEANUP(relocations_free) relocation_vec relocations = { 0 };
+	struct tiny_elf elf = { .extra_name = ".rela.plt",
+				.extra = entries,
+				.extra_size = (FITTING_COUNT + 100) * sizeof(*entries) };
+	uint32_t type = 0;
+
+	while (arch.relocation_type(type).kind != RELOCATION_IMPORT)
+		type++;
+	for (size_t i = 0; i < FITTING_COUNT + 100; i++)
+		entries[i].r_info = ELF64_R_INFO(0, type);
+	TINY_FUNCTION(&elf, name, "code");
+	CLEANUP(object_unref_at) struct object *object = tiny_finish(&elf);
+
+	vec_last(&object->sections)->header.sh_link =
+		object_section(object, ".symtab") - object->sections.items;
+	relocations_read(object, &relocations);
+	assert_int_equal(relocations.count, FITTING_COUNT);
 }
