@@ -94,9 +94,7 @@ void worker_wait(struct worker *worker)
 
 bool worker_wait_for(struct worker *worker, uint64_t timeout_ns)
 {
-	uint64_t deadline_ns = now_ns() + timeout_ns;
-	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_S),
-				     (long)(deadline_ns % NS_PER_S) };
+	struct timespec deadline = ns_timespec(now_ns() + timeout_ns);
 
 	pthread_mutex_lock(&worker->lock);
 	while (worker->queue.count &&

@@ -6,6 +6,7 @@
 #include "cmd/narrow.h"
 #include "cmd/options.h"
 #include "cmd/stream.h"
+#include "elf/debuginfod.h"
 #include "format/load.h"
 #include "report/compare.h"
 #include "report/merge.h"
@@ -61,7 +62,7 @@ static int load_all(const struct args *args, const word_vec *paths,
 		else
 			*total = take(report);
 	}
-	if (args->target.debug_dirs.count || *(getenv("DEBUGINFOD_URLS") ?: ""))
+	if (args->target.debug_dirs.count || debuginfod_is_wanted())
 		late_name_report(total, &args->target.debug_dirs);
 	narrowing_apply(narrowing, total);
 	return 0;

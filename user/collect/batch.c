@@ -70,7 +70,7 @@ uint32_t batch_add_frame(struct batch *batch, const struct frame *frame)
 	return report_add_frame(batch->report, frame) * TAG_COUNT + TAG_FRAME;
 }
 
-static uint32_t import_stack(struct batch *to, const struct batch *from, uint32_t id)
+uint32_t batch_import_stack(struct batch *to, const struct batch *from, uint32_t id)
 {
 	CLEANUP(u32_vec_free) u32_vec ids = { 0 };
 	struct stack stack = report_stack(from->report, id);
@@ -105,7 +105,7 @@ uint32_t batch_import_row(struct batch *to, const struct batch *from, uint32_t r
 	if ((old->flags & ROW_OTHER) || report_is_swollen(to->report))
 		return report_other_row(to->report);
 	struct row_id id = { .name = report_import_string(to->report, source, old->name),
-			     .stack = import_stack(to, from, old->stack),
+			     .stack = batch_import_stack(to, from, old->stack),
 			     .cut_reason =
 				     report_import_string(to->report, source, old->cut_reason),
 			     .flags = old->flags | flags };
@@ -140,26 +140,6 @@ bool batch_recall(const struct batch *batch, const struct memo_key *key, u32_vec
 	     i < batch->memo_ends.items[memo]; i++)
 		vec_push(ids, batch->memo_ids.items[i]);
 	return true;
-}
-
-uint32_t batch_import_stack(struct batch *to, const struct batch *from, uint32_t id)
-{
-	CLEANUP(u32_vec_free) u32_vec ids = { 0 };
-	struct stack stack = report_stack(from->report, id);
-
-	for (size_t i = 0; i < stack.depth; i++) {
-		uint32_t index = stack.frames[i] / TAG_COUNT, tag = stack.frames[i] % TAG_COUNT;
-
-		if (tag == TAG_FRAME) {
-			struct frame frame = report_import_frame(to->report, from->report, index);
-
-			vec_push(&ids, batch_add_frame(to, &frame));
-		} else {
-			vec_push(&ids, batch_add_place(to, intern_bytes(&from->places, index),
-						       stack.depth - 1 - i, tag == TAG_PLUMBING));
-		}
-	}
-	return report_add_stack(to->report, &ids);
 }
 
 struct naming {

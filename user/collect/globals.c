@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "elf/symbols.h"
 #include "global_key.h"
+#include "proc/memory.h"
 
 #define FILES_MAX_COUNT 65536
 #define START_STACK_FIELD 28 /* of /proc/PID/stat, counted from 1 */
@@ -175,27 +176,12 @@ static uint64_t start_stack_of(const struct process *process, const struct mappi
 	return 0;
 }
 
-/* What to add to the file's addresses. */
-static bool find_load_bias(const struct mapping *mapping, uint64_t *bias)
-{
-	vec_each(&mapping->object->segments, segment) {
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    segment->p_offset + segment->p_filesz <= mapping->file_offset ||
-		    segment->p_offset >= mapping->file_offset + (mapping->end - mapping->start))
-			continue;
-		*bias = mapping->start - mapping->file_offset + segment->p_offset -
-			segment->p_vaddr;
-		return true;
-	}
-	return false;
-}
-
 void globals_mapped(struct globals *globals, const struct process *process,
 		    const struct mapping *mapping)
 {
 	uint64_t bias;
 
-	if (!globals || mapping->kind != MAPPING_FILE || !find_load_bias(mapping, &bias))
+	if (!globals || mapping_bias(mapping, &bias))
 		return;
 	struct object *file = mapping->object;
 	uint32_t index = examine(globals, file);

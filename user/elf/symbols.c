@@ -61,7 +61,7 @@ static void add_entry(struct symbols *symbols, const struct object *object, cons
 	/*
 	 * ELF appends a symbol's version with an @. After a package's path, it is part of the name.
 	 */
-	char *mark = *name ? strpbrk(name + 1, "@./") : NULL;
+	char *mark = strpbrk(name + 1, "@./");
 
 	if (mark && *mark == '@')
 		*mark = '\0';

@@ -190,11 +190,8 @@ static void add_candidate(struct code_reader *reader, uint64_t elf_vaddr, u64_ve
 {
 	const struct body *body = elf_vaddr ? code_reader_body(reader, elf_vaddr) : NULL;
 
-	vec_each(candidates, known)
-		if (*known == elf_vaddr)
-			return;
 	if (body && body->range.start == elf_vaddr)
-		vec_push(candidates, elf_vaddr);
+		u64_vec_add(candidates, elf_vaddr);
 }
 
 /* We run none of the target's code, so we cannot ask the resolver. We probe every function whose
