@@ -45,8 +45,7 @@ static int run(struct args *args)
 		.allows_unsafe_kernel = args->allows_unsafe_kernel,
 	};
 
-	/* Without a config there can only ever be the profile, whose few samples need little room.
-	 */
+	/* Without a config the only job is the profile, whose few samples need little room. */
 	if (!flags->config_path && !options.ring_bytes)
 		options.ring_bytes = ring_choose_slow_bytes(options.stack_max_bytes);
 	args->target.kind = args->target.kind ?: TARGET_ALL;

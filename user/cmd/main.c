@@ -18,9 +18,7 @@ bool command_at(size_t index, struct command *command)
 	return true;
 }
 
-/* If one of them were closed, a target's file or a BPF map would take its number and get our
- * output.
- */
+/* If one were closed, a target's file or a BPF map would take its number and get our output. */
 static void open_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

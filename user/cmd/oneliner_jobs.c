@@ -97,8 +97,7 @@ static void set_up_func(struct oneliner_job *job, struct func_options *options)
 	const struct oneliner_probe *first =
 		job->times_calls ? &job->probe : set_span(job, &options->span);
 
-	/* A call's arguments are read at its entry, which is where the timer's predicate applies.
-	 */
+	/* A call's arguments are read at its entry, where the timer's predicate applies. */
 	if (job->times_calls && job->timer->set.match.filter)
 		query_add_filter(&job->query, expr_copy(job->timer->set.match.filter));
 	options->only_counts = job->probe.kind == PROBE_ENTRY && !job->timer;

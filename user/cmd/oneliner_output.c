@@ -209,8 +209,7 @@ static void add_totals(const struct oneliner *oneliner, struct report *const *re
 				   reports[job - oneliner->jobs.items], &maps[job->map]);
 }
 
-/* Text shows what the commands have left of each map. Health, files and JSON cover the whole run.
- */
+/* Text shows what clear() has left of each map. Health, files and JSON cover the whole run. */
 int oneliner_output_deliver(const struct args *args, const void *context,
 			    struct report *const *reports)
 {

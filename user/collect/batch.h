@@ -30,8 +30,7 @@ uint32_t batch_add_place(struct batch *batch, const struct place *place, size_t 
 /* A frame that has its names already, as strings of the batch's report. */
 uint32_t batch_add_frame(struct batch *batch, const struct frame *frame);
 
-/* Finds or makes the row that has the identity and the facts of another batch's, and these flags.
- */
+/* Finds or makes a row like one of another batch, with its facts, and with these flags added. */
 uint32_t batch_import_row(struct batch *to, const struct batch *from, uint32_t row, uint32_t flags);
 
 /* What a runtime's frame is known by, before it has names. */

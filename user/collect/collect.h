@@ -21,8 +21,7 @@ struct sample {
 	bool is_estimated;
 	const char *const *own_keys; /* for the keys that a source added after those of the query */
 
-	/* Of tasks that are on no thread, which send no event: their stack, cut reason and flags.
-	 */
+	/* Of parked tasks, which send no event: their stack, cut reason and flags. */
 	const struct row_id *of_tasks;
 	const struct sum *sum; /* NULL for a single event */
 

@@ -21,8 +21,8 @@ struct global {
 
 struct globals {
 	VEC(struct global) wanted;
-	VEC(struct bpf_map *)
-	maps; /* one for each of the job's objects, all with the same entries */
+	/* Each of the job's objects has one, and all have the same entries. */
+	VEC(struct bpf_map *) maps;
 	struct interner files; /* their ids */
 	bool has_warned;
 };

@@ -14,8 +14,7 @@ void globals_free(struct globals *globals);
 /* Sizes an opened object's map, or leaves the map out. */
 void globals_prepare(struct globals *globals, struct bpf_object *object);
 
-/* Once the objects are loaded: a file that a process is about to map, and one that it has mapped.
- */
+/* Once the objects are loaded, these tell of a file that a process will map, or has mapped. */
 void globals_expect(struct globals *globals, struct object *file);
 void globals_mapped(struct globals *globals, const struct process *process,
 		    const struct mapping *mapping);

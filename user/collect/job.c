@@ -74,7 +74,7 @@ static int narrow(struct job *job, const struct selector *selector)
 
 /*
  * A reader that is loaded late misses the stacks of its runtime's first tenth of a second. A source
- * that cannot spare those, as when a short script crashes, loads every reader from the start if new
+ * that needs those, as when a short script crashes, loads every reader from the start if new
  * processes can join its target. So does a source with uprobes, since moving those to a new edition
  * would lose the calls in flight.
  */

@@ -29,8 +29,7 @@ enum flush_reason {
 struct source {
 	const char *command;
 	uint32_t inputs; /* those that expressions may use */
-	/* It can spare a new runtime's first stacks, and so loads a reader only once it is needed.
-	 */
+	/* It loads a reader only once that is needed, and misses a new runtime's first stacks. */
 	bool awaits_readers;
 	struct declaration declaration; /* what its reports measure, and how they are shown */
 

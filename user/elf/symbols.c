@@ -59,7 +59,8 @@ static void add_entry(struct symbols *symbols, const struct object *object, cons
 		return;
 	}
 	/*
-	 * ELF appends a symbol's version with an @. After a package's path, it is part of the name.
+	 * ELF appends a symbol's version with an @. But an @ that follows a dot or a slash belongs
+	 * to a package's path, as in example.com/m@v1.2.Run.
 	 */
 	char *mark = strpbrk(name + 1, "@./");
 

@@ -109,8 +109,7 @@ char *oneliner_parse_map_name(struct expr_parser *parser)
 	return expr_text_since(parser, start);
 }
 
-/* The kernel's dialect finds itself through the parser, so it takes the clause's place for a time.
- */
+/* The kernel's dialect finds its state through parser->dialect, so that is swapped meanwhile. */
 static bool parse_kernel_operand(struct expr_parser *parser, struct expr **operand)
 {
 	const struct clause *clause = clause_of(parser);

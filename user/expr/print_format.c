@@ -11,7 +11,7 @@ static int read_digits(const char **at)
 {
 	int number = 0;
 
-	for (int i = 0; i < WIDTH_MAX_DIGITS && isdigit((uint8_t) * *at); i++)
+	for (int i = 0; i < WIDTH_MAX_DIGITS && isdigit((uint8_t)(*at)[0]); i++)
 		number = 10 * number + *(*at)++ - '0';
 	return number;
 }

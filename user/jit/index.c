@@ -128,30 +128,31 @@ bool jit_index_is_empty(const struct jit_index *index)
 	return !index->entries.count;
 }
 
-static unsigned int class_shift(unsigned int class)
+static unsigned int class_shift(unsigned int size_class)
 {
-	return 6 + 2 * class;
+	return 6 + 2 * size_class;
 }
 
-static uint32_t *bucket(const struct jit_index *index, unsigned int class, uint64_t cell)
+static uint32_t *bucket(const struct jit_index *index, unsigned int size_class, uint64_t cell)
 {
 	/*
 	 * Runtimes write code in order of address, so we keep neighbours in nearby buckets, for the
 	 * cache's sake.
 	 */
-	return &index->buckets[(hash_mix(cell >> 8, class) + cell) & (index->bucket_count - 1)];
+	return &index->buckets[(hash_mix(cell >> 8, size_class) + cell) &
+			       (index->bucket_count - 1)];
 }
 
 static void link_entry(struct jit_index *index, size_t number)
 {
 	struct entry *entry = &index->entries.items[number];
-	unsigned int class = 0;
+	unsigned int size_class = 0;
 
-	while (entry->size > 1ULL << class_shift(class))
-		class ++;
-	uint32_t *newest = bucket(index, class, entry->start >> class_shift(class));
+	while (entry->size > 1ULL << class_shift(size_class))
+		size_class++;
+	uint32_t *newest = bucket(index, size_class, entry->start >> class_shift(size_class));
 
-	index->classes |= 1U << class;
+	index->classes |= 1U << size_class;
 	entry->older = *newest;
 	*newest = number + 1;
 }
@@ -200,12 +201,12 @@ struct jit_spot jit_index_find(const struct jit_index *index, uint64_t address, 
 {
 	struct search search = { .address = address, .time_ns = time_ns };
 
-	for (unsigned int class = 0; index->classes >> class; class ++) {
-		uint64_t cell = address >> class_shift(class);
+	for (unsigned int size_class = 0; index->classes >> size_class; size_class++) {
+		uint64_t cell = address >> class_shift(size_class);
 
-		if (index->classes >> class & 1) {
-			search_chain(index, *bucket(index, class, cell), &search);
-			search_chain(index, *bucket(index, class, cell - 1), &search);
+		if (index->classes >> size_class & 1) {
+			search_chain(index, *bucket(index, size_class, cell), &search);
+			search_chain(index, *bucket(index, size_class, cell - 1), &search);
 		}
 	}
 	const struct entry *found = search.current ?: search.upcoming;

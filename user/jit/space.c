@@ -37,8 +37,8 @@ struct jit_space {
 	struct tail dump_tail;
 	struct map_file map;
 	size_t shrunk_bytes; /* the size of the map's index when it was last shrunk */
-	uint64_t grown_ns; /* when it was shrunk for its growth; 0 once the horizon has passed that
-			    */
+	/* When growth last made us shrink it; 0 once it was shrunk again with a later horizon. */
+	uint64_t grown_ns;
 };
 
 struct jit_space *jit_space_new(const struct process *process)

@@ -50,8 +50,8 @@ struct sideband {
 	uint64_t window_ns; /* when it began */
 	struct storm generated, foreign;
 	uint64_t foreign_ns; /* the time of the latest foreign record */
-	uint64_t
-		own_mapping_ns; /* when a process in our PID namespace last exec'd or mapped code */
+	/* When a process in our PID namespace last exec'd or mapped code. */
+	uint64_t own_mapping_ns;
 	uint8_t record[UINT16_MAX];
 };
 

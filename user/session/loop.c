@@ -156,7 +156,7 @@ void session_keep_collecting(struct session *session)
 	}
 }
 
-/* A run without end can spare the names of a process's last moment, unless that is its subject. */
+/* The agent accepts losing the JIT names of a process's last moment, unless it reports crashes. */
 static bool may_read_names_late(const struct session *session)
 {
 	vec_each(&session->jobs, job)

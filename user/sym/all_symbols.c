@@ -27,8 +27,8 @@ static void *all_symbols_load(struct object *object)
 	struct open_tables own = debug ? (struct open_tables){ 0 } : runtime_tables_open(object);
 
 	if (!own.tables && (!debug || debug->image))
-		debug = (all->fetched = debuginfod_fetch_now(object->build_id, object->path)) ?:
-												debug;
+		all->fetched = debuginfod_fetch_now(object->build_id, object->path);
+	debug = all->fetched ?: debug;
 	add_symbols(&all->merged, object_symbols(object));
 	if (debug)
 		add_symbols(&all->merged, object_symbols(debug));

@@ -247,8 +247,7 @@ static int open_for_process(const struct source_files *files, const struct repor
 		return -ESRCH;
 	CLEANUP(viewpoint_free) struct viewpoint found = viewpoint_of(pid, NULL);
 
-	/* It may have become root, or a root process may have got its pid, since it named the file.
-	 */
+	/* Since it named the file, it may have become root, or left its pid to a root process. */
 	if (!found.uid)
 		assume_user(&found, NOBODY, NOBODY);
 	return open_from(&found, report, path, is_newer);

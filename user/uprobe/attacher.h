@@ -25,8 +25,8 @@ struct attacher_source {
 
 struct attacher_options {
 	bool is_forced; /* places many probes even where removing them takes minutes */
-	uint64_t keep_probes_ns; /* how long a file that nothing maps keeps its probes; 0: for ever
-				  */
+	/* How long a file that nothing maps keeps its probes; 0 means for ever. */
+	uint64_t keep_probes_ns;
 };
 
 struct attacher;

@@ -9,8 +9,8 @@ struct bpf_program;
 enum uprobe_kind {
 	UPROBE_PLAIN,
 	UPROBE_RETURN,
-	UPROBE_SESSION, /* entry and return in one program, which decides at entry whether it wants
-			   the return */
+	/* One program gets the entry, and decides there whether it wants the return too. */
+	UPROBE_SESSION,
 	UPROBE_KIND_COUNT,
 };
 
