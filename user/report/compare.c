@@ -134,10 +134,10 @@ enum side comparison_side(const struct comparison *comparison, uint32_t row)
 	return report_row_id(joint, row)->keys[joint->key_names.count - 1].bits;
 }
 
-struct change comparison_change(const struct comparison *comparison,
-				const double weights[SIDE_COUNT])
+static struct change change_between(const double weights[SIDE_COUNT],
+				    const double scales[SIDE_COUNT],
+				    const double sample_weights[SIDE_COUNT])
 {
-	const double *scales = comparison->scales;
 	/* The amount that both runs would have if nothing had changed. */
 	double pooled = (weights[0] + weights[1]) / (1 / scales[0] + 1 / scales[1]);
 	double steps = 0; /* the amounts of one sample of each */
@@ -145,12 +145,32 @@ struct change comparison_change(const struct comparison *comparison,
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		change.amounts[side] = weights[side] * scales[side];
-		steps += comparison->sample_weights[side] * scales[side];
+		steps += sample_weights[side] * scales[side];
 	}
 	/* The half sample is a continuity correction, so that a few samples are no change. */
 	change.is_noise = !(fabs(change_delta(change)) - steps / 2 >
 			    COMPARE_NOISE_SIGMAS * sqrt(pooled * steps));
 	return change;
+}
+
+struct change comparison_change(const struct comparison *comparison,
+				const double weights[SIDE_COUNT])
+{
+	return change_between(weights, comparison->scales, comparison->sample_weights);
+}
+
+/* Even where a row weighs the sum of its values, each event adds just one to its count. */
+static struct change change_of_count(const struct comparison *comparison,
+				     const double counts[SIDE_COUNT])
+{
+	double sample_weights[SIDE_COUNT];
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		sample_weights[side] =
+			report_has_trait(comparison->reports[side], TRAIT_WEIGHS_VALUES) ?
+				1 :
+				comparison->sample_weights[side];
+	return change_between(counts, comparison->count_scales, sample_weights);
 }
 
 bool comparison_has_rates(const struct comparison *comparison)
@@ -183,9 +203,16 @@ static double stated_variance(const struct report *report)
 	return variance;
 }
 
+static double scale_of(enum compare_basis basis, const struct report *report, double total)
+{
+	if (basis == BASIS_SECOND)
+		return NS_PER_S / (double)MAX(report->duration_ns, 1);
+	return basis == BASIS_SHARE ? 100 / MAX(total, 1) : 1;
+}
+
 static void choose_scales(struct comparison *comparison)
 {
-	double weights[SIDE_COUNT];
+	double weights[SIDE_COUNT], counts[SIDE_COUNT] = { 0 };
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		const struct report *report = comparison->reports[side];
@@ -200,11 +227,11 @@ static void choose_scales(struct comparison *comparison)
 		const struct report *report = comparison->reports[side];
 		CLEANUP(health_free) struct health health = report_health(report);
 		double weight = weights[side] = report_total_weight(report);
-		double scales[] = { [BASIS_SECOND] = NS_PER_S / (double)MAX(report->duration_ns, 1),
-				    [BASIS_RUN] = 1,
-				    [BASIS_SHARE] = 100 / MAX(weight, 1) };
 
-		comparison->scales[side] = scales[comparison->basis];
+		vec_each(&report->rows, row)
+			counts[side] += (double)row->count;
+		comparison->scales[side] = scale_of(comparison->basis, report, weight);
+		comparison->count_scales[side] = scale_of(comparison->basis, report, counts[side]);
 		/* Waits longer than the period are measured, and only the others are sampled. */
 		comparison->sample_weights[side] =
 			report_has_trait(report, TRAIT_WAITS) && report->period ?
@@ -217,6 +244,7 @@ static void choose_scales(struct comparison *comparison)
 			comparison->sample_weights[side] = 0;
 	}
 	comparison->total = comparison_change(comparison, weights);
+	comparison->total_count = change_of_count(comparison, counts);
 }
 
 static int compare_changes(struct change a, struct change b)
@@ -376,7 +404,7 @@ static void compare_by_row(struct comparison *comparison)
 			    &joint->rows.items[row].value);
 	}
 	vec_each(&comparison->rows, row) {
-		row->count = comparison_change(comparison, row->count.amounts);
+		row->count = change_of_count(comparison, row->count.amounts);
 		if (!row_change_has_figures(row))
 			continue;
 		row->figures[FIGURE_MEAN] = compare_means(row->values);
@@ -438,13 +466,14 @@ struct growth comparison_worst(const struct comparison *comparison)
 {
 	const struct report *joint = comparison->joint;
 	double least = WORST_LEAST_SHARE * comparison->total.amounts[SIDE_NEW];
+	double least_count = WORST_LEAST_SHARE * comparison->total_count.amounts[SIDE_NEW];
 	struct growth worst = { 0 };
 
 	vec_each(&comparison->rows, row) {
 		AUTO_FREE char *name = row_label(joint, report_row_id(joint, row->row),
 						 joint->key_names.count - 1);
 
-		offer(&worst, row->count, least, "count", name);
+		offer(&worst, row->count, least_count, "count", name);
 		for (int i = 0; i < FIGURE_COUNT && row_change_has_figures(row); i++)
 			offer(&worst, row->figures[i], -INFINITY, figure_names[i], name);
 	}

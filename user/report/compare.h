@@ -56,11 +56,12 @@ struct comparison {
 	enum compare_basis basis;
 	double scales[SIDE_COUNT]; /* turn weights into amounts */
 	double sample_weights[SIDE_COUNT]; /* what one sample weighs */
+	double count_scales[SIDE_COUNT]; /* turn rows' counts into amounts, whatever rows weigh */
 
 	/* Both runs in one report, with one frame a function. A row's last key is its enum side. */
 	struct report *joint;
 	struct namesakes *namesakes;
-	struct change total;
+	struct change total, total_count;
 	/* In both lists, changes beyond noise come first, and then the largest. */
 	VEC(struct function_change) functions;
 	VEC(struct row_change) rows; /* none for profiles */

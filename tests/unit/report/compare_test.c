@@ -1,4 +1,6 @@
+#include "format/text/comparison.h"
 #include "report/compare.h"
+#include "report/declare.h"
 #include "unit.h"
 
 #define NAME_COUNT 20
@@ -61,4 +63,49 @@ TEST(chance_is_marked_as_noise_and_a_real_change_is_not)
 	/* Three standard errors leave 3 in 1,000. */
 	assert_in_range(false_alarms, 0,
 			TRIAL_COUNT * (NAME_COUNT - 1) * (1 + FIGURE_COUNT) * 4 / 1000);
+}
+
+/* As `syscalls --by file` makes it: a table whose rows weigh the time that their calls took. */
+static struct report *timed_run(uint64_t reads, uint64_t writes)
+{
+	const char *const names[] = { "read", "write" };
+	const uint64_t counts[] = { reads, writes };
+	struct report *report = report_new();
+
+	report_declare(report, &(struct declaration){ .traits = TRAIT_WEIGHS_VALUES,
+						      .count = { "calls" },
+						      .value = { "duration", UNIT_NANOSECONDS } });
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct row_id id = { .name = report_add_string(report, names[i]) };
+		uint32_t row = report_add_row(report, &id);
+		struct bucket storage;
+		struct summary value = summary_of(NS_PER_MS, counts[i], &storage);
+
+		report_count(report, row, counts[i], 0);
+		summary_add(&report->rows.items[row].value, &value);
+	}
+	return report;
+}
+
+TEST(counts_are_compared_as_counts_where_rows_weigh_their_time)
+{
+	CLEANUP(report_free_at) struct report *base = timed_run(100, 900);
+	CLEANUP(report_free_at) struct report *now = timed_run(500, 500);
+	CLEANUP(comparison_free_at)
+	struct comparison *totals = comparison_new(base, now, BASIS_RUN, false);
+	CLEANUP(comparison_free_at)
+	struct comparison *shares = comparison_new(base, now, BASIS_SHARE, false);
+	struct growth worst = comparison_worst(totals);
+	AUTO_FREE char *what = worst.what, *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	require(what && out);
+	assert_string_equal(what, "read (count)");
+	assert_float_equal(worst.percent, 400, 0.001);
+	vec_each(&shares->rows, row)
+		assert_float_equal(row->count.amounts[SIDE_NEW], 50, 0.001);
+	text_write_comparison(totals, &(struct output_style){ .columns = 100 }, out);
+	fclose(out);
+	assert_non_null(strstr(text, " 100      500   +400%  count  read\n"));
 }

@@ -6,20 +6,18 @@
 
 #define USUAL_ROWS 10
 
-/* An amount of a change of weights, with its unit: 250 ms/s, 1,200/s, 12.5%. */
-static struct short_text comparison_amount(const struct comparison *comparison, double amount)
+/* An amount of a change, with its unit: 250 ms/s, 1,200/s, 12.5%. */
+static struct short_text amount_text(const struct comparison *comparison, const char *unit,
+				     double amount)
 {
-	const struct report *report = comparison->joint;
 	const char *per = comparison->basis == BASIS_SECOND ? "/s" : "";
 	struct short_text text;
 
 	if (comparison->basis == BASIS_SHARE)
 		snprintf(text.text, sizeof(text.text), "%.1f%%", amount);
-	else if (!streq(report_weight_unit(report), UNIT_COUNT))
+	else if (!streq(unit, UNIT_COUNT))
 		snprintf(text.text, sizeof(text.text), "%.40s%s",
-			 amount ? format_amount(report_weight_unit(report), (wide_int)amount).text :
-				  "0",
-			 per);
+			 amount ? format_amount(unit, (wide_int)amount).text : "0", per);
 	else if (*per && amount < 100)
 		snprintf(text.text, sizeof(text.text), "%.1f%s", amount, per);
 	else
@@ -49,11 +47,11 @@ static void add_verdict(struct table *table, struct change change)
 		  change.is_noise && change_delta(change) ? " (noise)" : "");
 }
 
-static void add_change(struct table *table, const struct comparison *comparison,
+static void add_change(struct table *table, const struct comparison *comparison, const char *unit,
 		       struct change change)
 {
-	table_add(table, "%s", comparison_amount(comparison, change.amounts[SIDE_BASE]).text);
-	table_add(table, "%s", comparison_amount(comparison, change.amounts[SIDE_NEW]).text);
+	table_add(table, "%s", amount_text(comparison, unit, change.amounts[SIDE_BASE]).text);
+	table_add(table, "%s", amount_text(comparison, unit, change.amounts[SIDE_NEW]).text);
 	add_verdict(table, change);
 }
 
@@ -95,7 +93,7 @@ static void write_functions(const struct page *page, const struct comparison *co
 		}
 		AUTO_FREE char *label = comparison_function_label(comparison, function);
 
-		add_change(&table, comparison, change);
+		add_change(&table, comparison, report_weight_unit(page->report), change);
 		table_add(&table, "%s", finding == FOUND_IN_TOTAL ? "total" : "self");
 		table_add(&table, "%s", label);
 		shown++;
@@ -131,7 +129,7 @@ static void write_rows(const struct page *page, const struct comparison *compari
 		AUTO_FREE char *label = row_label(joint, report_row_id(joint, row->row),
 						  joint->key_names.count - 1);
 
-		add_change(&table, comparison, row->count);
+		add_change(&table, comparison, UNIT_COUNT, row->count);
 		table_add(&table, "count");
 		table_add(&table, "%s", label);
 		add_figures(&table, page, row);
@@ -157,6 +155,7 @@ int text_write_comparison(const struct comparison *comparison, const struct outp
 					     [BASIS_RUN] = "the totals of each run",
 					     [BASIS_SHARE] = "shares of each run" };
 	const struct page page = { comparison->joint, style, out };
+	const char *unit = report_weight_unit(comparison->joint);
 	struct change total = comparison->total;
 
 	write_run(&page, "Base: ", comparison->reports[SIDE_BASE]);
@@ -164,8 +163,8 @@ int text_write_comparison(const struct comparison *comparison, const struct outp
 	fprintf(out, "Amounts are %s", bases[comparison->basis]);
 	if (comparison->basis != BASIS_SHARE)
 		fprintf(out, ". In all: %s -> %s, %s%s",
-			comparison_amount(comparison, total.amounts[SIDE_BASE]).text,
-			comparison_amount(comparison, total.amounts[SIDE_NEW]).text,
+			amount_text(comparison, unit, total.amounts[SIDE_BASE]).text,
+			amount_text(comparison, unit, total.amounts[SIDE_NEW]).text,
 			change_text(total).text, total.is_noise ? " (noise)" : "");
 	putc('\n', out);
 	if (comparison->rows.count)

@@ -6,27 +6,37 @@
 /* exported changeBetween, describeChange, formatAmount, verdictText, ChangeTables */
 
 const NOISE_SIGMAS = 3;
+const RUN_NAMES = ["base", "new"];
 
-// What turns the weights of the run "base" or "new" into amounts.
-function scaleOf(name) {
-  const run = comparison[name], weight = comparison.total[name] / run.scale;
-  return { second: 1e9 / run.duration_ns, run: 1, share: 100 / Math.max(weight, 1) }[view.basis];
-}
+// A measure is one run's length, its total weight, and what one of its samples weighs.
+const weightMeasures = comparison && RUN_NAMES.map((name) => ({
+  durationNs: comparison[name].duration_ns,
+  total: comparison.total[name] / comparison[name].scale,
+  sampleWeight: comparison[name].sample_weight,
+}));
+// Even where a row weighs the sum of its values, each event adds just one to its count.
+const countMeasures = !comparison || !about.weighsSums ? weightMeasures :
+  RUN_NAMES.map((name, side) =>
+    ({ ...weightMeasures[side], total: Number(comparison[name].health.events), sampleWeight: 1 }));
 
-function changeBetween([baseWeight, newWeight]) {
-  const [baseScale, newScale] = ["base", "new"].map(scaleOf);
+// What turns a run's weights into amounts.
+const scaleOf = ({ durationNs, total }, basis) =>
+  ({ second: 1e9 / durationNs, run: 1, share: 100 / Math.max(total, 1) })[basis];
+
+function changeBetween([baseWeight, newWeight], measures = weightMeasures) {
+  const [baseScale, newScale] = measures.map((measure) => scaleOf(measure, view.basis));
   const pooled = (baseWeight + newWeight) / (1 / baseScale + 1 / newScale);
-  const steps = comparison.base.sample_weight * baseScale + comparison.new.sample_weight * newScale;
+  const steps = measures[0].sampleWeight * baseScale + measures[1].sampleWeight * newScale;
   const change = { base: baseWeight * baseScale, new: newWeight * newScale };
   change.noise =
     !(Math.abs(change.new - change.base) - steps / 2 > NOISE_SIGMAS * Math.sqrt(pooled * steps));
   return change;
 }
 
-function formatAmount(amount) {
+function formatAmount(amount, unit = about.weightType.unit) {
   const per = view.basis === "second" ? "/s" : "";
   if (view.basis === "share") return amount.toFixed(1) + "%";
-  if (about.weightType.unit !== "count") return formatIn(about.weightType.unit, amount) + per;
+  if (unit !== "count") return formatIn(unit, amount) + per;
   return (per ? formatRate(amount) : formatCount(amount)) + per;
 }
 
@@ -73,10 +83,11 @@ function functionChanges(selection) {
 }
 
 function rowChanges() {
-  const weightsOf = (count) => ["base", "new"].map((run) => count[run] / comparison[run].scale);
+  const countsOf = (amounts) =>
+    RUN_NAMES.map((name, side) => amounts[name] / scaleOf(countMeasures[side], comparison.per));
   return comparison.rows
     .filter((row) => [...view.filters].every(([{ valueOf }, value]) => valueOf(row) === value))
-    .map((row) => ({ ...row, count: changeBetween(weightsOf(row.count)) }));
+    .map((row) => ({ ...row, count: changeBetween(countsOf(row.count), countMeasures) }));
 }
 
 class ChangeTables {
@@ -99,7 +110,8 @@ class ChangeTables {
   show(matches) {
     const figures = ["mean", "p50", "p99"]
       .filter((name) => comparison.rows.some((row) => row[name]));
-    this.rows.show([nameColumn("Row", groupLabel), ...changeColumns("count", "count", formatAmount),
+    this.rows.show([nameColumn("Row", groupLabel),
+      ...changeColumns("count", "count", (amount) => formatAmount(amount, "count")),
       ...figures.flatMap((name) => changeColumns(name, name, formatValue))], rowChanges());
     this.functions.show([...changeColumns("Self", "self", formatAmount),
       ...changeColumns("Total", "total", formatAmount), functionColumn, moduleColumn],
