@@ -255,13 +255,10 @@ uint64_t document_duration(struct document *document, const cJSON *item, uint64_
 			   uint64_t max_ns, uint64_t otherwise)
 {
 	AUTO_FREE char *seconds = cJSON_IsNumber(item) ? xasprintf("%f", item->valuedouble) : NULL;
+	const char *text = seconds ?: cJSON_GetStringValue(item);
 	uint64_t ns;
 
-	if (!parse_duration(seconds			       ?:
-				    cJSON_GetStringValue(item) ?:
-								 "",
-			    &ns) &&
-	    ns >= min_ns && ns <= max_ns)
+	if (text && !parse_duration(text, &ns) && ns >= min_ns && ns <= max_ns)
 		return ns;
 	if (item)
 		document_fail(document, item,

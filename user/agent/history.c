@@ -97,8 +97,7 @@ struct report *history_report(const struct history *history, uint64_t span_ns)
 		window_add(&report, history->windows[count], SIZE_MAX);
 	if (!report)
 		return NULL;
-	/* Durations leave out a suspend or a step of the clock, and the newest times matter most.
-	 */
+	/* Durations leave out a suspend or a step of the clock, so we count back from the end. */
 	report->start_unix_ns = end_of(history->windows[0]) - report->duration_ns;
 	if (history->notes)
 		copy_notes(report, history->notes);

@@ -5,8 +5,7 @@
 #include "report/samples.h"
 #include "report/view.h"
 
-/* The container is a label of the whole push, and a pid or a lock's address has no end of values.
- */
+/* The container labels the whole push, and a pid or a lock's address has too many values. */
 static bool is_label(const struct report *report, const struct job_config *job, size_t index)
 {
 	const char *key = report_string(report, report->key_names.items[index]);

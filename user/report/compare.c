@@ -267,9 +267,13 @@ static int compare_functions(const void *left, const void *right, void *whole)
 	const struct function_change *a = left, *b = right;
 	enum finding finding = function_finding(a);
 
-	return ORDER(finding, function_finding(b)) ?:
-		       (finding == FOUND_IN_TOTAL ? ORDER(excess(b->total, whole), excess(a->total, whole)) : compare_changes(a->self, b->self)) ?:
-		       ORDER(a->frame, b->frame);
+	if (finding != function_finding(b))
+		return ORDER(finding, function_finding(b));
+	int by_size = finding == FOUND_IN_TOTAL ?
+			      ORDER(excess(b->total, whole), excess(a->total, whole)) :
+			      compare_changes(a->self, b->self);
+
+	return by_size ?: ORDER(a->frame, b->frame);
 }
 
 static bool is_of_side(void *context, const struct report *joint, uint32_t row)

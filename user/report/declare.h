@@ -31,8 +31,7 @@ struct declaration {
 	const char *noun; /* what a row counts, in the singular; NULL is "event" */
 	const char *caption; /* follows the total, as in "3 s of waiting"; may be NULL */
 	struct declared_type count; /* of row.count */
-	struct declared_type
-		value; /* of row.value; without a name, that of --hist if it is given */
+	struct declared_type value; /* of row.value; if unnamed, that of --hist, if any */
 	struct declared_type more[DECLARATION_MAX_MORE]; /* from index 2, for row_add_sample() */
 };
 

@@ -1,5 +1,4 @@
-/* A dump's tasks as people want them: those that do the same together, and the telling ones first.
- */
+/* Groups a dump's tasks by what they do, and puts the groups that explain a stall first. */
 #pragma once
 
 #include "report/tasks.h"

@@ -6,6 +6,5 @@
 
 #include "format/html/stacks.h"
 
-/* Members of a JSON object, each after a comma. Lists of rows are in the order of the packed rows.
- */
+/* Writes members of a JSON object, each after a comma. Rows are listed in their packed order. */
 void page_details_write(const struct report *report, const struct page_stacks *stacks, FILE *out);

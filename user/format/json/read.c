@@ -306,8 +306,11 @@ static const char *read_task(struct reader *reader, cJSON *item)
 		return "a task has no kind";
 	if (!streq(cJSON_GetStringValue(member(item, "name")) ?: "", stand_in))
 		task.name = string(reader, item, "name");
-	cJSON_ArrayForEach(awaiter, member(item, "awaited_by")) if (to_integer(awaiter, &id))
-		vec_push(&awaiters, (uint64_t)id);
+	cJSON_ArrayForEach(awaiter, member(item, "awaited_by"))
+	{
+		if (to_integer(awaiter, &id))
+			vec_push(&awaiters, (uint64_t)id);
+	}
 	task.awaiter_count = awaiters.count;
 	cJSON_DeleteItemFromObjectCaseSensitive(item, "name");
 	cJSON_AddStringToObject(item, "name", kind);
@@ -377,8 +380,10 @@ static void read_declaration(struct reader *reader, const cJSON *root)
 
 	if (layout) {
 		report->layout = layout_named(layout);
-		cJSON_ArrayForEach(trait, member(root, "traits")) report->traits |=
-			trait_named(cJSON_GetStringValue(trait) ?: "");
+		cJSON_ArrayForEach(trait, member(root, "traits"))
+		{
+			report->traits |= trait_named(cJSON_GetStringValue(trait) ?: "");
+		}
 		report->count_index = type_index(reader, root, "count_index");
 		report->value_index = type_index(reader, root, "value_index");
 	} else {

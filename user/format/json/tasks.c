@@ -13,7 +13,7 @@ static void string_member(FILE *out, const char *name, const struct report *repo
 	}
 }
 
-/* Ids and lengths of time stay far below what a double holds exactly. Left out if it is 0. */
+/* It is left out if it is 0, and is a string if a double could not hold it exactly. */
 static void number_member(FILE *out, const char *name, uint64_t number)
 {
 	if (number)

@@ -132,8 +132,7 @@ enum thread_rank *dump_rank_threads(const struct report *report)
 		[WAIT_LOCK] = RANK_WAITS_FOR_LOCK, [WAIT_OTHER] = RANK_BUSY, [WAIT_IDLE] = RANK_IDLE
 	};
 	enum thread_rank *ranks = xcalloc(report->rows.count + 1, sizeof(*ranks));
-	/* The tids of the owners of locks. A process that holds a file's has its main thread here.
-	 */
+	/* The tids that own locks. A process's main thread stands for it as a file lock's owner. */
 	CLEANUP(interner_free) struct interner owners = { 0 };
 
 	for (uint32_t row = 0; row < report->rows.count; row++) {

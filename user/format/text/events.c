@@ -92,7 +92,8 @@ static void write_clock_margin(const struct page *page, const struct report_even
 	fputs_unlocked(margin->clock, page->out);
 	fputs_unlocked(micros, page->out);
 	fputs_unlocked(margin->thread, page->out);
-	fputs_unlocked(&"        "[MIN(strlen(duration.text), 8)], page -> out);
+	for (size_t width = strlen(duration.text); width < 8; width++)
+		putc_unlocked(' ', page->out);
 	fputs_unlocked(duration.text, page->out);
 	fputs_unlocked("  ", page->out);
 }

@@ -9,8 +9,7 @@ struct group {
 	double weight;
 };
 
-/* Zeroed, it is empty. Groups are in the order in which each was first met, until they are sorted.
- */
+/* Zeroed, it is empty. Until they are sorted, groups are in the order of their first rows. */
 struct groups {
 	struct interner keys;
 	VEC(struct group) all;

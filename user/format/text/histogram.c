@@ -74,7 +74,8 @@ static struct short_text bound_text(const struct page *page, wide_int value)
 /* A range is closed at the end that is nearer to zero, which is the round number. */
 static void range_text(const struct page *page, const struct line *line, char *text, size_t size)
 {
-	bool is_low_open = line->low<0, is_high_open = line->high> 0;
+	bool is_low_open = line->low < 0;
+	bool is_high_open = line->high > 0;
 
 	if (line->low == line->high)
 		snprintf(text, size, "%s", page_amount(page, line->low).text);

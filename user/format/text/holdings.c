@@ -1,5 +1,4 @@
-/* Held memory in text: the stacks that hold most, how each has grown, and the growing ones in full.
- */
+/* Held memory in text: a table of the stacks that hold most, and then the growing ones in full. */
 #include "format/text/holdings.h"
 
 #include "format/text/table.h"
@@ -98,8 +97,7 @@ static bool is_container_code(const char *function)
 	return false;
 }
 
-/* The frame that a reader would look for: the first of a script, or else the first of the program.
- */
+/* The frame that a reader would look for: a script's innermost, or else the program's. */
 static size_t first_telling_frame(const struct report *report, struct stack stack)
 {
 	size_t first = 0;

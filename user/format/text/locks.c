@@ -180,7 +180,9 @@ void text_write_locks(const struct page *page)
 					      .drops_wakers = true,
 					      .drops_estimates = true });
 	write_locks(&by_lock, "contended", "Contention", max_rows ?: USUAL_LOCKS);
-	/* A language's own locks can be semaphores, and must not lie below a trifle of contention.
+	/*
+	 * A language's own locks can be semaphores, whose state is "unknown". So those waits come
+	 * first if they took longer than the known contention.
 	 */
 	double contention = weight_in_state(&by_lock.page, "contended");
 	bool unknown_leads =

@@ -1,3 +1,4 @@
+/* The functions that all parts of the text report print with. text.h describes them. */
 #include <stdarg.h>
 
 #include "format/text/text.h"

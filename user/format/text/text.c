@@ -8,8 +8,7 @@
 
 #define LARGE_OVERHEAD_PERCENT 5
 
-/* A large share of an idle target's time is still little, so a large share comes with its amount.
- */
+/* A large share comes with its amount, since of an idle target's time it is still little. */
 static void write_overhead(const struct report *report, FILE *out)
 {
 	double percent = report_overhead_percent(report);

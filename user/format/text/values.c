@@ -123,8 +123,7 @@ static void write_blocks(const struct page *page, const u32_vec *rows, size_t sh
 	}
 }
 
-/* Further samples take room that the keys need, so a narrow page then omits rates and percentiles.
- */
+/* Further sample types take room from the keys, so a narrow page omits rates and percentiles. */
 static bool is_cramped(const struct page *page)
 {
 	return report_has_more_samples(page->report) && page->style->columns < ROOMY_MIN_COLUMNS;
