@@ -93,15 +93,6 @@ static struct report *place_in_time(const struct report *interval)
 	return report;
 }
 
-/* Registers can hold pieces of a target's secrets. */
-static void drop_registers(struct report *report)
-{
-	vec_each(&report->rows, row)
-		for (size_t i = row->facts.count; i--;)
-			if (streq(report_string(report, row->facts.items[i].group), "registers"))
-				vec_remove(&row->facts, i);
-}
-
 /* Frees the places of clients that have given up. Their threads then wake, and reply to nobody. */
 static void end_abandoned_captures(struct store *store)
 {
@@ -175,8 +166,9 @@ struct report *store_add_interval(struct store *store, size_t number, const stru
 	struct report *interval = place_in_time(untimed);
 	struct stored_job *job = store_job_numbered(store, number);
 
+	/* Registers can hold pieces of a target's secrets. */
 	if (!job->config->exports_strings)
-		drop_registers(interval);
+		report_drop_facts(interval, "registers");
 	store->updated_ns = now_ns();
 	add_health(job, interval);
 	const struct source_type *type = job->config->type;

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "report/holdings.h"
-
 #include "report/tasks.h"
 
 #define FIRST_SLICE_NS (100 * NS_PER_MS)
@@ -174,6 +173,14 @@ struct key report_fact(const struct report *report, uint32_t row, const char *gr
 		    streq(report_string(report, fact->name), name))
 			return fact->value;
 	return (struct key){ 0, KEY_NULL };
+}
+
+void report_drop_facts(struct report *report, const char *group)
+{
+	vec_each(&report->rows, row)
+		for (size_t i = row->facts.count; i--;)
+			if (streq(report_string(report, row->facts.items[i].group), group))
+				vec_remove(&row->facts, i);
 }
 
 void report_add_note(struct report *report, const char *format, ...)

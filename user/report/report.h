@@ -294,6 +294,8 @@ void report_add_fact(struct report *report, uint32_t row, const char *group, con
 /* Null if the row has none of that name. */
 struct key report_fact(const struct report *report, uint32_t row, const char *group,
 		       const char *name);
+/* Takes a group of facts out of every row. */
+void report_drop_facts(struct report *report, const char *group);
 
 void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
 /* For a fact that makes the rest of little use. If one leads already, this is an ordinary note. */

@@ -80,18 +80,10 @@ static void clear_sample(const struct report *report, struct row *row, int type)
 		row->samples.items[type] = 0;
 }
 
-static void drop_memory_facts(struct report *report)
-{
-	vec_each(&report->rows, row)
-		for (size_t i = row->facts.count; i--;)
-			if (streq(report_string(report, row->facts.items[i].group), FACTS_MEMORY))
-				vec_remove(&row->facts, i);
-}
-
 void report_begin_reading(struct report *report)
 {
 	report->has_reading = true;
-	drop_memory_facts(report);
+	report_drop_facts(report, FACTS_MEMORY);
 	for (int type = 0; type < (int)report->sample_types.count; type++)
 		if (report->sample_types.items[type].is_level)
 			vec_each(&report->rows, row)
@@ -229,7 +221,7 @@ char *report_refuse_sample_type(const struct report *report, const char *name)
 
 struct report *report_as_profile_of(struct report *report, int type, const char *dropped_key)
 {
-	drop_memory_facts(report);
+	report_drop_facts(report, FACTS_MEMORY);
 	report_weigh_by(report, type);
 	report_describe_as_profile(report);
 	struct report *renamed = report_new_like(report);
