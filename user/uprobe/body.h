@@ -24,6 +24,7 @@ struct body {
 		SAFETY_KNOWN
 	} safety;
 	const char *hazard;
+	const struct body *rejoined; /* the function that this piece jumps back into, or NULL */
 };
 
 struct code_reader;

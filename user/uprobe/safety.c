@@ -98,15 +98,18 @@ static const char *hazard_of_transfer(struct code_reader *reader, struct body *b
 		return "it calls code that could not be decoded";
 	/* A .cold piece jumps back into the middle of its function. */
 	if (callee->safety == SAFETY_PENDING && insn->flow != FLOW_CALL &&
-	    insn->target_vaddr != callee->range.start)
+	    insn->target_vaddr != callee->range.start) {
+		body->rejoined = callee;
 		return NULL;
+	}
 	return hazard_of_body(reader, callee, depth + 1);
 }
 
 static const char *hazard_of_body(struct code_reader *reader, struct body *body, int depth)
 {
+	/* A piece was judged before the function that it rejoins, and shares that one's hazard. */
 	if (body->safety == SAFETY_KNOWN)
-		return body->hazard;
+		return body->hazard ?: body->rejoined ? body->rejoined->hazard : NULL;
 	if (body->safety == SAFETY_PENDING || depth > CALLS_MAX_DEPTH)
 		return "it is recursive";
 	const char *hazard = body->is_whole && body->insns.count ? NULL : "it could not be decoded";

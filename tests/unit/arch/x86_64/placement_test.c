@@ -123,6 +123,20 @@ TEST(trampoline_is_refused_for_each_hazard_also_in_a_callee)
 	}
 }
 
+TEST(a_shared_piece_has_the_hazard_of_the_function_that_it_rejoins)
+{
+	struct tiny_elf elf = { 0 };
+	/* je piece; syscall; ret. The piece jumps to the syscall, and other to the piece. */
+	uint64_t first = TINY_FUNCTION(&elf, "first", "\x74\x03\x0f\x05" RET);
+
+	TINY_FUNCTION(&elf, "first.cold", "\xeb\xfb");
+	uint64_t other = TINY_FUNCTION(&elf, "other", "\xeb\xfc");
+	READER(reader) = read_file(&elf);
+
+	assert_non_null(safety_hazard(reader, first));
+	assert_string_equal(safety_hazard(reader, other) ?: "none", safety_hazard(reader, first));
+}
+
 TEST(caller_probe_goes_only_after_a_real_call)
 {
 	struct tiny_elf elf = { 0 };
