@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness import tasks
+from harness import made_up, tasks
 from harness.agent import launcher, poll
 from harness.build import SOURCES, build, line_of
 from harness.interpreters import interpreter, script
@@ -95,6 +95,21 @@ def test_goroutines_of_a_stripped_program_are_those_of_gos_own_dump(toolchain, s
     assert {(task["wait"]["class"], task["wait"]["kind"], task["wait"]["object"])
             for task in within(result, "main.worker")} == \
         {("idle", "channel", within(result, "main.worker")[0]["wait"]["object"])}
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_long_chain_of_holders_is_a_deadlock_only_if_it_closes(is_closed, tmp_path):
+    def task(number):
+        wait = {"class": "lock", "kind": "mutex", "object": f"lock{number}",
+                "owner": number % 100 + 1}
+        return {"pid": 1, "id": number, "kind": "goroutine", "state": "parked", "complete": True,
+                "keys": {"pid": 1, "comm": "app"}, "stack": [made_up.frame("work")],
+                "wait": wait if is_closed or number < 100 else {"class": "other"}}
+
+    saved = made_up.save(tmp_path / "dump.json", [], command="dump",
+                         tasks=[task(number) for number in range(1, 101)])
+    text = " ".join(run("report", saved, "--rows", 200).stdout.split())
+    assert "held by goroutine 2," in text and (": a deadlock" in text) == is_closed
 
 
 def test_a_global_mutex_has_its_name_and_a_cycle_is_called_a_deadlock(go_scenes):

@@ -4,6 +4,7 @@
 #include "report/merge.h"
 #include "report/task_groups.h"
 
+#define CHAIN_MAX_STEPS 1024
 #define USUAL_LOCK_LINES 4
 #define USUAL_BUSY_LINES 4
 #define USUAL_STACKS 5
@@ -108,13 +109,18 @@ static const struct task_group *find_waiters(const struct tasks_page *tasks,
 	return NULL;
 }
 
-/* Whether following each lock to its holder leads back to a task that was passed. */
+/* Whether following each lock to its holder leads back to a task that was passed. This is Brent's
+ * method: a mark moves up to the current group after each power of two of steps. */
 static bool ends_in_cycle(const struct tasks_page *tasks, const struct task_group *group)
 {
-	for (size_t steps = 0; group && group->peer; steps++) {
-		if (steps == MIN(tasks->groups.count, 64))
-			return true;
+	const struct task_group *mark = group;
+
+	for (size_t steps = 1; group && group->peer && steps <= CHAIN_MAX_STEPS; steps++) {
 		group = find_waiters(tasks, group->peer);
+		if (group == mark)
+			return true;
+		if (!(steps & (steps - 1)))
+			mark = group;
 	}
 	return false;
 }
