@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -143,6 +144,20 @@ def test_files_sockets_and_children(start):
     assert waits["polls"] == ("poll", f"tcp 127.0.0.1:{port}, {pipe}")
     assert waits["reaps"] == ("child", f"{child} (hangs)")
     assert waits["sleeps"] == ("timer", None)
+
+
+def test_a_poll_of_thousands_of_descriptors_counts_them_all(start):
+    target = start(sys.executable, "-c", """if True:
+        import os, resource, select
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+        polled = select.poll()
+        for _ in range(1500):
+            polled.register(os.pipe()[0], select.POLLIN)
+        print("ready", flush=True)
+        polled.poll()""")
+    wait_until_asleep(target.pid)
+    [row] = dump(target)[0].rows
+    assert row["wait"]["object"].endswith(" and 1496 more")
 
 
 @pytest.mark.kernel

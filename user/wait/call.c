@@ -10,7 +10,8 @@
 #include "proc/memory.h"
 
 #define LISTED_MAX_COUNT 4
-#define POLLED_MAX_COUNT 1024
+/* The most descriptors that the kernel lets a process have, unless fs.nr_open is raised. */
+#define POLLED_MAX_COUNT (1 << 20)
 
 struct call {
 	struct surroundings *surroundings;
@@ -71,8 +72,8 @@ static void read_fcntl(struct call *call)
 
 static void read_poll(struct call *call)
 {
-	struct pollfd polled[POLLED_MAX_COUNT];
 	size_t count = MIN((uint32_t)call->arguments[1], POLLED_MAX_COUNT);
+	AUTO_FREE struct pollfd *polled = xcalloc(count + 1, sizeof(*polled));
 
 	if (memory_read(call->tid, call->arguments[0], polled, count * sizeof(*polled)))
 		return;
@@ -85,8 +86,10 @@ static void read_poll(struct call *call)
 
 static void read_select(struct call *call)
 {
-	uint8_t sets[2][POLLED_MAX_COUNT / 8] = { 0 };
 	size_t count = MIN((uint32_t)call->arguments[0], POLLED_MAX_COUNT);
+	AUTO_FREE uint8_t *readable = xcalloc(count / 8 + 1, 1);
+	AUTO_FREE uint8_t *writable = xcalloc(count / 8 + 1, 1);
+	uint8_t *sets[] = { readable, writable };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
 		if (call->arguments[1 + i] &&
