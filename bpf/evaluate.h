@@ -36,6 +36,15 @@ INLINE bool uses_step(enum step_code code)
 	return settings.program.used_codes >> code & 1;
 }
 
+INLINE bool may_read_user(void)
+{
+#ifdef SOURCE_RUNS_IN_KERNEL
+	return source_may_read_user();
+#else
+	return true;
+#endif
+}
+
 INLINE long read_user_string(void *out, __u32 size, __u64 address)
 {
 #ifdef SOURCE_RUNS_IN_KERNEL
@@ -225,7 +234,7 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 #if defined(SOURCE_RUNS_IN_KERNEL) || defined(SOURCE_MAY_SLEEP)
 		case STEP_JOIN:
 			if (uses_step(STEP_JOIN))
-				join_strings((void *)to, a->bits);
+				join_strings((void *)to, may_read_user() ? a->bits : 0);
 			break;
 #endif
 #ifdef SOURCE_RUNS_IN_KERNEL
