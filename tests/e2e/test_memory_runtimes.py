@@ -81,6 +81,17 @@ def test_go_agrees_with_its_own_profile_and_gets_no_probes(start, trace, tmp_pat
     assert not result.health.get("overhead_ns")
 
 
+def test_go_profile_with_too_many_stacks_keeps_the_oldest_and_says_so(start, trace):
+    target = start(build("many_stacks.go"))
+    tracer = trace("memory", "-p", target.pid)
+    for _ in range(3):
+        target.send()
+        target.expect("ready")
+    result = tracer.interrupt().wait()
+    assert amounts(result, "main.leak")[1] == pytest.approx(3 << 20, rel=0.001)
+    assert "oldest 65,536 are not seen" in result["lead"] + result.notes
+
+
 def test_go_without_a_profile_has_its_allocations_sampled(start, trace, tmp_path):
     target = start(build("unprofiled.go", "-ldflags=-s -w"))
     tracer = trace("memory", "-p", target.pid, *EXACT, "-o", tmp_path / "run.tracer", as_json=False)

@@ -41,6 +41,9 @@ struct heap_record {
 
 typedef VEC(struct heap_record) heap_record_vec;
 
+/* Of a profile with more records, only the oldest are read, which tend to allocate most. */
+#define HEAP_RECORDS_MAX_COUNT 65536
+
 struct heap_profile;
 
 struct runtime_allocation {

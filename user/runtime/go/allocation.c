@@ -13,8 +13,6 @@
 #include "runtime/probes.h"
 
 #define LIST_MAX_COUNT (1 << 20)
-/* Of more buckets we keep the oldest, since the stacks that allocate most are sampled first. */
-#define BUCKETS_MAX_COUNT 65536
 #define BUCKET_MAX_DEPTH 2048
 /* The least depth at which some version cuts a stack. */
 #define CUT_MIN_DEPTH 32
@@ -188,11 +186,11 @@ static int read_new_buckets(struct heap_profile *profile, pid_t tid, uint64_t he
 {
 	u64_vec addresses = { 0 };
 
-	if (profile->buckets.count == BUCKETS_MAX_COUNT)
+	if (profile->buckets.count == HEAP_RECORDS_MAX_COUNT)
 		return 0;
 	int error = list_buckets(tid, head, profile->known_head, &addresses);
 
-	while (!error && addresses.count && profile->buckets.count < BUCKETS_MAX_COUNT)
+	while (!error && addresses.count && profile->buckets.count < HEAP_RECORDS_MAX_COUNT)
 		error = add_bucket(profile, tid, addresses.items[--addresses.count]);
 	vec_free(&addresses);
 	return error;
@@ -226,6 +224,9 @@ static int go_read_profile(struct heap_profile *profile, pid_t tid, heap_record_
 		struct mem_record counts = { 0 };
 
 		error = memory_read(tid, bucket->record_address, &counts, sizeof(counts));
+		/* Allocations without their bytes mean that this Go lays a record out otherwise. */
+		if (!error && counts.active.allocs && counts.active.alloc_bytes < bucket->size)
+			error = -EPROTO;
 		double allocated = (double)counts.active.allocs;
 		double held = weight * MAX(allocated - (double)counts.active.frees, 0);
 

@@ -18,7 +18,7 @@ struct account_runtime {
 	struct profile_line *lines;
 	uint64_t read_ns, next_read_ns;
 	uint64_t missed_ns; /* when it was first found to have no profile */
-	bool has_read, lacks_profile;
+	bool has_read, lacks_profile, is_profile_full;
 	bool has_allocated, has_changed_held; /* since the baseline */
 };
 

@@ -12,6 +12,11 @@ static void add_runtime_note(const struct account_runtime *used, bool follows_bl
 	const struct runtime *runtime = used->file->runtime;
 	const struct runtime_allocation *allocation = runtime->allocation;
 
+	if (used->is_profile_full)
+		report_add_leading_note(report,
+					"%s's heap profile has more stacks than tracer reads, so "
+					"all but its oldest %s are not seen",
+					runtime->name, format_count(HEAP_RECORDS_MAX_COUNT).text);
 	if (used->lacks_profile && follows_blocks)
 		report_add_leading_note(report, "%s", allocation->unseen);
 	else if (used->has_read && used->has_allocated && !used->has_changed_held && follows_blocks)

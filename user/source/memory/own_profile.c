@@ -2,7 +2,6 @@
 
 #include "proc/memory.h"
 
-#define LINES_MAX_COUNT 65536
 #define READ_EVERY_NS (250 * NS_PER_MS)
 /* Readings between intervals take at most one part in this many of a CPU. */
 #define READING_SPACING 200
@@ -118,7 +117,7 @@ static struct profile_line *find_line(const struct profile_reading *reading,
 	struct profile_line *line;
 
 	HASH_FIND(hh, reading->runtime->lines, &record->id, sizeof(record->id), line);
-	if (line || HASH_COUNT(reading->runtime->lines) == LINES_MAX_COUNT)
+	if (line)
 		return line;
 	line = xcalloc(1, sizeof(*line));
 	line->id = record->id;
@@ -135,9 +134,6 @@ static struct profile_line *find_line(const struct profile_reading *reading,
 static void enter_record(const struct profile_reading *reading, const struct heap_record *record)
 {
 	struct profile_line *line = find_line(reading, record);
-
-	if (!line)
-		return;
 	double count = record->allocated_count - line->allocated_count;
 	double bytes = record->allocated_bytes - line->allocated_bytes;
 
@@ -218,6 +214,7 @@ void own_profile_read(struct account *account, struct account_runtime *runtime, 
 		vec_each(&records, record)
 			enter_record(&reading, record);
 		runtime->has_read = true;
+		runtime->is_profile_full = records.count == HEAP_RECORDS_MAX_COUNT;
 		runtime->read_ns = time_ns;
 	}
 	vec_free(&records);
