@@ -10,7 +10,7 @@
 FUZZ(python_tasks)
 {
 	struct cursor input = cursor_over(bytes, size);
-	AUTO_FREE struct fake_python *python = fake_python_new();
+	CLEANUP(fake_python_free_at) struct fake_python *python = fake_python_new();
 	CLEANUP(task_list_free) struct task_list list;
 
 	while (cursor_left(&input) >= 5) {

@@ -153,7 +153,16 @@ static inline void fake_register_tasks(struct fake_python *python)
 	fake_put(python->runtime, 40, interpreter);
 }
 
-/* The caller frees it. Whole blocks are read, so it has pages of its own. */
+/* It is cleared, so that a damaged pointer in a later heap leads to none of its objects. */
+static inline void fake_python_free(struct fake_python *python)
+{
+	explicit_bzero(python, sizeof(*python));
+	free(python);
+}
+
+DEFINE_CLEANUP(struct fake_python *, fake_python_free)
+
+/* Whole blocks are read, so it has pages of its own. */
 static inline struct fake_python *fake_python_new(void)
 {
 	struct fake_python *python = aligned_alloc(FAKE_PYTHON_BYTES, 2ULL * FAKE_PYTHON_BYTES);

@@ -19,7 +19,7 @@ static size_t depth_of(const struct task_list *list, const struct parked_task *t
 
 TEST(the_holder_of_an_asyncio_lock_claims_it_and_its_waiter_does_not)
 {
-	AUTO_FREE struct fake_python *python = fake_python_new();
+	CLEANUP(fake_python_free_at) struct fake_python *python = fake_python_new();
 	CLEANUP(task_list_free) struct task_list list;
 
 	fake_python_list(python, &list);
@@ -36,7 +36,7 @@ TEST(the_holder_of_an_asyncio_lock_claims_it_and_its_waiter_does_not)
 
 TEST(a_task_that_is_never_read_whole_is_marked_and_has_no_frames)
 {
-	AUTO_FREE struct fake_python *python = fake_python_new();
+	CLEANUP(fake_python_free_at) struct fake_python *python = fake_python_new();
 	CLEANUP(task_list_free) struct task_list list;
 
 	/* The inner coroutine runs, while the outer one seems suspended. */
@@ -51,7 +51,7 @@ TEST(a_task_that_is_never_read_whole_is_marked_and_has_no_frames)
 
 TEST(a_coroutine_that_awaits_itself_is_cut_short)
 {
-	AUTO_FREE struct fake_python *python = fake_python_new();
+	CLEANUP(fake_python_free_at) struct fake_python *python = fake_python_new();
 	CLEANUP(task_list_free) struct task_list list;
 
 	fake_put(python->innermost_of_holder, 80 + 88, python->innermost_of_holder);
@@ -65,7 +65,7 @@ TEST(a_coroutine_that_awaits_itself_is_cut_short)
 TEST(a_damaged_heap_gives_no_more_tasks_than_its_set_can_hold)
 {
 	for (int round = 0; round < 300; round++) {
-		AUTO_FREE struct fake_python *python = fake_python_new();
+		CLEANUP(fake_python_free_at) struct fake_python *python = fake_python_new();
 		CLEANUP(task_list_free) struct task_list list;
 
 		for (int i = 0; i < 20; i++)
