@@ -55,8 +55,7 @@ static void read_jobs(struct document *document, struct config *config)
 	if (!cJSON_IsFalse(profile))
 		vec_push(&config->jobs,
 			 job_config_read_profile(document, cJSON_IsTrue(profile) ? NULL : profile));
-	document_each(list, item)
-	{
+	document_each(list, item) {
 		if (config->jobs.count == JOBS_MAX_COUNT) {
 			document_fail(document, item,
 				      "there can be at most %d jobs, with the profile",

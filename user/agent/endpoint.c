@@ -300,8 +300,7 @@ static uint32_t read_signals(struct document *document, const cJSON *item)
 	const cJSON *list = document_member(item, "signals");
 	uint32_t wanted = 0;
 
-	document_each(list, signal)
-	{
+	document_each(list, signal) {
 		wanted |= 1 << document_choice(document, signal, signal_names, 0);
 	}
 	for (enum channel channel = 0; !list && channel < ARRAY_SIZE(signals); channel++)

@@ -43,8 +43,7 @@ static void read_selector(struct reading *reading)
 		if (cJSON_IsArray(list) && !list->child)
 			document_fail(reading->document, list,
 				      "this is empty; give a pattern, or take the key out");
-		document_each(list, item)
-		{
+		document_each(list, item) {
 			const char *pattern = document_string(reading->document, item, NULL);
 			const char *problem =
 				pattern ? selector_add(&reading->job->selector, field, pattern) :
@@ -144,8 +143,7 @@ static void read_bounds(struct reading *reading)
 	for (int bits = job->unit == unit_ns ? 8 : 0;
 	     !list && bits <= (job->unit == unit_ns ? 36 : 32); bits++)
 		add_bound(job, (1LL << bits) - 1);
-	document_each(list, item)
-	{
+	document_each(list, item) {
 		if (!read_bound(reading, item, &bound))
 			document_fail(reading->document, item,
 				      "this takes a whole number in the value's own unit or, for a "
@@ -170,7 +168,8 @@ static void read_query(struct reading *reading)
 		read_expression(reading, member(reading, "hist"), query_parse_value);
 	read_keys(reading);
 	job->user_key_count = query->keys.count;
-	document_each(where, item) read_expression(reading, item, query_parse_filter);
+	document_each(where, item)
+		read_expression(reading, item, query_parse_filter);
 	query->has_stack = document_flag(reading->document, member(reading, "stack"), false);
 	source_setup_complete(job->setup);
 	query_add_key(query, "container", expr_input(INPUT_CONTAINER));

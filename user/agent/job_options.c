@@ -27,8 +27,7 @@ static void read_words(struct document *document, const cJSON *list, string_vec 
 {
 	if (!list)
 		return;
-	document_each(list, item)
-	{
+	document_each(list, item) {
 		const char *word = document_string(document, item, NULL);
 
 		if (word)

@@ -201,8 +201,7 @@ static void read_deadlocks(struct reader *reader, const cJSON *cycles)
 	const cJSON *cycle, *lock;
 	uint32_t number = 0;
 
-	cJSON_ArrayForEach(cycle, cycles)
-	{
+	cJSON_ArrayForEach(cycle, cycles) {
 		cJSON_ArrayForEach(lock, member(cycle, "locks"))
 			vec_push(&reader->report->deadlocks,
 				 { number, amount(reader, cycle, "pid", 0),
@@ -217,8 +216,7 @@ static void read_samples(struct reader *reader, const cJSON *samples, struct row
 	const cJSON *sample;
 	int type = 0;
 
-	cJSON_ArrayForEach(sample, samples)
-	{
+	cJSON_ArrayForEach(sample, samples) {
 		wide_int value = 0;
 
 		if (!to_integer(sample, &value) || value != (int64_t)value ||
@@ -235,8 +233,7 @@ static void read_slices(struct reader *reader, const cJSON *row, const char *nam
 {
 	const cJSON *slice;
 
-	cJSON_ArrayForEach(slice, member(row, name))
-	{
+	cJSON_ArrayForEach(slice, member(row, name)) {
 		wide_int at = 0, count = 0;
 
 		if (to_integer(cJSON_GetArrayItem(slice, 0), &at) &&
@@ -306,8 +303,7 @@ static const char *read_task(struct reader *reader, cJSON *item)
 		return "a task has no kind";
 	if (!streq(cJSON_GetStringValue(member(item, "name")) ?: "", stand_in))
 		task.name = string(reader, item, "name");
-	cJSON_ArrayForEach(awaiter, member(item, "awaited_by"))
-	{
+	cJSON_ArrayForEach(awaiter, member(item, "awaited_by")) {
 		if (to_integer(awaiter, &id))
 			vec_push(&awaiters, (uint64_t)id);
 	}
@@ -338,8 +334,7 @@ static void read_health(struct reader *reader, const cJSON *health)
 	reader->report->lost = amount(reader, health, "lost", 0);
 	cJSON_ArrayForEach(item, member(health, "notes"))
 		report_add_note(reader->report, "%s", cJSON_GetStringValue(item) ?: "");
-	cJSON_ArrayForEach(item, health)
-	{
+	cJSON_ArrayForEach(item, health) {
 		bool is_counter = item->string;
 
 		for (size_t i = 0; is_counter && i < ARRAY_SIZE(not_counters); i++)
@@ -380,8 +375,7 @@ static void read_declaration(struct reader *reader, const cJSON *root)
 
 	if (layout) {
 		report->layout = layout_named(layout);
-		cJSON_ArrayForEach(trait, member(root, "traits"))
-		{
+		cJSON_ArrayForEach(trait, member(root, "traits")) {
 			report->traits |= trait_named(cJSON_GetStringValue(trait) ?: "");
 		}
 		report->count_index = type_index(reader, root, "count_index");
@@ -437,8 +431,7 @@ static void learn_from_first_row(struct reader *reader, const cJSON *row)
 	const cJSON *key;
 
 	report->labels.unit = string(reader, member(row, "value"), "unit");
-	cJSON_ArrayForEach(key, member(row, "keys"))
-	{
+	cJSON_ArrayForEach(key, member(row, "keys")) {
 		if (report->key_names.count < REPORT_MAX_KEYS && key->string)
 			vec_push(&report->key_names, report_add_string(report, key->string));
 		else
