@@ -91,6 +91,12 @@ def test_printf_equals_bpftraces(start, trace):
     assert len(theirs) == 30 and sorted(ours.splitlines(keepends=True)) == sorted(theirs)
 
 
+def test_printf_keeps_its_other_values_when_a_probe_lacks_an_argument(start, trace):
+    text = traced(start, trace, r'usdt:app:tick { printf("%d %d\n", arg5, arg1) }',
+                  build("probes.c"), "count", 3)
+    assert text == "null 0\nnull 1\nnull 2\n"
+
+
 def test_lines_of_several_probes_come_in_order_between_begin_and_end(start, trace):
     text = traced(start, trace, r"""BEGIN { printf("%s\n", "first") } END { printf("last\n") }
         usdt:shop:end { printf("end %d\n", arg1) } usdt:shop:begin { printf("%s ", str(arg1)) }""",

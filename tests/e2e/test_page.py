@@ -361,6 +361,17 @@ def test_comparison_tells_namesakes_apart_and_switches_to_totals(show, tmp_path)
     assert len(page.table("#functions")) == 1
 
 
+def test_comparison_shows_counts_as_counts_where_rows_weigh_their_time(show, tmp_path):
+    def run_of(name, count):
+        return save(tmp_path / name, [{"name": "read", "keys": {}, **values({1000: count})}],
+                    command="syscalls", layout="table", traits=["weighs_values"], count_index=0,
+                    value_index=1, sample_types=[{"name": "calls", "unit": "count"},
+                                                 {"name": "duration", "unit": "nanoseconds"}])
+
+    page = show(run_of("new.json", 4000), "--base", run_of("old.json", 2000), "--per", "run")
+    assert page.table("#row-changes")[0][1:4] == ["2,000", "4,000", "+100%"]
+
+
 def test_kinds_have_colours_in_both_themes(page):
     brightness = []
     for _ in range(2):
