@@ -1,5 +1,7 @@
 """A report that is empty, or that misses the point, says why and what to run instead."""
 
+import sys
+
 import pytest
 
 from harness.build import build
@@ -78,6 +80,17 @@ def test_a_blocked_target_is_referred_to_dump(command, blocked):
 def test_a_running_target_is_not_called_blocked(start):
     target = start("sh", "-c", "echo ready; while :; do :; done")
     assert "are blocked;" not in report("locks", "-p", target.pid, "-d", "50ms").notes
+
+
+def test_a_server_that_sleeps_between_its_requests_is_not_called_blocked(start):
+    target = start(sys.executable, "-c", """if True:
+        import time
+        print("ready", flush=True)
+        while True:
+            sum(range(5000))
+            time.sleep(0.002)""")
+    notes = report("syscalls", "mount", "-p", target.pid, "-d", "50ms").notes
+    assert "leave the names out" in notes and "are blocked;" not in notes
 
 
 def test_a_filter_that_lets_nothing_through_is_named():

@@ -3,7 +3,7 @@
 
 #include "collect/job.h"
 
-/* If every thread of the given processes is blocked now, leads the report with a note that begins
+/* If every thread of the given processes stays blocked, leads the report with a note that begins
  * with what_is_missing, and returns true. */
 bool blocked_target_explain(const struct job *job, const char *what_is_missing,
 			    struct report *batch);
