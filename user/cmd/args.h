@@ -41,6 +41,7 @@ struct command {
 	const struct source_type *source; /* whose options it takes too; may be NULL */
 	/* Options of its groups that run() refuses with advice, and that the help leaves out. */
 	const char *refused_options[4];
+	const char *format_glob; /* on the formats that its help offers; NULL for all */
 	int (*run)(struct args *args); /* returns the exit status */
 };
 

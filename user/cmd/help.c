@@ -1,4 +1,6 @@
 /* tools/from_help.py reads this layout, to make the manual page and the shells' completion. */
+#include <fnmatch.h>
+
 #include "cmd/options.h"
 
 #define HELP_COLUMNS 80
@@ -17,15 +19,21 @@ static void write_option(const char *spelling, const char *help, FILE *out)
 	fprintf(out, "  %-*s  %s\n", SPELLING_COLUMNS - 2, spelling, help);
 }
 
-static void write_choices(const struct option_spec *spec, FILE *out)
+static void write_choices(const struct command *command, const struct option_spec *spec, FILE *out)
 {
+	const char *glob = streq(spec->name, "format") ? command->format_glob : NULL;
 	size_t used = fprintf(out, "  %*sone of:", SPELLING_COLUMNS, "");
+	word_vec names = { 0 };
 
-	for (size_t i = 0; spec->choice(i); i++) {
-		if (used + strlen(spec->choice(i)) + 2 > HELP_COLUMNS)
+	for (size_t i = 0; spec->choice(i); i++)
+		if (!glob || fnmatch(glob, spec->choice(i), FNM_EXTMATCH) == 0)
+			vec_push(&names, spec->choice(i));
+	vec_each(&names, name) {
+		if (used + strlen(*name) + 2 > HELP_COLUMNS)
 			used = fprintf(out, "\n %*s", SPELLING_COLUMNS, "") - 1;
-		used += fprintf(out, " %s%s", spec->choice(i), spec->choice(i + 1) ? "," : "\n");
+		used += fprintf(out, " %s%s", *name, name == vec_last(&names) ? "\n" : ",");
 	}
+	vec_free(&names);
 }
 
 static void write_options(const struct args *args, FILE *out)
@@ -50,7 +58,7 @@ static void write_options(const struct args *args, FILE *out)
 			 spec->value ?: "");
 		write_option(spelling, spec->help, out);
 		if (spec->choice)
-			write_choices(spec, out);
+			write_choices(command, spec, out);
 	}
 }
 

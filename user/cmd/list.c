@@ -356,5 +356,6 @@ const struct command command_list = {
 			 OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,
 	.own_bytes = sizeof(struct list_options),
+	.format_glob = "@(text|json)",
 	.run = list_run,
 };

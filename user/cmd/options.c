@@ -171,7 +171,7 @@ static const struct option_spec shared_options[] = {
 	{ "interval", 'i', "TIME", OPTIONS_RUN, "report each interval's own figures", option_take_duration, AT(interval_ns) },
 	{ "user", 0, "NAME", OPTIONS_RUN, "run CMD as this user (sudo's caller)", AT(target.user) },
 	{ "no-jit-env", 0, NULL, OPTIONS_RUN, "do not ask CMD's runtime for JIT names", AT(target.keeps_environment) },
-	{ "stack-size", 0, "BYTES", OPTIONS_RUN | OPTIONS_CLOCK, "the most to copy of a stack (256K)", .apply = take_stack_size },
+	{ "stack-size", 0, "BYTES", OPTIONS_RUN | OPTIONS_CLOCK, "stack to copy at most (256K; dump 1M; crash 9M)", .apply = take_stack_size },
 	{ "buffer-size", 0, "BYTES", OPTIONS_RUN | OPTIONS_CLOCK, "the ring buffer (8M, or 1M a CPU)", .apply = take_buffer_size },
 
 	{ "debug-dir", 0, "DIR", OPTIONS_SYMBOLS, "look for debug files here too", option_take_word, AT(target.debug_dirs) },

@@ -194,5 +194,6 @@ const struct command command_report = {
 	.option_groups = OPTIONS_OWN | OPTIONS_OUTPUT | OPTIONS_SYMBOLS | OPTIONS_GENERAL,
 	.own_options = own_options,
 	.own_bytes = sizeof(struct report_options),
+	.format_glob = "!(pftrace)",
 	.run = report_run,
 };
