@@ -9,6 +9,8 @@ const CUT_REASONS = new Map([
   ["no_unwind_rules", "the code does not say where its caller is"],
   ["frame_limit", "the stack had more frames than are read"],
   ["interpreter_frames", "some of an interpreter's frames were lost or could not be read"],
+  ["kernel_stack", "the kernel's part of the stack had more frames than are read"],
+  ["task_changed", "a task kept running while it was read"],
   ["unreadable_stack", "part of the stack could not be read"],
   ["missing_file", "a file was gone before it could be opened"],
   ["unmapped_address", "a return address was in no known code"],
