@@ -100,6 +100,9 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(USER_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
 
+# The version is set in this file.
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -rl TRACER_VERSION user)): Makefile
+
 # The HTML report's own code, which format/html/write.c embeds.
 $(BUILD)/page.js: $(PAGE_SCRIPTS)
 	$(Q)mkdir -p $(@D) && cat $^ > $@
