@@ -309,5 +309,8 @@ def test_debuginfod_failure_names_its_cause(server, monkeypatch, cleanup, variab
     server.may_answer.set()
     closed = cleanup.enter_context(socket.socket())
     closed.bind(("127.0.0.1", 0))
+    if variable == "DEBUGINFOD_MAXSIZE":
+        # Given it, Debian 12's libdebuginfod prints to no descriptor, and glibc leaks the buffer.
+        monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     monkeypatch.setenv(variable, value.format(closed=closed.getsockname()[1]))
     assert said in run("list", "./app").stderr
