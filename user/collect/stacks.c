@@ -5,6 +5,7 @@
 #include "collect/splice.h"
 #include "collect/unread.h"
 #include "collect/weave.h"
+#include "jit/space.h"
 #include "wait/futex.h"
 
 #define URGENT_POLL_NS (10 * NS_PER_MS)
@@ -235,6 +236,8 @@ void stacks_unwind(struct stacks *stacks, struct tracker *tracker, const struct 
 	if (capture->record.flags & STACK_NO_USER)
 		return;
 	capture->process = tracker_find(tracker, (pid_t)event->pid, event->time_ns);
+	if (capture->process->jit)
+		jit_space_reach(capture->process->jit, event->time_ns);
 	begin_strands(stacks, event, capture);
 	capture->end = unwind_user(stacks, tracker, event, capture);
 	for (size_t i = 0; i < capture->strand_count; i++) {

@@ -111,6 +111,16 @@ bool jit_space_refresh(struct jit_space *space, struct process *process)
 	return has_more;
 }
 
+void jit_space_reach(struct jit_space *space, uint64_t time_ns)
+{
+	if (space->dump_tail.fd < 0 || space->dump_tail.is_behind ||
+	    time_ns <= space->dump_tail.current_ns)
+		return;
+	pthread_mutex_lock(&space->lock);
+	tail_read(&space->dump_tail, use_dump, space);
+	pthread_mutex_unlock(&space->lock);
+}
+
 void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns)
 {
 	/* A runtime may write its map as it exits, so look for the file again at once. */

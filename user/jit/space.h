@@ -22,6 +22,8 @@ pid_t jit_space_pid(const struct jit_space *space);
 void jit_space_set_patient(struct jit_space *space, bool is_patient);
 /* Looks for sources, and reads a bounded part of what is new. Returns whether more is waiting. */
 bool jit_space_refresh(struct jit_space *space, struct process *process);
+/* An event can be newer than the last refresh. This reads what the jitdump has gained by then. */
+void jit_space_reach(struct jit_space *space, uint64_t time_ns);
 /* Reads everything that is waiting, but gives up a few seconds after began_ns. */
 void jit_space_catch_up(struct jit_space *space, struct process *process, uint64_t began_ns);
 /* Drops the lines of the perf map that no sample from horizon_ns on can need, if it has grown. */
