@@ -1,5 +1,6 @@
 // A cycle through a Once and a Mutex, neither of which records its owner.
-use std::sync::{Barrier, Condvar, Mutex, Once, RwLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, Once, RwLock};
 use std::thread;
 
 static CACHE: Mutex<u32> = Mutex::new(0);
@@ -7,11 +8,11 @@ static QUEUE: Mutex<u32> = Mutex::new(0);
 static TABLE: RwLock<u32> = RwLock::new(0);
 static HAS_WORK: Condvar = Condvar::new();
 static SETUP: Once = Once::new();
-static BOTH: Barrier = Barrier::new(2);
+static IS_INITIALISING: AtomicBool = AtomicBool::new(false);
 
 #[inline(never)]
 fn fill_cache() {
-    BOTH.wait();
+    IS_INITIALISING.store(true, Ordering::SeqCst);
     *CACHE.lock().unwrap() += 1;
 }
 
@@ -33,7 +34,9 @@ fn main() {
     named("initialiser", set_up);
     named("reader", || drop(TABLE.read()));
     named("idle", || drop(HAS_WORK.wait_while(QUEUE.lock().unwrap(), |_| true)));
-    BOTH.wait();
+    while !IS_INITIALISING.load(Ordering::SeqCst) {
+        thread::yield_now();
+    }
     println!("hung");
     set_up();
 }
