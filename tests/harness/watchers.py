@@ -67,10 +67,16 @@ def check_marks(result, truth):
             assert is_right(row, truth.language), describe([row])
 
 
+def is_dying(row):
+    """The kernel takes long to end a process that has thousands of threads."""
+    return any(frame["function"] == "get_signal" for frame in row["stack"])
+
+
 def check_samples(result, truth):
     """Samples are statistical, and a virtual CPU's clock can skip some, so the bounds are wide."""
     rows = [row for row in measured_rows(result, truth)
-            if row["keys"].get("state", "running") == "running" and row.get("stack")]
+            if row["keys"].get("state", "running") == "running" and row.get("stack") and
+            not is_dying(row)]
     right = [row for row in rows if is_right(row, truth.language, "spin")]
     assert truth.spin_ns / 3 < time_ns(right) < truth.spin_ns * 3, describe(rows)
     assert time_ns(right) > 0.6 * time_ns(rows), describe(rows)
