@@ -4,6 +4,8 @@
 #include "collect/losses.h"
 #include "report/merge.h"
 #include "report/samples.h"
+#include "report/view.h"
+#include "report/waits.h"
 
 #define HISTORY_WINDOW_MAX_BYTES (4 * MIB)
 /* An estimate of a row's size, with its histogram and its time slices. */
@@ -35,12 +37,21 @@ static void fold(struct report *window, const struct report *interval)
 		loss_add(window, cause, loss_count(interval, cause));
 }
 
+static bool is_not_idle(void *context, const struct report *report, uint32_t row)
+{
+	return wait_view(report, row).class != WAIT_IDLE;
+}
+
 void window_add(struct report **window, const struct report *interval, size_t max_bytes)
 {
 	*window = *window ?: report_new_like(interval);
+	struct merge_options options = { .offset_ns = (*window)->duration_ns, .folds_rest = true };
+
+	/* Thousands of idle threads must leave room for the one wait that matters. */
+	if (report_has_trait(interval, TRAIT_WAITS) && bytes_of(*window) >= max_bytes / 2)
+		options.keeps_row = is_not_idle;
 	if (bytes_of(*window) < max_bytes)
-		report_merge(*window, interval,
-			     &(struct merge_options){ .offset_ns = (*window)->duration_ns });
+		report_merge(*window, interval, &options);
 	else
 		fold(*window, interval);
 }
