@@ -13,7 +13,7 @@ from _pytest.runner import runtestprotocol
 
 from harness import SANITIZED
 from harness.process import Target, wait_until
-from harness.tracer import Tracer, withheld_switches
+from harness.tracer import Tracer, withheld
 
 ATTEMPTS = 3
 repeats = []
@@ -38,18 +38,18 @@ def pytest_runtest_protocol(item, nextitem):
     the workload knows is then no longer the truth to compare with. The summary lists such tests.
 
     - Some kernels of virtual machines skip a tracepoint for about one context switch in a thousand.
+    - BPF may not wait for a lock, so it can fail to get a thread's storage on a busy machine.
     - While the kernel compacts memory, BPF cannot read the pages that it is moving.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for attempts_left in reversed(range(ATTEMPTS)):
-        withheld_switches.clear()
+        withheld.clear()
         moved_before = moved_pages()
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        cause = "withheld context switches" if withheld_switches else \
-            "moved pages" if moved_pages() != moved_before else None
-        if not attempts_left or not cause or not any(report.failed for report in reports):
+        causes = withheld + ["moved pages"] * (moved_pages() != moved_before)
+        if not attempts_left or not causes or not any(report.failed for report in reports):
             break
-        repeats.append(f"REPEATED {item.nodeid} - it failed while the kernel {cause}")
+        repeats.append(f"REPEATED {item.nodeid} - it failed while the kernel {causes[0]}")
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

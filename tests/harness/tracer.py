@@ -14,13 +14,15 @@ OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child
 # For a test that needs its samples at the default rate, which a slow machine would lower.
 FULL_RATE = ["--max-overhead", 100]
 
-WITHHELD_SWITCHES = "the kernel did not report every context switch"
-# What the tracers of the current test have said of that; see conftest.py.
-withheld_switches = []
+WITHHELD = {"the kernel did not report every context switch": "withheld context switches",
+            "the kernel had no memory for a thread's state": "withheld a thread's storage"}
+# Which of those the tracers of the current test have said; see conftest.py.
+withheld = []
 
 
 def heed(*outputs):
-    withheld_switches.extend(output for output in outputs if WITHHELD_SWITCHES in output)
+    withheld.extend(cause for said, cause in WITHHELD.items()
+                    if any(said in output for output in outputs))
 
 
 class Report(dict):

@@ -11,7 +11,7 @@ from typing import Callable
 from harness.agent import Agent, poll
 from harness.process import wait_until_asleep
 from harness.scenes import NAMES_IN_SCOPE, THREAD_BEFORE_EXEC
-from harness.tracer import Report, Tracer
+from harness.tracer import Report, Tracer, heed
 from harness.workload import MEASURED_THREAD, PHASE_REHEARSAL, PHASE_THREADS
 
 
@@ -116,6 +116,7 @@ def check_health(result):
     """A wait's stack can be gone before it is copied, as when an exec ends the other threads. Its
     time is still reported, and the measured wait has a check of its own."""
     health = result.health
+    heed(result.notes)
     assert health["lost"] == health["lost_by"].get("wait_stack", 0), health
 
 
