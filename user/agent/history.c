@@ -1,9 +1,7 @@
 #include "agent/history.h"
 
 #include "collect/advice.h"
-#include "collect/losses.h"
 #include "report/merge.h"
-#include "report/samples.h"
 #include "report/view.h"
 #include "report/waits.h"
 
@@ -17,43 +15,51 @@ static size_t bytes_of(const struct report *report)
 	       report->row_ids.bytes + report->rows.count * ROW_USUAL_BYTES;
 }
 
-static void fold(struct report *window, const struct report *interval)
+static bool is_chosen(void *chosen, const struct report *report, uint32_t row)
 {
-	uint64_t end_ns = window->duration_ns + interval->duration_ns;
-
-	if (interval->has_reading)
-		report_begin_reading(window);
-	vec_each(&interval->rows, row) {
-		uint32_t other = report_other_row(window);
-
-		report_count_between(window, other, row->count, window->duration_ns, end_ns);
-		summary_add(&window->rows.items[other].value, &row->value);
-		for (size_t type = 0; type < row->samples.count; type++)
-			row_add_sample(&window->rows.items[other], (int)type,
-				       row->samples.items[type]);
-	}
-	window->duration_ns = end_ns;
-	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		loss_add(window, cause, loss_count(interval, cause));
+	return ((const bool *)chosen)[row];
 }
 
-static bool is_not_idle(void *context, const struct report *report, uint32_t row)
+static bool is_idle(const struct report *report, uint32_t row)
 {
-	return wait_view(report, row).class != WAIT_IDLE;
+	return report_has_trait(report, TRAIT_WAITS) && wait_view(report, row).class == WAIT_IDLE;
+}
+
+/*
+ * Returns a copy in which the lighter half of the rows is folded into the overflow row. Idle waits
+ * count as the lightest, for thousands of sleeping threads outweigh the one wait that matters.
+ */
+static struct report *halve(const struct report *window)
+{
+	CLEANUP(u32_vec_free) u32_vec sorted = report_sorted_rows(window);
+	AUTO_FREE bool *chosen = xcalloc(window->rows.count, sizeof(*chosen));
+	struct report *half = report_new_like(window);
+	size_t room = window->rows.count / 2;
+
+	for (int takes_idle = 0; takes_idle < 2; takes_idle++) {
+		vec_each(&sorted, row) {
+			if (room && !chosen[*row] && (takes_idle || !is_idle(window, *row))) {
+				chosen[*row] = true;
+				room--;
+			}
+		}
+	}
+	report_merge(half, window,
+		     &(struct merge_options){
+			     .keeps_row = is_chosen, .context = chosen, .folds_rest = true });
+	return half;
 }
 
 void window_add(struct report **window, const struct report *interval, size_t max_bytes)
 {
 	*window = *window ?: report_new_like(interval);
-	struct merge_options options = { .offset_ns = (*window)->duration_ns, .folds_rest = true };
+	while (bytes_of(*window) >= max_bytes && (*window)->rows.count > 2) {
+		CLEANUP(report_free_at) struct report *full = *window;
 
-	/* Thousands of idle threads must leave room for the one wait that matters. */
-	if (report_has_trait(interval, TRAIT_WAITS) && bytes_of(*window) >= max_bytes / 2)
-		options.keeps_row = is_not_idle;
-	if (bytes_of(*window) < max_bytes)
-		report_merge(*window, interval, &options);
-	else
-		fold(*window, interval);
+		*window = halve(full);
+	}
+	report_merge(*window, interval,
+		     &(struct merge_options){ .offset_ns = (*window)->duration_ns });
 }
 
 void history_free(struct history *history)

@@ -8,8 +8,7 @@
 
 #define HISTORY_WINDOWS 6
 
-/* Creates *window if it is NULL. Beyond max_bytes, further events go to its overflow row; idle
- * waits do so from half of that. */
+/* Creates *window if it is NULL. At max_bytes, its lightest rows go to its overflow row. */
 void window_add(struct report **window, const struct report *interval, size_t max_bytes);
 
 /* A zeroed history is empty. */

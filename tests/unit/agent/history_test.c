@@ -4,8 +4,9 @@
 
 #define MAX_BYTES (256 * KIB)
 
-/* An interval of a locks job, with one wait on each of so many locks. */
-static void add_waits(struct report **window, const char *kind, uint64_t first_lock, size_t count)
+/* An interval of a locks job, with as many waits on each of some locks. */
+static void add_waits(struct report **window, const char *kind, uint64_t first_lock, size_t count,
+		      uint64_t waits)
 {
 	CLEANUP(report_free_at) struct report *interval = report_new();
 
@@ -18,25 +19,37 @@ static void add_waits(struct report **window, const char *kind, uint64_t first_l
 		struct row_id id = { .name = report_add_string(interval, kind),
 				     .keys = { { first_lock + i, KEY_UNSIGNED } } };
 
-		report_count(interval, report_add_row(interval, &id), 1, 0);
+		report_count(interval, report_add_row(interval, &id), waits, 0);
 	}
 	window_add(window, interval, MAX_BYTES);
 }
 
-TEST(idle_waits_do_not_crowd_a_contended_lock_out_of_a_window)
+static uint64_t waits_of(const struct report *window, const char *kind)
+{
+	uint64_t count = 0;
+
+	for (uint32_t row = 0; row < window->rows.count; row++)
+		if (!kind || streq(report_string(window, report_row_id(window, row)->name), kind))
+			count += window->rows.items[row].count;
+	return count;
+}
+
+static void check_flood(const char *kind, uint64_t waits_each)
 {
 	CLEANUP(report_free_at) struct report *window = NULL;
-	uint64_t total = 0, contended = 0;
 
-	for (uint64_t second = 0; second < 50; second++)
-		add_waits(&window, "condvar", 100 * second, 100);
-	add_waits(&window, "mutex", 0, 1);
-	for (uint32_t row = 0; row < window->rows.count; row++) {
-		total += window->rows.items[row].count;
-		contended +=
-			streq(report_string(window, report_row_id(window, row)->name), "mutex");
+	for (uint64_t second = 0; second < 100; second++) {
+		add_waits(&window, kind, 100 * second, 100, waits_each);
+		add_waits(&window, "rwlock", second, 1, 2);
 	}
-	assert_in_range(window->rows.count, 100, 2500);
-	assert_int_equal(total, 5001);
-	assert_int_equal(contended, 1);
+	assert_in_range(window->rows.count, 200, 2500);
+	assert_int_equal(window->duration_ns, 200 * NS_PER_S);
+	assert_int_equal(waits_of(window, NULL), 10000 * waits_each + 200);
+	assert_int_equal(waits_of(window, "rwlock"), 200);
+}
+
+TEST(neither_idle_waits_nor_light_rows_crowd_a_contended_lock_out_of_a_window)
+{
+	check_flood("condvar", 1000);
+	check_flood("mutex", 1);
 }
