@@ -224,6 +224,24 @@ def test_probe_in_a_library_that_comes_later_is_waited_for(start, trace, tmp_pat
     assert "after it was loaded" in result.notes
 
 
+@pytest.mark.architecture
+@pytest.mark.parametrize("verb", ["load", "load-memfd"])
+def test_deleted_library_is_found_after_its_mapping_was_split(start, trace, tmp_path, verb):
+    """Its code is its first segment, and tracer is stopped until the loader has finished."""
+    plugin = library("probe_library.c", "-Wl,-z,noseparate-code")
+    target = start(build("plugin_host.c"))
+    tracer = trace("usdt", "-p", target.pid, "julia:test")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.send(f"{verb} {shutil.copy(plugin, tmp_path / 'jl_x7Qz')}")
+    target.expect("ok")
+    os.unlink(tmp_path / "jl_x7Qz")
+    tracer.process.send_signal(signal.SIGCONT)
+    tracer.expect("attached to")
+    target.send("run 1000")
+    target.finish()
+    assert tracer.wait().counts() == {"julia:test": 1000}
+
+
 def test_mistyped_probe_gets_a_near_match():
     result = run("usdt", "app:tcik", "--", build("probes.c"), "count")
     assert "did you mean app:tick?" in result.stderr and "no probe app:tcik" in result.stdout

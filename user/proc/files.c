@@ -78,16 +78,40 @@ static int verified(int fd, const struct mapping_record *record, uint64_t time_n
 	return -ESTALE;
 }
 
+/* This link works for deleted files too, but only while the mapping is there, unsplit. */
+static int locate_by_link(pid_t tid, const struct mapping_record *record)
+{
+	return verified(fs_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+				record->start, record->end),
+			record, 0);
+}
+
+/*
+ * The dynamic loader maps a whole library as its first segment, and then maps the others over that.
+ * So where the first segment is the code, as is usual on some architectures, its record has a range
+ * that is split a moment later.
+ */
+static int locate_by_first_piece(pid_t tid, const struct mapping_record *record)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/%d/maps", tid);
+	struct mapping_record piece;
+
+	for (char *rest = text; procfs_next_any_mapping(&rest, &piece);)
+		if (piece.start == record->start && piece.inode == record->inode)
+			return locate_by_link(tid, &piece);
+	return -ENOENT;
+}
+
 static int locate(pid_t tid, const struct root *root, const struct mapping_record *record,
 		  uint64_t time_ns)
 {
-	/* This link works for deleted files too, but only while the mapping is there, unsplit. */
-	int fd = verified(fs_open(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
-				  record->start, record->end),
-			  record, 0);
+	int fd = locate_by_link(tid, record);
+	bool may_be_split = fd == -ENOENT && time_ns && !record->file_offset;
 
 	if (fd < 0 && root)
 		fd = verified(fs_locate_beneath(root->fd, record->path, 0), record, time_ns);
+	if (fd < 0 && may_be_split)
+		fd = locate_by_first_piece(tid, record);
 	if (fd < 0)
 		fd = verified(fs_open(O_PATH, "/proc/%d/exe", tid), record, time_ns);
 	/* For a process under chroot, /proc gives paths as we see them. */
