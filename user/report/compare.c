@@ -190,8 +190,8 @@ static double stated_variance(const struct report *report)
 {
 	double variance = -1;
 
-	for (uint32_t row = 0; row < report->rows.count; row++) {
-		vec_each(&report->rows.items[row].facts, fact) {
+	vec_each(&report->rows, row) {
+		vec_each(&row->facts, fact) {
 			if (!streq(report_string(report, fact->group), FACTS_MEMORY))
 				continue;
 			bool is_error = streq(report_string(report, fact->name), MEMORY_ERROR);
