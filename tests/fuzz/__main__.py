@@ -63,7 +63,9 @@ def fuzz(options, name):
         each.mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(SEEDS[name]()):
         (seeds / str(index)).write_bytes(seed)
-    mode = [f"-runs={options.runs}", "-seed=1"] if options.runs else [corpus]
+    # One run on a real process takes as long as hundreds of the others.
+    share = 40 if name in PROCESSES else 1
+    mode = [f"-runs={options.runs // share}", "-seed=1"] if options.runs else [corpus]
     start = time.monotonic()
     with environment_of(name) as environment:
         passed, cpu_s = call([*command, "--seeds", *sorted(seeds.iterdir())], environment, log)
@@ -77,7 +79,7 @@ def fuzz(options, name):
         return False
     runs, edges = (re.findall(pattern, text)[-1]
                    for pattern in (r"number_of_executed_units: (\d+)", r"cov: (\d+)"))
-    print(f"{name:10} {runs:>9} runs {edges:>6} edges {time.monotonic() - start:5.0f} s "
+    print(f"{name:15} {runs:>9} runs {edges:>6} edges {time.monotonic() - start:5.0f} s "
           f"{cpu_s:5.0f} s of CPU", flush=True)
     return True
 
