@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import IN_VM, runtimes
-from harness.build import SOURCES, line_of
+from harness.build import SOURCES, build, library, line_of
 from harness.interpreters import interpreter
 from harness.jit import jit_frames, jit_names
 from harness.tracer import follows, names, report, run
@@ -142,6 +142,24 @@ def test_stripped_go_has_lines_inlined_calls_and_whole_stacks_across_cgo(profile
     there_and_back = ["main._Cfunc_spin_in_c", "main.backInGo", "crosscall2",
                       "main._Cfunc_call_back", "main.round", "runtime.goexit"]
     assert any(names(row)[0] is None and follows(there_and_back, names(row)) for row in result.rows)
+
+
+def test_a_call_to_c_is_cut_until_gos_reader_is_loaded_and_has_no_stale_caller(start, trace):
+    """tracer is stopped meanwhile, so it copies no goroutine's stack."""
+    target = start("sh", "-c", 'echo ready; read line; exec "$@"', "-", "env",
+                   f"LD_PRELOAD={library('workload_library.c', name='libworkload.so')}",
+                   build("workload.go", name="workload-go"))
+    tracer = trace("-p", target.pid, "--mode", "offcpu")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.send()
+    target.expect("ready")
+    for order in ["spin 50000000", "call @wait"] * 3:
+        target.send(order)
+        target.expect("done")
+    tracer.process.send_signal(signal.SIGCONT)
+    assert {(names(row)[-1], row["complete"])
+            for row in tracer.interrupt().wait().within("pthread_mutex_lock")} == \
+        {("runtime.asmcgocall", False)}
 
 
 @pytest.mark.parametrize("name, remedy", [("node", "start node with --perf-basic-prof"),

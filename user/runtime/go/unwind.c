@@ -161,7 +161,12 @@ static bool undo_alignment(const struct runtime_stack *stack, struct unwinder *u
 			   struct position *caller)
 {
 	uint64_t sp = callee->registers.values[REG_SP], old_sp;
+	uint64_t fp = callee->registers.values[REG_FP];
 
+	/* It came from a goroutine whose stack was not copied, and what lies above it is stale. */
+	if ((callee->registers.known & REGISTER_BIT(REG_FP)) && fp &&
+	    !stack_memory_holds(stack->memory, PIECE_THREAD, fp))
+		return false;
 	for (uint64_t gap = 0; gap < GAP_MAX_BYTES; gap += 8)
 		if (!stack_memory_read(stack->memory, sp + gap, 8, &old_sp) && old_sp > sp + gap &&
 		    old_sp <= sp + GAP_MAX_BYTES &&
