@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, MACHINE, TIMEOUT, TOP, TRACER
+from harness import IN_VM, LOADER, MACHINE, TIMEOUT, TOP, TRACER
 from harness.agent import Agent, Receiver, attributes, decode, launcher, poll, pprof
 from harness.build import build
 from harness.containers import Host, copy_with_libraries
@@ -95,7 +95,7 @@ def test_sidecar_to_node(contain, agent, cgroup, open_dir):
     (open_dir / "image").mkdir()
     contain("web", open_dir / "image", "/node", "--perf-basic-prof", "-e", NODE, user=1000,
             binds={"/node": shutil.which("node"),
-                   **{path: path for path in ("/usr", "/lib", "/lib64")}},
+                   **{path: path for path in ("/usr", "/lib", str(LOADER.parent))}},
             cgroup=cgroup.child("web"))
     sidecar = agent({"profile": {"frequency": 199, "select": {"exe": "/node"}}}, capabilities=LEAST,
                     pids="web")

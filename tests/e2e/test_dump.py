@@ -116,7 +116,7 @@ def test_stacks_equal_gdbs(how, start):
         assert row["complete"] and len(ours) == len(theirs[row["keys"]["tid"]]), (ours, theirs)
         for frame, line in zip(ours, theirs[row["keys"]["tid"]]):
             # Unlike tracer, gdb shows a Rust function's type arguments, which name other functions.
-            line = re.sub(r"<std::rt::lang_start.*>", "", line) if "::try" in line else line
+            line = re.sub(r"<.*lang_start_internal.*>", "", line)
             for name in ("configure", "fill_cache", "set_up", "lock_contended", "_start"):
                 if frame["module"].endswith("/hangs") and "_" + name not in line:
                     assert (name in frame["function"]) == (name in line), (frame, line)

@@ -141,7 +141,7 @@ def test_stripped_go_has_lines_inlined_calls_and_whole_stacks_across_cgo(profile
             (line_of("crossings.go", "in mix"), "main.leaf", line_of("crossings.go", "in leaf"))
     there_and_back = ["main._Cfunc_spin_in_c", "main.backInGo", "crosscall2",
                       "main._Cfunc_call_back", "main.round", "runtime.goexit"]
-    assert any(names(row)[0] is None and follows(there_and_back, names(row)) for row in result.rows)
+    assert any(follows(there_and_back, names(row)) and names(row)[0] is None for row in result.rows)
 
 
 def test_a_call_to_c_is_cut_until_gos_reader_is_loaded_and_has_no_stale_caller(start, trace):

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import DEBIAN_ARCH, TIMEOUT, TOP, TRACER
+from harness import DEBIAN_ARCH, LOADER, TIMEOUT, TOP, TRACER
 from harness.process import Target
 from harness.tracer import OWN_PID_NAMESPACE
 
@@ -62,7 +62,7 @@ def confined(folder, capabilities, *arguments):
         "ociVersion": "1.0.0", "root": {"path": "root"},
         "process": process_spec(arguments, 0, granted),
         "mounts": [{"destination": str(path), "source": str(path), "options": ["rbind"]}
-                   for path in ("/usr", "/lib", "/lib64", "/proc", "/sys", "/tmp", TRACER)] +
+                   for path in ("/usr", "/lib", LOADER.parent, "/proc", "/sys", "/tmp", TRACER)] +
         [{"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}],
         "linux": {"namespaces": [{"type": "mount"}], "seccomp": seccomp_for(granted)}}))
     return ["unshare", "--mount", "sh", "-c",
