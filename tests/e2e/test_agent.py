@@ -246,6 +246,10 @@ def test_processes_outside_its_pid_namespace_seldom_wake_it(cleanup, start, tmp_
         "--config", config, command=lambda *words: [*OWN_PID_NAMESPACE, TRACER, *words])))
     pid = child_of(running.process.pid)
     storm = start("sh", "-c", "while :; do /bin/true; echo; done", ready="\n")
+    # It has just loaded libraries, and stays alert for 100 ms after any mapping in its namespace.
+    calm_at = time.monotonic() + 0.2
+    while time.monotonic() < calm_at:
+        storm.expect("\n")
     before, began = wakeups(pid), time.monotonic()
     for _ in range(500):
         storm.expect("\n")

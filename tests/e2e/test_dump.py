@@ -115,11 +115,12 @@ def test_stacks_equal_gdbs(how, start):
                 not (frame["inlined"] and "/libc." in frame["module"])]
         assert row["complete"] and len(ours) == len(theirs[row["keys"]["tid"]]), (ours, theirs)
         for frame, line in zip(ours, theirs[row["keys"]["tid"]]):
-            # Unlike tracer, gdb shows a Rust function's type arguments, which name other functions.
-            line = re.sub(r"<.*lang_start_internal.*>", "", line)
+            # Rust's type arguments name other functions, and in some versions only gdb shows them.
+            function, line = (re.sub(r"<.*lang_start_internal.*>", "", text or "")
+                              for text in (frame["function"], line))
             for name in ("configure", "fill_cache", "set_up", "lock_contended", "_start"):
                 if frame["module"].endswith("/hangs") and "_" + name not in line:
-                    assert (name in frame["function"]) == (name in line), (frame, line)
+                    assert (name in function) == (name in line), (frame, line)
                     compared += name in line
     assert compared >= 4
 
