@@ -163,6 +163,19 @@ def test_a_poll_of_thousands_of_descriptors_counts_them_all(start):
     assert row["wait"]["object"].endswith(" and 1496 more")
 
 
+def test_a_select_is_read_no_further_than_the_kernel_reads_it(start):
+    """Some programs pass their limit on descriptors as the count, with a set of the usual size."""
+    target = start(sys.executable, "-c", """if True:
+        import ctypes, os
+        reader = os.pipe()[0]
+        readable = (1 << reader).to_bytes(128, "little") + b"\\xff" * 8192
+        print("ready", flush=True)
+        ctypes.CDLL(None).select(65536, readable, None, None, None)""")
+    wait_until_asleep(target.pid)
+    [row] = dump(target)[0].rows
+    assert re.fullmatch(r"pipe:\[\d+\]", row["wait"]["object"])
+
+
 @pytest.mark.kernel
 def test_running_threads_are_caught_where_they_are(start):
     result = report("dump", "-p", hang(start, "busy", 3).pid)

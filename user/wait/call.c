@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <poll.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 
 #include "arch/syscall.h"
@@ -84,9 +85,19 @@ static void read_poll(struct call *call)
 		call->wait.kind = "timer";
 }
 
+/* select() looks no further than this, so its sets may be shorter than its count implies. */
+static size_t descriptor_table_size(pid_t tid)
+{
+	AUTO_FREE char *text = fs_read_text("/proc/%d/status", tid);
+	const char *line = text ? strstr(text, "\nFDSize:") : NULL;
+
+	return line ? strtoul(line + strlen("\nFDSize:"), NULL, 10) : FD_SETSIZE;
+}
+
 static void read_select(struct call *call)
 {
-	size_t count = MIN((uint32_t)call->arguments[0], POLLED_MAX_COUNT);
+	size_t table_size = descriptor_table_size(call->tid);
+	size_t count = MIN((uint32_t)call->arguments[0], MIN(table_size, POLLED_MAX_COUNT));
 	AUTO_FREE uint8_t *readable = xcalloc(count / 8 + 1, 1);
 	AUTO_FREE uint8_t *writable = xcalloc(count / 8 + 1, 1);
 	uint8_t *sets[] = { readable, writable };
