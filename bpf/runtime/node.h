@@ -243,7 +243,7 @@ VERIFIED_ONCE int read_v8_string(struct workspace *space, __u64 string, int is_f
 	__u64 length = peek_u32(subject, string - V8_OBJECT_TAG + V8_STRING_LENGTH), skipped = 0;
 
 	for (int hops = 0; hops <= NODE_STRING_MAX_HOPS; hops++) {
-		peek_block(space, subject, string - V8_OBJECT_TAG, V8_STRING_SECOND);
+		string = fetch_v8_object(space, string, V8_STRING_SECOND, subject);
 		__u64 map = block_word(space, 0), second = block_word(space, V8_STRING_SECOND);
 		__u32 type = v8_type_of_map(subject, map), shape = type & V8_STRING_SHAPE_MASK;
 		__u32 unit = type & V8_STRING_IS_ONE_BYTE ? 1 : 2;

@@ -113,23 +113,24 @@ def test_samples_in_inlined_code(version, start, trace):
 def test_constant_collection_yields_no_wrong_name(version, start, trace):
     result = profile(start, trace, version, "churn.js", 1.2, tracing=("profile", "-F", 999),
                      flags=["--expose-gc", "--compact-on-every-full-gc"])
-    rounds, functions = set(), ["outer", "middle", "inner"]
+    files, functions = set(), ["outer", "middle", "inner"]
     for row in result.rows:
         ours = [frame for frame in script_frames(row)
                 if "/churn/" in frame.get("file", "") or re.search(r"_\d+$", frame["function"])]
         if not ours:
             continue
-        number = int(Path(ours[0]["file"]).stem)
-        rounds.add(number)
+        # A function that was collected before it could be read has its name, and may lack its file.
+        number = int(re.search(r"\d+", ours[0]["function"])[0])
+        files.update(frame.get("file") for frame in ours)
         for frame in ours:
-            assert frame["file"] == f"/churn/{number}.js", names(row)
+            assert frame.get("file") in (f"/churn/{number}.js", None), names(row)
         if ours[-1]["function"].startswith("(anonymous "):
             assert len(ours) == 1
             continue
         for depth, frame in enumerate(reversed(ours)):
             assert frame["function"] == f"{functions[depth]}_{number}", names(row)
             assert frame.get("line") in (number + 2 + depth, None)
-    assert len(rounds) > 10 and result.completeness >= 0.98, result.health
+    assert len(files - {None}) > 10 and result.completeness >= 0.98, result.health
     assert result.samples_in("[garbage collection]") > 0.2 * result.count()
 
 

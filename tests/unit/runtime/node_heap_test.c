@@ -10,8 +10,9 @@
 
 static void assert_name(struct fake_v8 *v8, uint64_t string, const char *expected)
 {
-	AUTO_FREE char *name = v8_read_name(&v8->heap, string);
+	AUTO_FREE char *name = NULL;
 
+	assert_int_equal(v8_read_name(&v8->heap, string, &name) < 0, !expected);
 	if (expected)
 		assert_string_equal(name ?: "(unreadable)", expected);
 	else
@@ -45,8 +46,28 @@ TEST(v8_strings_that_make_no_sense_are_refused)
 	assert_name(v8, fake_v8_indirect_string(v8, V8_STRING_SLICED, 3, text, fake_smi(-1)), NULL);
 	assert_name(v8, fake_v8_indirect_string(v8, V8_STRING_CONS, 11, text, text), NULL);
 	assert_name(v8, fake_smi(3), NULL);
-	fake_v8_move(v8, text, 32);
-	assert_name(v8, text, NULL);
+}
+
+TEST(v8_a_script_is_read_whole_or_not_at_all_while_its_strings_move)
+{
+	AUTO_FREE struct fake_v8 *v8 = fake_v8_new(fake_v8_layout(0));
+	uint64_t object = fake_v8_script(v8, 1, "", "a\nb");
+	uint64_t folder = fake_v8_string(v8, "/shop/"), file = fake_v8_string(v8, "till.js");
+	uint64_t name = fake_v8_indirect_string(v8, V8_STRING_CONS | ONE_BYTE, 13, folder, file);
+	struct v8_script script;
+
+	fake_v8_set(object, V8_SCRIPT_NAME, name);
+	fake_v8_move(v8, name, 32);
+	fake_v8_move(v8, file, 24);
+	fake_v8_move(v8, v8_word(&v8->heap, object, V8_SCRIPT_SOURCE), 24);
+	require(!v8_script_read(&v8->heap, object, &script));
+	assert_string_equal(script.name, "/shop/till.js");
+	assert_int_equal(v8_script_place(&script, 2).line, 2);
+	v8_script_free(&script);
+
+	/* The space in which this part lay has been cleared. */
+	fake_v8_set(file, 0, 0);
+	assert_int_equal(v8_script_read(&v8->heap, object, &script), -EAGAIN);
 }
 
 TEST(v8_lines_end_as_javascript_says)

@@ -147,10 +147,12 @@ static struct declaration find_declaration(const struct v8_heap *heap, uint64_t 
 static char *read_optional_name(const struct v8_heap *heap, uint64_t slot)
 {
 	uint32_t type = v8_type(heap, slot);
+	char *name;
 
 	if (!(slot & V8_OBJECT_TAG) || (type >= V8_FIRST_OTHER_TYPE && type != V8_NO_TYPE))
 		return xstrdup("");
-	return v8_read_name(heap, slot);
+	v8_read_name(heap, slot, &name);
+	return name;
 }
 
 char *v8_anonymous_name(const char *script_name, struct v8_place place)

@@ -127,13 +127,28 @@ static void queue(struct string_reading *reading, uint64_t string, uint32_t star
 		vec_push(&reading->pending, (struct substring){ string, start, end });
 }
 
+/*
+ * A string that a script has built, such as its own name or source, moves at every scavenge while
+ * it is young. Until the collector has mended what points at it, its old place leads to the new.
+ */
+static uint64_t follow_move(const struct v8_heap *heap, uint64_t string)
+{
+	uint64_t map = v8_word(heap, string, 0);
+
+	return !map || map & V8_OBJECT_TAG ? string : map + V8_OBJECT_TAG;
+}
+
 /* Visits a flat string, or queues the strings that any other kind refers to. */
 static int visit_substring(struct string_reading *reading, struct substring part)
 {
 	const struct v8_heap *heap = reading->heap;
+
+	part.string = follow_move(heap, part.string);
 	uint32_t type = v8_type(heap, part.string), shape = type & V8_STRING_SHAPE_MASK;
 	bool is_one_byte = type & V8_STRING_IS_ONE_BYTE;
 
+	if (type == V8_NO_TYPE)
+		return -EAGAIN;
 	if (type >= V8_FIRST_OTHER_TYPE || part.end > v8_u32(heap, part.string, V8_STRING_LENGTH))
 		return -EINVAL;
 	if (shape == V8_STRING_SEQUENTIAL)
@@ -167,10 +182,11 @@ int v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t max_le
 {
 	struct string_reading reading = { heap, visit, context, { 0 } };
 	uint32_t length = v8_u32(heap, string, V8_STRING_LENGTH);
+	uint32_t type = v8_type(heap, follow_move(heap, string));
 	int error = 0;
 
-	if (v8_type(heap, string) >= V8_FIRST_OTHER_TYPE)
-		return -EINVAL;
+	if (type >= V8_FIRST_OTHER_TYPE)
+		return type == V8_NO_TYPE && (string & V8_OBJECT_TAG) ? -EAGAIN : -EINVAL;
 	if (length > max_length)
 		return -E2BIG;
 	queue(&reading, string, 0, length);
@@ -188,11 +204,11 @@ static void append_units(void *bytes, const uint16_t *units, size_t count)
 	bytes_put(bytes, units, count * sizeof(*units));
 }
 
-char *v8_read_name(const struct v8_heap *heap, uint64_t string)
+int v8_read_name(const struct v8_heap *heap, uint64_t string, char **name)
 {
 	CLEANUP(byte_vec_free) byte_vec units = { 0 };
+	int error = v8_visit_string(heap, string, NAME_MAX_LENGTH, append_units, &units);
 
-	if (v8_visit_string(heap, string, NAME_MAX_LENGTH, append_units, &units))
-		return NULL;
-	return script_text(&units, sizeof(uint16_t));
+	*name = error ? NULL : script_text(&units, sizeof(uint16_t));
+	return error;
 }

@@ -43,9 +43,12 @@ int v8_read_bytecode(const struct v8_heap *heap, uint64_t array, byte_vec *bytes
 /* Receives a string's UTF-16 code units, some at a time. */
 typedef void v8_text_visitor(void *context, const uint16_t *units, size_t count);
 
-/* Passes all of a string to visit. Fails with -E2BIG if it is longer than max_length. */
+/*
+ * Passes all of a string to visit. Fails with -E2BIG if it is longer than max_length, and with
+ * -EAGAIN if a part of it is no longer where it was.
+ */
 int v8_visit_string(const struct v8_heap *heap, uint64_t string, uint32_t max_length,
 		    v8_text_visitor *visit, void *context);
 
-/* A name or a path in UTF-8, which the caller frees. NULL if it is no string, or unreadable. */
-char *v8_read_name(const struct v8_heap *heap, uint64_t string);
+/* Gives a name or a path in UTF-8, which the caller frees; or NULL, and v8_visit_string's error. */
+int v8_read_name(const struct v8_heap *heap, uint64_t string, char **name);

@@ -10,6 +10,8 @@
 /* Reading this much holds up the collector's thread for about a tenth of a second. */
 #define SOURCE_MAX_LENGTH (64 * MIB)
 #define SOURCE_MAX_LINES (2 * MIB)
+/* A collection spoils a reading when it mends the script's pointers, which it does only once. */
+#define READ_ATTEMPTS 2
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
 
@@ -56,39 +58,57 @@ void v8_script_name_tidy(char *name)
 }
 
 /* As in a stack trace, the name in a "//# sourceURL=" comment comes first. */
-static char *read_script_name(const struct v8_heap *heap, uint64_t object)
+static int read_script_name(const struct v8_heap *heap, uint64_t url, uint64_t given, char **name)
 {
-	char *name = v8_read_name(heap, v8_word(heap, object, heap->layout->reader.script_url)) ?:
-			     v8_read_name(heap, v8_word(heap, object, V8_SCRIPT_NAME))		?:
-			     xstrdup("");
+	int error = v8_read_name(heap, url, name);
 
-	v8_script_name_tidy(name);
-	return name;
+	if (error && error != -EAGAIN)
+		error = v8_read_name(heap, given, name);
+	*name = *name ?: xstrdup("");
+	v8_script_name_tidy(*name);
+	return error;
 }
 
-int v8_script_read(const struct v8_heap *heap, uint64_t object, struct v8_script *script)
+static int read_line_starts(const struct v8_heap *heap, uint64_t source, u32_vec *starts)
 {
+	vec_push(starts, 0);
+	int error = v8_visit_string(heap, source, SOURCE_MAX_LENGTH, count_lines,
+				    &(struct line_counting){ .starts = starts });
+
+	if (error || starts->count > SOURCE_MAX_LINES)
+		vec_free(starts);
+	return error;
+}
+
+/* A name or lines that can never be read are left out. Fails if the collector has interfered. */
+static int try_to_read(const struct v8_heap *heap, uint64_t object, struct v8_script *script)
+{
+	const struct v8_reader_layout *layout = &heap->layout->reader;
 	uint64_t source = v8_word(heap, object, V8_SCRIPT_SOURCE);
+	uint64_t url = v8_word(heap, object, layout->script_url);
 	uint64_t name = v8_word(heap, object, V8_SCRIPT_NAME);
 
 	*script = (struct v8_script){
-		.name = read_script_name(heap, object),
 		.line_offset = v8_smi(v8_word(heap, object, V8_SCRIPT_LINE_OFFSET)),
 		.column_offset = v8_smi(v8_word(heap, object, V8_SCRIPT_COLUMN_OFFSET)),
 		.is_wasm = v8_smi(v8_word(heap, object, V8_SCRIPT_KIND)) == V8_SCRIPT_OF_WASM,
 	};
-	vec_push(&script->line_starts, 0);
-	if (script->is_wasm ||
-	    v8_visit_string(heap, source, SOURCE_MAX_LENGTH, count_lines,
-			    &(struct line_counting){ .starts = &script->line_starts }) ||
-	    script->line_starts.count > SOURCE_MAX_LINES)
-		vec_free(&script->line_starts);
-	if (v8_word(heap, object, V8_SCRIPT_SOURCE) == source &&
-	    v8_word(heap, object, V8_SCRIPT_NAME) == name && v8_type(heap, source) != V8_NO_TYPE &&
-	    v8_type(heap, name) != V8_NO_TYPE &&
-	    v8_type(heap, object) == heap->layout->reader.script_type)
+	if (read_script_name(heap, url, name, &script->name) != -EAGAIN &&
+	    (script->is_wasm || read_line_starts(heap, source, &script->line_starts) != -EAGAIN) &&
+	    v8_word(heap, object, V8_SCRIPT_SOURCE) == source &&
+	    v8_word(heap, object, layout->script_url) == url &&
+	    v8_word(heap, object, V8_SCRIPT_NAME) == name &&
+	    v8_type(heap, object) == layout->script_type)
 		return 0;
 	v8_script_free(script);
+	return -EAGAIN;
+}
+
+int v8_script_read(const struct v8_heap *heap, uint64_t object, struct v8_script *script)
+{
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++)
+		if (!try_to_read(heap, object, script))
+			return 0;
 	return -EAGAIN;
 }
 
