@@ -16,7 +16,8 @@ from harness.process import Target, wait_until
 from harness.tracer import Tracer, withheld
 
 ATTEMPTS = 3
-repeats = []
+SECOND_CHANCES = int(os.environ.get("TRACER_SECOND_CHANCES") or 0)
+repeats, unexplained = [], set()
 
 
 def pytest_sessionstart():
@@ -32,6 +33,12 @@ def moved_pages():
     return found and found[1]
 
 
+def has_second_chance(item):
+    if len(unexplained) < SECOND_CHANCES:
+        unexplained.add(item.nodeid)
+    return item.nodeid in unexplained
+
+
 def pytest_runtest_protocol(item, nextitem):
     """
     A test that fails runs again if the kernel has kept something from tracer meanwhile, for what
@@ -40,6 +47,9 @@ def pytest_runtest_protocol(item, nextitem):
     - Some kernels of virtual machines skip a tracepoint for about one context switch in a thousand.
     - BPF may not wait for a lock, so it can fail to get a thread's storage on a busy machine.
     - While the kernel compacts memory, BPF cannot read the pages that it is moving.
+
+    TRACER_SECOND_CHANCES lets that many other tests run again too. The summary shows how each of
+    them failed, for that is a race or a too narrow bound, and is still to be mended.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for attempts_left in reversed(range(ATTEMPTS)):
@@ -47,9 +57,12 @@ def pytest_runtest_protocol(item, nextitem):
         moved_before = moved_pages()
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         causes = withheld + ["moved pages"] * (moved_pages() != moved_before)
-        if not attempts_left or not causes or not any(report.failed for report in reports):
+        failure = next((report for report in reports if report.failed), None)
+        if not attempts_left or not failure or not (causes or has_second_chance(item)):
             break
-        repeats.append(f"REPEATED {item.nodeid} - it failed while the kernel {causes[0]}")
+        repeats.append(f"REPEATED {item.nodeid} - it failed " + (
+            f"while the kernel {causes[0]}" if causes else
+            f"for no known reason:\n{failure.longreprtext[-3000:]}"))
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

@@ -20,6 +20,7 @@ from harness import BUILT, TIMEOUT, TOP, TRACER
 from harness.conda import program
 from harness.process import closed_on_failure, read_line, wait_until
 from harness.pyroscope import Pyroscope, Refusal, read_ingest, read_otlp
+from harness.tracer import heed
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -89,7 +90,9 @@ class Agent:
                 return line
 
     def get(self, path, **headers):
-        return get(self.url + path, **{**self.headers, **headers})
+        status, body = get(self.url + path, **{**self.headers, **headers})
+        heed(body.decode(errors="replace"))
+        return status, body
 
     def metrics(self):
         status, body = self.get("/metrics")

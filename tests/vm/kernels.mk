@@ -7,7 +7,8 @@ endif
 KERNEL_TESTS = $(sort $(shell grep -rl mark.kernel --include='test_*.py' tests))
 ARM64_TESTS = $(sort $(KERNEL_TESTS) $(shell grep -rl mark.architecture --include='test_*.py' tests))
 # Its arguments are the folder of the build, the files of tests, and the marks that choose among them.
-kernel_pytest = env TRACER=$(abspath $1/tracer) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) \
+kernel_pytest = env TRACER=$(abspath $1/tracer) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+	TRACER_SECOND_CHANCES=$(TRACER_SECOND_CHANCES) $(PYTHON) \
 	-m pytest --assert=plain -m '$3' $2 $(if $(T),-k '$(T)')
 SHORT_KERNEL_TESTS := tests/e2e/test_programs.py \
 	tests/e2e/test_runtimes_commands.py::test_crashes \
