@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, IS_ARM, runtimes
+from harness import IN_VM, runtimes
 from harness.build import SOURCES, build, library, line_of
 from harness.interpreters import interpreter
 from harness.jit import jit_frames, jit_names
@@ -145,7 +145,7 @@ def test_stripped_go_has_lines_inlined_calls_and_whole_stacks_across_cgo(profile
     assert any(follows(there_and_back, names(row)) and names(row)[0] is None for row in result.rows)
 
 
-@pytest.mark.skipif(IS_ARM, reason="there, such a stack can get a stale caller; see docs/arm64.md")
+@pytest.mark.architecture
 def test_a_call_to_c_is_cut_until_gos_reader_is_loaded_and_has_no_stale_caller(start, trace):
     """tracer is stopped meanwhile, so it copies no goroutine's stack."""
     target = start("sh", "-c", 'echo ready; read line; exec "$@"', "-", "env",

@@ -162,18 +162,18 @@ static bool undo_alignment(const struct runtime_stack *stack, struct unwinder *u
 {
 	uint64_t sp = callee->registers.values[REG_SP], old_sp;
 	uint64_t fp = callee->registers.values[REG_FP];
+	uint64_t room = arch.link_register ? LINK_ROOM_BYTES : GAP_MAX_BYTES;
 
 	/* It came from a goroutine whose stack was not copied, and what lies above it is stale. */
 	if ((callee->registers.known & REGISTER_BIT(REG_FP)) && fp &&
 	    !stack_memory_holds(stack->memory, PIECE_THREAD, fp))
 		return false;
-	for (uint64_t gap = 0; gap < GAP_MAX_BYTES; gap += 8)
+	for (uint64_t gap = 0; gap < room; gap += 8)
 		if (!stack_memory_read(stack->memory, sp + gap, 8, &old_sp) && old_sp > sp + gap &&
-		    old_sp <= sp + GAP_MAX_BYTES &&
+		    old_sp <= sp + room &&
 		    step_by_rule(unwinder, &site->rule, *callee, old_sp, caller))
 			return true;
-	return arch.link_register &&
-	       step_by_rule(unwinder, &site->rule, *callee, sp + LINK_ROOM_BYTES, caller);
+	return false;
 }
 
 /* The frame pointer points at where the caller's was saved, wherever the stack pointer has gone. */
