@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -150,11 +151,18 @@ def test_wakers_can_be_left_out_and_need_waits(start, trace):
 
 def file_lock_scene(folder):
     """Returns a dump of three waiters, with the holder that each should have."""
-    program, path = build("holders.c"), f"{folder}/data"
+    program, path, decoy = build("holders.c"), f"{folder}/data", f"{folder}/other/data"
+    for file in path, decoy:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+        subprocess.run(["mount", "-t", "tmpfs", "none", os.path.dirname(file)], check=True)
+        Path(file).touch()
+    assert os.stat(path).st_ino == os.stat(decoy).st_ino
     with contextlib.ExitStack() as stack:
         def start(*command, **options):
             return stack.enter_context(contextlib.closing(Target(*command, **options)))
 
+        start(program, "ofd", decoy, 2)
+        start("sh", "-c", f"exec 9< {decoy}; flock 9; echo ready; read line")
         # The flock is taken by a program that exits, and its shell keeps it.
         holders = [start(program, "posix", path, 1), start(program, "ofd", path, 2),
                    start("sh", "-c", f"exec 9< {path}; flock 9; echo ready; read line")]

@@ -6,6 +6,8 @@
  */
 #include "wait/file_lock.h"
 
+#include <sys/sysmacros.h>
+
 #include "base/fs.h"
 #include "proc/procfs.h"
 
@@ -17,6 +19,14 @@ static const char *next_word(const char *text)
 {
 	text += strcspn(text, " \t");
 	return text + strspn(text, " \t");
+}
+
+static dev_t parse_device(const char *text, int base)
+{
+	char *end;
+	unsigned int high = strtoul(text, &end, base);
+
+	return *end == ':' ? makedev(high, strtoul(end + 1, NULL, base)) : 0;
 }
 
 /* 3: -> FLOCK  ADVISORY  WRITE 1234 08:01:5678 0 EOF */
@@ -38,6 +48,7 @@ bool file_lock_parse(const char *line, struct file_lock *lock)
 
 	if (lock->kind == FILE_LOCK_KIND_COUNT || !colon)
 		return false;
+	lock->device = parse_device(at, 16);
 	lock->inode = strtoull(colon + 1, NULL, 10);
 	lock->first_byte = strtoull(next_word(at), NULL, 10);
 	return true;
@@ -85,13 +96,38 @@ static void read_open_locks(file_lock_vec *locks)
 	}
 }
 
-/* fdinfo gives it without a call to the file system, which might be the one that hangs. */
-static uint64_t inode_of(pid_t tid, int fd)
+static uint64_t number_after(const char *text, const char *label)
+{
+	const char *found = text ? strstr(text, label) : NULL;
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+/* A line of mountinfo starts with the mount's id, its parent's, and its device. */
+static dev_t device_of_mount(pid_t tid, uint64_t mount_id)
+{
+	AUTO_FREE char *table = fs_read_text("/proc/%d/mountinfo", tid);
+
+	for (char *rest = table, *line; (line = text_next_line(&rest));)
+		if (strtoull(line, NULL, 10) == mount_id)
+			return parse_device(next_word(next_word(line)), 10);
+	return 0;
+}
+
+/* /proc tells the file without a call to its file system, which might be the one that hangs. */
+static void identify_file(pid_t tid, int fd, struct file_lock *request)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/%d/fdinfo/%d", tid, fd);
-	const char *line = text ? strstr(text, "\nino:") : NULL;
 
-	return line ? strtoull(line + strlen("\nino:"), NULL, 10) : 0;
+	request->inode = number_after(text, "\nino:");
+	request->device = device_of_mount(tid, number_after(text, "\nmnt_id:"));
+}
+
+/* A process does not see the mount of a file that it opened in another namespace or root. */
+static bool is_on_same_file(const struct file_lock *lock, const struct file_lock *request)
+{
+	return lock->inode == request->inode &&
+	       (!request->device || lock->device == request->device);
 }
 
 /* *is_unsure is set if the process waits for several ranges of the file, with different holders. */
@@ -104,7 +140,7 @@ static const struct file_lock *find_blocker(const file_lock_vec *listed,
 		if (!lock->is_waiting)
 			held = lock;
 		if (!lock->is_waiting || !held || held->number != lock->number ||
-		    lock->kind != request->kind || lock->inode != request->inode ||
+		    lock->kind != request->kind || !is_on_same_file(lock, request) ||
 		    (lock->pid > 0 && lock->pid != request->pid))
 			continue;
 		*is_unsure |=
@@ -117,9 +153,10 @@ static const struct file_lock *find_blocker(const file_lock_vec *listed,
 pid_t file_lock_holder(struct file_locks *locks, enum file_lock_kind kind, pid_t pid, pid_t tid,
 		       int fd)
 {
-	struct file_lock request = { .inode = inode_of(tid, fd), .kind = kind, .pid = pid };
+	struct file_lock request = { .kind = kind, .pid = pid };
 	bool is_unsure = false;
 
+	identify_file(tid, fd, &request);
 	if (!locks->has_listed) {
 		AUTO_FREE char *text = fs_read_text("/proc/locks");
 
@@ -138,7 +175,7 @@ pid_t file_lock_holder(struct file_locks *locks, enum file_lock_kind kind, pid_t
 		read_open_locks(&locks->open);
 	locks->has_open = true;
 	vec_each(&locks->open, lock)
-		if (lock->inode == request.inode &&
+		if (is_on_same_file(lock, blocker ?: &request) &&
 		    lock->kind == (blocker ? blocker->kind : kind) &&
 		    (!blocker || lock->first_byte == blocker->first_byte))
 			return lock->pid;

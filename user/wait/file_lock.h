@@ -17,6 +17,7 @@ extern const char *const file_lock_kind_names[FILE_LOCK_KIND_COUNT];
 /* A line of /proc/locks, or of a descriptor's fdinfo. */
 struct file_lock {
 	uint64_t number; /* a lock and the requests that wait for it have the same */
+	dev_t device; /* 0 if that is not known */
 	uint64_t inode, first_byte;
 	enum file_lock_kind kind;
 	pid_t pid; /* of the process that asked for it; not positive if that is not known */
