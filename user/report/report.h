@@ -111,6 +111,9 @@ struct row_id {
 	struct key keys[REPORT_MAX_KEYS];
 };
 
+/* As nanoseconds, this is 52 days. A slice that would hold more stays at that. */
+#define SLICE_MAX_COUNT ((1ULL << 52) - 1)
+
 struct slice {
 	uint64_t index : 12, count : 52;
 };

@@ -7,8 +7,10 @@ void slices_add(slice_vec *slices, uint64_t index, uint64_t count)
 	bool is_latest = !slices->count || vec_last(slices)->index <= index;
 	size_t rank = is_latest ? slices->count : vec_rank(slices, index, index);
 
+	count = MIN(count, SLICE_MAX_COUNT);
 	if (rank && slices->items[rank - 1].index == index)
-		slices->items[rank - 1].count += count;
+		slices->items[rank - 1].count =
+			MIN(slices->items[rank - 1].count + count, SLICE_MAX_COUNT);
 	else
 		vec_insert(slices, rank, (struct slice){ index, count });
 }

@@ -87,3 +87,15 @@ TEST(wait_covers_each_slice_for_as_long_as_it_lasted_there)
 		}
 	}
 }
+
+TEST(full_slice_stays_full)
+{
+	slice_vec slices = { 0 };
+
+	slices_add(&slices, 1, SLICE_MAX_COUNT + 5);
+	slices_add(&slices, 2, SLICE_MAX_COUNT - 1);
+	slices_add(&slices, 2, 7);
+	assert_int_equal(amount_in(&slices, 1), SLICE_MAX_COUNT);
+	assert_int_equal(amount_in(&slices, 2), SLICE_MAX_COUNT);
+	vec_free(&slices);
+}
