@@ -29,20 +29,16 @@ INLINE void source_check_read(const struct source_context *source, const volatil
 /* Its expressions can also read the kernel's memory, whose addresses have the top bit set. */
 INLINE bool source_may_read_kernel(void);
 INLINE bool source_may_read_user(void);
+#else
+INLINE bool source_may_read_user(void)
+{
+	return true;
+}
 #endif
 
 INLINE bool uses_step(enum step_code code)
 {
 	return settings.program.used_codes >> code & 1;
-}
-
-INLINE bool may_read_user(void)
-{
-#ifdef SOURCE_RUNS_IN_KERNEL
-	return source_may_read_user();
-#else
-	return true;
-#endif
 }
 
 INLINE long read_user_string(void *out, __u32 size, __u64 address)
@@ -234,7 +230,7 @@ NOINLINE bool evaluate(__u8 *cells, const struct source_context *source, __u32 f
 #if defined(SOURCE_RUNS_IN_KERNEL) || defined(SOURCE_MAY_SLEEP)
 		case STEP_JOIN:
 			if (uses_step(STEP_JOIN))
-				join_strings((void *)to, may_read_user() ? a->bits : 0);
+				join_strings((void *)to, source_may_read_user() ? a->bits : 0);
 			break;
 #endif
 #ifdef SOURCE_RUNS_IN_KERNEL
