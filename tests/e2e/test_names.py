@@ -1,13 +1,14 @@
 """Frames get their true names, or none."""
 
 import re
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.build import build
-from harness.tracer import names, report
+from harness.tracer import names, report, run
 
 
 def test_cpp_is_demangled_and_the_symbol_is_kept():
@@ -56,3 +57,20 @@ def test_exported_names_survive_a_symbol_table_that_was_stripped_in_part(tmp_pat
     subprocess.run(["strip", "--keep-symbol=left", whole, "-o", tmp_path / "bare"], check=True)
     result = report("func", "bare:leaf", "--count", "--stack", "--", tmp_path / "bare", 2, input="")
     assert {"leaf", "left", "right", "main"} <= {frame["function"] for frame in result.frames}
+
+
+def test_symbols_that_all_share_one_huge_name_are_given_up(tmp_path):
+    path, count = tmp_path / "huge.so", 20_000
+    source = "".join(f".type {name}, @function\n{name}: nop\n.size {name}, 1\n"
+                     for name in ["x" * 1_000_000, *(f"f{number}" for number in range(count))])
+    subprocess.run(["cc", "-shared", "-nostdlib", "-xassembler", "-", "-o", path], text=True,
+                   input=source, check=True)
+    assert len(report("list", path, "f1234").rows) == 1
+    sections = subprocess.check_output(["readelf", "-SW", path], text=True)
+    table, size, strings = (int(number, 16) for number in re.search(
+        r"\.symtab +\w+ +\w+ (\w+) (\w+).*\n.*\.strtab +\w+ +\w+ (\w+)", sections).groups())
+    image = bytearray(path.read_bytes())
+    for entry in range(table, table + size, 24):
+        struct.pack_into("I", image, entry, image.index(b"x" * 100, strings) - strings)
+    path.write_bytes(image)
+    assert "the rest of its symbols are left out" in run("list", path, "f1234").stderr

@@ -8,6 +8,8 @@
 /* How far back to look for a function that encloses smaller symbols. */
 #define ENCLOSING_MAX_DISTANCE 32
 #define SCAN_MAX_BYTES (32 * MIB)
+/* Symbols can share a name, so a small file could have us read terabytes of them. */
+#define NAME_BYTES_PER_TABLE_BYTE 16
 
 static Elf64_Sym next_entry(const struct object *object, struct cursor *cursor)
 {
@@ -89,13 +91,24 @@ static int read_table(struct symbols *symbols, const struct object *object, cons
 
 	if (error)
 		return error;
-	vec_push(&symbols->storage, (char *)strings.bytes);
+	char *names = (char *)strings.bytes;
+	size_t name_bytes = 0;
+
+	vec_push(&symbols->storage, names);
 	for (struct cursor cursor = cursor_over(entries.bytes, entries.size);
 	     cursor_left(&cursor);) {
 		Elf64_Sym entry = next_entry(object, &cursor);
 
-		if (entry.st_name < strings.size)
-			add_entry(symbols, object, &entry, (char *)strings.bytes + entry.st_name);
+		if (entry.st_name >= strings.size)
+			continue;
+		name_bytes += strlen(names + entry.st_name);
+		if (name_bytes > NAME_BYTES_PER_TABLE_BYTE * (entries.size + strings.size)) {
+			log_info("%s: the names in %s add up to over %d times its size, so the "
+				 "rest of its symbols are left out",
+				 object->path, name, NAME_BYTES_PER_TABLE_BYTE);
+			break;
+		}
+		add_entry(symbols, object, &entry, names + entry.st_name);
 	}
 	return 0;
 }
