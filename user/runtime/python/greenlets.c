@@ -87,8 +87,8 @@ static void find_generations(struct py_heap *heap, uint64_t interpreter, u64_vec
 	uint64_t state = interpreter + heap->core.interpreter_gc;
 
 	for (int try = 0; try < TASK_READ_TRIES && heads->count < 4; try++) {
-		usleep(try * 10000);
-		py_forget(heap);
+		if (!py_await_collection(heap, 10 * try) && try)
+			return;
 		heads->count = 0;
 		for (uint64_t at = state; at < state + GC_STATE_BYTES; at += 8)
 			if ((py_word(heap, py_word(heap, at) + 8) & ~3ULL) == at)

@@ -26,7 +26,7 @@
 /* The collector keeps flags in the lowest bits of its links. */
 #define LINK_FLAGS 3ULL
 #define LIST_MAX_NODES 30000000
-#define LIST_MAX_SETBACKS 200
+#define LOOK_MAX_PAUSES 260
 #define TRAIL_NODES 64
 #define COLLECTION_PAUSE_US 1000
 
@@ -373,6 +373,16 @@ static uint64_t next_node(struct py_heap *heap, uint64_t node)
 	return next && (py_word(heap, next + 8) & ~LINK_FLAGS) == node ? next : 0;
 }
 
+bool py_await_collection(struct py_heap *heap, unsigned int pauses)
+{
+	heap->pauses += pauses;
+	if (heap->pauses >= LOOK_MAX_PAUSES)
+		return false;
+	usleep(pauses * COLLECTION_PAUSE_US);
+	py_forget(heap);
+	return true;
+}
+
 bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 		  void (*visit)(void *context, uint64_t node), void *context)
 {
@@ -402,9 +412,7 @@ bool py_walk_list(struct py_heap *heap, uint64_t head, const u64_vec *heads,
 		} else if (kept > 1) {
 			at = (at + TRAIL_NODES - 1) % TRAIL_NODES;
 			kept--;
-		} else if (++heap->setbacks < LIST_MAX_SETBACKS) {
-			/* During a collection, the links back hold counts of references. */
-			usleep(COLLECTION_PAUSE_US);
+		} else if (py_await_collection(heap, 1)) {
 			trail[at] = head;
 		} else {
 			break;

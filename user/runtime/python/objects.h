@@ -66,7 +66,7 @@ struct py_type {
 
 struct py_heap {
 	struct task_list *list; /* once that is spent, nothing more can be read */
-	uint64_t read_count, setbacks;
+	uint64_t read_count, pauses;
 	bool is_spent;
 	unsigned int minor;
 	bool is_free_threaded;
@@ -112,6 +112,12 @@ uint64_t py_dict_get(struct py_heap *heap, uint64_t dict, const char *key);
 uint64_t py_dict_key_of(struct py_heap *heap, uint64_t dict, uint64_t value);
 /* An attribute of the object itself, and not of its class. */
 uint64_t py_attribute(struct py_heap *heap, uint64_t object, const char *name);
+
+/*
+ * During a collection, the links back in its lists hold counts of references. This waits for so
+ * many pauses of a millisecond, and returns false once a look has used up all that it may take.
+ */
+bool py_await_collection(struct py_heap *heap, unsigned int pauses);
 
 /*
  * Visits the nodes of a circular list in which each starts with pointers to the next and the
