@@ -9,6 +9,8 @@
 #define KEPT_FRAMES 25000
 /* Of one signal in one program. So a crash loop does not push out the one crash that matters. */
 #define KEPT_ALIKE_COUNT 25
+/* A report never frees a string, so after this many notes it is replaced by a copy. */
+#define DROPPED_NOTES_MAX_COUNT 1000
 
 void incidents_free(struct incidents *incidents)
 {
@@ -78,13 +80,27 @@ static void forget_oldest(struct incidents *incidents)
 	}
 }
 
+static void drop_notes(struct incidents *incidents)
+{
+	incidents->dropped_note_count += incidents->report->notes.count;
+	incidents->report->notes.count = incidents->report->labels.lead = 0;
+	if (incidents->dropped_note_count < DROPPED_NOTES_MAX_COUNT)
+		return;
+	CLEANUP(report_free_at) struct report *old = incidents->report;
+
+	incidents->report = report_new_like(old);
+	report_merge(incidents->report, old, &(struct merge_options){ 0 });
+	incidents->dropped_note_count = 0;
+}
+
 void incidents_add(struct incidents *incidents, const struct report *interval)
 {
-	struct report *report = incidents->report = incidents->report ?: report_new_like(interval);
-
+	incidents->report = incidents->report ?: report_new_like(interval);
 	/* Notes repeat with different figures, so only the latest are kept. */
 	if (interval->notes.count)
-		report->notes.count = report->labels.lead = 0;
+		drop_notes(incidents);
+	struct report *report = incidents->report;
+
 	report_merge(report, interval, &(struct merge_options){ .offset_ns = report->duration_ns });
 	/* Over weeks, a sum of durations drifts from the clock. */
 	report->start_unix_ns =

@@ -10,6 +10,7 @@
 struct incidents {
 	struct report *report; /* from the job's start; its rows are in order of time */
 	u64_vec seen_ns; /* for each row, when its interval ended, since the report's start */
+	uint64_t dropped_note_count;
 	uint64_t forgotten_count;
 };
 

@@ -47,3 +47,23 @@ TEST(a_crash_outlives_a_week_and_a_crash_loop)
 	assert_in_range(recent->rows.count, 25, 30);
 	assert_true(pid_of(recent, 0) >= 100 + 167 * 30);
 }
+
+TEST(notes_that_change_all_day_do_not_pile_up)
+{
+	CLEANUP(incidents_free) struct incidents incidents = { 0 };
+
+	add_deaths(&incidents, "SIGSEGV", 1, 1, NS_PER_S);
+	for (int second = 1; second <= 86400; second++) {
+		CLEANUP(report_free_at) struct report *interval = report_new_like(incidents.report);
+
+		report_add_note(interval, "%d files could not be read", second);
+		interval->duration_ns = NS_PER_S;
+		incidents_add(&incidents, interval);
+	}
+	CLEANUP(report_free_at) struct report *all = incidents_report(&incidents, UINT64_MAX);
+
+	assert_in_range(intern_count(&incidents.report->strings), 1, 2000);
+	require(all->rows.count == 1 && all->notes.count == 1);
+	assert_string_equal(report_string(all, all->notes.items[0]),
+			    "86400 files could not be read");
+}
