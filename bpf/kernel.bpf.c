@@ -17,6 +17,10 @@
 #define HARDIRQ_MASK (0xfU << preempt_count.hardirq_shift)
 #define NMI_MASK (0x70U << preempt_count.hardirq_shift)
 
+/* How many frames a probe's own machinery can have, and where in a function it is called from. */
+#define PROBE_MAX_FRAMES 8
+#define PROLOGUE_MAX_BYTES 16
+
 struct source_context {
 	subject_t subject;
 	__u32 syscall;
@@ -161,15 +165,43 @@ INLINE bool source_is_in_kernel(const struct source_context *source)
 	return true;
 }
 
+/* A trampoline is called from a function's first instructions, and the stack may show that. */
+INLINE bool has_frame_in_prologue(const __u64 *frames, __u64 function)
+{
+	for (int i = 0; i < PROBE_MAX_FRAMES; i++)
+		if (frames[i] - function <= PROLOGUE_MAX_BYTES)
+			return true;
+	return false;
+}
+
+/*
+ * The kernel's unwinder misses one frame in two cases, so the first slot is left free for them.
+ * At a return the function has left the stack, unless fexit has kept it there, as it does on older
+ * kernels. And at a kprobe on an entry, the caller may be only in the link register.
+ */
 INLINE bool source_finish_stack(const struct source_context *source, struct stack_copy *copy,
 				struct stack_record *stack)
 {
-	void *frames = kernel_frames_of(copy);
+	bool has_link = site.is_kprobe && site.kind == SITE_FUNCTION_ENTRY && !ARCH_CALL_PUSH_BYTES;
+	bool has_returned = site.kind == SITE_FUNCTION_RETURN;
+	long free_bytes = has_link || has_returned ? sizeof(__u64) : 0;
+	__u64 *frames = kernel_frames_of(copy);
 
 	stack->flags |= STACK_UNDER_PROBE;
-	if (frames)
-		set_kernel_frames(stack,
-				  bpf_get_stack(source->context, frames, KERNEL_FRAMES_BYTES, 0));
+	if (!frames)
+		return true;
+	long bytes = bpf_get_stack(source->context, (void *)frames + free_bytes,
+				   KERNEL_FRAMES_BYTES - free_bytes, 0);
+
+	if (has_link) {
+		frames[0] = frames[1];
+		frames[1] = read_return_address(source->subject, source->context, 0);
+	} else if (has_returned) {
+		__u64 function = bpf_get_func_ip(source->context);
+
+		frames[0] = has_frame_in_prologue(frames + 1, function) ? 0 : function;
+	}
+	set_kernel_frames(stack, bytes > 0 ? bytes + free_bytes : bytes);
 	return true;
 }
 

@@ -1,10 +1,12 @@
 """What tests and benchmarks share: building targets, running them, and running tracer."""
 
 import os
+import re
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 MACHINE = os.uname().machine
+RELEASE = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 IS_ARM = MACHINE == "aarch64"
 DEBIAN_ARCH = "arm64" if IS_ARM else "amd64"
 LIBRARIES = Path(f"/usr/lib/{MACHINE}-linux-gnu")

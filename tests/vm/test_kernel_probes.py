@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import IN_VM, TRACER
+from harness import IN_VM, IS_ARM, RELEASE, TRACER
 from harness.build import build
 from harness.process import wait_until
 from harness.tracer import follows, names, run
@@ -26,7 +26,8 @@ def test_a_function_has_named_arguments_a_result_and_its_stack(start, trace):
                    "args.count == 700", "--stack")
     target.finish()
     result = tracer.wait()
-    assert "by fentry" in tracer.errors and result.counts(*keys) == {("zero", 700, 0): 12}
+    assert ("by kprobes" if IS_ARM and RELEASE < (6, 4) else "by fentry") in tracer.errors
+    assert result.counts(*keys) == {("zero", 700, 0): 12}
     for row in result.rows:
         functions = [frame["function"] for frame in row["stack"]]
         assert follows(["vfs_read", "ksys_read", "main"], functions) and row["complete"]
@@ -40,6 +41,18 @@ def test_a_span_between_two_functions(start, trace):
     tracer = trace("func", "-p", target.pid, "kernel:vfs_ope?", "--until", "kernel:read_zero")
     target.finish()
     assert tracer.wait().counts() == {"vfs_open": 12} and "kprobes" in tracer.errors
+
+
+@in_guest
+@pytest.mark.parametrize("options", [[], ["--count"]], ids=["timed", "counted"])
+@pytest.mark.parametrize("function, caller", [("read_zero", "vfs_read"), ("vfs_read", "ksys_read")],
+                         ids=["static", "global"])
+def test_a_stack_starts_with_the_function_and_its_caller(function, caller, options, start, trace):
+    target = start(build("kernel_work.c"), "zeros", 12)
+    tracer = trace("func", "-p", target.pid, f"kernel:{function}", "--stack", *options)
+    target.finish()
+    assert {tuple(frame["function"] for frame in row["stack"][:2])
+            for row in tracer.wait().rows} == {(function, caller)}
 
 
 @in_guest

@@ -259,6 +259,9 @@ void stacks_add(struct stacks *stacks, const struct event *event,
 						       PLACE_KERNEL,
 				       .address = cursor_u64(&kernel_frames) - (i > 0) };
 
+		/* A probe on a return leaves a slot for its function, which may not be needed. */
+		if (!place.address)
+			continue;
 		vec_push(&stacks->places,
 			 batch_add_place(batch, &place,
 					 capture->frames->count +
