@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, IS_ARM, TOP, TRACER
+from harness import IN_VM, IS_ARM, RELEASE, TOP, TRACER
 from harness.agent import Agent, launcher, poll
 from harness.bpf import objects_of, programs_that_ran, timing_programs
 from harness.build import build
@@ -21,7 +21,6 @@ from harness.tracer import FULL_RATE, OWN_PID_NAMESPACE, follows, names, report
 
 pytestmark = pytest.mark.kernel
 
-RELEASE = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 THREADS, CALLS = 4, 25
 CLAIMS = {
     "profile": "profile/on_sample scope/find_namespace scope/adopt scope/on_fork scope/on_free",

@@ -125,9 +125,11 @@ def verified_instructions(tracer):
 
 
 LATER = {"python-3.11": ["-c", "import os\ndef late():\n  print('ready', flush=True); input()\n"
-                               "  while os.times().user < 0.5: pass\n  os.getpgid(0)\nlate()"],
+                               "  end = os.times().user + 0.5\n"
+                               "  while os.times().user < end: pass\n  os.getpgid(0)\nlate()"],
          "ruby-3.1": ["-e", "def late; puts 'ready'; $stdout.flush; gets\n"
-                            "nil while Process.times.utime < 0.5; Process.getpgid(0) end; late"]}
+                            "last = Process.times.utime + 0.5\n"
+                            "nil while Process.times.utime < last; Process.getpgid(0) end; late"]}
 
 
 @pytest.mark.kernel

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import IN_VM
+from harness import IN_VM, RELEASE
 from harness.bpf import objects_of, private_stack_frames
 from harness.build import build, library
 from harness.process import read_line
@@ -30,7 +30,7 @@ def test_uprobe_programs_get_no_private_stack(start, trace, command):
 
 
 def test_that_check_sees_a_private_stack_where_there_is_one(start, trace):
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 13):
+    if RELEASE < (6, 13):
         pytest.skip("private stacks came with Linux 6.13")
     sampler = trace("-p", start(build("probes.c"), "count").pid)
     assert any(private_stack_frames(info["prog_id"])
