@@ -8,7 +8,7 @@ import pytest
 from harness import IS_ARM
 from harness.build import build
 from harness.postgres import Postgres
-from harness.tracer import follows, in_own_pid_namespace, names, report, run
+from harness.tracer import follows, in_own_pid_namespace, names, report, run, skip_if_preempted
 
 
 def traced(start, trace, mode, amount, *options):
@@ -39,6 +39,8 @@ def test_counts_and_errors_equal_straces(command, tmp_path):
 def test_counts_errors_and_latencies_are_exact(start, trace):
     result = traced(start, trace, "calls", 5000).wait()
     rows = {row["name"]: row for row in result.rows}
+    assert 30000 - result.health["lost"] <= rows["getppid"]["count"] <= 30000
+    skip_if_preempted(result)
     assert rows["getppid"]["count"] == 30000 and "errors" not in rows["getppid"]
     assert rows["openat"]["errors"] == {"ENOENT": 100, "EISDIR": 50}
     assert rows["syscall_999"]["errors"] == {"ENOSYS": 1}

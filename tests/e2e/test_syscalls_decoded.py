@@ -9,7 +9,7 @@ import pytest
 
 from harness.agent import launcher
 from harness.build import build
-from harness.tracer import follows, names, report, run
+from harness.tracer import follows, names, report, run, skip_if_preempted
 
 ROUNDS = 40
 
@@ -28,6 +28,7 @@ def watch(start, trace, tmp_path):
 def moved(result, key):
     """Calls and bytes, by name and key."""
     types = [each["name"] for each in result["sample_types"]]
+    skip_if_preempted(result)
     assert result.health["lost"] == 0 and result["sample_types"][-1]["unit"] == "bytes"
     return {(row["name"], row["keys"][key]): (row["count"], row["samples"][types.index("bytes")])
             for row in result.rows}

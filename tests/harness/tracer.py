@@ -7,7 +7,9 @@ import subprocess
 import sys
 import tempfile
 
-from harness import TIMEOUT, TRACER
+import pytest
+
+from harness import IN_VM, RELEASE, TIMEOUT, TRACER
 from harness.process import closed_on_failure, read_line
 
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -23,6 +25,12 @@ withheld = []
 def heed(*outputs):
     withheld.extend(cause for said, cause in WITHHELD.items()
                     if any(said in output for output in outputs))
+
+
+def skip_if_preempted(result):
+    """See docs/kernels.md. Anywhere else, a test goes on to find that events are missing."""
+    if IN_VM and RELEASE >= (7, 0) and result.health["lost_by"].get("program_busy"):
+        pytest.skip("this kernel preempted a program and skipped it meanwhile, as tracer has said")
 
 
 class Report(dict):
