@@ -64,6 +64,13 @@ static int read_stat_field(pid_t pid, int field, uint64_t *value)
 	return 0;
 }
 
+uint64_t procfs_number(const char *text, const char *label, uint64_t otherwise)
+{
+	const char *found = text ? strstr(text, label) : NULL;
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : otherwise;
+}
+
 pid_t procfs_parent(pid_t pid)
 {
 	uint64_t parent;

@@ -16,6 +16,9 @@ struct process_status {
 
 int procfs_status(pid_t pid, struct process_status *status);
 
+/* The number after a label, such as "\nino:", in the text of a file. The text may be NULL. */
+uint64_t procfs_number(const char *text, const char *label, uint64_t otherwise);
+
 /* 0 if it has none, or is gone. This is much quicker than procfs_status(). */
 pid_t procfs_parent(pid_t pid);
 

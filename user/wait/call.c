@@ -89,9 +89,8 @@ static void read_poll(struct call *call)
 static size_t descriptor_table_size(pid_t tid)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/%d/status", tid);
-	const char *line = text ? strstr(text, "\nFDSize:") : NULL;
 
-	return line ? strtoul(line + strlen("\nFDSize:"), NULL, 10) : FD_SETSIZE;
+	return procfs_number(text, "\nFDSize:", FD_SETSIZE);
 }
 
 static void read_select(struct call *call)

@@ -96,13 +96,6 @@ static void read_open_locks(file_lock_vec *locks)
 	}
 }
 
-static uint64_t number_after(const char *text, const char *label)
-{
-	const char *found = text ? strstr(text, label) : NULL;
-
-	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
 /* A line of mountinfo starts with the mount's id, its parent's, and its device. */
 static dev_t device_of_mount(pid_t tid, uint64_t mount_id)
 {
@@ -119,8 +112,8 @@ static void identify_file(pid_t tid, int fd, struct file_lock *request)
 {
 	AUTO_FREE char *text = fs_read_text("/proc/%d/fdinfo/%d", tid, fd);
 
-	request->inode = number_after(text, "\nino:");
-	request->device = device_of_mount(tid, number_after(text, "\nmnt_id:"));
+	request->inode = procfs_number(text, "\nino:", 0);
+	request->device = device_of_mount(tid, procfs_number(text, "\nmnt_id:", 0));
 }
 
 /* A process does not see the mount of a file that it opened in another namespace or root. */

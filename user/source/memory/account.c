@@ -26,9 +26,7 @@ static void untrack(void *context, const struct block *block)
 
 static int64_t status_bytes(const char *status, const char *field)
 {
-	const char *line = strstr(status, field);
-
-	return line ? strtoll(line + strlen(field), NULL, 10) * (int64_t)KIB : 0;
+	return (int64_t)(procfs_number(status, field, 0) * KIB);
 }
 
 /* A process that is exiting has no figures, and keeps the last. */
