@@ -230,7 +230,11 @@ __attribute__((noinline)) int update_membership(__u64 task_address, __u64 name)
 	if (is_inside && reads_v1)
 		bpf_loop(bpf_core_field_size(((struct css_set *)0)->subsys) / sizeof(void *),
 			 find_v1_group, &walk, 0);
-	if (is_inside)
+	/*
+	 * If the verifier knows that a loop has no rounds, it drops the callback as dead code.
+	 * Linux 6.12 then stumbles over the callback's address, warns, and refuses the program.
+	 */
+	if (is_inside && glob_count)
 		bpf_loop(glob_count, try_glob, &walk, 0);
 	if (!is_inside || walk.matched_fields != wanted_fields) {
 		if (bpf_map_lookup_elem(&members, &tgid))

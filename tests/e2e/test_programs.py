@@ -177,8 +177,9 @@ def test_memory(start, trace):
     assert held == {"leak_small": CALLS, "refresh_cache": CALLS}
 
 
-def test_agent_with_a_selector(cleanup, cgroup, tmp_path, errands, target):
-    job = {"name": "calls", "type": "func", "functions": "twice", "select": {"name": "err*"}}
+@pytest.mark.parametrize("selector", [{"select": {"name": "err*"}}, {}], ids=["by name", "all"])
+def test_agent_selects_processes(cleanup, cgroup, tmp_path, errands, target, selector):
+    job = {"name": "calls", "type": "func", "functions": "twice", **selector}
     agent = launcher(cleanup, cgroup, tmp_path / "agent.json")({"profile": False, "jobs": [job]})
     (cgroup.path / "cgroup.procs").write_text(str(target.pid))
     agent.expect(f"attached to {errands}")
