@@ -73,6 +73,15 @@ INLINE long ends_loop(bool is_done)
 	return result & 1;
 }
 
+/*
+ * Returns the size of the string with its terminator, or an error. Older kernels, 6.12 among them,
+ * return 0 for an empty one.
+ */
+INLINE long copy_user_string(void *out, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user_str(out, size, (void *)address) ?: 1;
+}
+
 INLINE struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +

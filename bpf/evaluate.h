@@ -49,7 +49,7 @@ INLINE long read_user_string(void *out, __u32 size, __u64 address)
 	if (!source_may_read_user())
 		return -1;
 #endif
-	return bpf_probe_read_user_str(out, size, (void *)address);
+	return copy_user_string(out, size, address);
 }
 
 INLINE long read_user(void *out, __u32 size, __u64 address)

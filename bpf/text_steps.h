@@ -28,7 +28,7 @@ __attribute__((noinline)) int join_word(struct joined_cell *to, __u64 address, i
 		return false;
 	to->bytes[used] = ' ';
 	used += !is_first;
-	long size = bpf_probe_read_user_str(to->bytes + used, JOIN_WORD_BYTES, (void *)address);
+	long size = copy_user_string(to->bytes + used, JOIN_WORD_BYTES, address);
 
 	to->cell.bits = used + size - 1;
 	return size > 0 && size < JOIN_WORD_BYTES;

@@ -219,10 +219,10 @@ INLINE bool read_name(struct decoding *decoding)
 
 	/* Some calls take no path to mean the descriptor itself. */
 	decoding->name[0] = '\0';
-	decoding->file_status = address && bpf_probe_read_user_str(decoding->name, NAME_ROOM_BYTES,
-								   (void *)address) < 0 ?
-					FILE_LACKS_NAME :
-					FILE_IS_KNOWN;
+	decoding->file_status =
+		address && copy_user_string(decoding->name, NAME_ROOM_BYTES, address) < 0 ?
+			FILE_LACKS_NAME :
+			FILE_IS_KNOWN;
 	return decoding->file_status == FILE_IS_KNOWN;
 }
 

@@ -52,8 +52,7 @@ INLINE void note_string(struct decoding *decoding, __u64 address)
 
 	if (!note)
 		return;
-	long size = bpf_probe_read_user_str(note + 1, NOTE_MAX_BYTES + 2,
-					    (void *)path_address(decoding, address));
+	long size = copy_user_string(note + 1, NOTE_MAX_BYTES + 2, path_address(decoding, address));
 
 	if (size <= 0)
 		decoding->has_failed_read = true;
@@ -78,7 +77,7 @@ static long note_word(__u32 round, struct decoding_loop *loop)
 	decoding->words_address = word ? decoding->words_address + pointer_bytes : 0;
 	if (!word || !to)
 		return 1;
-	long size = bpf_probe_read_user_str(to, NOTE_MAX_BYTES, (void *)word);
+	long size = copy_user_string(to, NOTE_MAX_BYTES, word);
 
 	if (size <= 0) {
 		decoding->has_failed_read = true;

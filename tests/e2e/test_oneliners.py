@@ -104,6 +104,7 @@ def test_lines_of_several_probes_come_in_order_between_begin_and_end(start, trac
     assert text == "first\nend -1\nfailed fast end 1\nslow end 2\nlast\n"
 
 
+@pytest.mark.kernel
 def test_join_and_the_names_of_tracepoints(start, trace):
     text = traced(start, trace, """tracepoint:sched:sched_process_exec { @[probe] = count() }
         tracepoint:syscalls:sys_enter_exec* { @[probe] = count() }
