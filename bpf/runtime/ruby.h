@@ -49,6 +49,7 @@
 /* Bounds on the search through the thread's thread-local storage. */
 #define THREAD_VECTOR_MAX_WORDS 256
 #define THREAD_BLOCK_MAX_WORDS 256
+#define STATIC_BLOCKS_MAX_WORDS 1024
 
 /* Just below an environment's flags lie a pointer to the enclosing one, and its method entry, or
  * an svar that holds the entry. */
@@ -87,14 +88,27 @@ INLINE struct ruby_frame *ruby_frame_of(struct workspace *space)
 }
 
 /*
- * The execution context that a thread-local word points at, or 0 if it points at none. The upper
- * half of place is an index into the C library's vector of thread-local blocks, and the lower half
- * an index into that block. A context is known by its thread, which points back at it.
+ * The block at an index of the C library's vector of thread-local blocks. Index 0 stands for all
+ * the blocks beside the thread pointer. If a library uses TLS descriptors and is loaded with
+ * dlopen(), glibc puts its block there too, and leaves it out of the vector.
  */
-NOINLINE __u64 context_at(subject_t subject, const struct ruby_layout *layout, __u64 vector,
+INLINE __u64 tls_block(subject_t subject, __u64 thread_pointer, __u64 index)
+{
+	if (!index)
+		return thread_pointer - (ARCH_TLS_DIRECTION < 0 ? 8 * STATIC_BLOCKS_MAX_WORDS : 0);
+	return peek_word(subject,
+			 peek_word(subject, thread_pointer + ARCH_TLS_VECTOR_AT) + 8 * index);
+}
+
+/*
+ * The execution context that a thread-local word points at, or 0 if it points at none. The upper
+ * half of place is an index for tls_block(), and the lower half an index into that block. A context
+ * is known by its thread, which points back at it.
+ */
+NOINLINE __u64 context_at(subject_t subject, const struct ruby_layout *layout, __u64 thread_pointer,
 			  __u64 place)
 {
-	__u64 block = peek_word(subject, vector + 8 * (place >> 32));
+	__u64 block = tls_block(subject, thread_pointer, place >> 32);
 	__u64 context = block < LOWEST_ADDRESS ? 0 : peek_word(subject, block + 8 * (__u32)place);
 	__u64 thread =
 		context < LOWEST_ADDRESS ? 0 : peek_word(subject, context + layout->context_thread);
@@ -123,7 +137,7 @@ INLINE bool owns_stack(subject_t subject, const struct ruby_layout *layout, __u6
 struct context_search {
 	subject_t subject;
 	struct ruby_settings *ruby;
-	__u64 vector, sp, place;
+	__u64 thread_pointer, sp, place;
 };
 
 /* Tests whether one thread-local word is ruby_current_ec, and moves on to the next. */
@@ -131,7 +145,7 @@ static long try_context_place(__u32 index, struct context_search *search)
 {
 	struct ruby_settings *ruby = search->ruby;
 	__u64 place = search->place;
-	__u64 context = context_at(search->subject, &ruby->layout, search->vector, place);
+	__u64 context = context_at(search->subject, &ruby->layout, search->thread_pointer, place);
 
 	/* A pointer to the thread passes that test too, but only a context has a VM stack. In a
 	 * thread that has no context yet, the search can meet a stray pointer to another's. */
@@ -140,12 +154,18 @@ static long try_context_place(__u32 index, struct context_search *search)
 		ruby->context_place = place;
 		return 1;
 	}
-	bool is_block =
-		peek_word(search->subject, search->vector + 8 * (place >> 32)) + 1 > LOWEST_ADDRESS;
+	__u64 block = place >> 32;
 
-	search->place = is_block && (__u32)place + 1 < ruby->tls_words ? place + 1 :
-									 ((place >> 32) + 1) << 32;
-	return search->place >> 32 >= THREAD_VECTOR_MAX_WORDS;
+	if (!block)
+		return ++search->place >= STATIC_BLOCKS_MAX_WORDS;
+	bool is_block =
+		tls_block(search->subject, search->thread_pointer, block) + 1 > LOWEST_ADDRESS;
+
+	/* Block 0 comes last. */
+	search->place = is_block && (__u32)place + 1 < ruby->tls_words ?
+				place + 1 :
+				((block + 1) % THREAD_VECTOR_MAX_WORDS) << 32;
+	return 0;
 }
 
 /* Looks for the table of names. A candidate is accepted if it maps the ID of + to a string of one
@@ -164,24 +184,20 @@ static long try_symbol_guess(__u32 index, struct context_search *search)
 	return 1;
 }
 
-INLINE __u64 tls_vector(const struct workspace *space, subject_t subject)
-{
-	return peek_word(subject, space->thread_pointer + ARCH_TLS_VECTOR_AT);
-}
-
 /* Searches for whichever of the two is not known yet. */
 VERIFIED_ONCE int explore_ruby(struct workspace *space, struct ruby_settings *ruby,
 			       subject_t subject)
 {
 	if (!has_reader(RUBY_READER) || !space || !ruby)
 		return 0;
-	struct context_search search = { subject, ruby, tls_vector(space, subject),
+	struct context_search search = { subject, ruby, space->thread_pointer,
 					 space->plan.spans[PIECE_THREAD].sp,
 					 (1ULL << 32) + unknown_zero() };
 
 	if (!ruby->context_place)
-		bpf_loop(THREAD_VECTOR_MAX_WORDS * THREAD_BLOCK_MAX_WORDS / 16, try_context_place,
-			 &search, 0);
+		bpf_loop(THREAD_VECTOR_MAX_WORDS * THREAD_BLOCK_MAX_WORDS / 16 +
+				 STATIC_BLOCKS_MAX_WORDS,
+			 try_context_place, &search, 0);
 	if (ruby->context_place && !ruby->symbols)
 		bpf_loop(RUBY_SYMBOL_GUESSES, try_symbol_guess, &search, 0);
 	return 0;
@@ -194,8 +210,7 @@ VERIFIED_ONCE int find_ruby_frame(struct workspace *space, const struct ruby_set
 		return 0;
 	struct script_walk *walk = &space->chunk.walk;
 	const struct ruby_layout *layout = &ruby->layout;
-	__u64 context =
-		context_at(subject, layout, tls_vector(space, subject), ruby->context_place);
+	__u64 context = context_at(subject, layout, space->thread_pointer, ruby->context_place);
 	__u64 stack = peek_word(subject, context + layout->context_stack);
 	__u64 sp = space->plan.spans[PIECE_THREAD].sp;
 

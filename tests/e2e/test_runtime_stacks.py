@@ -91,6 +91,7 @@ from_python()
 """
 
 
+@pytest.mark.architecture
 def test_several_runtimes_in_one_process_make_one_stack(start, trace, tmp_path):
     idle = shutil.copy(f"{LIBRARIES}/libpython3.11.so.1.0", tmp_path / "libvendored.so")
     target = start(build("neighbours.c", "-rdynamic", "-lpython3.11"), idle,
