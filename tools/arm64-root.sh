@@ -19,7 +19,7 @@ declare -A groups=(
 		python3-dev python3-gevent python3-aiohttp python3-flask python3-waitress ruby php8.2-cli
 		php8.2-opcache nodejs default-jdk-headless libjemalloc-dev libgoogle-perftools-dev
 		libmimalloc-dev libc6-dbg libjetty9-java node-express node-typescript python3-gunicorn
-		golang-github-containers-common crun bpftrace"
+		golang-github-containers-common crun bpftrace erlang-base"
 )
 apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "APT::Sandbox::User=$(id -un)"
 	-o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o "Dir::Cache::Archives=$state/archives"

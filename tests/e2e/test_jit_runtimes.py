@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM, runtimes
+from harness import IN_VM, IS_ARM, runtimes
 from harness.build import SOURCES, build, library, line_of
 from harness.interpreters import interpreter
 from harness.jit import jit_frames, jit_names
@@ -104,10 +104,19 @@ def test_nodes_jitdump_gives_lines(profile, tmp_path):
     assert {frame["line"] for frame in jit_frames(result) if frame["function"] == "fib"} == {2, 3}
 
 
+@pytest.mark.skipif(IS_ARM, reason="Erlang keeps no frame pointers on arm64")
 def test_erlang_is_whole_on_its_own_stack_and_through_the_emulator(profile, tmp_path):
     result = profile(runtimes.command("erlang", SECONDS, tmp_path))
     assert_named_and_whole(result, "busy:fib/1", "busy:loop/1", "busy:main/1")
     assert_named_and_whole(result, "erts_garbage_collect_nobump", "busy:shuffle/1", "busy:main/1")
+
+
+@pytest.mark.architecture
+def test_a_stack_that_lacks_erlangs_callers_is_never_called_whole(profile, tmp_path):
+    result = profile(runtimes.command("erlang", SECONDS, tmp_path))
+    rows = result.within("busy:fib/1")
+    assert rows and all("busy:main/1" in names(row) for row in rows if row["complete"])
+    assert ("only its innermost function is shown" in result.notes) == IS_ARM
 
 
 @pytest.mark.parametrize("flag", ["--yjit", "--yjit-perf"])
