@@ -69,12 +69,6 @@ void history_free(struct history *history)
 	report_free(take(history->notes));
 }
 
-static void copy_notes(struct report *to, const struct report *from)
-{
-	vec_each(&from->notes, note)
-		report_add_note(to, "%s", report_string(from, *note));
-}
-
 static uint64_t end_of(const struct report *report)
 {
 	return report->start_unix_ns + report->duration_ns;
@@ -91,14 +85,14 @@ void history_add(struct history *history, const struct report *interval, uint64_
 		report_free(take(history->notes));
 	}
 	window_add(&windows[0], interval, HISTORY_WINDOW_MAX_BYTES);
-	windows[0]->notes.count = 0;
+	report_drop_notes(windows[0]);
 	/* An interval is dated when it arrives, so the one that was least delayed is the truest. */
 	windows[0]->start_unix_ns =
 		MIN(windows[0]->start_unix_ns, end_of(interval) - windows[0]->duration_ns);
 	if (interval->notes.count) {
 		report_free(history->notes);
 		history->notes = report_new();
-		copy_notes(history->notes, interval);
+		report_merge_notes(history->notes, interval);
 	}
 }
 
@@ -117,7 +111,7 @@ struct report *history_report(const struct history *history, uint64_t span_ns)
 	/* Durations leave out a suspend or a step of the clock, so we count back from the end. */
 	report->start_unix_ns = end_of(history->windows[0]) - report->duration_ns;
 	if (history->notes)
-		copy_notes(report, history->notes);
+		report_merge_notes(report, history->notes);
 	advice_add(report);
 	return report;
 }

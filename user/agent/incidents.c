@@ -62,14 +62,20 @@ static bool is_flagged(void *flags, const struct report *report, uint32_t row)
 	return ((const bool *)flags)[row];
 }
 
-static void forget_oldest(struct incidents *incidents)
+static void replace_by_copy(struct incidents *incidents, const struct merge_options *options)
 {
 	CLEANUP(report_free_at) struct report *old = incidents->report;
-	AUTO_FREE bool *is_kept = choose_kept(old);
 
 	incidents->report = report_new_like(old);
-	report_merge(incidents->report, old,
-		     &(struct merge_options){ .keeps_row = is_flagged, .context = is_kept });
+	report_merge(incidents->report, old, options);
+	incidents->dropped_note_count = 0;
+}
+
+static void forget_oldest(struct incidents *incidents)
+{
+	const struct report *old = incidents->report;
+	AUTO_FREE bool *is_kept = choose_kept(old);
+
 	incidents->seen_ns.count = 0;
 	for (uint32_t row = 0; row < old->rows.count; row++) {
 		if (is_kept[row])
@@ -78,19 +84,16 @@ static void forget_oldest(struct incidents *incidents)
 		else
 			incidents->forgotten_count += old->rows.items[row].count;
 	}
+	replace_by_copy(incidents,
+			&(struct merge_options){ .keeps_row = is_flagged, .context = is_kept });
 }
 
 static void drop_notes(struct incidents *incidents)
 {
 	incidents->dropped_note_count += incidents->report->notes.count;
-	incidents->report->notes.count = incidents->report->labels.lead = 0;
-	if (incidents->dropped_note_count < DROPPED_NOTES_MAX_COUNT)
-		return;
-	CLEANUP(report_free_at) struct report *old = incidents->report;
-
-	incidents->report = report_new_like(old);
-	report_merge(incidents->report, old, &(struct merge_options){ 0 });
-	incidents->dropped_note_count = 0;
+	report_drop_notes(incidents->report);
+	if (incidents->dropped_note_count >= DROPPED_NOTES_MAX_COUNT)
+		replace_by_copy(incidents, &(struct merge_options){ 0 });
 }
 
 void incidents_add(struct incidents *incidents, const struct report *interval)

@@ -235,6 +235,14 @@ static void import_deadlocks(struct report *to, const struct report *from)
 					   report_import_string(to, from, link->lock) });
 }
 
+void report_merge_notes(struct report *to, const struct report *from)
+{
+	if (from->labels.lead)
+		report_add_leading_note(to, "%s", report_string(from, from->labels.lead));
+	vec_each(&from->notes, note)
+		report_add_note(to, "%s", report_string(from, *note));
+}
+
 void report_merge(struct report *to, const struct report *from, const struct merge_options *options)
 {
 	struct merge merge = { .to = to, .from = from, .options = options };
@@ -269,10 +277,7 @@ void report_merge(struct report *to, const struct report *from, const struct mer
 	to->lost += from->lost;
 	vec_each(&from->counters, counter)
 		report_add_counter(to, report_string(from, counter->name), counter->count);
-	if (from->labels.lead)
-		report_add_leading_note(to, "%s", report_string(from, from->labels.lead));
-	vec_each(&from->notes, note)
-		report_add_note(to, "%s", report_string(from, *note));
+	report_merge_notes(to, from);
 	vec_free(&merge.spans);
 	vec_free(&merge.mapped);
 	vec_free(&merge.stack);

@@ -35,6 +35,8 @@ struct merge_options {
  */
 void report_merge(struct report *to, const struct report *from,
 		  const struct merge_options *options);
+/* The part of that which adds the notes. */
+void report_merge_notes(struct report *to, const struct report *from);
 
 /* Whether two reports have the same layout and sample types, so that they can be merged. */
 bool reports_measure_alike(const struct report *a, const struct report *b);

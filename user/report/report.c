@@ -223,6 +223,12 @@ void report_add_leading_note(struct report *report, const char *format, ...)
 	vec_insert(&report->notes, 0, report->labels.lead);
 }
 
+void report_drop_notes(struct report *report)
+{
+	report->notes.count = 0;
+	report->labels.lead = 0;
+}
+
 void counters_add(counter_vec *counters, uint32_t name, uint64_t count)
 {
 	vec_each(counters, counter) {

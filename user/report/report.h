@@ -303,6 +303,7 @@ void report_drop_facts(struct report *report, const char *group);
 void report_add_note(struct report *report, const char *format, ...) PRINTF(2);
 /* For a fact that makes the rest of little use. If one leads already, this is an ordinary note. */
 void report_add_leading_note(struct report *report, const char *format, ...) PRINTF(2);
+void report_drop_notes(struct report *report);
 void report_add_counter(struct report *report, const char *name, uint64_t count);
 void report_add_named_counter(struct report *report, const char *group, const char *name,
 			      uint64_t count);

@@ -53,3 +53,24 @@ TEST(neither_idle_waits_nor_light_rows_crowd_a_contended_lock_out_of_a_window)
 	check_flood("condvar", 1000);
 	check_flood("mutex", 1);
 }
+
+static void add_interval(struct history *history, const char *leading_note)
+{
+	CLEANUP(report_free_at) struct report *interval = report_new();
+
+	interval->duration_ns = NS_PER_S;
+	report_add_leading_note(interval, "%s", leading_note);
+	history_add(history, interval, 300 * NS_PER_S);
+}
+
+TEST(the_latest_leading_note_replaces_those_before_it)
+{
+	CLEANUP(history_free) struct history history = { 0 };
+
+	add_interval(&history, "1 span started");
+	add_interval(&history, "2 spans started");
+	CLEANUP(report_free_at) struct report *report = history_report(&history, 300 * NS_PER_S);
+
+	assert_string_equal(report_string(report, report->labels.lead), "2 spans started");
+	assert_int_equal(report->notes.count, 1);
+}
