@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 
 #include "arch/syscall.h"
 #include "base/text.h"
@@ -81,6 +82,12 @@ TEST(calls_show_only_the_arguments_that_count)
 			    "openat(9, 0x40, O_RDWR|O_TMPFILE|0x40000000, 0640) = -1 EFAULT (Bad "
 			    "address)");
 	assert_string_equal(TEXT("getpid", 7, 1, 2), "getpid() = 7");
+	assert_string_equal(TEXT("futex", 0, 64, FUTEX_WAIT_BITSET, 2, 0, 8, 0xff),
+			    "futex(0x40, FUTEX_WAIT_BITSET, 2, NULL, 0xff) = 0");
+	assert_string_equal(TEXT("futex", 1, 64, FUTEX_WAKE, 2, 3, 8, 0xff),
+			    "futex(0x40, FUTEX_WAKE, 2) = 1");
+	assert_string_equal(TEXT("futex", 0, 64, FUTEX_UNLOCK_PI, 2, 3, 8, 0xff),
+			    "futex(0x40, FUTEX_UNLOCK_PI) = 0");
 	assert_string_equal(TEXT("fcntl", 1, 0, F_GETFD, 99),
 			    "fcntl(0, F_GETFD) = 0x1 (flags FD_CLOEXEC)");
 	assert_string_equal(TEXT("kcmp", 0, 1, 2, 0, 16, 17, 18),

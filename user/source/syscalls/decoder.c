@@ -208,7 +208,7 @@ void decoder_write(const struct decoder *decoder, const struct finished_call *ca
 		struct argument argument = { .call = call, .at = &call->arguments[i] };
 
 		if (type->is_unused && type->is_unused(argument.at))
-			break;
+			continue;
 		line_add(line, i ? ", " : "");
 		if (type->constants)
 			line_add_constants(line, "", type->constants, (uint32_t)*argument.at);

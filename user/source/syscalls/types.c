@@ -285,14 +285,27 @@ static bool futex_takes_no_value(const uint64_t *at)
 
 static bool futex_takes_no_timeout(const uint64_t *at)
 {
-	return futex_command(at[-2]) == FUTEX_WAKE;
+	int command = futex_command(at[-2]);
+
+	return futex_takes_no_value(at - 1) || command == FUTEX_WAKE ||
+	       command == FUTEX_WAKE_BITSET;
 }
 
 static bool futex_takes_no_second(const uint64_t *at)
 {
 	int command = futex_command(at[-3]);
 
-	return command == FUTEX_WAIT || command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
+	return futex_takes_no_timeout(at - 1) || command == FUTEX_WAIT ||
+	       command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+	       command == FUTEX_LOCK_PI2;
+}
+
+static bool futex_takes_no_mask(const uint64_t *at)
+{
+	int command = futex_command(at[-4]);
+
+	return futex_takes_no_second(at - 1) && command != FUTEX_WAIT_BITSET &&
+	       command != FUTEX_WAKE_BITSET;
 }
 
 /* The operations that wake take a count in its place. */
@@ -446,7 +459,7 @@ const struct type argument_types[ARG_TYPE_COUNT] = {
 				TYPE_MAY_BE_NUMBER | TYPE_IS_WIDE,
 				.is_unused = futex_takes_no_timeout },
 	[ARG_FUTEX_SECOND] = { write_pointer, .is_unused = futex_takes_no_second },
-	[ARG_FUTEX_MASK] = { write_futex_mask },
+	[ARG_FUTEX_MASK] = { write_futex_mask, .is_unused = futex_takes_no_mask },
 	[ARG_REMAP_ADDRESS] = { write_pointer, .is_unused = is_not_fixed },
 	[ARG_PROTOCOL] = { write_protocol },
 	[ARG_OPTION_NAME] = { write_option_name },

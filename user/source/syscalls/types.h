@@ -35,7 +35,7 @@ struct type {
 	struct capture capture;
 	uint8_t traits;
 	const struct constant_set *constants; /* in place of write() */
-	/* Whether the call ignores it, and all after it. at[-1] is the argument before. */
+	/* Whether the call ignores it, so that it is not shown. at[-1] is the argument before. */
 	bool (*is_unused)(const uint64_t *at);
 };
 
