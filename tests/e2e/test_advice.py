@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from harness import IS_ARM
 from harness.build import build
 from harness.postgres import Postgres
 from harness.process import wait_until_asleep
@@ -58,17 +59,25 @@ def test_crash_tells_an_exit_from_a_target_that_still_runs(start, trace):
 
 
 @pytest.mark.parametrize("names, advice", [
-    (["open"], "call openat or openat2 in its place"),
-    (["open", "close"], "call openat or openat2 in its place"),
-    (["fork"], "call clone or clone3 or vfork in its place"),
+    (["nanosleep"], "call clock_nanosleep in its place"),
+    (["nanosleep", "close"], "call clock_nanosleep in its place"),
+    (["accept"], "call accept4 in its place"),
     (["clock_gettime"], "vDSO"),
     (["exit_group"], "never does"),
     (["mount"], "leave the names out"),
-    (["open", "openat"], None),
+    (["nanosleep", "clock_nanosleep", "close"], None),
 ])
 def test_syscalls_explains_a_call_that_was_never_seen(names, advice):
     notes = report("syscalls", *names, "--", "true").notes
     assert advice in notes if advice else notes == ""
+
+
+@pytest.mark.architecture
+def test_syscalls_names_the_successor_of_a_call_that_only_older_architectures_have():
+    result = run("syscalls", "fork", "--", "true")
+    successors = "clone" if IS_ARM else "clone or clone3 or vfork"
+    assert result.returncode == (2 if IS_ARM else 0)
+    assert f"call {successors} in its place" in " ".join((result.stdout + result.stderr).split())
 
 
 @pytest.mark.parametrize("command", ["syscalls", "locks"])

@@ -54,6 +54,14 @@ static const struct {
 	{ "exit_group", NEVER_RETURNS },
 };
 
+const char *syscall_successor(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(superseded); i++)
+		if (streq(superseded[i].name, name))
+			return superseded[i].successors[0];
+	return NULL;
+}
+
 /* NULL if there are none, or if the user has asked for the likeliest of them already. */
 static char *list_successors(const char *name, bool (*is_traced)(void *context, const char *name),
 			     void *context)

@@ -39,6 +39,9 @@ static int choose(const char *glob, uint8_t *chosen)
 			suggestion_offer(&suggestion, name);
 		}
 	}
+	if (!is_found && syscall_successor(glob))
+		return log_error(-EINVAL, "%s has no system call %s; programs call %s in its place",
+				 arch.name, glob, syscall_successor(glob));
 	if (!is_found && suggestion.best)
 		return log_error(-EINVAL, "no system call is named %s; did you mean %s?", glob,
 				 suggestion.best);
