@@ -77,12 +77,21 @@ def test_a_cycle_that_a_timeout_will_break_is_no_deadlock(start):
     assert result["deadlocks"] == []
 
 
-@pytest.mark.parametrize("how, once", [("plain", "app::configured"), ("rust", "hangs::SETUP")])
-def test_a_hang_in_call_once_is_explained_but_no_cycle_is_claimed(how, once, start):
-    target = hang(start, "once", how=how)
+def once_pattern(how):
+    """Before Rust 1.66, a thread that waits for a Once sleeps on a word of its own."""
+    if how != "rust":
+        return "app::configured"
+    minor = int(subprocess.check_output(["rustc", "--version"], text=True).split(".")[1])
+    return "hangs::SETUP" if minor >= 66 else r"0x\w+"
+
+
+@pytest.mark.parametrize("how", ["plain", "rust"])
+def test_a_hang_in_call_once_is_explained_but_no_cycle_is_claimed(how, start):
+    target, once = hang(start, "once", how=how), once_pattern(how)
     result, rows, _ = dump(target)
     assert result["deadlocks"] == []
-    assert (rows["hangs"]["wait"]["kind"], rows["hangs"]["wait"]["object"]) == ("once", once)
+    assert rows["hangs"]["wait"]["kind"] == "once"
+    assert re.fullmatch(once, rows["hangs"]["wait"]["object"])
     assert "owner" not in rows["hangs"]["wait"]
     assert [name for name, row in rows.items() if row["wait"].get("in_once")] == ["initialiser"]
     assert rows["initialiser"]["wait"]["kind"] == "mutex"
@@ -260,6 +269,7 @@ def test_locks_sees_waits_that_never_end_and_their_cycle(start):
 
 def test_locks_knows_rusts_primitives(start):
     result = report("locks", "-p", hang(start, "once", how="rust").pid, "-d", "50ms")
+    once, = (lock for lock in result.counts("lock") if re.fullmatch(once_pattern("rust"), lock))
     assert set(result.counts("name", "lock", "state")) == {
-        ("once", "hangs::SETUP", "contended"), ("mutex", "hangs::CACHE", "contended"),
+        ("once", once, "contended"), ("mutex", "hangs::CACHE", "contended"),
         ("rwlock", "hangs::TABLE", "contended"), ("condvar", "hangs::HAS_WORK", "idle")}

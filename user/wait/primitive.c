@@ -33,7 +33,7 @@ static const struct {
 	{ "*@(atomic_futex_unsigned_base|atomic_wait|platform_wait)*", LOCK_PARK, false },
 	{ "*5Mutex14lock_contended*", LOCK_MUTEX, false },
 	{ "*6RwLock@(14read|15write)_contended*", LOCK_RWLOCK, false },
-	{ "*4Once4call*", LOCK_ONCE, false },
+	{ "*4Once@(4call|10call_inner)*", LOCK_ONCE, false },
 	{ "*7Condvar+([0-9])wait*", LOCK_CONDVAR, false },
 	{ "*@(6Thread|6thread|6Parker|9functions)@(4park|12park_timeout)*", LOCK_PARK, false },
 };
