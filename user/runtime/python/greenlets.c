@@ -87,7 +87,7 @@ static void find_generations(struct py_heap *heap, uint64_t interpreter, u64_vec
 	uint64_t state = interpreter + heap->core.interpreter_gc;
 
 	for (int try = 0; try < TASK_READ_TRIES && heads->count < 4; try++) {
-		if (!py_await_collection(heap, 10 * try) && try)
+		if (try > 0 && !py_await_collection(heap, 10 * try))
 			return;
 		heads->count = 0;
 		for (uint64_t at = state; at < state + GC_STATE_BYTES; at += 8)
