@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, TRACER, symbolizers
+from harness import IS_ARM, TIMEOUT, TRACER, symbolizers
 from harness.build import SOURCES, build, build_id, debug_path, library, line_of
 from harness.process import wait_until
 from harness.tracer import names, report, run
@@ -184,6 +184,8 @@ def test_library_truncated_under_us_costs_only_its_names(start, trace, tmp_path,
 def test_file_truncated_at_any_length_gives_true_names_or_none():
     whole = Path(build("inlined.c", "-g"))
     offset = re.search(r"(\w+) t holder", subprocess.check_output(["nm", whole], text=True))[1]
+    # On arm64, a function starts with a landing pad of its own.
+    offset = f"{int(offset, 16) + 4 * IS_ARM:x}"
     truth = names(report("list", whole, "--at", offset).rows[0])
     assert truth == ["innermost", "between", "holder"]
     shell(f"strip {whole} -o app; mkdir debug")

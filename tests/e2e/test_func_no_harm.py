@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from harness import RELEASE
 from harness.build import build
 from harness.workloads import PYTHON
 
@@ -35,6 +36,7 @@ def test_auto_leaves_the_target_as_it_was(start, trace, case):
     assert (result.count(), result.health.get("unreturned", 0)) == (returned, unreturned)
 
 
+@pytest.mark.skipif(RELEASE < (6, 13), reason="it would reach one here, so tracer refuses it")
 def test_the_hazard_is_real_and_never_reaches_a_bystander(start, trace):
     target, bystander = (start(build("hazards.cpp"), "throw", CALLS) for _ in range(2))
     trace("func", "-p", target.pid, "-f", "shop::victim(long)", "--returns", "trampoline")

@@ -243,10 +243,10 @@ def test_regression_after_an_upgrade_is_found(tmp_path):
 def test_system_calls_that_an_upgrade_added_are_traced_to_their_pass(tmp_path):
     old, new = tmp_path / "old.tracer", tmp_path / "new.tracer"
     for path, slow_ms in [(old, 0), (new, 1)]:
-        assert run("syscalls", "access", "--by", "tid", "--stack", "-o", path, "--",
+        assert run("syscalls", "readlinkat", "--by", "tid", "--stack", "-o", path, "--",
                    build("passes.c"), 15, slow_ms).returncode == 0
     found = changes(new, old, "--per", "run")
-    calls = found["access"]["count"]
+    calls = found["readlinkat"]["count"]
     assert (calls["new"] - calls["base"], calls["noise"]) == (150, False)
     assert found["check_aliases"]["total"] == {"base": 0, "new": 150, "percent": None,
                                                "noise": False}

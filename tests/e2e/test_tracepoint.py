@@ -122,11 +122,11 @@ def test_it_is_a_job_of_the_agent(cleanup, cgroup, tmp_path, start):
 
 
 def test_list_gives_arguments_with_their_types():
-    rows = report("list", "--tracepoints", "sched:sched_switch", "sys_enter_dup2").rows
-    assert [row["name"] for row in rows] == ["sched_switch", "sys_enter_dup2"]
+    rows = report("list", "--tracepoints", "sched:sched_switch", "sys_enter_dup3").rows
+    assert [row["name"] for row in rows] == ["sched_switch", "sys_enter_dup3"]
     assert rows[0]["args"][1] == {"name": "prev", "type": "struct task_struct *"}
     assert "next_comm" in rows[0]["fields"]
-    assert [each["name"] for each in rows[1]["args"]] == ["oldfd", "newfd"]
+    assert [each["name"] for each in rows[1]["args"]] == ["oldfd", "newfd", "flags"]
     assert "vfs_read(struct file *file, char *buf," in run("list", "kernel:vfs_read").stdout
 
 

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness import IS_ARM
 from harness.build import KEPT, build
 from harness.tracer import report, run
 
@@ -77,6 +78,7 @@ def test_values_are_those_passed(compiler, level, position):
     assert sum(value is None for values in seen for value in values) < 0.1 * len(seen) * 2
 
 
+@pytest.mark.skipif(IS_ARM, reason="operands name no symbols on arm64")
 def test_operand_that_names_a_stripped_symbol_is_null(tmp_path):
     subprocess.run(["strip", build(source(), "-w"), "-o", tmp_path / "bare"], check=True)
     result = report("usdt", "matrix:int32_t", "--by", "arg0", "--", tmp_path / "bare")

@@ -1,5 +1,7 @@
 /* A compiler in outline. Its arguments are the rounds to do, and the milliseconds of each round
  * that go to a pass that an upgrade added, which also looks ten times for a file. */
+#include <fcntl.h>
+
 #include "target.h"
 
 #define PASS __attribute__((noinline))
@@ -21,8 +23,10 @@ PASS static void emit(void)
 
 PASS static void check_aliases(long ms)
 {
+	char path[1];
+
 	for (int i = 0; i < 10; i++)
-		CHECK(access("/no/such/summary", R_OK));
+		CHECK(readlinkat(AT_FDCWD, "/no/such/summary", path, sizeof(path)) < 0);
 	BURN(ms);
 }
 
