@@ -13,7 +13,7 @@ from harness.process import Target
 from harness.tracer import OWN_PID_NAMESPACE
 
 # crun refuses a machine that has both versions of cgroups.
-HOST = """mount -t cgroup2 none /sys/fs/cgroup
+HOST = """[ -e /sys/fs/cgroup/cgroup.controllers ] || mount -t cgroup2 none /sys/fs/cgroup
 mkdir -p /var/lib/containers
 for folder in /run /dev/shm /var/lib/containers; do mount -t tmpfs none $folder; done
 echo ready; read line"""
