@@ -45,8 +45,8 @@ def choose_work():
     return work
 
 
-def under_tracer(folder, target, seconds):
-    tool = tracer(folder, "memory", "-p", target.pid, "--format", "json")
+def under_tracer(folder, target, seconds, *options):
+    tool = tracer(folder, "memory", "-p", target.pid, "--format", "json", *options)
     speed, leak_rate = measure(target, seconds)
     return speed, leak_rate, tool.stop(), Report(json.loads(tool.text()))
 
@@ -122,10 +122,13 @@ def memory_beside_memleak(folder):
     with serving(choose_work()) as target:
         alone = measure(target, 2)[0]
         ours, _, tool, _ = under_tracer(folder, target, 5)
+        exact, _, exact_tool, _ = under_tracer(folder, target, 5, "--max-overhead", "0")
         theirs, peer = under_memleak(folder, target, 5)
-    table(["", "throughput lost", "MB"],
-          [["tracer", f"{1 - ours / alone:.1%}", f"{tool.peak_mb:.0f}"],
-           ["memleak", f"{1 - theirs / alone:.1%}", f"{peer.peak_mb:.0f}"]])
+    table(["", "throughput lost", "us for a malloc and its free", "MB"],
+          [[name, f"{1 - speed / alone:.1%}",
+            f"{2e6 * (1 / speed - 1 / alone) / CALLS_PER_REQUEST:.1f}", f"{each.peak_mb:.0f}"]
+           for name, speed, each in [("tracer", ours, tool), ("--max-overhead 0", exact, exact_tool),
+                                     ("memleak", theirs, peer)]])
 
 
 BENCHMARKS = [memory_leak, memory_stays_flat, memory_beside_memleak]

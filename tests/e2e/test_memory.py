@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_VM
+from harness import IN_VM, RELEASE
 from harness.build import build, line_of
 from harness.leaks import amounts, ask, await_reading, fact, growing
 from harness.process import child_of, read_line, wait_until
@@ -207,6 +207,7 @@ def test_children_get_probes_and_bystanders_do_not(start, trace):
     assert not has_breakpoints(bystander.pid)
 
 
+@pytest.mark.skipif(RELEASE < (6, 6), reason="this kernel takes each out when it is first hit")
 def test_child_that_is_not_traced_loses_the_breakpoints_that_it_inherits(start, trace):
     shell = start("sh", "-c", "echo ready; read go; (echo forked; read end); exit")
     trace("memory", "-p", shell.pid)

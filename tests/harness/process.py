@@ -95,8 +95,13 @@ def wait_until_asleep(pid):
         return [re.findall(r"State:\t(.)|voluntary_ctxt_switches:\t(\d+)", path.read_text())
                 for path in sorted(Path(f"/proc/{pid}/task").glob("*/status"))]
 
-    wait_until(lambda: all(thread[0][0] == "S" for thread in look()) and look() == look(),
-               "all threads to sleep")
+    def is_asleep():
+        try:
+            return all(thread[0][0] == "S" for thread in look()) and look() == look()
+        except (FileNotFoundError, ProcessLookupError):  # A thread has just ended.
+            return False
+
+    wait_until(is_asleep, "all threads to sleep")
 
 
 def main_thread_cpu_s(pid):
