@@ -55,6 +55,7 @@ def test_marks_and_line_ends_change_nothing(tmp_path, start, line_end):
     ('"by": {"a-b": "arg0"},', 'jobs[1].by.a-b: this cannot name a label; try "a_b"'),
     ('"where": "durtion > 1",', "did you mean duration"),
     ('"count": true, "hist": "duration",', "8: jobs[1].hist: "),
+    ('"hist": "arg0 +",', "8: jobs[1].hist: "),
     ('"count": "true",', "8: jobs[1].count: this takes true or false"),
     ('"max_series": 1.5,', "8: jobs[1].max_series: this takes a whole number from 1 to"),
     ('"buckets": ["2ms", "1ms"],', "8: jobs[1].buckets[1]: give the bounds in ascending order"),

@@ -87,7 +87,8 @@ static struct expr *parse_number(struct expr_parser *parser, const char *remedy)
 bool query_parse_value(struct query *query, struct expr_parser *parser)
 {
 	query->value = parse_number(parser, "count strings with --by");
-	query->value_name = expr_text_since(parser, 0);
+	if (query->value)
+		query->value_name = expr_text_since(parser, 0);
 	return query->value;
 }
 
