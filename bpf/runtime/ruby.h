@@ -49,7 +49,8 @@
 /* Bounds on the search through the thread's thread-local storage. */
 #define THREAD_VECTOR_MAX_WORDS 256
 #define THREAD_BLOCK_MAX_WORDS 256
-#define STATIC_BLOCKS_MAX_WORDS 1024
+/* Blocks below the thread pointer are followed by the thread's stack, which has stray pointers. */
+#define STATIC_BLOCKS_MAX_WORDS (ARCH_TLS_DIRECTION < 0 ? 256 : 1024)
 
 /* Just below an environment's flags lie a pointer to the enclosing one, and its method entry, or
  * an svar that holds the entry. */
