@@ -18,7 +18,7 @@ from selenium.webdriver.support.select import Select
 
 from harness.agent import get, launcher, poll
 from harness.browser import chromium
-from harness.build import SOURCES, build
+from harness.build import build, line_of
 from harness.made_up import sample, save, save_many_stacks, values
 from harness.process import wait_until_asleep
 from harness.tasks import QUEUED, stuck_shop
@@ -617,7 +617,7 @@ def test_real_profile_has_its_totals_and_lines(show, tmp_path):
     assert page.shares()["scan"][1] == f"{100 * result.samples_in('scan') / result.count():.1f}%"
     page["#functions tbody tr"].click()
     assert page.table("#lines")[0][2:] == [
-        "passes.c:9", (SOURCES / "passes.c").read_text().splitlines()[8].strip()]
+        f"passes.c:{line_of('passes.c', 'scan')}", "BURN(ms); // scan"]
 
 
 def spelled(name):

@@ -8,7 +8,7 @@
 
 static inline __attribute__((always_inline)) void scan(long ms)
 {
-	BURN(ms);
+	BURN(ms); // scan
 }
 
 PASS static void parse(void)
