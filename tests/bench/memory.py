@@ -124,11 +124,12 @@ def memory_beside_memleak(folder):
         ours, _, tool, _ = under_tracer(folder, target, 5)
         exact, _, exact_tool, _ = under_tracer(folder, target, 5, "--max-overhead", "0")
         theirs, peer = under_memleak(folder, target, 5)
+    runs = [("tracer", ours, tool), ("--max-overhead 0", exact, exact_tool),
+            ("memleak", theirs, peer)]
     table(["", "throughput lost", "us for a malloc and its free", "MB"],
           [[name, f"{1 - speed / alone:.1%}",
             f"{2e6 * (1 / speed - 1 / alone) / CALLS_PER_REQUEST:.1f}", f"{each.peak_mb:.0f}"]
-           for name, speed, each in [("tracer", ours, tool), ("--max-overhead 0", exact, exact_tool),
-                                     ("memleak", theirs, peer)]])
+           for name, speed, each in runs])
 
 
 BENCHMARKS = [memory_leak, memory_stays_flat, memory_beside_memleak]
