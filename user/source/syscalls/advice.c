@@ -2,7 +2,7 @@
 
 /* Calls that C libraries and runtimes no longer make, even for the function of the same name. */
 static const struct {
-	const char *name, *successors[3];
+	const char *name, *successors[4]; /* at most three, and then NULL */
 } superseded[] = {
 	{ "open", { "openat", "openat2" } },
 	{ "creat", { "openat" } },
@@ -54,31 +54,35 @@ static const struct {
 	{ "exit_group", NEVER_RETURNS },
 };
 
-const char *syscall_successor(const char *name)
+/* The list ends with NULL, and is empty for a call that none has replaced. */
+static const char *const *successors_of(const char *name)
 {
+	static const char *const none[] = { NULL };
+
 	for (size_t i = 0; i < ARRAY_SIZE(superseded); i++)
 		if (streq(superseded[i].name, name))
-			return superseded[i].successors[0];
-	return NULL;
+			return superseded[i].successors;
+	return none;
+}
+
+const char *syscall_successor(const char *name)
+{
+	return successors_of(name)[0];
 }
 
 /* NULL if there are none, or if the user has asked for the likeliest of them already. */
 static char *list_successors(const char *name, bool (*is_traced)(void *context, const char *name),
 			     void *context)
 {
+	const char *const *successors = successors_of(name);
 	char *list = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(superseded); i++) {
-		const char *const *successors = superseded[i].successors;
+	if (!*successors || is_traced(context, *successors))
+		return NULL;
+	for (; *successors; successors++) {
+		AUTO_FREE char *before = list;
 
-		if (!streq(superseded[i].name, name) || is_traced(context, successors[0]))
-			continue;
-		for (size_t j = 0; j < ARRAY_SIZE(superseded[i].successors) && successors[j]; j++) {
-			AUTO_FREE char *before = list;
-
-			list = xasprintf("%s%s%s", before ?: "", before ? " or " : "",
-					 successors[j]);
-		}
+		list = xasprintf("%s%s%s", before ?: "", before ? " or " : "", *successors);
 	}
 	return list;
 }
