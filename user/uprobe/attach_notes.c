@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "elf/obstacle.h"
+#include "report/merge.h"
 
 #define LATE_FILES_MAX_NOTES 3
 #define UNPROBED_FILES_MAX_NOTES 5
@@ -105,8 +106,7 @@ void attach_notes_finish(const struct attach_notes *notes, const pattern_vec *pa
 					patterns->items[i].typed,
 					report_string(report, report->labels.target),
 					best_advice(&notes->results.items[i]));
-	vec_each(&notes->findings->notes, note)
-		report_add_note(report, "%s", report_string(notes->findings, *note));
+	report_merge_notes(report, notes->findings);
 	if (notes->unprobed_files > UNPROBED_FILES_MAX_NOTES)
 		report_add_note(
 			report, "%s more files could not be probed; standard error names each",
