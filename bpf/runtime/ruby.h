@@ -158,7 +158,7 @@ static long try_context_place(__u32 index, struct context_search *search)
 	__u64 block = place >> 32;
 
 	if (!block)
-		return ++search->place >= STATIC_BLOCKS_MAX_WORDS;
+		return ends_loop(++search->place >= STATIC_BLOCKS_MAX_WORDS);
 	bool is_block =
 		tls_block(search->subject, search->thread_pointer, block) + 1 > LOWEST_ADDRESS;
 
