@@ -58,7 +58,17 @@ def test_crash_tells_an_exit_from_a_target_that_still_runs(start, trace):
     assert f"pid {target.pid} exited with status 3" in tracer.wait().notes
 
 
+# arm64 does not have these calls.
+OLDER_CALLS = [
+    (["open"], "call openat or openat2 in its place"),
+    (["open", "close"], "call openat or openat2 in its place"),
+    (["fork"], "call clone or clone3 or vfork in its place"),
+    (["open", "openat"], None),
+]
+
+
 @pytest.mark.parametrize("names, advice", [
+    *([] if IS_ARM else OLDER_CALLS),
     (["nanosleep"], "call clock_nanosleep in its place"),
     (["nanosleep", "close"], "call clock_nanosleep in its place"),
     (["accept"], "call accept4 in its place"),
