@@ -269,7 +269,7 @@ def test_locks_sees_waits_that_never_end_and_their_cycle(start):
 
 def test_locks_knows_rusts_primitives(start):
     result = report("locks", "-p", hang(start, "once", how="rust").pid, "-d", "50ms")
-    once, = (lock for lock in result.counts("lock") if re.fullmatch(once_pattern("rust"), lock))
+    once, = filter(re.compile(once_pattern("rust")).fullmatch, result.counts("lock"))
     assert set(result.counts("name", "lock", "state")) == {
         ("once", once, "contended"), ("mutex", "hangs::CACHE", "contended"),
         ("rwlock", "hangs::TABLE", "contended"), ("condvar", "hangs::HAS_WORK", "idle")}
