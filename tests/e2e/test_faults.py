@@ -15,7 +15,7 @@ import pytest
 from harness import IN_VM, TIMEOUT, TRACER
 from harness.bpf import all_objects_of, exists
 from harness.build import build, library
-from harness.process import read_line, wait_until
+from harness.process import read_line, stop, wait_until
 from harness.tracer import Report, names, run
 
 ROUND = 1000
@@ -54,11 +54,6 @@ def code_and_semaphore(pid, program):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return [os.pread(memory.fileno(), int(size, 16), int(address, 16)) for address, size in
                 re.findall(r" \.(?:text|probes) +PROGBITS +(\w+) \w+ (\w+)", table)]
-
-
-def stop(process):
-    process.send_signal(signal.SIGSTOP)
-    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
 
 
 def limited(kind, amount):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from harness import php
 from harness.build import line_of
 from harness.php import SERIES, WITH_JIT, as_told, ends_in, php_frames, php_names, plain
-from harness.process import wait_for_cpu_time, wait_until_asleep
+from harness.process import stop, wait_for_cpu_time, wait_until_asleep
 from harness.tracer import Tracer, follows, names, report, run
 
 WITH_FIBERS = ["8.1", "8.2+jit", "8.5+jit"]
@@ -102,10 +103,24 @@ def test_what_the_interpreter_is_doing_is_a_frame(work, wanted, variant, start):
 
 @pytest.mark.parametrize("variant", ["7.4", "8.2+jit", "8.5"])
 def test_an_interpreter_that_is_sampled_from_its_first_instruction(variant):
+    """The script runs for far longer than a busy machine can keep tracer from noticing PHP."""
     result = report("profile", "-F", 4999, "--", "sh", "-c", '"$@" > /dev/null', "-",
-                    *php.script(variant, "scenes.php"))
-    assert result.within("Shop\\play")
+                    *php.script(variant, "scenes.php", 50000))
+    assert result.within("_dl_start") and result.samples_in("Shop\\play") > 0.5 * result.count()
     assert result.completeness > 0.9 and "cannot read" not in result.notes
+
+
+def test_a_script_that_ends_before_tracer_notices_it_has_cut_stacks(start, trace):
+    target = start("sh", "-c", 'echo ready; read line; "$@" > /dev/null < /dev/null', "-",
+                   *php.script("8.2", "scenes.php", 3000))
+    tracer = trace("-p", target.pid, "-f", "-F", 999)
+    stop(tracer.process)
+    target.finish()
+    tracer.process.send_signal(signal.SIGCONT)
+    result = tracer.wait()
+    assert {(row["complete"], *php_names(row)) for row in result.within("execute_ex")} == {(False,)}
+    assert "lack some of their interpreter's frames" in result.notes
+    assert "cannot read" not in result.notes
 
 
 def test_text_folds_the_interpreter_away_unless_asked(start):

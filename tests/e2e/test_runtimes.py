@@ -116,7 +116,8 @@ def test_every_line_of_a_long_function_is_right(version, start, trace, tmp_path)
 
 @pytest.mark.parametrize("version", PYTHONS + RUBIES)
 def test_an_interpreter_that_is_sampled_from_its_first_instruction(version):
-    result = report("profile", "-F", 9999, "--", *script(version, "churn", 30), input="\n")
+    """The script runs for far longer than a busy machine can keep tracer from noticing it."""
+    result = report("profile", "-F", 9999, "--", *script(version, "churn", 1500), input="\n")
     assert result.count(script_frames) > 0.3 * result.count()
     assert result.completeness > 0.9 and "cannot read" not in result.notes
 

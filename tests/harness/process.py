@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import select
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -17,6 +18,12 @@ def wait_until(condition, what, pause_s=0.002):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(pause_s)
     return result
+
+
+def stop(process):
+    """Returns once the child has stopped, which is a moment after the signal."""
+    process.send_signal(signal.SIGSTOP)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
 
 
 @contextlib.contextmanager

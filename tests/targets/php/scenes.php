@@ -167,7 +167,8 @@ function play(int $depth)
     }
 }
 
-for ($i = 0; $i < 300; $i++) {
+$rehearsals = $argv[1] ?? 300;
+for ($i = 0; $i < $rehearsals; $i++) {
     play(3);
 }
 echo "ready\n";
