@@ -195,9 +195,10 @@ bool instances_poll(struct instances *instances)
 		vec_each(&host->instances, instance) {
 			struct runtime_process *runtime = &(*instance)->runtime;
 
-			if (runtime->is_attached && runtime->runtime->poll &&
-			    !host->process->died_ns)
-				is_urgent |= runtime->runtime->poll(runtime);
+			if (!runtime->runtime->poll || host->process->died_ns)
+				continue;
+			instances_try_attach(instances, *instance);
+			is_urgent |= runtime->is_attached && runtime->runtime->poll(runtime);
 		}
 	}
 	return is_urgent;

@@ -65,15 +65,16 @@ struct runtime {
 	void (*release_file)(void *state); /* free() is the default */
 
 	/*
-	 * Prepares to read a process whose file is readable: as soon as its reader runs, or without
-	 * one, at its first stack. If the runtime has not started up yet, it returns -EAGAIN, and
-	 * is called again before later stacks. Any other error is final.
+	 * Prepares to read a process whose file is readable: as soon as its reader runs or it can
+	 * be polled, and otherwise at its first stack. If the runtime has not started up yet, it
+	 * returns -EAGAIN, and is called again later. Any other error is final.
 	 */
 	int (*attach)(struct runtime_process *process);
 	void (*detach)(struct runtime_process *process); /* called even if attach() has failed */
 	/*
-	 * Is called for an attached process each time that the collector wakes. Returns whether
-	 * what its stacks refer to may soon be gone, so that the collector should wake more often.
+	 * Is called each time that the collector wakes, from the start of the run, so it sees what
+	 * changes before the first stack is read. Returns whether what its stacks refer to may soon
+	 * be gone, so that the collector should wake more often.
 	 */
 	bool (*poll)(struct runtime_process *process);
 

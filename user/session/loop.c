@@ -38,6 +38,8 @@ static int begin(struct session *session)
 
 	if (!options->ends_at_once)
 		children_watch_start(&session->children, options->target);
+	/* Runtimes can tell what has changed since a sample only if they have looked before it. */
+	stacks_poll(session->collector.stacks);
 	session->collector.start_ns = session->batch_start_ns = session->cpus_checked_ns = now_ns();
 	session->interval_end_ns =
 		options->interval_ns ? session->batch_start_ns + options->interval_ns : UINT64_MAX;

@@ -105,22 +105,28 @@ public class Work {
 
     static int copies;
 
-    static void runEven(Runnable copy) {
-        copy.run();
+    static void zero(int rest, Runnable copy) {
+        spell(rest, copy);
     }
 
-    static void runOdd(Runnable copy) {
-        copy.run();
+    static void one(int rest, Runnable copy) {
+        spell(rest, copy);
     }
 
-    /** A copy's caller tells the last bit of its number, so a name that was passed on shows. */
-    static void churn() throws Exception {
-        Runnable copy = new Loader().copy(String.format("Churn%06d", ++copies));
-        if (copies % 2 == 0) {
-            runEven(copy);
+    static void spell(int number, Runnable copy) {
+        if (number == 0) {
+            copy.run();
+        } else if (number % 2 == 0) {
+            zero(number / 2, copy);
         } else {
-            runOdd(copy);
+            one(number / 2, copy);
         }
+    }
+
+    /** A copy's callers spell its number in binary, so a name that was passed on shows. */
+    static void churn() throws Exception {
+        copies++;
+        spell(copies, new Loader().copy(String.format("Churn%06d", copies)));
         if (copies % 25 == 0) {
             System.gc();
         }

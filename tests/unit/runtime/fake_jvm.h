@@ -426,11 +426,12 @@ static inline char *fake_unwind(struct fake_jvm *jvm, struct registers registers
 		struct java_frame frame;
 		struct registers caller;
 		int error = java_step(&walk, &registers, !depth, &next_code, &frame, &caller);
-		size_t count = java_frame_scopes(&jvm->cache, &frame, scopes);
+		size_t count = java_frame_scopes(&jvm->cache, &frame, time_ns, scopes);
 
 		for (size_t i = 0; i < count; i++)
 			fprintf(out, "%s:%u ", strrchr(scopes[i].method->name, '.') + 1,
 				scopes[i].line);
+		fputs(frame.lacks_scopes ? "(lacks scopes) " : "", out);
 		if (error || caller.values[REG_PC] == FAKE_NATIVE_RETURN) {
 			fputs(error ? "cut" : "native", out);
 			break;

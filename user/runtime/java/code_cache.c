@@ -132,7 +132,7 @@ static uint64_t find_blob_start(const struct vm *vm, const struct code_heap *hea
 /* A copy of a blob's header, as long as that of an nmethod. */
 struct header {
 	uint8_t bytes[HEADER_MAX_BYTES];
-	struct cursor fields;
+	struct cursor block, fields; /* its HeapBlock, and its CodeBlob */
 	uint64_t read_ns;
 };
 
@@ -150,7 +150,7 @@ static int read_header(const struct vm *vm, uint64_t start, struct header *heade
 		return error;
 	if (!vm_get_copied(vm, block, VM_HEAP_BLOCK_USED))
 		return -ENOENT;
-	cursor_skip(&block, block_bytes);
+	header->block = cursor_split(&block, block_bytes);
 	header->fields = cursor_over(block.at, cursor_left(&block));
 	return 0;
 }
@@ -160,10 +160,20 @@ static bool is_nmethod(enum blob_kind kind)
 	return kind == BLOB_COMPILED || kind == BLOB_NATIVE_WRAPPER;
 }
 
-static uint64_t fingerprint_of(const struct vm *vm, struct cursor fields, enum blob_kind kind)
+/*
+ * The JVM does not erase a freed blob, and the end of a new neighbour can overwrite its HeapBlock
+ * with data that says "used". So all of the HeapBlock counts, and not only that flag.
+ */
+static uint64_t fingerprint_of(const struct vm *vm, const struct header *header,
+			       enum blob_kind kind)
 {
-	return hash_mix(hash_mix(vm_get_copied(vm, fields, VM_BLOB_NAME),
-				 vm_get_copied(vm, fields, VM_BLOB_SIZE)),
+	struct cursor block = header->block, fields = header->fields;
+	uint64_t fingerprint = hash_mix(vm_get_copied(vm, fields, VM_BLOB_NAME),
+					vm_get_copied(vm, fields, VM_BLOB_SIZE));
+
+	while (cursor_left(&block))
+		fingerprint = hash_mix(fingerprint, cursor_u8(&block));
+	return hash_mix(fingerprint,
 			is_nmethod(kind) ? vm_get_copied(vm, fields, VM_NMETHOD_COMPILE_ID) : 0);
 }
 
@@ -275,7 +285,7 @@ static struct code_blob *read_blob(struct code_cache *cache, uint64_t start)
 		.checked_ns = header.read_ns,
 	};
 	blob->frame_complete = blob->code_start + MAX(frame_complete, 0);
-	blob->fingerprint = fingerprint_of(vm, fields, blob->kind);
+	blob->fingerprint = fingerprint_of(vm, &header, blob->kind);
 	if (!is_nmethod(blob->kind))
 		blob->name = xstrdup(name);
 	/* The JVM shrinks some buffers once it has filled them. */
@@ -325,7 +335,7 @@ static bool is_unchanged(struct code_cache *cache, struct code_heap *heap, struc
 	/* Of a process that has died, the cache is all that is left. */
 	if (error)
 		return error == -ESRCH;
-	if (fingerprint_of(vm, header.fields, blob->kind) != blob->fingerprint)
+	if (fingerprint_of(vm, &header, blob->kind) != blob->fingerprint)
 		return false;
 	blob->checked_ns = header.read_ns;
 	return true;

@@ -366,13 +366,16 @@ int java_step(const struct java_walk *walk, const struct registers *registers, b
 	return 0;
 }
 
-size_t java_frame_scopes(struct code_cache *cache, const struct java_frame *frame,
+size_t java_frame_scopes(struct code_cache *cache, struct java_frame *frame, uint64_t time_ns,
 			 struct scope scopes[static SCOPES_MAX_DEPTH])
 {
-	size_t count = frame->scope_pc ? scopes_at(cache, frame->blob, frame->scope_pc, scopes) : 0;
+	int count = frame->scope_pc ?
+			    scopes_at(cache, frame->blob, frame->scope_pc, time_ns, scopes) :
+			    0;
 
-	if (count || !frame->method)
-		return count;
+	frame->lacks_scopes = count < 0;
+	if (count > 0 || !frame->method)
+		return MAX(count, 0);
 	/* Where compiled code has no scope, the method's first line stands in. */
 	scopes[0] =
 		(struct scope){ .method = frame->method,

@@ -22,6 +22,7 @@ struct java_frame {
 	uint64_t scope_pc; /* where the scopes of a compiled frame are found; otherwise 0 */
 	int32_t bytecode_index; /* without scopes: -1 if it is not known */
 	bool has_frozen_callers; /* it stands for a virtual thread's frames that are not thawed */
+	bool lacks_scopes; /* they could not be read, so methods that were inlined are missing */
 };
 
 /*
@@ -32,6 +33,9 @@ struct java_frame {
 int java_step(const struct java_walk *walk, const struct registers *registers, bool is_interrupted,
 	      const struct code *next_code, struct java_frame *frame, struct registers *caller);
 
-/* The methods that a frame stands for, innermost first. Returns how many there are. */
-size_t java_frame_scopes(struct code_cache *cache, const struct java_frame *frame,
+/*
+ * The methods that a frame of a sample from time_ns stands for, innermost first. Returns how many
+ * there are, and sets the frame's lacks_scopes.
+ */
+size_t java_frame_scopes(struct code_cache *cache, struct java_frame *frame, uint64_t time_ns,
 			 struct scope scopes[static SCOPES_MAX_DEPTH]);

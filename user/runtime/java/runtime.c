@@ -9,6 +9,7 @@
 #define LIBRARY "libjvm.so"
 #define YOUTH_NS (10 * NS_PER_S)
 #define UNLOADING_ALERT_NS NS_PER_S
+#define UNLOADING_POLL_NS (20 * NS_PER_MS)
 
 static bool publishes_layout(const struct object *object)
 {
@@ -69,6 +70,7 @@ static int java_attach(struct runtime_process *process)
 		jvm->heap.vm = &jvm->vm;
 		jvm->threads.heap = &jvm->heap;
 		vec_push(&file->processes, jvm);
+		process_read_status(process->process);
 	} else if (vm_has(&jvm->vm, VM_CALL_STUB_RETURN) &&
 		   !vm_get_static(&jvm->vm, VM_CALL_STUB_RETURN)) {
 		return -EAGAIN;
@@ -86,14 +88,24 @@ static int java_attach(struct runtime_process *process)
 	return error;
 }
 
-/* A young JVM may be a short command, and one that is unloading classes is likely to go on. */
+/* A launcher can run for long before it turns into the JVM, which only born_ns shows. */
+static bool is_young(const struct process *process)
+{
+	return (process->born_ns && now_ns() < process->born_ns + YOUTH_NS) ||
+	       clock_ns(CLOCK_REALTIME) - process->start_unix_ns < YOUTH_NS;
+}
+
+/*
+ * A young JVM soon replaces the code that it has compiled first, and may be a short command. One
+ * that is unloading classes is likely to go on.
+ */
 static bool java_poll(struct runtime_process *process)
 {
 	struct unloading *unloading = &((struct jvm *)process->state)->code.unloading;
-	uint64_t now = now_ns(), born_ns = process->process->born_ns;
+	uint64_t now = now_ns();
 
-	unloading_refresh(unloading, now - UNLOADING_GRACE_NS);
-	return (born_ns && now < born_ns + YOUTH_NS) ||
+	unloading_refresh(unloading, now - UNLOADING_POLL_NS);
+	return is_young(process->process) ||
 	       (unloading->noticed_ns && now < unloading->noticed_ns + UNLOADING_ALERT_NS);
 }
 

@@ -34,7 +34,7 @@ bool scopes_describe_exactly(const struct code_blob *blob, uint64_t pc)
 }
 
 static const struct scope *find_scope(struct code_cache *cache, struct code_blob *blob,
-				      uint32_t offset)
+				      uint32_t offset, uint64_t time_ns)
 {
 	const struct vm *vm = cache->vm;
 	size_t rank = vec_rank(&blob->scopes, offset, offset);
@@ -56,9 +56,10 @@ static const struct scope *find_scope(struct code_cache *cache, struct code_blob
 	uint64_t method = vm_number(vm, blob->metadata_address + (index - 1) * sizeof(uint64_t),
 				    sizeof(uint64_t));
 
-	/* An nmethod keeps its methods loaded, so one check since it was first seen is enough. */
+	/* Its methods last as long as the nmethod, but both may have gone since the sample. */
 	scope.method = methods_find(&cache->methods, method, blob->first_seen_ns);
-	if (!scope.method)
+	if (!scope.method ||
+	    !unloading_rules_out_reuse(&cache->unloading, scope.method->first_seen_ns, time_ns))
 		return NULL;
 	scope.line = java_method_line(scope.method, scope.bytecode_index);
 	vec_insert(&blob->scopes, rank, scope);
@@ -66,26 +67,26 @@ static const struct scope *find_scope(struct code_cache *cache, struct code_blob
 	return &blob->scopes.items[rank];
 }
 
-size_t scopes_at(struct code_cache *cache, struct code_blob *blob, uint64_t pc,
-		 struct scope scopes[static SCOPES_MAX_DEPTH])
+int scopes_at(struct code_cache *cache, struct code_blob *blob, uint64_t pc, uint64_t time_ns,
+	      struct scope scopes[static SCOPES_MAX_DEPTH])
 {
 	if (!blob->pc_descs.count)
 		return 0;
 	const struct pc_desc *desc = pc_desc_from(blob, pc), *last = vec_last(&blob->pc_descs);
-	size_t count = 0;
+	int count = 0;
 
 	while (desc <= last && !desc->scope_offset)
 		desc++;
 	for (uint32_t offset = desc <= last ? desc->scope_offset : 0; offset;) {
-		const struct scope *scope = find_scope(cache, blob, offset);
+		const struct scope *scope = find_scope(cache, blob, offset, time_ns);
 
 		if (!scope || count == SCOPES_MAX_DEPTH)
-			return 0;
+			return -ESTALE;
 		scopes[count++] = *scope;
 		offset = scope->caller_offset;
 	}
 	/* Scopes are read on first use, by when the nmethod may have been replaced. */
-	return count && blob->method && streq(scopes[count - 1].method->name, blob->method->name) ?
-		       count :
-		       0;
+	if (count && !(blob->method && streq(scopes[count - 1].method->name, blob->method->name)))
+		return -ESTALE;
+	return count;
 }

@@ -9,8 +9,9 @@
 bool scopes_describe_exactly(const struct code_blob *blob, uint64_t pc);
 
 /*
- * Fills scopes, innermost first, and returns how many there are: 0 if the address has none or they
- * cannot be read. Between two recorded addresses, the later one counts.
+ * Fills scopes, innermost first, for a sample that was taken at time_ns. Returns how many there
+ * are, which is 0 if the address has none, or -ESTALE if they cannot be read. Between two recorded
+ * addresses, the later one counts.
  */
-size_t scopes_at(struct code_cache *cache, struct code_blob *blob, uint64_t pc,
-		 struct scope scopes[static SCOPES_MAX_DEPTH]);
+int scopes_at(struct code_cache *cache, struct code_blob *blob, uint64_t pc, uint64_t time_ns,
+	      struct scope scopes[static SCOPES_MAX_DEPTH]);

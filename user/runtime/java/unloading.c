@@ -5,8 +5,8 @@
  * the sample can tell such twins apart.
  *
  * So we watch for the freeing itself, in the counter that `jstat -class` shows. Once it has moved,
- * samples from before are not named by anything that was first read much later than they were
- * taken.
+ * samples from before are not named by anything that was first read after they were taken. No delay
+ * is short enough to be safe: a small JVM can collect and load a twin within 5 ms.
  */
 #include "runtime/java/unloading.h"
 
@@ -70,7 +70,7 @@ void unloading_refresh(struct unloading *unloading, uint64_t time_ns)
 bool unloading_rules_out_reuse(struct unloading *unloading, uint64_t first_seen_ns,
 			       uint64_t sample_ns)
 {
-	if (first_seen_ns <= sample_ns + UNLOADING_GRACE_NS)
+	if (first_seen_ns <= sample_ns)
 		return true;
 	unloading_refresh(unloading, first_seen_ns);
 	return unloading->noticed_ns < sample_ns;

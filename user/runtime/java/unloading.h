@@ -3,9 +3,6 @@
 
 #include "runtime/java/vm.h"
 
-/* A sample that is read within this time is trusted even then. */
-#define UNLOADING_GRACE_NS (20 * NS_PER_MS)
-
 struct unloading {
 	const struct vm *vm;
 	uint64_t counter_address; /* 0 if the JVM runs with -XX:-UsePerfData */

@@ -147,7 +147,7 @@ bool java_name_frame(const struct runtime_stack *stack, const struct unwound_fra
 	struct jvm *jvm = stack->process->state;
 	struct java_frame found = java_frame_of(frame);
 	struct scope scopes[SCOPES_MAX_DEPTH];
-	size_t count = java_frame_scopes(&jvm->code, &found, scopes);
+	size_t count = java_frame_scopes(&jvm->code, &found, stack->event->time_ns, scopes);
 
 	for (size_t i = 0; i < count; i++)
 		vec_push(names, { .function = scopes[i].method->name,
@@ -164,5 +164,5 @@ bool java_name_frame(const struct runtime_stack *stack, const struct unwound_fra
 
 	if (!is_whole)
 		vec_push(names, { .function = UNREADABLE_FRAMES });
-	return is_whole;
+	return is_whole && !found.lacks_scopes;
 }

@@ -43,7 +43,7 @@ static size_t innermost_scopes(const struct runtime_stack *stack, struct scope *
 	     count < room && i < stack->native->count && stack->native->items[i].owner == stack;
 	     i++) {
 		struct java_frame frame = java_frame_of(&stack->native->items[i]);
-		size_t more = java_frame_scopes(&jvm->code, &frame, scopes);
+		size_t more = java_frame_scopes(&jvm->code, &frame, stack->event->time_ns, scopes);
 
 		more = MIN(more, room - count);
 		memcpy(out + count, scopes, more * sizeof(*scopes));

@@ -144,18 +144,51 @@ TEST(java_sample_of_code_that_is_gone_does_not_take_its_successors_name)
 	assert_stack(jvm, in_body(jvm), no_code, before_ns, "cut");
 }
 
-TEST(java_twin_that_is_first_seen_long_after_an_unloading_is_not_believed)
+/* The block before it has grown over its start, and has left data where its flag of use was. */
+TEST(java_header_that_is_left_inside_another_block_is_not_believed)
+{
+	for (int is_new = 0; is_new < 2; is_new++) {
+		FAKE_JVM *jvm = attached(is_new);
+		uint64_t block = FAKE_HEAP + 2 * FAKE_BLOCK_BYTES;
+
+		require(code_cache_find(&jvm->cache, jvm->compiled, now_ns()));
+		fake_put(jvm, jvm->unloaded_count, 1);
+		fake_write(jvm, jvm->segment_map + 2 * FAKE_BLOCK_BYTES / FAKE_SEGMENT_BYTES,
+			   (uint8_t[]){ 1 }, 1);
+		fake_write(jvm, block, "other blob's data", is_new ? 8 : 16);
+		assert_null(code_cache_find(&jvm->cache, jvm->compiled, now_ns()));
+	}
+}
+
+TEST(java_twin_that_is_first_seen_after_an_unloading_is_not_believed)
 {
 	FAKE_JVM *jvm = attached(true);
-	uint64_t long_ago_ns = now_ns() - 2 * UNLOADING_GRACE_NS;
+	uint64_t before_ns = now_ns();
 
-	assert_stack(jvm, in_body(jvm), no_code, long_ago_ns, "price:7 total:9 " CALLERS);
+	assert_stack(jvm, in_body(jvm), no_code, before_ns, "price:7 total:9 " CALLERS);
 	fake_put(jvm, jvm->unloaded_count, 1);
 	fake_compile(jvm, "weigh", 2, FAKE_CALL_END);
 	code_cache_clear(&jvm->cache);
-	assert_stack(jvm, in_body(jvm), no_code, long_ago_ns, "cut");
+	assert_stack(jvm, in_body(jvm), no_code, before_ns, "cut");
 	assert_stack(jvm, in_body(jvm), no_code, now_ns(),
 		     "price:7 weigh:9 price:7 weigh:9 main:7 native");
+}
+
+TEST(java_inlined_method_that_is_first_read_after_an_unloading_is_not_believed)
+{
+	FAKE_JVM *jvm = attached(true);
+	struct java_frame frame = { .blob = code_cache_find(&jvm->cache, jvm->compiled, now_ns()),
+				    .scope_pc = jvm->compiled + FAKE_CALL_END };
+	struct scope scopes[SCOPES_MAX_DEPTH];
+	uint64_t before_ns = now_ns();
+
+	require(frame.blob);
+	frame.method = frame.blob->method;
+	fake_put(jvm, jvm->unloaded_count, 1);
+	assert_int_equal(java_frame_scopes(&jvm->cache, &frame, before_ns, scopes), 1);
+	assert_true(frame.lacks_scopes);
+	assert_int_equal(java_frame_scopes(&jvm->cache, &frame, now_ns(), scopes), 2);
+	assert_false(frame.lacks_scopes);
 }
 
 TEST(java_method_of_an_unloaded_class_does_not_pass_its_name_on)
