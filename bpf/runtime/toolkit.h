@@ -103,11 +103,14 @@ INLINE __u32 peek_u32(subject_t subject, __u64 address)
 	return value;
 }
 
-/* A read costs far more than its bytes, so this reads a structure up to its member at last_at.
- * block_word() and block_u32() then give its members. */
+/*
+ * A read costs far more than its bytes, so this reads a structure up to its member at last_at.
+ * block_word() and block_u32() then give its members. It ends with the word that holds that member,
+ * because the structure may end there too, just before a page that is absent.
+ */
 INLINE void peek_block(struct workspace *space, subject_t subject, __u64 address, __u32 last_at)
 {
-	peek(subject, space->block, (last_at & (WORKSPACE_BLOCK_BYTES - 1)) + 8, address);
+	peek(subject, space->block, (last_at & (WORKSPACE_BLOCK_BYTES - 8)) + 8, address);
 }
 
 INLINE __u64 block_word(const struct workspace *space, __u32 at)

@@ -1,4 +1,6 @@
 /* The reader of V8's frames, on a stack and an isolate that each test lays out. */
+#include <sys/mman.h>
+
 #include "runtime/fake_thread.h"
 
 static uint64_t known_key;
@@ -153,6 +155,30 @@ TEST(v8_frames_are_read_while_the_collector_moves_their_functions)
 		known_key = 0;
 		free(scene.thread);
 	}
+}
+
+TEST(v8_function_that_ends_where_the_heap_does_is_read)
+{
+	size_t page_bytes = getpagesize();
+	uint8_t *pages = mmap(NULL, 2 * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	require(pages != MAP_FAILED && !mprotect(pages, page_bytes, PROT_READ | PROT_WRITE));
+	fake_v8_each(v8)
+	{
+		struct scene scene = set_scene(v8, -96);
+		const struct v8_reader_layout *layout = &scene.settings->layout;
+		size_t size = layout->shared_literal_id + sizeof(uint32_t);
+		uint64_t shared = (uint64_t)memcpy(pages + page_bytes - size,
+						   (void *)(scene.price - V8_OBJECT_TAG), size) +
+				  V8_OBJECT_TAG;
+
+		fake_v8_set(peek_word(0, scene.price_fp - V8_FRAME_FUNCTION),
+			    layout->function_shared, shared);
+		assert_int_equal(read_scene(&scene), 2);
+		assert_int_equal(scene.thread->frames[0].frame.own[NODE_SHARED], shared);
+		free(scene.thread);
+	}
+	munmap(pages, 2 * page_bytes);
 }
 
 TEST(v8_slots_below_the_stack_pointer_are_not_believed)
