@@ -5,7 +5,6 @@ As a program, this file is the part that runs in the guest.
 
 import contextlib
 import json
-import statistics
 import subprocess
 import sys
 
@@ -15,7 +14,7 @@ from harness.build import build
 from harness.process import Target
 from harness.tracer import Tracer
 
-ROUNDS, HITS = 15, 10000
+TURNS, ROUNDS, HITS = 7, 9, 10000
 
 
 def in_guest(part):
@@ -27,21 +26,23 @@ def in_guest(part):
 
 
 def time_hits():
+    """The emulator slows down for seconds on end, so tools take turns and the best round counts."""
     with contextlib.closing(Target(build("kernel_work.c"), "signal-rounds", HITS)) as target:
-        def median_ns():
+        def time_rounds():
             """A guest's clock may move only by ticks, so a round must span many."""
-            return statistics.median(float(target.send() or target.expect(""))
-                                     for _ in range(ROUNDS))
+            return [float(target.send() or target.expect("")) for _ in range(ROUNDS)]
 
-        costs = {"untraced": median_ns()}
-        with contextlib.closing(Tracer("tracepoint", "-a", "signal_generate", "--by", "comm",
-                                       "--hist", "args.sig")) as tracer:
-            costs["tracer"] = median_ns()
-            assert tracer.interrupt().wait().count() >= ROUNDS * HITS
-        peer = tutorial.Bpftrace("t:signal:signal_generate { @[comm] = hist(args->sig); }")
-        costs["bpftrace"] = median_ns()
-        peer.stop()
-    return costs
+        costs = {"untraced": [], "tracer": [], "bpftrace": []}
+        for _ in range(TURNS):
+            costs["untraced"] += time_rounds()
+            with contextlib.closing(Tracer("tracepoint", "-a", "signal_generate", "--by", "comm",
+                                           "--hist", "args.sig")) as tracer:
+                costs["tracer"] += time_rounds()
+                assert tracer.interrupt().wait().count() >= ROUNDS * HITS
+            peer = tutorial.Bpftrace("t:signal:signal_generate { @[comm] = hist(args->sig); }")
+            costs["bpftrace"] += time_rounds()
+            peer.stop()
+    return {name: min(rounds) for name, rounds in costs.items()}
 
 
 def tracepoint_cost(folder):
