@@ -196,9 +196,12 @@ static bool add_generated(const struct naming *naming)
 	 * entry. */
 	if (code && code->kind == V8_CODE_OTHER)
 		return add_interpreted(naming);
-	/* The code has no frame yet, so the record is its caller's. */
+	/*
+	 * The code may have no frame yet, so that the record is its caller's. But what we know of
+	 * another function's code may also be stale, so such a function is left out.
+	 */
 	if (claim->is_interrupted)
-		add_unrecorded(naming, code);
+		add_unrecorded(naming, code && code->function ? NULL : code);
 	return add_recorded_function(naming, -1);
 }
 
