@@ -209,7 +209,9 @@ def row_lock():
         holder = start(server.tools / "psql", "-XAtq", *connect, ready=None)
         holder.send("begin; update pgbench_branches set bbalance = 1; select 'held';")
         holder.expect("held")
+        # The check for deadlocks would split a wait of over a second, and a timer ends that part.
         (script := folder / "script").write_text(
+            "set deadlock_timeout = '1h';\n"
             "begin;\nupdate pgbench_branches set bbalance = bbalance + 1;\nend;\n")
         target = ["-p", server.pid, "-f"]
         tracer = stack.enter_context(contextlib.closing(Tracer(
