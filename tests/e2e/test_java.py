@@ -166,7 +166,7 @@ def test_code_that_is_freed_does_not_pass_its_name_on(start, trace, version):
     seen = set()
     for row in result.rows:
         copies = {int(number) for number in re.findall(r"Churn(\d+)", str(java_names(row)))}
-        if copies and row["complete"] and "Work.spell" in names(row):
+        if copies and row["complete"] and "Work$Loader.copy" not in names(row):
             digits = [{"Work.zero": "0", "Work.one": "1"}.get(name, "") for name in names(row)]
             assert copies == {int("".join(digits), 2)}, names(row)
             seen |= copies
