@@ -12,6 +12,7 @@ from harness import IN_VM, IS_ARM, runtimes
 from harness.build import SOURCES, build, library, line_of
 from harness.interpreters import interpreter
 from harness.jit import jit_frames, jit_names
+from harness.process import stop
 from harness.tracer import follows, names, report, run
 
 VARIABLES = ["NODE_OPTIONS", "JAVA_TOOL_OPTIONS", "ERL_AFLAGS", "DOTNET_PerfMapEnabled",
@@ -161,7 +162,7 @@ def test_a_call_to_c_is_cut_until_gos_reader_is_loaded_and_has_no_stale_caller(s
                    f"LD_PRELOAD={library('workload_library.c', name='libworkload.so')}",
                    build("workload.go", name="workload-go"))
     tracer = trace("-p", target.pid, "--mode", "offcpu")
-    tracer.process.send_signal(signal.SIGSTOP)
+    stop(tracer.process)
     target.send()
     target.expect("ready")
     for order in ["spin 50000000", "call @wait"] * 3:

@@ -16,6 +16,7 @@ from harness import TIMEOUT
 from harness.agent import launcher, poll
 from harness.build import build, library
 from harness.interpreters import script, script_names
+from harness.process import stop
 from harness.tracer import report
 
 SOURCES = {"func": ["func", "fickle:tick", "--count"], "usdt": ["usdt", "fickle:tick"]}
@@ -127,8 +128,7 @@ def test_file_that_cannot_be_opened_is_counted_as_unprobed(start, trace, tmp_pat
     path = shutil.copy(library("plugin.c", "-DWORK=first"), tmp_path / "libgone.so")
     target = start(build("plugin_host.c"))
     tracer = trace("func", "-p", target.pid, "libgone:first")
-    tracer.process.send_signal(signal.SIGSTOP)
-    poll(lambda: "State:\tT" in Path(f"/proc/{tracer.process.pid}/status").read_text(), "a stop")
+    stop(tracer.process)
     for line in (f"load {path}", "run 0", "unload"):
         order(target, line)
     os.unlink(path)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import build, library
+from harness.process import stop
 from harness.tracer import OWN_PID_NAMESPACE, follows, in_own_pid_namespace, names, report
 
 CHAIN = ["leaf", "middle", "outer", "main", "_start"]
@@ -243,7 +244,7 @@ def test_samples_that_do_not_fit_are_counted_as_lost(start, trace):
     target = start(build("stacks.c"), "faults", 20000)
     tracer = trace("-p", target.pid, "--event", "page-faults", "--period", 1,
                    "--buffer-size", "64K")
-    tracer.process.send_signal(signal.SIGSTOP)
+    stop(tracer.process)
     target.finish()
     tracer.process.send_signal(signal.SIGCONT)
     result = tracer.wait()

@@ -12,7 +12,7 @@ import pytest
 from harness import IN_VM, RELEASE
 from harness.bpf import objects_of, private_stack_frames
 from harness.build import build, library
-from harness.process import read_line
+from harness.process import read_line, stop
 from harness.tracer import follows, in_own_pid_namespace, names, report, run
 
 
@@ -160,7 +160,7 @@ def test_intervals_have_their_own_exact_figures(trace):
 def test_overflow_is_counted_exactly(start, trace):
     target = start(build("probes.c"), "count", 50000)
     tracer = trace("usdt", "-p", target.pid, "app:tick", "--stack", "--buffer-size", "256K")
-    tracer.process.send_signal(signal.SIGSTOP)
+    stop(tracer.process)
     target.finish()
     tracer.process.send_signal(signal.SIGCONT)
     health = tracer.wait().health
@@ -231,7 +231,7 @@ def test_deleted_library_is_found_after_its_mapping_was_split(start, trace, tmp_
     plugin = library("probe_library.c", "-Wl,-z,noseparate-code")
     target = start(build("plugin_host.c"))
     tracer = trace("usdt", "-p", target.pid, "julia:test")
-    tracer.process.send_signal(signal.SIGSTOP)
+    stop(tracer.process)
     target.send(f"{verb} {shutil.copy(plugin, tmp_path / 'jl_x7Qz')}")
     target.expect("ok")
     os.unlink(tmp_path / "jl_x7Qz")

@@ -10,7 +10,7 @@ import pytest
 from harness import IN_VM
 from harness.build import KEPT, build
 from harness.formats import load
-from harness.process import wait_until, wait_until_asleep
+from harness.process import stop, wait_until, wait_until_asleep
 from harness.tracer import FULL_RATE, follows, names, report, run
 
 MS = 1e6
@@ -127,8 +127,7 @@ def test_only_the_cgroup_is_followed_with_those_that_join_it(start, trace, cgrou
 
 def test_a_stopped_process_is_shown_as_stopped(start):
     target = start(build("waits.c"), "naps")
-    os.kill(target.pid, signal.SIGSTOP)
-    wait_until(lambda: "T (stopped)" in Path(f"/proc/{target.pid}/status").read_text(), "the stop")
+    stop(target.process)
     assert report("-p", target.pid, "--mode", "wall", "-d", "50ms").counts("state") == {
         "stopped": 1}
 
@@ -136,7 +135,7 @@ def test_a_stopped_process_is_shown_as_stopped(start):
 def test_lost_stacks_keep_their_time(start, trace):
     target = start(build("waits.c"), "naps", 30)
     tracer = trace("-p", target.pid, "--mode", "wall", "--buffer-size", "16K")
-    os.kill(tracer.process.pid, signal.SIGSTOP)
+    stop(tracer.process)
     target.send()
     wait_until(lambda: int(Path(f"/proc/{target.pid}/status").read_text().split(
         "voluntary_ctxt_switches:")[1].split()[0]) > 30, "some naps")
